@@ -1,0 +1,1 @@
+"""Validate, plan and apply AI agent definitions kept as YAML in git."""

@@ -1,0 +1,5 @@
+"""`python -m agentcfg`."""
+
+from agentcfg.cli.main import run
+
+run()

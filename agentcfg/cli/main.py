@@ -1,0 +1,96 @@
+"""The entry point: finds a command, runs it, and turns any failure into output and an exit code."""
+
+import gc
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from itertools import pairwise
+from typing import NoReturn
+
+import click
+
+from agentcfg.cli.output import Exit, print_failure
+from agentcfg.errors import AgentcfgError, UsageError
+from agentcfg.text import quote, suggest
+from agentcfg.version import __version__
+
+COMMANDS = (
+    *("init", "validate", "compile", "plan", "apply", "get", "import", "history", "approvals"),
+    *("test", "report", "fmt", "migrate", "graph", "explain", "schema"),
+)
+"""Each is the `command` of the module `agentcfg.cli.<name>_command`."""
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            if ctx.resilient_parsing or cmd_name.startswith("-"):
+                return None
+            hint = suggest(cmd_name, COMMANDS, "`agentcfg --help` lists the commands")
+            raise UsageError(f"there is no command {quote(cmd_name)}", hint=hint)
+        command: click.Command = import_module(f"agentcfg.cli.{cmd_name}_command").command
+        return command
+
+
+@click.group("agentcfg", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="agentcfg %(version)s")
+def cli() -> None:
+    """Validate, plan and apply AI agent definitions kept as YAML in git.
+
+    \b
+    Examples:
+      agentcfg init
+      agentcfg validate
+      agentcfg plan --env dev
+      agentcfg apply --env dev
+    """
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Run one command line and return its exit code. A command's own return value is its code."""
+    try:
+        return int(cli.main(list(arguments), "agentcfg", standalone_mode=False) or Exit.OK)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return Exit.USAGE
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "agentcfg"
+        failure: AgentcfgError = UsageError(error.format_message(), hint=f"see `{command} --help`")
+    except AgentcfgError as error:
+        failure = error
+    except (click.Abort, KeyboardInterrupt):
+        failure = AgentcfgError("interrupted", rule="interrupted")
+    except OSError as error:
+        subject = f"{error.filename}: " if error.filename else ""
+        failure = AgentcfgError(f"{subject}{error.strerror or error}", rule="system-error")
+    print_failure(failure, _requested_format(arguments))
+    return Exit.USAGE if isinstance(failure, UsageError) else Exit.FAILED
+
+
+def _requested_format(arguments: Sequence[str]) -> str:
+    """Read from the raw words, because a failure may come before click has parsed them."""
+    words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    return dict(pairwise(words)).get("--format", "text")
+
+
+def run() -> NoReturn:
+    """The `agentcfg` program."""
+    # A run builds one large tree without cycles; frequent collections would only walk it again and again.
+    gc.set_threshold(1_000_000)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Files and pipes get UTF-8 whatever the locale. A terminal gets what it can show.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    try:
+        code = main(sys.argv[1:])
+        sys.stdout.flush()
+    except OSError:  # stdout or stderr is closed or full; keep Python from trying again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = Exit.FAILED
+    gc.freeze()
+    sys.exit(code)

@@ -1,0 +1,68 @@
+"""Options that several commands share."""
+
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from agentcfg.compose.project import Options
+from agentcfg.model.project import VARIABLE_PATTERN
+
+Command = Callable[..., Any]
+
+
+def _parse_vars(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    parsed = [pair.partition("=") for pair in pairs]
+    if not all(equals and re.fullmatch(VARIABLE_PATTERN, name) for name, equals, _ in parsed):
+        raise click.BadParameter("write NAME=VALUE, with letters, digits and underscores in the name")
+    return {name: value for name, _, value in parsed}
+
+
+_PATH = click.Path(path_type=Path, readable=False)
+_OPTIONS = {
+    "paths": click.argument("paths", nargs=-1, type=_PATH),
+    "project": click.option(
+        "--project", type=_PATH, help="The project file or its folder. Default: the nearest agentcfg.yaml."
+    ),
+    "env": click.option("--env", metavar="NAME", help="The environment."),
+    "vars": click.option(
+        "--var", "vars", metavar="NAME=VALUE", multiple=True, callback=_parse_vars, help="Set a variable."
+    ),
+    "factories": click.option(
+        "--factory",
+        "factories",
+        metavar="NAME",
+        multiple=True,
+        help="A custom topology that the gateway has.",
+    ),
+    "store": click.option("--store", metavar="PATH|URL", help="Use this store, not the environment's."),
+    "ledger": click.option("--ledger", metavar="PATH|URL", help="Use this ledger for a gateway."),
+}
+
+
+def project_options(*, paths: bool = True, store: bool = False) -> Callable[[Command], Command]:
+    """Add the options that choose a project, and hand them to the command as one `options` argument."""
+    names = ["paths"] * paths + ["project", "env", "vars", "factories"] + ["store", "ledger"] * store
+
+    def decorate(function: Command) -> Command:
+        @functools.wraps(function)
+        def with_options(**arguments: Any) -> Any:
+            options = Options(**{name: arguments.pop(name) for name in names})
+            return function(options=options, **arguments)
+
+        command: Command = with_options
+        for name in reversed(names):
+            command = _OPTIONS[name](command)
+        return command
+
+    return decorate
+
+
+def format_option(*formats: str) -> Callable[[Command], Command]:
+    """Add `--format`, as the argument `output_format`. The first format is the default."""
+    return click.option(
+        "--format", "output_format", type=click.Choice(formats), default=formats[0], help="The output format."
+    )

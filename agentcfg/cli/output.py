@@ -1,0 +1,99 @@
+"""Printing: results to stdout, everything else to stderr."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import TextIO
+
+from agentcfg.diagnostics import Diagnostic
+from agentcfg.errors import AgentcfgError
+from agentcfg.render.lines import Line, paint
+
+
+class Exit(IntEnum):
+    """The exit codes."""
+
+    OK = 0
+    FAILED = 1
+    CHANGES = 2
+    WAITING = 3
+    USAGE = 64
+
+
+def wants_colour(stream: TextIO) -> bool:
+    """Colour on a terminal, unless `NO_COLOR` or `FORCE_COLOR` says otherwise."""
+    if os.environ.get("NO_COLOR"):
+        return False
+    return bool(os.environ.get("FORCE_COLOR")) or (stream.isatty() and os.environ.get("TERM") != "dumb")
+
+
+def print_lines(lines: Iterable[Line], *, err: bool = False) -> None:
+    """Print text for people. Control characters in it are shown as escapes."""
+    stream = sys.stderr if err else sys.stdout
+    colour = wants_colour(stream)
+    stream.write("".join(paint(line, colour) + "\n" for line in lines))
+    stream.flush()
+
+
+def print_document(text: str) -> None:
+    """Print a finished document, whose renderer has escaped what its format needs escaped."""
+    sys.stdout.write(text if text.endswith("\n") or not text else text + "\n")
+    sys.stdout.flush()
+
+
+def print_json(value: object) -> None:
+    """Print one JSON value. It is ASCII, so no locale or terminal can misread it."""
+    print_document(json.dumps(value, indent=2))
+
+
+def print_diagnostics(diagnostics: Sequence[Diagnostic], output_format: str, *, err: bool = False) -> None:
+    """Print findings in one of `validate`'s formats. `err` sends the text format to stderr."""
+    if output_format == "json":
+        from agentcfg.render.diagnostics_json import diagnostics_json
+
+        print_json(diagnostics_json(diagnostics))
+    elif output_format == "sarif":
+        from agentcfg.render.sarif import diagnostics_sarif
+
+        print_json(diagnostics_sarif(diagnostics))
+    elif output_format == "github":
+        from agentcfg.render.github import diagnostics_github
+
+        print_document(diagnostics_github(diagnostics))
+    elif output_format == "junit":
+        from agentcfg.render.junit import diagnostics_junit
+
+        print_document(diagnostics_junit(diagnostics))
+    else:
+        from agentcfg.render.diagnostics_text import diagnostics_text
+
+        print_lines(diagnostics_text(diagnostics), err=err)
+
+
+def print_warnings(warnings: Sequence[Diagnostic]) -> None:
+    """Print findings that do not stop a command."""
+    if warnings:
+        print_diagnostics(warnings, "text", err=True)
+
+
+def print_failure(error: AgentcfgError, output_format: str) -> None:
+    """Print why a command failed: for programs on stdout, for people on stderr."""
+    print_diagnostics(error.diagnostics, output_format, err=True)
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
+    """A progress bar on stderr, if that is a terminal. Yields the function that advances it by one."""
+    if not total or not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda: bar.advance(task)

@@ -1,0 +1,71 @@
+"""Findings as data."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+KeyPath = tuple[str | int, ...]
+Severity = Literal["error", "warning"]
+
+_PLAIN_KEY = re.compile(r"[\w$-]+")
+
+
+def format_path(path: KeyPath) -> str:
+    """Write a key path as `topology.sub_agents[0].name`."""
+    text = ""
+    for part in path:
+        if isinstance(part, str) and _PLAIN_KEY.fullmatch(part):
+            text += f".{part}" if text else part
+        else:
+            text += f"[{json.dumps(part, ensure_ascii=False)}]"
+    return text
+
+
+class Finding(NamedTuple):
+    """What a rule found, at a key path of one document. The compiler gives it a place in a file."""
+
+    rule: str
+    path: KeyPath
+    message: str
+    hint: str
+    reads: tuple[KeyPath, ...] = ()
+    """Other values that the verdict rests on. If one is a secret or is itself broken, it is withheld."""
+    related: tuple[tuple[KeyPath, str], ...] = ()
+    """Further places to show, each with a label."""
+    at_key: bool = False
+    """Point at the key rather than at its value."""
+
+
+@dataclass(frozen=True)
+class Location:
+    """A place in a file. Lines and columns count from 1, in characters."""
+
+    file: str
+    line: int | None = None
+    column: int | None = None
+    width: int = 1
+    snippet: str | None = None
+    """The line, with sensitive values starred out character for character."""
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """One problem, ready to show."""
+
+    rule: str
+    severity: Severity
+    message: str
+    hint: str | None = None
+    location: Location | None = None
+    path: str | None = None
+    related: tuple[Location, ...] = ()
+    objects: tuple[str, ...] = ()
+    """The ids of the agents or routes that the problem reached."""
+    environments: tuple[str, ...] = ()
+
+    def sort_key(self) -> tuple[bool, str, int, int, str]:
+        """File order, with problems that have no place last."""
+        where = self.location or Location("")
+        return (self.location is None, where.file, where.line or 0, where.column or 0, self.rule)

@@ -1,0 +1,1 @@
+"""Behaviour tests: engines, checks and reports."""

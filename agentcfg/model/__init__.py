@@ -1,0 +1,1 @@
+"""The one definition of every document: fields, normalization, wire form and inheritance."""

@@ -1,0 +1,88 @@
+"""The gateway's Agent."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from agentcfg.model.acp import Acp
+from agentcfg.model.base import IdList, Int64, Timestamp, Trimmed, WireModel, choice
+from agentcfg.model.builtin import Builtin
+
+RUNTIMES = ("acp", "http", "builtin")
+
+
+class Http(WireModel):
+    """A remote agent. Gateway v0.5 stores it, but runs no turns on it."""
+
+    ALWAYS = ("endpoint",)
+
+    endpoint: Trimmed = Field("", description="The service's URL. Required.")
+    auth_ref: Trimmed = Field("", description="The name of a credential. The gateway does not check it.")
+
+
+class Runtime(WireModel):
+    """Where and how the agent runs."""
+
+    ALWAYS = ("type",)
+
+    type: Trimmed = choice("", RUNTIMES, "Which of the three blocks applies. Required.")
+    acp: Acp | None = Field(None, description="For `type: acp`: a coding-agent process.")
+    http: Http | None = Field(None, description="For `type: http`: a remote service.")
+    builtin: Builtin | None = Field(None, description="For `type: builtin`: a model run by the gateway.")
+
+    @model_validator(mode="after")
+    def _drop_other_blocks(self) -> Self:
+        if self.type in RUNTIMES:
+            self.__dict__.update({other: None for other in RUNTIMES if other != self.type})
+        return self
+
+
+class Routes(WireModel):
+    """The gateway routes that the agent owns. A route has one owner."""
+
+    llm_route_ids: IdList = Field((), description="Its LLM routes: every route that its models use.")
+    mcp_route_ids: IdList = Field((), description="MCP routes whose usage is put down to it.")
+
+
+class Resources(WireModel):
+    """What the agent declares that it uses. Agents may share these."""
+
+    provider_ids: IdList = Field((), description="LLM providers.")
+    mcp_service_ids: IdList = Field((), description="MCP services: every one that its tools come from.")
+    virtual_key_ids: IdList = Field((), description="Virtual keys.")
+
+
+class Budget(WireModel):
+    """Daily allowances. Gateway v0.5 stores them, but does not enforce them."""
+
+    max_turns_per_day: Int64 = Field(0, description="Turns a day. 0 is no limit.")
+    max_tokens_per_day: Int64 = Field(0, description="Tokens a day. 0 is no limit.")
+
+
+class AgentPolicy(WireModel):
+    """Limits on how the agent is called."""
+
+    max_agent_depth: Int64 = Field(0, description="How deep agents may call agents. 0 is no limit.")
+    budget: Budget | None = Field(None, description="Daily allowances, stored but not enforced.")
+
+
+class Agent(WireModel):
+    """An agent, as agent-gateway v0.5 runs it."""
+
+    ALWAYS = ("id", "name", "disabled")
+
+    id: Trimmed = Field("", description="The unique, case-sensitive key. Required.")
+    name: Trimmed = Field("", description="A name for people, and of a builtin agent's root node. Required.")
+    description: Trimmed = Field("", description="What the agent is for.")
+    runtime: Runtime = Field(default_factory=Runtime, description="Where and how it runs. Required.")
+    routes: Routes = Field(default_factory=Routes, description="The LLM and MCP routes that it owns.")
+    resources: Resources = Field(default_factory=Resources, description="What it declares that it uses.")
+    policy: AgentPolicy = Field(default_factory=AgentPolicy, description="Limits on how it is called.")
+    disabled: bool = Field(False, description="A disabled agent refuses turns, and keeps its routes.")
+    created_at: Timestamp | None = Field(None, description="Set by the store. Ignored in sources.")
+    updated_at: Timestamp | None = Field(None, description="Set by the store. Ignored in sources.")
+
+    @property
+    def route_ids(self) -> tuple[str, ...]:
+        """The routes that it owns. LLM and MCP routes share one namespace."""
+        return self.routes.llm_route_ids + self.routes.mcp_route_ids

@@ -1,0 +1,107 @@
+"""What the models share: field types that normalize, and the wire form.
+
+A model is normalized by construction and can't be changed. It checks types only: whether the values make
+sense is for `agentcfg.rules`, which reports every problem where pydantic would stop at some.
+"""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Any, ClassVar, NoReturn, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic.json_schema import WithJsonSchema
+
+from agentcfg.model import scalars
+
+Wire = dict[str, Any]
+"""An object as the gateway's JSON has it: normalized, without timestamps. Treat it as read-only."""
+
+
+class FrozenMap(dict[str, str]):
+    """A string map that can't be changed, so that a model holding one can be shared."""
+
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError("this mapping is read-only")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+    def __reduce__(self) -> tuple[type[Self], tuple[dict[str, str]]]:
+        return type(self), (dict(self),)
+
+
+def _sorted_map(values: Mapping[str, str]) -> Mapping[str, str]:
+    return FrozenMap(sorted(values.items()))
+
+
+def _nanoseconds(value: object) -> object:
+    return scalars.parse_duration(value) if isinstance(value, str) else value
+
+
+_INT64 = {"type": "integer", "minimum": scalars.INT64_MIN, "maximum": scalars.INT64_MAX}
+_FLOAT32 = {"exclusiveMinimum": -scalars.FLOAT32_OVERFLOW, "exclusiveMaximum": scalars.FLOAT32_OVERFLOW}
+_RFC3339 = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d(\.\d+)?(Z|[+-]\d\d:\d\d)$"
+
+# pydantic trims Unicode's White_Space, which is the gateway's set too.
+Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
+IdList = Annotated[tuple[Trimmed, ...], AfterValidator(scalars.id_list)]
+StringMap = Annotated[Mapping[str, str], AfterValidator(_sorted_map)]
+TrimmedKeyMap = Annotated[Mapping[Trimmed, str], AfterValidator(_sorted_map)]
+Int64 = Annotated[int, WithJsonSchema(_INT64)]
+Float32 = Annotated[float, AfterValidator(scalars.float32), WithJsonSchema({"type": "number", **_FLOAT32})]
+Nanoseconds = Annotated[
+    int,
+    BeforeValidator(_nanoseconds),
+    WithJsonSchema({**_INT64, "type": ["integer", "string"], "pattern": scalars.DURATION_PATTERN}),
+]
+Duration = Annotated[
+    int,
+    BeforeValidator(_nanoseconds),
+    WithJsonSchema({"type": "string", "pattern": scalars.DURATION_PATTERN}),
+]
+"""Written as `90s` or `1h30m`, held as nanoseconds."""
+Timestamp = Annotated[
+    datetime, WithJsonSchema({"type": "string", "format": "date-time", "pattern": _RFC3339})
+]
+
+
+def choice(default: str, choices: tuple[str, ...], description: str) -> Any:
+    """A text field with known values. Editors offer them; a rule checks them, after normalization."""
+    return Field(default, description=description, json_schema_extra={"x-choices": list(choices)})
+
+
+class Frozen(BaseModel):
+    """A document, or a part of one."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, hide_input_in_errors=True)
+
+
+class WireModel(Frozen):
+    """A part of a gateway object. Fields are declared in the gateway's output order."""
+
+    ALWAYS: ClassVar[tuple[str, ...]] = ()
+    """Keys that are written even when empty. Blocks and floats are written whenever they are present."""
+
+    def to_wire(self) -> Wire:
+        """The gateway's JSON form, without timestamps."""
+        wire: Wire = {}
+        for name, value in self.__dict__.items():
+            kind = type(value)
+            if kind is str or kind is int or kind is bool:
+                if value or name in self.ALWAYS:
+                    wire[name] = value
+            elif value is None or kind is datetime:
+                continue
+            elif kind is tuple or kind is list:
+                if value:
+                    wire[name] = [item if isinstance(item, str) else item.to_wire() for item in value]
+            elif kind is float:
+                wire[name] = int(value) if value.is_integer() and abs(value) < 2**53 else value
+            elif isinstance(value, dict):
+                if value:
+                    wire[name] = dict(value)
+            else:
+                wire[name] = value.to_wire()
+        return wire

@@ -1,0 +1,137 @@
+"""`runtime.builtin`: an agent that runs inside the gateway."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from agentcfg.model.base import Float32, IdList, Int64, Trimmed, WireModel, choice
+from agentcfg.model.middlewares import Middlewares
+
+KINDS = ("single", "sequential", "parallel", "loop", "supervisor", "planexecute", "deep", "custom")
+ROLES = ("planner", "executor", "replanner")
+PERMISSION_MODES = ("auto_approve", "interactive")
+
+
+class Retry(WireModel):
+    """Repeats a model call that fails with 429 or 5xx."""
+
+    ALWAYS = ("max_retries",)
+
+    max_retries: Int64 = Field(0, description="Attempts after the first, from 1 to 5. Required.")
+
+
+class Model(WireModel):
+    """Which model a node calls."""
+
+    ALWAYS = ("llm_route_id",)
+
+    llm_route_id: Trimmed = Field(
+        "", description="The gateway's LLM route. List it in `routes.llm_route_ids`."
+    )
+    model: Trimmed = Field("", description="A model on that route. Default: the route's own.")
+    retry: Retry | None = Field(None, description="Repeat calls that fail with 429 or 5xx.")
+
+
+class Generation(WireModel):
+    """Sampling settings."""
+
+    max_tokens: Int64 = Field(0, description="The longest answer. 0 leaves it to the model.")
+    temperature: Float32 | None = Field(
+        None, description="Randomness, from 0 to 2. 0 is not the same as unset."
+    )
+    top_p: Float32 | None = Field(
+        None, description="Nucleus sampling, from 0 to 1. 0 is not the same as unset."
+    )
+
+
+class ToolSelection(WireModel):
+    """Tools of one MCP service."""
+
+    ALWAYS = ("mcp_service_id",)
+
+    mcp_service_id: Trimmed = Field("", description="The service. List it in `resources.mcp_service_ids`.")
+    tools: IdList = Field(
+        (), description="The tools allowed. Empty or absent allows EVERY tool of the service."
+    )
+
+
+class Role(WireModel):
+    """One of the three roles of a `planexecute` node."""
+
+    model: Model | None = Field(None, description="Replaces the node's model whole. It can't have `retry`.")
+    generation: Generation | None = Field(None, description="Replaces the node's sampling settings whole.")
+    tools: tuple[ToolSelection, ...] = Field((), description="Executor only. Default: the node's tools.")
+    max_iterations: Int64 = Field(0, description="Executor only: its tool rounds. 0 is the host's 20.")
+
+
+class PlanExecute(WireModel):
+    """Settings for the roles of a `planexecute` node."""
+
+    planner: Role | None = Field(None, description="Writes the first plan.")
+    executor: Role | None = Field(None, description="Carries out one step, with tools.")
+    replanner: Role | None = Field(None, description="Revises the plan, or answers.")
+
+
+class Topology(WireModel):
+    """How a node works and what it delegates to."""
+
+    ALWAYS = ("kind",)
+
+    kind: Annotated[Trimmed, AfterValidator(lambda kind: kind or "single")] = choice(
+        "single", KINDS, "How the node works. Default `single`: one model with its tools."
+    )
+    factory: Trimmed = Field("", description="For `custom` only: code compiled into the gateway.")
+    max_iterations: Int64 = Field(
+        0, description="Rounds of a `loop` (0 is endless), `planexecute` (0 is 10) or `deep` (0 is 20) node."
+    )
+    sub_agents: tuple["SubAgent", ...] = Field((), description="The node's children, in order.")
+    plan_execute: PlanExecute | None = Field(None, description="For `planexecute` only: its roles.")
+
+
+class SubAgent(WireModel):
+    """A child node. It inherits its parent's model and the root's permissions, and nothing else."""
+
+    ALWAYS = ("name",)
+
+    name: Trimmed = Field("", description="Unique among its siblings. Required.")
+    description: Trimmed = Field("", description="What a `supervisor` or `deep` parent picks it by.")
+    model: Model | None = Field(None, description="Replaces the parent's model whole.")
+    system_prompt: Trimmed = Field("", description="Its instructions. Not inherited.")
+    generation: Generation | None = Field(None, description="Its sampling settings. Not inherited.")
+    tools: tuple[ToolSelection, ...] = Field((), description="Its MCP tools. Not inherited.")
+    topology: Topology | None = Field(None, description="Its own children. Topologies nest 4 deep at most.")
+
+
+def _lower(mode: str) -> str:
+    return mode.replace("\u0130", "i").lower()  # Python alone would make two characters of it
+
+
+class Permissions(WireModel):
+    """Human approval of MCP tool calls, for every node."""
+
+    mode: Annotated[Trimmed, AfterValidator(_lower)] = choice(
+        "", PERMISSION_MODES, "`interactive` asks before each tool call. Unset acts as `auto_approve`."
+    )
+    timeout_seconds: Int64 = Field(0, description="How long a question may wait. 0 is the host's 600.")
+    max_pending: Int64 = Field(0, description="The most questions waiting at once. 0 is the host's 32.")
+    auto_approve_tools: IdList = Field((), description="`service/tool` entries that run without asking.")
+
+
+class Limits(WireModel):
+    """Limits on whole turns."""
+
+    max_concurrent_turns: Int64 = Field(0, description="Further turns are refused. 0 is the host's 4.")
+    turn_timeout_seconds: Int64 = Field(0, description="The longest turn. 0 is the host's 600.")
+
+
+class Builtin(WireModel):
+    """An agent that runs inside the gateway. These are the settings of its root node."""
+
+    model: Model = Field(default_factory=Model, description="The model, which children inherit. Required.")
+    system_prompt: Trimmed = Field("", description="The root node's instructions.")
+    generation: Generation | None = Field(None, description="The root node's sampling settings.")
+    tools: tuple[ToolSelection, ...] = Field((), description="The root node's MCP tools.")
+    topology: Topology = Field(default_factory=Topology, description="How it works. Default `single`.")
+    middlewares: Middlewares | None = Field(None, description="Extras for the root node.")
+    permissions: Permissions | None = Field(None, description="Which tool calls a person must approve.")
+    limits: Limits | None = Field(None, description="Limits on whole turns.")

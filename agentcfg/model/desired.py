@@ -1,0 +1,91 @@
+"""What the compiler hands to plan, apply and test."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agentcfg.diagnostics import Diagnostic, Finding, Severity
+from agentcfg.model.agent import Agent
+from agentcfg.model.base import Wire
+from agentcfg.model.objects import Key, Managed
+from agentcfg.model.project import Settings
+from agentcfg.model.route import AgentRoute
+from agentcfg.model.secrets import SecretPath, mask
+
+if TYPE_CHECKING:
+    from agentcfg.model.test import Test
+
+
+@dataclass(frozen=True)
+class Environment:
+    """One environment of a project, with the project's defaults and the command line folded in."""
+
+    project: str
+    name: str
+    root: Path
+    """The project's folder; without a project file, the working directory."""
+    settings: Settings
+    factories: frozenset[str]
+    expand: Callable[[str], str] = field(repr=False)
+    """Fills `${NAME}` in a connection setting, from vars or the process. Call it only on what is used."""
+
+
+@dataclass(frozen=True)
+class DesiredObject:
+    """One compiled agent or agent route."""
+
+    key: Key
+    value: Managed = field(repr=False)
+    """Holds the secrets' values if they were read, and else is `marked`."""
+    marked: Managed = field(repr=False)
+    """Holds a mark in place of each secret. It is `value` itself when the object uses none."""
+    secret_paths: frozenset[SecretPath]
+    diagnose: Callable[[Finding, Severity], Diagnostic] = field(repr=False, compare=False)
+    """Places a later stage's finding at the line where the value was written."""
+
+    @cached_property
+    def wire(self) -> Wire:
+        """`value` in wire form. It may hold secrets."""
+        return self.value.to_wire()
+
+    def masked(self) -> Wire:
+        """The wire form, safe to show."""
+        return mask(self.wire, self.secret_paths)
+
+
+@dataclass(frozen=True)
+class DesiredTest:
+    """One Test document. Secrets in it stay marks."""
+
+    test: "Test"
+    selected: bool
+    """Whether PATHS cover the test or its agent."""
+    diagnose: Callable[[Finding, Severity], Diagnostic] = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Desired:
+    """The whole desired state of one environment, free of errors."""
+
+    environment: Environment
+    objects: Mapping[Key, DesiredObject] = field(repr=False)
+    """Sorted by key. Always everything that the project defines."""
+    selected: frozenset[Key] | None
+    """What PATHS narrow the work to, inside a project. A narrowed plan deletes nothing."""
+    secrets_read: bool
+    tests: tuple[DesiredTest, ...] = ()
+    warnings: tuple[Diagnostic, ...] = ()
+    unmanaged_sections: tuple[str, ...] = ()
+    """Sections of bundles that agentcfg leaves alone."""
+
+    @property
+    def agents(self) -> list[Agent]:
+        """The agents, sorted by id."""
+        return [item.value for item in self.objects.values() if isinstance(item.value, Agent)]
+
+    @property
+    def agent_routes(self) -> list[AgentRoute]:
+        """The agent routes, sorted by id."""
+        return [item.value for item in self.objects.values() if isinstance(item.value, AgentRoute)]

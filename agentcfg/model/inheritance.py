@@ -1,0 +1,151 @@
+"""What each node of a builtin agent really gets. Rules, risks, graphs and tests all read it from here."""
+
+from dataclasses import dataclass, field
+
+from agentcfg.diagnostics import KeyPath
+from agentcfg.model.agent import Agent
+from agentcfg.model.builtin import ROLES, Builtin, Generation, Model, Role, SubAgent, ToolSelection, Topology
+
+WORKFLOW_KINDS = ("sequential", "parallel", "loop")
+"""They only run their children: their own prompt, generation and tools have no effect."""
+HEAD_KINDS = ("single", "supervisor", "deep")
+"""They call a model themselves, and at the root they take the middlewares."""
+HOST_ITERATIONS = {"loop": None, "planexecute": 10, "deep": 20, "executor": 20}
+"""The kinds that heed `max_iterations`, with what 0 means. None is no limit."""
+GENERAL_PURPOSE = "general-purpose"
+
+_ROOT: KeyPath = ("runtime", "builtin")
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Which MCP tool calls wait for a person. One gate covers a whole agent."""
+
+    interactive: bool = False
+    exempt: frozenset[tuple[str, str]] = frozenset()
+
+    def asks(self, service: str, tool: str) -> bool:
+        """Whether a call of this tool needs approval."""
+        return self.interactive and (service, tool) not in self.exempt
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """The root, a sub-agent, a `planexecute` role, or the helper that a `deep` node adds for itself."""
+
+    name: str
+    kind: str
+    """A topology kind, or one of `ROLES`."""
+    path: KeyPath
+    spec: Builtin | SubAgent | Role | None
+    """What is written at `path`. None for a role without a block, and for a deep node's own helper."""
+    topology: Topology | None
+    parent: "Node | None"
+    depth: int
+    """How deep its topology lies, the root's being 1."""
+    model: Model
+    model_path: KeyPath
+    """Where the effective model is written."""
+    calls_model: bool = False
+    system_prompt: str = ""
+    generation: Generation | None = None
+    tools: tuple[ToolSelection, ...] = ()
+    """What it can call, which is not always what is written on it."""
+    middlewares: tuple[str, ...] = ()
+    max_iterations: int | None = None
+    """The limit in force. None is no limit, or a kind that does not repeat."""
+    in_custom: bool = False
+    """At or below a `custom` root, whose factory may use anything that is written."""
+    children: list["Node"] = field(default_factory=list)
+
+    def can_call(self, service: str, tool: str) -> bool:
+        """Whether its allowlists hold this tool."""
+        return any(s.mcp_service_id == service and (not s.tools or tool in s.tools) for s in self.tools)
+
+
+def approval_gate(agent: Agent) -> Gate:
+    """The gate in force. The host puts none on a `custom` topology, whatever `permissions` says."""
+    builtin = agent.runtime.builtin
+    permissions = builtin and builtin.topology.kind != "custom" and builtin.permissions
+    if not permissions or permissions.mode != "interactive":
+        return Gate()
+    entries = (entry.partition("/") for entry in permissions.auto_approve_tools)
+    return Gate(True, frozenset((service, tool) for service, _, tool in entries))
+
+
+def resolve_nodes(agent: Agent) -> list[Node]:
+    """Every node, parents first and the root at index 0. Empty unless the agent is builtin."""
+    nodes: list[Node] = []
+    if builtin := agent.runtime.builtin:
+        _add_node(nodes, agent.name, builtin, _ROOT, None, builtin.model, (*_ROOT, "model"))
+    return nodes
+
+
+def _add_node(
+    nodes: list[Node],
+    name: str,
+    spec: Builtin | SubAgent,
+    path: KeyPath,
+    parent: Node | None,
+    handed: Model,
+    handed_path: KeyPath,
+) -> None:
+    topology = spec.topology
+    kind = topology.kind if topology else "single"
+    node = Node(
+        name, kind, path, spec, topology, parent, parent.depth + 1 if parent else 1, handed, handed_path
+    )
+    if spec.model is not None:
+        # A block without a route is ignored by its own node, yet handed down to the children.
+        handed, handed_path = spec.model, (*path, "model")
+        if handed.llm_route_id:
+            node.model, node.model_path = handed, handed_path
+    node.in_custom = parent.in_custom if parent else kind == "custom"
+    node.calls_model = kind in HEAD_KINDS or kind == "custom"
+    if node.calls_model or node.in_custom:
+        node.system_prompt, node.generation, node.tools = spec.system_prompt, spec.generation, spec.tools
+    if parent is None and kind in HEAD_KINDS and isinstance(spec, Builtin) and spec.middlewares:
+        node.middlewares = spec.middlewares.enabled()
+    _attach(nodes, node)
+    if topology is None:
+        return
+    if kind in HOST_ITERATIONS:
+        node.max_iterations = topology.max_iterations or HOST_ITERATIONS[kind]
+    if kind == "planexecute":
+        for role in ROLES:
+            _attach(nodes, _role(node, spec, topology, role))
+    for index, child in enumerate(topology.sub_agents):
+        _add_node(
+            nodes, child.name, child, (*path, "topology", "sub_agents", index), node, handed, handed_path
+        )
+    if kind == "deep":
+        _attach(nodes, _general_purpose(node))
+
+
+def _attach(nodes: list[Node], node: Node) -> None:
+    nodes.append(node)
+    if node.parent:
+        node.parent.children.append(node)
+
+
+def _role(owner: Node, spec: Builtin | SubAgent, topology: Topology, name: str) -> Node:
+    role: Role | None = getattr(topology.plan_execute, name, None)
+    path = (*owner.path, "topology", "plan_execute", name)
+    node = Node(name, name, path, role, None, owner, owner.depth, owner.model, owner.model_path, True)
+    node.in_custom = owner.in_custom
+    if role and role.model and role.model.llm_route_id:
+        node.model, node.model_path = role.model, (*path, "model")
+    node.generation = role.generation if role and role.generation else spec.generation
+    if name == "executor":
+        node.tools = role.tools if role and role.tools else spec.tools
+        node.max_iterations = role.max_iterations if role and role.max_iterations else HOST_ITERATIONS[name]
+    return node
+
+
+def _general_purpose(head: Node) -> Node:
+    node = Node(
+        GENERAL_PURPOSE, "single", head.path, None, None, head, head.depth, head.model, head.model_path
+    )
+    node.calls_model, node.in_custom, node.middlewares = True, head.in_custom, head.middlewares
+    node.system_prompt, node.generation, node.tools = head.system_prompt, head.generation, head.tools
+    return node

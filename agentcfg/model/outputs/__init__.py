@@ -1,0 +1,1 @@
+"""The shapes of JSON output. They are public, and kept apart from the internal types."""

@@ -1,0 +1,96 @@
+"""The project file, `agentcfg.yaml`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+from pydantic.json_schema import WithJsonSchema
+
+from agentcfg.model.base import Duration, Frozen
+
+PROJECT_FILE = "agentcfg.yaml"
+VARIABLE_PATTERN = "^[A-Za-z_][A-Za-z0-9_]*$"
+ENVIRONMENT_PATTERN = "^[A-Za-z0-9][A-Za-z0-9_.-]*$"
+
+Level = Literal["off", "warning", "error"]
+Requirement = Literal["never", "risky", "always"]
+Variables = Annotated[
+    dict[str, Any], WithJsonSchema({"type": "object", "propertyNames": {"pattern": VARIABLE_PATTERN}})
+]
+
+
+class TelegramExecutor(Frozen):
+    """A telegram-executor that asks for approval in a chat."""
+
+    url: str = Field(description="The executor's base URL.")
+    listen: str = Field(description="The `host:port` on which `apply` waits for the answer.")
+    callback_url: str = Field(description="The URL by which the executor reaches that listener.")
+
+
+class Approval(Frozen):
+    """When a second person must agree to an apply."""
+
+    require: Requirement = Field("never", description="`risky` holds plans that have a risk; `always`, all.")
+    timeout: Duration = Field(
+        3600 * 10**9, description="How long a request, and its approval, lasts. Default `1h`."
+    )
+    telegram_executor: TelegramExecutor | None = Field(None, description="Also ask in a Telegram chat.")
+
+
+class GatewaySettings(Frozen):
+    """How to reach a gateway. Text here may read any `${VARIABLE}` of the process."""
+
+    basic_auth: str = Field(
+        "", description="`user:password` for the Admin API. Default: `AGW_ADMIN_BASIC_AUTH`.", repr=False
+    )
+    headers: dict[str, str] = Field({}, description="Extra headers for the Admin API.", repr=False)
+    ca_file: str = Field("", description="A PEM file of the authorities to trust.")
+    client_cert: str = Field("", description="A PEM client certificate, for mutual TLS.")
+    client_key: str = Field("", description="The certificate's key, if it is in a file of its own.")
+    timeout: Duration = Field(30 * 10**9, description="The limit for each request. Default `30s`.")
+    turns_url: str = Field("", description="The listener that serves turns, for `test --engine gateway`.")
+    virtual_key: str = Field("", description="The key's secret value, for routes that need one.", repr=False)
+
+
+class Settings(Frozen):
+    """The settings of one environment. At the top of the project file, they are defaults for all."""
+
+    store: str = Field(
+        "",
+        description="A SQLite path, a `postgresql://` URL or a gateway's `http(s)://` URL. "
+        "Default `.agentcfg/<environment>.db`.",
+        repr=False,
+    )
+    ledger: str = Field(
+        "", description="For a gateway: the SQLite path or `postgresql://` URL of its ledger.", repr=False
+    )
+    gateway: GatewaySettings | None = Field(None, description="Credentials, TLS and timeouts for a gateway.")
+    vars: Variables = Field({}, description="Values for `${NAME}` in sources. They are not secret.")
+    prune: bool = Field(False, description="Delete objects that the project owns and no longer defines.")
+    manage: tuple[str, ...] = Field(
+        (), description="Globs of ids that the project owns, besides the ledger's."
+    )
+    protect: tuple[str, ...] = Field((), description="Globs of ids that are never deleted.")
+    max_deletes: int = Field(5, ge=0, description="More deletions need `--allow-mass-delete`. Default 5.")
+    approval: Approval | None = Field(None, description="When a second person must agree to an apply.")
+
+
+class ProjectFile(Settings):
+    """An agentcfg project."""
+
+    name: str = Field(
+        min_length=1, description="The owner that the ledger records for the project's objects."
+    )
+    sources: tuple[str, ...] = Field(
+        (".",), min_length=1, description="Folders and files to compile. Default: the project's folder."
+    )
+    exclude: tuple[str, ...] = Field((), description="Globs of files and folders that are not sources.")
+    secrets: tuple[Annotated[str, Field(pattern=VARIABLE_PATTERN)], ...] = Field(
+        (), description="The only names that sources may read from the process environment."
+    )
+    factories: tuple[str, ...] = Field((), description="The `custom` topologies compiled into the gateway.")
+    rules: dict[str, Level] = Field({}, description="Levels for lints, by rule id.")
+    environments: dict[str, Settings] = Field(
+        {},
+        description="The environments, by name. Without any, there is one named `default`.",
+        json_schema_extra={"propertyNames": {"pattern": ENVIRONMENT_PATTERN}},
+    )

@@ -1,0 +1,56 @@
+"""The gateway's agent route: the way in to an agent."""
+
+import re
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from agentcfg.model.base import Timestamp, Trimmed, WireModel
+
+_AlwaysAgent = Annotated[str, AfterValidator(lambda _: "agent")]
+
+
+def route_slug(path_prefix: str) -> str:
+    """The last part of a generated route id."""
+    return re.sub("[^a-z0-9]+", "-", path_prefix.replace("\u0130", "i").lower()).strip("-") or "root"
+
+
+class MatchPolicy(WireModel):
+    """Which requests a route takes. An empty field matches everything."""
+
+    host: Trimmed = Field("", description="A host name without a port. Case is ignored.")
+    path_prefix: Trimmed = Field("", description="The start of the path, as plain text. The longest wins.")
+    methods: tuple[Trimmed, ...] = Field((), description="HTTP methods. Case is ignored.")
+
+
+class AuthPolicy(WireModel):
+    """Who may call a route."""
+
+    ALWAYS = ("require_virtual_key",)
+
+    require_virtual_key: bool = Field(
+        False, description="Unless this is true, anyone who reaches the gateway can use the agent."
+    )
+
+
+class AgentRoute(WireModel):
+    """Leads requests on the gateway's listener to an agent."""
+
+    ALWAYS = ("id", "kind", "protocol", "disabled", "agent_id")
+
+    id: Trimmed = Field("", description="Unique, without slashes. Default `agent:<agent_id>:<path slug>`.")
+    kind: _AlwaysAgent = Field("agent", description="The gateway always stores `agent`.")
+    protocol: _AlwaysAgent = Field("agent", description="The gateway always stores `agent`.")
+    description: Trimmed = Field("", description="What the route is for.")
+    disabled: bool = Field(False, description="A disabled route still matches, and answers 403.")
+    agent_id: Trimmed = Field("", description="The agent that it leads to. Required.")
+    match_policy: MatchPolicy = Field(default_factory=MatchPolicy, description="Which requests it takes.")
+    auth_policy: AuthPolicy = Field(default_factory=AuthPolicy, description="Who may call it.")
+    created_at: Timestamp | None = Field(None, description="Set by the store. Ignored in sources.")
+    updated_at: Timestamp | None = Field(None, description="Set by the store. Ignored in sources.")
+
+    @model_validator(mode="after")
+    def _generate_id(self) -> Self:
+        if self.agent_id and not self.id:
+            self.__dict__["id"] = f"agent:{self.agent_id}:{route_slug(self.match_policy.path_prefix)}"
+        return self

@@ -1,0 +1,80 @@
+"""The gateway's treatment of single values: trimming, paths, float32 and durations."""
+
+import re
+import struct
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
+
+INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
+FLOAT32_OVERFLOW = 3.4028235677973366e38
+"""The smallest number that rounds to infinity as a float32."""
+
+# Not str.strip()'s own set, which also takes U+001C to U+001F.
+WHITE_SPACE = (
+    "\t\n\v\f\r \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a"
+    "\u2028\u2029\u202f\u205f\u3000"
+)
+
+_NANOSECONDS = {"ns": 1, "us": 10**3, "\xb5s": 10**3, "\u03bcs": 10**3, "ms": 10**6}
+_NANOSECONDS |= {"s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
+_DURATION_PART = rf"([0-9]{{1,20}}(?:\.[0-9]{{0,20}})?|\.[0-9]{{1,20}})({'|'.join(_NANOSECONDS)})"
+DURATION_PATTERN = rf"^[-+]?(?:0|(?:{_DURATION_PART})+)$"
+
+
+def trim(text: str) -> str:
+    """Remove Unicode white space from both ends."""
+    return text.strip(WHITE_SPACE)
+
+
+def well_formed(text: str) -> str:
+    """Join surrogate pairs and turn lone surrogates into U+FFFD."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def id_list(trimmed: Iterable[str]) -> tuple[str, ...]:
+    """Drop blanks and repeats, keeping the order."""
+    return tuple(dict.fromkeys(filter(None, trimmed)))
+
+
+def clean_path(path: str) -> str:
+    """Tidy a POSIX path as text. Unlike `normpath` alone, this also collapses a leading `//`."""
+    from posixpath import normpath
+
+    cleaned = normpath(path.replace("\0", "\ud800")).replace("\ud800", "\0")  # some versions stop at NUL
+    return cleaned[1:] if cleaned.startswith("//") else cleaned
+
+
+def path_contains(root: str, path: str) -> bool:
+    """Whether `path` is `root` or lies below it. The file system is not consulted."""
+    root, path = clean_path(root), clean_path(path)
+    return root in (path, "/") or path.startswith(root + "/")
+
+
+@lru_cache(maxsize=1024)
+def float32(number: float) -> float:
+    """Round to float32, and give the shortest decimal that rounds to the same one."""
+    if not abs(number) < FLOAT32_OVERFLOW:
+        raise ValueError("is too large for a 32-bit float")
+    packed = struct.pack("<f", number)
+    exact: float = struct.unpack("<f", packed)[0]
+    for digits in range(1, 9):
+        short = float(f"{exact:.{digits}g}")
+        with suppress(OverflowError):
+            if struct.pack("<f", short) == packed:
+                return short
+    return float(f"{exact:.9g}")
+
+
+def parse_duration(text: str) -> int:
+    """A Go duration such as `1h30m`, in nanoseconds."""
+    if not re.fullmatch(DURATION_PATTERN, text):
+        raise ValueError("is not a duration such as 90s or 1h30m")
+    total = 0
+    for number, unit in re.findall(_DURATION_PART, text):
+        whole, _, fraction = number.partition(".")
+        total += int(whole + fraction) * _NANOSECONDS[unit] // 10 ** len(fraction)
+    total = -total if text.startswith("-") else total
+    if not INT64_MIN <= total <= INT64_MAX:
+        raise ValueError("is too long a duration: the limit is about 292 years")
+    return total

@@ -1,0 +1,97 @@
+"""Where secrets sit in an object, and masking them by path.
+
+Until its value is needed, a secret stands in the text as a *mark*: its name between two Unicode
+noncharacters. Unlike `${NAME}`, a mark can't be confused with text that a user wrote.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from agentcfg.model.base import Wire
+from agentcfg.model.objects import item_name
+from agentcfg.text import SENSITIVE, hide_url_credentials
+
+SecretPath = tuple[str, ...]
+"""Mapping keys, and for a list `=name` or `*` (every item). Names outlive reordering; indexes would not."""
+
+ANY = "*"
+ENV_VALUES: SecretPath = ("runtime", "acp", "env", ANY)
+MARK_START = "\ufdd0"
+MARK = re.compile(MARK_START + r"(\w+)" + "\ufdd1")
+
+
+def mark(name: str) -> str:
+    """What stands for the secret until its value is read."""
+    return f"{MARK_START}{name}\ufdd1"
+
+
+def spell(text: str) -> str:
+    """Marks as `${NAME}`, for people to read."""
+    return MARK.sub(r"${\1}", text)
+
+
+def map_text(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy with every string value changed. Keys stay."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: map_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_text(item, change) for item in value]
+    return value
+
+
+def marked_paths(value: Any, path: SecretPath = ()) -> Iterator[SecretPath]:
+    """The paths of the strings that hold a mark."""
+    if isinstance(value, str):
+        if MARK_START in value:
+            yield path
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from marked_paths(item, (*path, key))
+    elif isinstance(value, list):
+        for item in value:
+            name = item_name(path[-1], item)
+            yield from marked_paths(item, (*path, ANY if name is None or MARK_START in name else f"={name}"))
+
+
+def widen(paths: Iterable[SecretPath], wire: Wire) -> frozenset[SecretPath]:
+    """Remembered paths, made safe for an object that was edited in the store since.
+
+    Where a path names a list item that is gone, it may have been renamed, so all items are covered.
+    """
+    return frozenset(_widen(path, wire) for path in paths)
+
+
+def _widen(path: SecretPath, value: Any) -> SecretPath:
+    for depth, part in enumerate(path):
+        if isinstance(value, list):
+            value = next((item for item in value if f"={item_name(path[depth - 1], item)}" == part), None)
+            if value is None:
+                return (*path[:depth], *(ANY if rest.startswith("=") else rest for rest in path[depth:]))
+        else:
+            value = value.get(part) if isinstance(value, dict) else None
+    return path
+
+
+def mask(wire: Wire, paths: Iterable[SecretPath] = ()) -> Wire:
+    """A copy of the same shape that is safe to show: no secret, no `acp.env` value, no URL credential."""
+    masked: Wire = _mask(wire, [ENV_VALUES, *paths], None)
+    return masked
+
+
+def _mask(value: Any, paths: list[SecretPath], parent: str | None) -> Any:
+    if not paths:
+        return map_text(value, hide_url_credentials)
+    if () in paths:
+        return map_text(value, lambda _: SENSITIVE) if isinstance(value, dict | list) else SENSITIVE
+
+    def below(part: str) -> list[SecretPath]:
+        return [path[1:] for path in paths if path[0] in (part, ANY)]
+
+    if isinstance(value, dict):
+        return {key: _mask(item, below(key), key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_mask(item, below(f"={item_name(parent, item)}"), None) for item in value]
+    return map_text(value, hide_url_credentials)

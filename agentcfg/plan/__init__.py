@@ -1,0 +1,1 @@
+"""Desired against existing: differences, risks, write order, guards and plan files."""

@@ -1,0 +1,79 @@
+"""A plan as a value. All that renderers read of it is already masked."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from agentcfg.diagnostics import Diagnostic
+from agentcfg.model.base import Wire
+from agentcfg.model.objects import Action, Key
+from agentcfg.store.protocol import Write
+
+
+@dataclass(frozen=True)
+class Risk:
+    """A way in which a change lets an agent, or a caller, do more."""
+
+    rule: str
+    message: str
+
+
+@dataclass(frozen=True)
+class FieldChange:
+    """One changed value. An absent side is None."""
+
+    path: str
+    """With list items by index: `topology.sub_agents[0].system_prompt`."""
+    label: str
+    """With list items by name, for people: `topology.sub_agents[writer].system_prompt`."""
+    before: Any
+    after: Any
+
+
+@dataclass(frozen=True)
+class Change:
+    """What happens to one object."""
+
+    key: Key
+    action: Action
+    before: Wire | None
+    after: Wire | None
+    fields: tuple[FieldChange, ...]
+    risks: tuple[Risk, ...] = ()
+    drift: bool = False
+    effects: tuple[str, ...] = ()
+    """What the write does to live work: dropped approvals, cancelled turns, restarts, an outage."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What an apply would do to one store."""
+
+    id: str
+    project: str
+    environment: str
+    store: str
+    changes: tuple[Change, ...]
+    unchanged: int
+    leftovers: tuple[Key, ...] = ()
+    """Owned objects that the sources no longer define, and that this plan does not delete."""
+    gate_risks: tuple[Risk, ...] = ()
+    """How `approval` or `protect` is weakened. That is a change even when no object changes."""
+    notices: tuple[str, ...] = ()
+    warnings: tuple[Diagnostic, ...] = ()
+    needs_approval: bool = False
+    writes: tuple[Write, ...] = field(default=(), repr=False)
+    """In order. The one part that holds secrets: renderers read only keys, actions and `parks`."""
+
+    @property
+    def has_changes(self) -> bool:
+        """Whether an apply would change an object or a gate."""
+        return bool(self.changes or self.gate_risks)
+
+    @property
+    def risks(self) -> list[Risk]:
+        """Every risk, the gates' first."""
+        return [*self.gate_risks, *(risk for change in self.changes for risk in change.risks)]
+
+    def count(self, action: Action) -> int:
+        """How many changes have this action."""
+        return sum(change.action == action for change in self.changes)

@@ -1,0 +1,50 @@
+"""Text for people, as lines of styled spans. `paint` is the one place where it becomes terminal output."""
+
+from collections.abc import Iterator, Sequence
+from unicodedata import combining, east_asian_width
+
+import click
+
+from agentcfg.text import printable
+
+Span = str | tuple[str, str]
+"""Plain text, or text and a style: a colour, `bold`, `dim`, or several with spaces between."""
+Line = str | Sequence[Span]
+
+
+def paint(line: Line, colour: bool = False) -> str:
+    """One line, with control characters shown as escapes."""
+    if isinstance(line, str):
+        return printable(line)
+    return "".join(printable(span) if isinstance(span, str) else _styled(*span, colour) for span in line)
+
+
+def _styled(text: str, style: str, colour: bool) -> str:
+    text = printable(text)
+    if not colour or not style or not text:
+        return text
+    words = style.split()
+    foreground = next((word for word in words if word not in ("bold", "dim")), None)
+    return click.style(text, fg=foreground, bold="bold" in words or None, dim="dim" in words or None)
+
+
+def width(text: str) -> int:
+    """How many terminal cells the text takes once painted."""
+    text = printable(text)
+    if text.isascii():
+        return len(text)
+    return sum(0 if combining(char) else 2 if east_asian_width(char) in "WF" else 1 for char in text)
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[Span]]) -> Iterator[Line]:
+    """Aligned columns without borders, which `grep` and `awk` can read too."""
+    lines: list[Sequence[Span]] = [[(title, "bold") for title in header], *rows]
+    cells = [[width(cell if isinstance(cell, str) else cell[0]) for cell in line] for line in lines]
+    widths = [max(column) for column in zip(*cells, strict=True)]
+    for line, used in zip(lines, cells, strict=True):
+        spans: list[Span] = []
+        for cell, taken, room in zip(line, used, widths, strict=True):
+            spans += [cell, " " * (room - taken + 2)]
+        while spans and spans[-1] == " " * len(spans[-1]):
+            spans.pop()
+        yield spans

@@ -1,0 +1,1 @@
+"""Files to data, and key paths back to positions."""

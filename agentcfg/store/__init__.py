@@ -1,0 +1,1 @@
+"""Where agents live, and the ledger that remembers who put them there."""

@@ -1,0 +1,80 @@
+"""What every store does. A store reads and writes; planning is shared."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from agentcfg.model.base import Wire
+from agentcfg.model.objects import Action, Key
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What an agent is doing on a gateway right now."""
+
+    active_runs: int = 0
+    pending_permissions: int = 0
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One object as a store holds it."""
+
+    key: Key
+    wire: Wire = field(repr=False)
+    """Normalized, like a desired object's. If the model can't hold it, it is as the store gave it."""
+    created_at: str
+    updated_at: str
+    """Moves on every write, so it serves as the object's version."""
+    unwritable: str | None = None
+    """Why it must be neither overwritten nor deleted: it is read-only, or has fields that we don't know."""
+    activity: Activity | None = None
+
+
+@dataclass(frozen=True)
+class Existing:
+    """Everything that one read of a store found."""
+
+    objects: Mapping[Key, Stored]
+    inventory: Mapping[str, frozenset[str]] | None = None
+    """The ids that agents can refer to, by bundle section (`llmRoutes`, ...). Only a gateway knows them."""
+    notices: tuple[str, ...] = ()
+    """What a plan should say about the store itself, such as an untested version."""
+
+
+@dataclass(frozen=True)
+class Write:
+    """One request to a store."""
+
+    key: Key
+    action: Action
+    wire: Wire | None = field(repr=False)
+    parks: bool = False
+    """A stopgap that frees the agent's routes. The agent is down until its next write."""
+
+
+class Store(Protocol):
+    """A place where agents and agent routes live."""
+
+    @property
+    def identity(self) -> str:
+        """A path relative to the project, or a URL without credentials. Safe to show."""
+
+    @property
+    def transactional(self) -> bool:
+        """Whether writes land together. If not, the rules across agents must hold after each one."""
+
+    def read(self) -> Existing:
+        """Everything in the store. Creates nothing. A failure is a `StoreError`, never an empty result."""
+
+    def transaction(self) -> AbstractContextManager[object]:
+        """Makes the reads and writes inside it, the ledger's too, one unit, if the store is transactional."""
+
+    def write(
+        self, writes: Sequence[Write], existing: Existing, on_write: Callable[[Write], None]
+    ) -> Mapping[Key, Stored]:
+        """Carry out the writes in order, all or none, and return what now stands at each written key."""
+
+    def close(self) -> None:
+        """Let go of connections."""

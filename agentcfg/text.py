@@ -1,0 +1,65 @@
+"""Wording helpers for messages, and keeping users' text harmless on a terminal."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+SENSITIVE = "(sensitive)"
+
+# Control characters, line separators, direction overrides and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_URL_USER = re.compile(r"(?<=://)[^/\s\"'<>]+(?=@)")
+_URL_QUERY_SECRET = re.compile(
+    r"(?i)([?&][\w.-]{0,40}(?:password|passwd|secret|token|key|signature|sig)=)[^&\s\"'#]+"
+)
+_ONLY_REFERENCES = re.compile(r"(?:\$\{\w+\}|:)+")
+
+
+def printable(text: str) -> str:
+    """Show control characters as escapes, so that text is one line and can't steer a terminal."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def hide_url_credentials(text: str) -> str:
+    """Mask the user, password and secret query values of every URL in the text."""
+    if "://" not in text:
+        return text
+    text = _URL_USER.sub(lambda user: user[0] if _ONLY_REFERENCES.fullmatch(user[0]) else SENSITIVE, text)
+    return _URL_QUERY_SECRET.sub(rf"\g<1>{SENSITIVE}", text)
+
+
+def quote(text: str, limit: int = 80) -> str:
+    """A user's value as it stands in a message."""
+    text = hide_url_credentials(text)
+    return f'"{text}"' if len(text) <= limit else f'"{text[:limit]}..."'
+
+
+def plural(count: int, noun: str) -> str:
+    """`1 agent`, `2 agents`."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def series(items: Sequence[str], last: str = "and", limit: int = 12) -> str:
+    """`a, b and c`; past the limit, `a, b and 7 more`."""
+    if len(items) > limit:
+        return f"{', '.join(items[:limit])} {last} {len(items) - limit:,} more"
+    return f"{', '.join(items[:-1])} {last} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that `word` is most likely a misspelling of."""
+    from difflib import get_close_matches
+
+    def fold(text: str) -> str:
+        return re.sub(r"[\s_-]", "", text[:200]).casefold()
+
+    by_folded = {fold(candidate): candidate for candidate in known}
+    matches = get_close_matches(fold(word), by_folded, n=1, cutoff=0.66)
+    return by_folded[matches[0]] if matches else None
+
+
+def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
+    """A hint for a word that is not among the known ones."""
+    choices = list(known)
+    if match := nearest(word, choices):
+        return f"did you mean {quote(match)}?"
+    return otherwise or f"use {series([quote(choice) for choice in choices], 'or')}"

@@ -1,0 +1,33 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.workspace import Workspace
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def ws(tmp_path, monkeypatch):
+    """An empty working directory in which to run the command line."""
+    root = tmp_path / "repo"
+    root.mkdir()
+    monkeypatch.chdir(root)
+    for name in list(os.environ):
+        if name.startswith(("GITHUB_", "GITLAB_", "AGW_", "GIT_")) or name in ("FORCE_COLOR", "NO_COLOR"):
+            monkeypatch.delenv(name)
+    return Workspace(root)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """With AGENTCFG_TEST_NO_SKIPS set, as in CI, a missing program is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("AGENTCFG_TEST_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"skips are not allowed here: {report.longrepr}"
+    return report

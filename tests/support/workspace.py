@@ -1,0 +1,77 @@
+"""Running the command line in a scratch folder."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+from agentcfg.cli.main import main
+
+REPO = Path(__file__).resolve().parents[2]
+PROGRAM = [sys.executable, "-m", "agentcfg"]
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def text(self):
+        return self.out + self.err
+
+
+class Workspace:
+    def __init__(self, root):
+        self.root = root
+
+    def write(self, name, content):
+        """Write bytes as they are, text dedented, and anything else as JSON (which is YAML too)."""
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, str):
+            content = textwrap.dedent(content).lstrip("\n").encode()
+        elif not isinstance(content, bytes):
+            content = json.dumps(content, indent=2).encode()
+        path.write_bytes(content)
+        return path
+
+    def run(self, *arguments, env=None, code=None):
+        """Run a command in this process, without a terminal. With `code`, assert the exit code."""
+        out, err = io.StringIO(), io.StringIO()
+        with (
+            chdir(self.root),
+            mock.patch.dict(os.environ, env or {}),
+            mock.patch.object(sys, "stdin", io.StringIO()),
+            redirect_stdout(out),
+            redirect_stderr(err),
+        ):
+            exit_code = main([str(argument) for argument in arguments])
+        result = Result(exit_code, out.getvalue(), err.getvalue())
+        assert code is None or result.code == code, f"exit {result.code}, not {code}:\n{result.text}"
+        return result
+
+    def spawn(self, *arguments, env=None, **options):
+        """Start a command as a process of its own."""
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            [*PROGRAM, *map(str, arguments)],
+            cwd=self.root,
+            env={**os.environ, **(env or {})},
+            **{**pipes, "encoding": "utf-8", **options},
+        )
+
+    def findings(self, *arguments, env=None):
+        """What `validate` reports."""
+        return self.run("validate", *arguments, "--format", "json", env=env).json["diagnostics"]
