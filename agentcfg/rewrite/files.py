@@ -1,0 +1,59 @@
+"""Writing users' files without ever leaving half of one."""
+
+import errno
+import os
+import stat
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+
+def replace_file(path: Path, content: str | bytes) -> None:
+    """Replace an existing file in one step. Its mode and owner stay, and a link to it stays a link."""
+    target = path.resolve(strict=True)
+    before = target.stat()
+    if not before.st_mode & 0o222 or not os.access(target, os.W_OK):
+        # A rename would succeed, since it asks only the folder.
+        raise PermissionError(errno.EACCES, "the file is read-only", str(path))
+    try:
+        _swap(target, _encoded(content), before)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error  # not the scratch file's name
+
+
+def _swap(target: Path, content: bytes, before: os.stat_result) -> None:
+    # Hidden, so that one left by a power cut is never taken for a source.
+    handle, name = tempfile.mkstemp(dir=target.parent, prefix=".agentcfg-", suffix=".tmp")
+    scratch = Path(name)
+    try:
+        with os.fdopen(handle, "wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(handle)
+        with suppress(AttributeError, PermissionError):  # Windows has no chown; others may not use it
+            os.chown(scratch, before.st_uid, before.st_gid)
+        scratch.chmod(stat.S_IMODE(before.st_mode))
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def create_file(path: Path, content: str | bytes) -> bool:
+    """Create a file and its folders. If the name is taken, even by a broken link, return False."""
+    encoded = _encoded(content)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        stream = path.open("xb")
+    except FileExistsError:
+        return False
+    try:
+        with stream:
+            stream.write(encoded)
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+    return True
+
+
+def _encoded(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
