@@ -1,0 +1,66 @@
+"""What a change lets an agent, or a caller, do that it could not do before."""
+
+from collections.abc import Iterable, Iterator
+
+from agentcfg.model.agent import Agent
+from agentcfg.model.base import Wire
+from agentcfg.model.objects import Key, Managed
+from agentcfg.model.route import AgentRoute
+from agentcfg.model.secrets import SecretPath
+from agentcfg.plan.model import Risk
+from agentcfg.plan.risks.limits import limit_risks
+from agentcfg.plan.risks.reading import read_object
+from agentcfg.plan.risks.routes import route_risks
+from agentcfg.plan.risks.runtime import runtime_risks
+from agentcfg.plan.risks.subject import Subject
+from agentcfg.plan.risks.tools import tool_risks
+
+
+def object_risks(
+    key: Key,
+    before: Wire | None,
+    after: Wire | None,
+    secret_paths: Iterable[SecretPath],
+    *,
+    desired: Managed | None = None,
+) -> list[Risk]:
+    """The risks of one change, each a sentence that names the object and holds no secret.
+
+    Both sides hold real values. `desired` is `after` as a model, for a caller that has it already.
+    """
+    subject = Subject(key, before, after, secret_paths)
+    if after is None:
+        return [] if before is None else [subject.risk("deleted", "is deleted")]
+    if before == after:
+        return []
+    new = read_object(key.kind, after).value if desired is None else desired
+    if new is None:
+        return [subject.risk("runtime-changed", "gets settings that agentcfg can't assess")]
+    if before is None:
+        return list(_compare(subject, None, new))
+    old, unknown_keys = read_object(key.kind, before)
+    risks = list(_compare(subject, old, new))
+    if old is None:
+        unreadable = "replaces a stored definition that agentcfg can't read, so all of it counts as new"
+        risks.insert(0, subject.risk("runtime-changed", unreadable))
+    elif unknown_keys:
+        lost = f"loses stored settings that agentcfg can't assess: {subject.names(unknown_keys)}"
+        risks.insert(0, subject.risk("runtime-changed", lost))
+    return risks
+
+
+def _compare(subject: Subject, old: Managed | None, new: Managed) -> Iterator[Risk]:
+    switched_on = old is not None and old.disabled and not new.disabled
+    if isinstance(new, AgentRoute):
+        yield from route_risks(subject, old if isinstance(old, AgentRoute) else None, new)
+        if switched_on:
+            keyless = "" if new.auth_policy.require_virtual_key else ", and needs no key"
+            yield subject.risk("enabled", f"is switched on{keyless}")
+        return
+    was = old if isinstance(old, Agent) else None
+    yield from tool_risks(subject, was, new)
+    yield from runtime_risks(subject, was, new)
+    if was is not None:
+        yield from limit_risks(subject, was, new)
+    if switched_on:
+        yield subject.risk("enabled", "is switched on")

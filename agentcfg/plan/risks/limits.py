@@ -1,0 +1,148 @@
+"""`limit-raised`. Limits are compared as they are in force: zero is the host's value, or none."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from agentcfg.model.agent import Agent, Budget
+from agentcfg.model.builtin import ROLES, Limits
+from agentcfg.model.inheritance import HOST_ITERATIONS, Node, approval_gate, resolve_nodes
+from agentcfg.plan.model import Risk
+from agentcfg.plan.risks.pairing import Measured, lineage, pair_nodes
+from agentcfg.plan.risks.subject import Subject
+from agentcfg.text import series
+
+NO_LIMIT = math.inf
+_HOST_TURNS, _HOST_TURN_SECONDS, _HOST_DECISION_SECONDS, _HOST_PENDING = 4, 600, 600, 32
+_UNITS = (("h", 3600 * 10**9), ("m", 60 * 10**9), ("s", 10**9), ("ms", 10**6), ("ns", 1))
+
+
+def limit_risks(subject: Subject, old: Agent, new: Agent) -> Iterator[Risk]:
+    """Limits that rise or go, of the whole agent and of its nodes."""
+    before, after = _agent_limits(old), _agent_limits(new)
+    for name, now in after.items():
+        if now > before.get(name, NO_LIMIT):
+            yield _raised(subject, name, before[name], now)
+    if old.runtime.builtin and new.runtime.builtin and old.runtime.builtin != new.runtime.builtin:
+        yield from _node_risks(subject, resolve_nodes(old), resolve_nodes(new))
+
+
+def _in_force(written: int, otherwise: float = NO_LIMIT) -> float:
+    return written if written > 0 else otherwise
+
+
+def _agent_limits(agent: Agent) -> dict[str, float]:
+    budget = agent.policy.budget or Budget()
+    found = {
+        "max_agent_depth": _in_force(agent.policy.max_agent_depth),
+        "max_turns_per_day": _in_force(budget.max_turns_per_day),
+        "max_tokens_per_day": _in_force(budget.max_tokens_per_day),
+    }
+    if acp := agent.runtime.acp:
+        found |= {"max_instances": _in_force(acp.max_instances), "idle_ttl": _in_force(acp.idle_ttl)}
+    if builtin := agent.runtime.builtin:
+        limits = builtin.limits or Limits()
+        found["max_concurrent_turns"] = _in_force(limits.max_concurrent_turns, _HOST_TURNS)
+        found["turn_timeout_seconds"] = _in_force(limits.turn_timeout_seconds, _HOST_TURN_SECONDS)
+        if (asking := builtin.permissions) and approval_gate(agent).interactive:
+            found["permissions.timeout_seconds"] = _in_force(asking.timeout_seconds, _HOST_DECISION_SECONDS)
+            found["permissions.max_pending"] = _in_force(asking.max_pending, _HOST_PENDING)
+    return found
+
+
+def _raised(subject: Subject, name: str, was: float, now: float, where: str = "") -> Risk:
+    if subject.hides(was, now):
+        return subject.risk("limit-raised", f"raises {name}{where}")
+    figure = _duration if name == "idle_ttl" else "{:,}".format
+    if now == NO_LIMIT:
+        return subject.risk("limit-raised", f"no longer limits {name}{where} (was {figure(was)})")
+    return subject.risk("limit-raised", f"raises {name}{where} from {figure(was)} to {figure(now)}")
+
+
+def _duration(nanoseconds: float) -> str:
+    return next(f"{nanoseconds // size}{unit}" for unit, size in _UNITS if nanoseconds % size == 0)
+
+
+def _rounds(node: Node) -> Measured | None:
+    if node.kind == "custom" and node.topology:
+        return Measured(node, _in_force(node.topology.max_iterations), NO_LIMIT)
+    if node.kind not in HOST_ITERATIONS or node.kind == "executor":
+        return None
+    # What no loop repeats runs once.
+    return Measured(node, _in_force(node.max_iterations or 0), HOST_ITERATIONS[node.kind] or 1)
+
+
+def _executor_rounds(node: Node) -> Measured | None:
+    if node.kind != "executor":
+        return None
+    return Measured(node, _in_force(node.max_iterations or 0), HOST_ITERATIONS["executor"] or 1)
+
+
+def _tokens(node: Node) -> Measured | None:
+    if not _has_own_model_calls(node):
+        return None
+    return Measured(node, _in_force(node.generation.max_tokens if node.generation else 0), 0)
+
+
+def _retries(node: Node) -> Measured | None:
+    if not _has_own_model_calls(node):
+        return None
+    return Measured(node, node.model.retry.max_retries if node.model.retry else 0, 0)
+
+
+def _has_own_model_calls(node: Node) -> bool:
+    """The helper that a `deep` node adds only copies its head, so it would repeat every finding."""
+    return (node.calls_model or node.in_custom) and (node.spec is not None or node.kind in ROLES)
+
+
+_MEASURES: tuple[tuple[str, Callable[[Node], Measured | None]], ...] = (
+    ("max_iterations", _rounds),
+    ("max_iterations", _executor_rounds),
+    ("max_tokens", _tokens),
+    ("max_retries", _retries),
+)
+
+
+def _node_risks(subject: Subject, old: list[Node], new: list[Node]) -> Iterator[Risk]:
+    rises: dict[tuple[str, float, float], list[Node]] = defaultdict(list)
+    for name, measure in _MEASURES:
+        before, after = list(filter(None, map(measure, old))), list(filter(None, map(measure, new)))
+        highest = max((item.limit for item in before), default=0)
+        for earlier, item in pair_nodes(before, after):
+            was = earlier.limit if earlier else max(highest, item.ordinary)
+            if item.limit > was:
+                rises[name, was, item.limit].append(item.node)
+    for was, node in _no_longer_heeded(old, new):
+        rises["max_iterations", was, NO_LIMIT].append(node)
+    for (name, was, now), nodes in rises.items():
+        where = "" if len(new) == 1 else f" of {series([_node_name(subject, node) for node in nodes])}"
+        yield _raised(subject, name, was, now, where)
+    if not any(name == "max_iterations" for name, _, _ in rises):
+        was, now = max(map(_loop_rounds, old)), max(map(_loop_rounds, new))
+        if now > was:
+            yield _raised(subject, "the total rounds of its loops", was, now)
+
+
+def _no_longer_heeded(old: list[Node], new: list[Node]) -> Iterator[tuple[float, Node]]:
+    """A `deep` node that was held below the host's limit, and becomes a kind that has no such setting."""
+    host = HOST_ITERATIONS["deep"] or 0
+    held = {lineage(node): node.max_iterations or host for node in old if node.kind == "deep"}
+    for node in new:
+        if node.kind in ("single", "supervisor") and (was := held.get(lineage(node), host)) < host:
+            yield was, node
+
+
+def _loop_rounds(node: Node) -> float:
+    """Loops multiply, so moving one into another raises a count that is written nowhere."""
+    own = _in_force(node.max_iterations or 0) if node.kind == "loop" else 1
+    return own * _loop_rounds(node.parent) if node.parent else own
+
+
+def _node_name(subject: Subject, node: Node) -> str:
+    if node.parent is None:
+        return "the root node"
+    if node.kind not in ROLES:
+        return f"sub-agent {subject.name(node.name)}"
+    return (
+        f"the {node.kind} in {subject.name(node.parent.name)}" if node.parent.parent else f"the {node.kind}"
+    )

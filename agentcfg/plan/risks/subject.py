@@ -1,0 +1,63 @@
+"""The object that a sentence is about, and the one way for its values to get into that sentence."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from agentcfg.model.base import Wire
+from agentcfg.model.objects import Key
+from agentcfg.model.secrets import SecretPath, mask, widen
+from agentcfg.plan.model import Risk
+from agentcfg.text import SENSITIVE, quote, series
+
+
+class Subject:
+    """Words the risks of one object.
+
+    Secrets are found by path and then withheld by value, since a sentence gathers values from many
+    paths: a tool is named in a selection and again in `auto_approve_tools`.
+    """
+
+    def __init__(
+        self, key: Key, before: Wire | None, after: Wire | None, secret_paths: Iterable[SecretPath]
+    ) -> None:
+        self._key = key
+        self._hidden: set[object] = set()
+        # No sentence reads a value under `env`, and a short one would hide unrelated names.
+        if paths := [path for path in secret_paths if path[:3] != ("runtime", "acp", "env")]:
+            for side in filter(None, (before, after)):
+                self._hidden.update(_changed_leaves(side, mask(side, widen(paths, side)), mask(side)))
+
+    def risk(self, rule: str, predicate: str) -> Risk:
+        """A sentence that starts with the object's name."""
+        return Risk(rule, f"{self._key} {predicate}")
+
+    def hides(self, *values: object) -> bool:
+        """Whether any of these values is sensitive."""
+        return not self._hidden.isdisjoint(values)
+
+    def name(self, text: str) -> str:
+        """A value in quotes, unless it is sensitive."""
+        return SENSITIVE if text in self._hidden else quote(text, 200)
+
+    def names(self, texts: Iterable[str]) -> str:
+        """Several values, as a series."""
+        return series([self.name(text) for text in texts])
+
+    def tools(self, tools: Iterable[tuple[str, str]]) -> str:
+        """Several tools, each as `service/tool`. None is left out: any one may be the dangerous one."""
+        names = [
+            SENSITIVE if self.hides(service, tool) else self.name(f"{service}/{tool}")
+            for service, tool in sorted(tools)
+        ]
+        return series(names, limit=len(names))
+
+
+def _changed_leaves(real: Any, masked: Any, without_paths: Any) -> Iterator[object]:
+    if isinstance(real, dict):
+        for key in real:
+            yield from _changed_leaves(real[key], masked[key], without_paths[key])
+    elif isinstance(real, list):
+        for items in zip(real, masked, without_paths, strict=True):
+            yield from _changed_leaves(*items)
+    elif masked != without_paths and not isinstance(real, bool):
+        yield real

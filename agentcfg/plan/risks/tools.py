@@ -1,0 +1,80 @@
+"""`tool-added` and `approval-removed` for builtin agents."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from agentcfg.model.agent import Agent
+from agentcfg.model.inheritance import Gate, approval_gate, resolve_nodes
+from agentcfg.plan.model import Risk
+from agentcfg.plan.risks.subject import Subject
+
+Tool = tuple[str, str]
+
+
+@dataclass
+class _Reach:
+    """All that some node of an agent can call."""
+
+    gate: Gate = field(default_factory=Gate)
+    whole_services: set[str] = field(default_factory=set)
+    listed: set[Tool] = field(default_factory=set)
+
+    def holds(self, tool: Tool) -> bool:
+        return tool[0] in self.whole_services or tool in self.listed
+
+
+def _reach(agent: Agent | None) -> _Reach:
+    if agent is None:
+        return _Reach()
+    reach = _Reach(approval_gate(agent))
+    for node in resolve_nodes(agent):
+        for selection in node.tools:
+            if selection.tools:
+                reach.listed.update((selection.mcp_service_id, tool) for tool in selection.tools)
+            else:
+                reach.whole_services.add(selection.mcp_service_id)
+    return reach
+
+
+def tool_risks(subject: Subject, old: Agent | None, new: Agent) -> Iterator[Risk]:
+    """Tools that become callable, and tools that stop asking."""
+    if new.runtime.builtin is None:
+        return
+    before, after = _reach(old), _reach(new)
+    yield from _added(subject, before, after)
+    if before.gate.interactive and (freed := _freed(subject, before, after)):
+        custom = new.runtime.builtin.topology.kind == "custom" and not subject.hides("custom")
+        reason = ": a custom topology has no approval gate" if custom else ""
+        for tools in freed:
+            yield subject.risk("approval-removed", f"no longer asks before it calls {tools}{reason}")
+
+
+def _added(subject: Subject, before: _Reach, after: _Reach) -> Iterator[Risk]:
+    opened = after.whole_services - before.whole_services
+    for service in sorted(opened):
+        manner = "asking first" if after.gate.interactive else "without approval"
+        yield subject.risk("tool-added", f"can now call every tool of {subject.name(service)}, {manner}")
+    # Of a service that is opened whole, only the exceptions to the sentence above are worth naming.
+    named = {tool for tool in after.listed if tool[0] not in opened}
+    named.update(filter(after.holds, after.gate.exempt))
+    added = {tool for tool in named if not before.holds(tool)}
+    asking = {tool for tool in added if after.gate.asks(*tool)}
+    for tools, manner in ((added - asking, "without approval"), (asking, "asking first")):
+        if tools:
+            yield subject.risk("tool-added", f"can now call {subject.tools(tools)}, {manner}")
+
+
+def _freed(subject: Subject, before: _Reach, after: _Reach) -> list[str]:
+    """What had to ask, is still callable, and no longer asks."""
+    services = set() if after.gate.interactive else before.whole_services & after.whole_services
+    named = {
+        tool
+        for tool in before.listed | after.listed | after.gate.exempt
+        if tool[0] not in services
+        and before.holds(tool)
+        and after.holds(tool)
+        and before.gate.asks(*tool)
+        and not after.gate.asks(*tool)
+    }
+    phrases = [f"any tool of {subject.name(service)}" for service in sorted(services)]
+    return [*phrases, subject.tools(named)] if named else phrases
