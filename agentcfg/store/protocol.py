@@ -30,6 +30,8 @@ class Stored:
     unwritable: str | None = None
     """Why it must be neither overwritten nor deleted: it is read-only, or has fields that we don't know."""
     activity: Activity | None = None
+    read_only: bool = False
+    """It comes from a gateway's startup configuration. `unwritable` says so too."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Existing:
     """The ids that agents can refer to, by bundle section (`llmRoutes`, ...). Only a gateway knows them."""
     notices: tuple[str, ...] = ()
     """What a plan should say about the store itself, such as an untested version."""
+    version: tuple[int, ...] | None = None
+    """A gateway's version, as far as it can be told."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,67 @@
+"""The double is only worth testing against if it is right, and independent."""
+
+import json
+import re
+
+import httpx
+import pytest
+
+from tests.support.builders import acp_agent, agent_route, builtin_agent
+from tests.support.gateway_objects import Refused, decode, validate
+from tests.support.workspace import REPO
+
+
+@pytest.fixture
+def http(gateway):
+    with httpx.Client(base_url=f"{gateway.url}/admin") as client:
+        yield client
+
+
+def test_it_gives_the_gateways_verdict_and_normal_form_for_every_conformance_case():
+    cases = [json.loads(line) for line in (REPO / "tests/data/conformance.jsonl").read_bytes().splitlines()]
+    assert len(cases) == 200
+    for case in cases:
+        try:
+            agent = decode(case["input"], "Agent")
+            validate(agent, ["linked-factory"])
+        except Refused:
+            assert not case["accept"], case["name"]
+        else:
+            assert case["accept"], case["name"]
+            assert {k: v for k, v in agent.items() if not k.endswith("_at")} == case["normalized"], case[
+                "name"
+            ]
+
+
+@pytest.mark.parametrize("module", ["double", "admin", "objects"])
+def test_it_imports_nothing_from_agentcfg(module):
+    text = (REPO / f"tests/support/gateway_{module}.py").read_text()
+    ours = re.findall(r"^\s*(?:from|import) ((?:agentcfg|tests)\S*)", text, re.MULTILINE)
+    assert set(ours) <= {"tests.support.gateway_admin", "tests.support.gateway_objects"}
+
+
+def test_it_has_the_quirks_of_agents(http):
+    created = http.post("/agents", json={**builtin_agent("a"), "typo": 1})
+    assert created.status_code == 201 and "typo" not in created.json()
+    assert http.post("/agents", json=builtin_agent("a")).status_code == 400
+    assert "already bound" in http.post("/agents", json=builtin_agent("b", route="llm-a")).json()["error"]
+    assert http.put("/agents/b", json=builtin_agent("b")).status_code == 404
+    assert http.put("/agents/a", json=builtin_agent("a")).json()["updated_at"] != created.json()["updated_at"]
+    assert http.delete("/agents/never-there").status_code == 200
+    assert http.patch("/agents/a").status_code == 405
+    assert http.get("/nothing").text == "404 page not found\n"
+
+
+def test_it_has_the_quirks_of_agent_routes(gateway, http):
+    gateway.put_agent(acp_agent("a"))
+    gateway.llm_routes["chat"] = {"id": "chat"}
+    view = http.post("/agents/routes", json=agent_route("a", prefix="/Agents/My_Bot/")).json()
+    assert view["id"] == "agent:a:agents-my-bot"
+    assert http.put(f"/agents/routes/{view['id']}", json=view).status_code == 400
+    assert "must match" in http.put(f"/agents/routes/{view['id']}", json=agent_route("a")).json()["error"]
+    assert http.post("/agents/routes", json=agent_route("a", id="chat")).status_code == 400
+    assert http.post("/agents/routes", json=agent_route("nobody")).status_code == 400
+    assert http.delete("/agents/a").status_code == 409
+    gateway.read_only.add(view["id"])
+    assert http.delete(f"/agents/routes/{view['id']}").status_code == 500
+    assert len({request.connection for request in gateway.log}) == 1
