@@ -46,3 +46,51 @@ class RefusedError(AgentcfgError):
     """A guard or a gate said no. Nothing was written."""
 
     rule = "refused"
+
+
+class StalePlanError(RefusedError):
+    """The plan no longer fits the sources or the store. Plan again."""
+
+    rule = "stale-plan"
+
+
+class ApprovalRequiredError(RefusedError):
+    """The plan needs an approval that it does not have."""
+
+    rule = "approval-required"
+
+
+class LockedError(RefusedError):
+    """Another apply holds the store's lock."""
+
+    rule = "locked"
+
+
+class InvalidAgentError(AgentcfgError):
+    """An agent given to the Manager, or found in its store, breaks a rule."""
+
+    rule = "invalid-agent"
+
+
+class AgentNotFoundError(AgentcfgError, LookupError):
+    """The store has no agent with this id."""
+
+    rule = "agent-not-found"
+
+
+class ConflictError(RefusedError):
+    """The change would break a rule across agents, such as one owner for each route."""
+
+    rule = "conflict"
+
+
+class AgentExistsError(ConflictError):
+    """The store already has an agent with this id."""
+
+    rule = "agent-exists"
+
+
+class AgentInUseError(ConflictError):
+    """An agent route leads to the agent, so it can't be deleted."""
+
+    rule = "agent-in-use"

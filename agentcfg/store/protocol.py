@@ -56,6 +56,8 @@ class Write:
     wire: Wire | None = field(repr=False)
     parks: bool = False
     """A stopgap that frees the agent's routes. The agent is down until its next write."""
+    created_at: str | None = None
+    """For a create: a time to keep in place of the present. A gateway ignores it."""
 
 
 class Store(Protocol):

@@ -1,0 +1,82 @@
+"""From an environment's settings to its store and ledger. Opening them creates and contacts nothing."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentcfg.errors import StoreError
+from agentcfg.model.desired import Environment
+from agentcfg.store.database import Database
+from agentcfg.store.ledger import Ledger
+from agentcfg.store.protocol import Store
+from agentcfg.store.sql_store import SqlStore
+from agentcfg.store.sqlite import SqliteDatabase
+
+STATE_FOLDER = ".agentcfg"
+DEFAULT_LEDGER = f"{STATE_FOLDER}/ledger.db"
+"""One for all of a project's gateways, so that two environments on one gateway share its gates."""
+
+_FORMS = {
+    "store": "write a file path, a postgresql:// URL, or a gateway's http(s):// URL",
+    "ledger": "write a file path or a postgresql:// URL",
+}
+# Taken for a path, each of these would be an empty store, named after what may hold a password.
+_NO_PATH = re.compile(
+    r"""://|\0|^:memory:$|^(?:https?|postgres(?:ql)?|sqlite|file):
+    |(?:^|\s)(?:host|dbname|password)=|^[\w.-]{2,}:(?:\d+(?:/|$)|.*@)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A store and the ledger that goes with it."""
+
+    store: Store
+    ledger: Ledger
+
+
+@contextmanager
+def open_target(environment: Environment) -> Iterator[Target]:
+    """The environment's store and ledger, for the length of the block."""
+    settings = environment.settings
+    location = _location("store", settings.store, f"{STATE_FOLDER}/{environment.name}.db", environment)
+    if not location.lower().startswith(("http://", "https://")):
+        with closing(_database("store", location, environment.root)) as database:
+            yield Target(SqlStore(database), Ledger(database))
+        return
+    from agentcfg.store.gateway import GatewayStore
+
+    ledger = _location("ledger", settings.ledger, DEFAULT_LEDGER, environment)
+    with (
+        closing(_database("ledger", ledger, environment.root)) as database,
+        closing(GatewayStore(location, environment)) as store,
+    ):
+        yield Target(store, Ledger(database, store.identity))
+
+
+def _location(setting: str, written: str, default: str, environment: Environment) -> str:
+    location = environment.expand(written).strip() if written else default
+    if not location:
+        raise StoreError(f"`{setting}` is empty once its variables are filled in", hint=_FORMS[setting])
+    return location
+
+
+def _database(setting: str, location: str, root: Path) -> Database:
+    if location.lower().startswith(("postgresql://", "postgres://")):
+        try:
+            from agentcfg.store.postgres import PostgresDatabase
+        except ImportError:
+            raise StoreError(
+                f"a PostgreSQL {setting} needs psycopg, which is not installed",
+                hint="install agentcfg with its `postgres` extra",
+            ) from None
+        return PostgresDatabase(location)
+    if _NO_PATH.search(location):
+        raise StoreError(f"`{setting}` is neither a file path nor a URL that it takes", hint=_FORMS[setting])
+    root = Path(os.path.realpath(root))
+    path = Path(os.path.realpath(root / os.path.expanduser(location)))  # noqa: PTH111 (Path's can raise)
+    return SqliteDatabase(path, (path.relative_to(root) if path.is_relative_to(root) else path).as_posix())

@@ -1,0 +1,141 @@
+"""What SQLite and PostgreSQL share: transactions, the schema's version, and tables made on first write."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from agentcfg.errors import StoreError
+from agentcfg.store.tables import SCHEMA_VERSION, TABLES
+
+Row = tuple[Any, ...]
+Parameters = Sequence[str | int | None]
+
+BUSY_SECONDS = 30
+"""How long a transaction waits for another. Those are short: the apply lock covers the long waits."""
+
+
+class Database(ABC):
+    """One database. Statements take `?` placeholders, and every failure is a `StoreError`.
+
+    Threads may share it: one transaction runs at a time.
+    """
+
+    def __init__(self, identity: str) -> None:
+        self.identity = identity
+        self._mutex = threading.RLock()
+        self._open = False
+        self._writing = False
+        self._has_tables = False
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Make the queries inside see one state of the database. Creates nothing."""
+        with self._unit(write=False):
+            yield
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Make the statements inside one unit, while other writers wait. An inner one joins the outer."""
+        with self._unit(write=True):
+            yield
+
+    def query(self, sql: str, parameters: Parameters = ()) -> list[Row]:
+        """The rows of a SELECT. There are none in a database to which nothing was written yet."""
+        with self.reading():
+            return self._run(sql, parameters)[0] if self._has_tables else []
+
+    def execute(self, sql: str, parameters: Parameters = ()) -> int:
+        """Run a statement that writes, and return how many rows it changed."""
+        with self.transaction():
+            return self._run(sql, parameters)[1]
+
+    def execute_many(self, sql: str, rows: Sequence[Parameters]) -> None:
+        """Run a statement once for each row, as one batch."""
+        if rows:
+            with self.transaction():
+                self._run_many(sql, rows)
+
+    @contextmanager
+    def _unit(self, *, write: bool) -> Iterator[None]:
+        with self._mutex:
+            if self._open:
+                if write and not self._writing:
+                    raise RuntimeError("a write can't start inside a read")
+                yield
+                return
+            with self._session(write=write) as self._has_tables:
+                self._open, self._writing = True, write
+                try:
+                    if self._has_tables:
+                        self._check_version()
+                    elif write:
+                        self._create_tables()
+                        self._has_tables = True
+                    yield
+                finally:
+                    self._open = False
+
+    def _create_tables(self) -> None:
+        for statement in TABLES:
+            self._run(statement, ())
+        self._run("INSERT INTO agentcfg_meta VALUES (?, '')", (SCHEMA_VERSION,))
+
+    def _check_version(self) -> None:
+        rows, _ = self._run("SELECT schema_version FROM agentcfg_meta", ())
+        if len(rows) != 1 or not isinstance(rows[0][0], int):
+            raise self.damaged("its schema version is missing")
+        if rows[0][0] > SCHEMA_VERSION:
+            raise StoreError(
+                f"{self.identity} has schema version {rows[0][0]}, "
+                f"which is newer than the {SCHEMA_VERSION} that this agentcfg knows",
+                hint="upgrade agentcfg",
+                rule="store-too-new",
+            )
+
+    def damaged(self, how: str) -> StoreError:
+        """The error for content that agentcfg did not write."""
+        return StoreError(f"{self.identity} is damaged: {how}", hint="restore it from a backup")
+
+    @abstractmethod
+    def _session(self, *, write: bool) -> AbstractContextManager[bool]:
+        """Begin, tell whether the tables exist, and then commit or roll back."""
+
+    @abstractmethod
+    def _run(self, sql: str, parameters: Parameters) -> tuple[list[Row], int]:
+        """The rows, and the number of rows changed."""
+
+    @abstractmethod
+    def _run_many(self, sql: str, rows: Sequence[Parameters]) -> None: ...
+
+    @abstractmethod
+    def try_lock(self, name: str, holder: str) -> bool:
+        """Take the named lock if it is free. It ends with this process, however that ends."""
+
+    @abstractmethod
+    def unlock(self, name: str) -> None:
+        """Let go of a lock that `try_lock` took."""
+
+    @abstractmethod
+    def lock_holder(self, name: str) -> str | None:
+        """What the lock's holder said of itself."""
+
+    @abstractmethod
+    def announce(self) -> None:
+        """Wake the `wakeups` of other processes when the open transaction commits."""
+
+    @abstractmethod
+    def wakeups(self, stop: threading.Event, interval: float) -> Iterator[None]:
+        """Yield at once, and then whenever objects may have changed, until `stop` is set."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Let go of connections and locks."""
+
+
+def ticks(stop: threading.Event, interval: float) -> Iterator[None]:
+    """Yield at once, and then after each interval, until `stop` is set."""
+    yield
+    while not stop.wait(interval):
+        yield

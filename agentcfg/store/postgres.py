@@ -1,0 +1,158 @@
+"""The shared database: PostgreSQL, through psycopg."""
+
+import hashlib
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+
+import psycopg
+
+from agentcfg.errors import StoreError
+from agentcfg.store.database import BUSY_SECONDS, Database, Parameters, Row
+from agentcfg.store.postgres_url import connect_failure, parse_url, statement_failure, url_identity
+
+CHANNEL = "agentcfg"
+_LOCK_CLASS = int.from_bytes(b"AGCF")
+_WRITERS = 0
+"""The advisory lock that lets one transaction write at a time, as SQLite does by itself."""
+_STOP_CHECK_SECONDS = 0.2
+
+# With these, the server drops the locks of a machine that vanished after about a minute, not two hours.
+_SESSION = f"""SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
+    SET lock_timeout = '{BUSY_SECONDS}s'"""
+_BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+_BEGIN_WRITE = (
+    f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_LOCK_CLASS}, {_WRITERS})"
+)
+_FIND_TABLES = """SELECT current_schema() IS NOT NULL,
+    EXISTS (SELECT FROM pg_class WHERE relname = 'agentcfg_meta' AND pg_table_is_visible(oid))"""
+_FIND_HOLDER = """SELECT application_name FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND granted AND classid::bigint = ? AND objid::bigint = ?
+    AND datname = current_database()"""
+
+
+def _lock_number(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:4]) >> 1 or _WRITERS + 1
+
+
+class PostgresDatabase(Database):
+    """Keeps one connection, made on first use and made again if it breaks between transactions."""
+
+    def __init__(self, url: str) -> None:
+        self._parameters = parse_url(url)
+        super().__init__(url_identity(self._parameters))
+        self._connection: psycopg.Connection[Row] | None = None
+        self._locks: set[str] = set()
+
+    def _connect(self) -> psycopg.Connection[Row]:
+        defaults = {
+            "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", "10"),
+            "application_name": "agentcfg",
+            "keepalives_idle": "30",
+        }
+        parameters = defaults | self._parameters | {"client_encoding": "UTF8"}
+        try:
+            connection = psycopg.connect(autocommit=True, **parameters)
+            connection.execute(_SESSION)
+        except psycopg.Error as error:
+            raise connect_failure(self.identity, error) from None
+        return connection
+
+    @property
+    def _live(self) -> psycopg.Connection[Row]:
+        """The connection. A lock or a transaction dies with it, so then no new one may take its place."""
+        if self._connection is None or (self._connection.closed and not self._locks and not self._open):
+            self._connection = self._connect()
+        return self._connection
+
+    @contextmanager
+    def _own_words(self, *, write: bool) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            raise statement_failure(self.identity, error, write=write) from None
+
+    @contextmanager
+    def _session(self, *, write: bool) -> Iterator[bool]:
+        try:
+            with self._own_words(write=write):
+                connection = self._begin(_BEGIN_WRITE if write else _BEGIN_READ)
+                [(has_schema, has_tables)] = connection.execute(_FIND_TABLES).fetchall()
+            if not has_schema:
+                raise StoreError(
+                    f"{self.identity} has no schema that this user may use",
+                    hint="create the schema that `search_path` names, and grant USAGE on it",
+                )
+            yield has_tables
+            with self._own_words(write=write):
+                connection.commit()
+        except BaseException:
+            if self._connection:
+                try:
+                    self._connection.rollback()
+                except psycopg.Error:
+                    self._connection.close()
+            raise
+
+    def _begin(self, statement: str) -> psycopg.Connection[Row]:
+        connection = self._live
+        try:
+            connection.execute(statement)
+        except psycopg.OperationalError:
+            if not connection.closed:
+                raise
+            connection = self._live  # the server restarted, or dropped us, while we were idle
+            connection.execute(statement)
+        return connection
+
+    def _run(self, sql: str, parameters: Parameters) -> tuple[list[Row], int]:
+        with self._mutex, self._own_words(write=self._writing):
+            cursor = self._live.execute(sql.replace("%", "%%").replace("?", "%s"), parameters)
+            return cursor.fetchall() if cursor.description else [], cursor.rowcount
+
+    def _run_many(self, sql: str, rows: Sequence[Parameters]) -> None:
+        with self._own_words(write=True):
+            self._live.cursor().executemany(sql.replace("%", "%%").replace("?", "%s"), rows)
+
+    def try_lock(self, name: str, holder: str) -> bool:
+        """An advisory lock of the session, whose `application_name` tells others who holds it."""
+        [(taken, _)], _ = self._run(
+            "SELECT pg_try_advisory_lock(?::int, ?::int), set_config('application_name', ?, false)",
+            (_LOCK_CLASS, _lock_number(name), holder.encode("ascii", "replace").decode()[:63]),
+        )
+        if taken:
+            self._locks.add(name)
+        return bool(taken)
+
+    def unlock(self, name: str) -> None:
+        with suppress(StoreError):  # a lost connection has let go already
+            self._run("SELECT pg_advisory_unlock(?::int, ?::int)", (_LOCK_CLASS, _lock_number(name)))
+        self._locks.discard(name)
+
+    def lock_holder(self, name: str) -> str | None:
+        rows, _ = self._run(_FIND_HOLDER, (_LOCK_CLASS, _lock_number(name)))
+        return rows[0][0] if rows else None
+
+    def announce(self) -> None:
+        self.execute(f"NOTIFY {CHANNEL}")
+
+    def wakeups(self, stop: threading.Event, interval: float) -> Iterator[None]:
+        """Listens on a connection of its own. It polls too, as a standby server passes on no notice."""
+        with closing(self._connect()) as listener, self._own_words(write=False):
+            with suppress(psycopg.errors.ReadOnlySqlTransaction):
+                listener.execute(f"LISTEN {CHANNEL}")
+            due = 0.0
+            while not stop.is_set():
+                if time.monotonic() >= due:
+                    yield
+                    due = time.monotonic() + interval
+                if list(listener.notifies(timeout=min(interval, _STOP_CHECK_SECONDS), stop_after=1)):
+                    due = 0.0
+
+    def close(self) -> None:
+        with self._mutex:
+            self._locks.clear()
+            if self._connection:
+                self._connection.close()

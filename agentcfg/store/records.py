@@ -1,0 +1,64 @@
+"""What the ledger remembers. These are stored as JSON, so their fields are part of the schema."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from agentcfg.model.objects import Action, Kind
+from agentcfg.model.project import Approval
+from agentcfg.model.secrets import SecretPath
+
+Outcome = Literal["applied", "undone", "partial", "unfinished"]
+"""A failed apply is `undone` or `partial`. An `unfinished` one is still running, or was killed."""
+
+
+class Record(NamedTuple):
+    """Who owns an object, and what they last applied."""
+
+    project: str
+    environment: str
+    version: str
+    """The object's `updated_at` then. Empty if it was about to be created."""
+    secret_paths: frozenset[SecretPath] = frozenset()
+    fingerprints: tuple[str, ...] = ()
+    """Digests of masked contents that are this project's own doing, whatever their `updated_at`."""
+
+
+@dataclass(frozen=True)
+class Gates:
+    """The `approval` and `protect` of a store."""
+
+    approval: Approval | None = None
+    protect: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Globs, by the project that set them. All of them hold for every project."""
+
+
+class Touched(NamedTuple):
+    """One change of an apply."""
+
+    kind: Kind
+    id: str
+    action: Action
+
+
+@dataclass(frozen=True)
+class HistoryEntry:
+    """One apply. It names objects, and holds none of their values."""
+
+    time: str
+    actor: str
+    project: str
+    environment: str
+    plan_id: str
+    outcome: Outcome
+    changes: tuple[Touched, ...]
+    commit: str | None = None
+    dirty: bool = False
+    """Whether the working tree differed from the commit."""
+    approved_by: str | None = None
+    risks: tuple[str, ...] = ()
+    """The rules of the plan's risks."""
+    claimed: int = 0
+    """How many unchanged objects became the project's."""
+    gates_changed: bool = False
+    number: int = 0
+    """Counts a store's applies from 1."""

@@ -1,0 +1,107 @@
+"""Agents and agent routes in SQLite or PostgreSQL."""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from datetime import UTC, datetime, timedelta
+
+from agentcfg.model.objects import MODELS, Key
+from agentcfg.store.database import Database, Row
+from agentcfg.store.protocol import Existing, Stored, Write
+from agentcfg.store.tables import from_column, to_column, to_json
+
+_UPSERT = """INSERT INTO agentcfg_objects (kind, id, body, created_at, updated_at) VALUES (?, ?, ?, ?, ?)
+    ON CONFLICT (kind, id) DO UPDATE SET body = excluded.body, updated_at = excluded.updated_at"""
+
+
+def timestamp(moment: datetime) -> str:
+    """RFC 3339 in UTC, of a fixed width, so that text order is time order."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+class SqlStore:
+    """A store whose writes land together. Its callers check the rules, on the final state."""
+
+    transactional = True
+
+    def __init__(self, database: Database) -> None:
+        self.identity = database.identity
+        self._database = database
+        self._decoded: dict[Row, Stored] = {}
+
+    def read(self) -> Existing:
+        with self._database.reading():
+            rows = self._database.query("SELECT kind, id, body, created_at, updated_at FROM agentcfg_objects")
+            self._decoded = {row: self._decoded.get(row) or self._decode(row) for row in rows}
+            return Existing(dict(sorted((stored.key, stored) for stored in self._decoded.values())))
+
+    def _decode(self, row: Row) -> Stored:
+        kind, column, body, created_at, updated_at = row
+        if kind not in MODELS:
+            raise self._database.damaged("it holds an object of an unknown kind")
+        try:
+            key = Key(kind, from_column(column))
+        except (ValueError, TypeError):
+            raise self._database.damaged("an object's id can't be read") from None
+        try:
+            wire = json.loads(body)
+        except (ValueError, RecursionError):
+            wire = None
+        if isinstance(wire, dict):
+            return Stored(key, wire, created_at, updated_at)
+        return Stored(key, {"id": key.id}, created_at, updated_at, "its row in the database is damaged")
+
+    def transaction(self) -> AbstractContextManager[object]:
+        return self._database.transaction()
+
+    def write(
+        self, writes: Sequence[Write], existing: Existing, on_write: Callable[[Write], None]
+    ) -> Mapping[Key, Stored]:
+        if not writes:
+            return {}
+        now = timestamp(datetime.now(UTC))
+        written: dict[Key, Stored] = {}
+        for write in writes:
+            if write.wire is None:
+                written.pop(write.key, None)
+            elif old := existing.objects.get(write.key):
+                written[write.key] = Stored(
+                    write.key, write.wire, old.created_at, _after(old.updated_at, now)
+                )
+            else:
+                written[write.key] = Stored(write.key, write.wire, write.created_at or now, now)
+        gone = [(write.key.kind, to_column(write.key.id)) for write in writes if write.key not in written]
+        rows = [
+            (key.kind, to_column(key.id), to_json(new.wire), new.created_at, new.updated_at)
+            for key, new in written.items()
+        ]
+        with self._database.transaction():
+            self._database.execute_many("DELETE FROM agentcfg_objects WHERE kind = ? AND id = ?", gone)
+            self._database.execute_many(_UPSERT, rows)
+            self._database.execute("UPDATE agentcfg_meta SET revision = ?", (os.urandom(8).hex(),))
+            self._database.announce()
+            for write in writes:
+                on_write(write)
+        return written
+
+    def changes(self, stop: threading.Event, interval: float) -> Iterator[None]:
+        """Yield at once, and then after each change of the objects, until `stop` is set."""
+        seen = None
+        for _ in self._database.wakeups(stop, interval):
+            revision = self._database.query("SELECT revision FROM agentcfg_meta")
+            if revision != seen:
+                seen = revision
+                yield
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def _after(previous: str, now: str) -> str:
+    """`updated_at` is the object's version, so it must move on even if the clock has not."""
+    try:
+        return now if now > previous else timestamp(datetime.fromisoformat(previous) + timedelta.resolution)
+    except (ValueError, OverflowError):
+        return now

@@ -1,0 +1,191 @@
+"""The embedded database: one SQLite file."""
+
+import hashlib
+import os
+import sqlite3
+import stat
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from agentcfg.errors import StoreError
+from agentcfg.store.database import BUSY_SECONDS, Database, Parameters, Row, ticks
+
+APPLICATION_ID = int.from_bytes(b"AGCF")
+"""Stands in the file's header, and tells our files from other programs' databases."""
+
+_ACCESS = "check the permissions of the file and its folder"
+_CAUSES = {
+    sqlite3.SQLITE_BUSY: (f"another program has kept it locked for {BUSY_SECONDS} s", "try again"),
+    sqlite3.SQLITE_READONLY: ("it is read-only", _ACCESS),
+    sqlite3.SQLITE_PERM: ("access is denied", _ACCESS),
+    sqlite3.SQLITE_CANTOPEN: ("it can't be opened", _ACCESS),
+    sqlite3.SQLITE_FULL: ("the disk is full", "free some space and try again"),
+    sqlite3.SQLITE_IOERR: ("the disk failed, or is full", "check the disk and its quota, and try again"),
+    sqlite3.SQLITE_CORRUPT: ("the file is damaged", "restore it from a backup"),
+}
+
+# Closing any descriptor of a file drops all of this process's locks on it. So only SQLite opens the
+# files, and no thread may do so between our creating one and closing it.
+_creating = threading.Lock()
+
+
+def _connect(path: Path, mode: str = "mode=rw", timeout: float = BUSY_SECONDS) -> sqlite3.Connection:
+    with _creating:
+        uri = f"{path.as_uri()}?{mode}"
+        return sqlite3.connect(uri, timeout, uri=True, isolation_level=None, check_same_thread=False)
+
+
+def _create_private(path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _creating, suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+
+
+def _code(error: sqlite3.Error) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+class SqliteDatabase(Database):
+    """Connects anew for each transaction, so a long-lived reader notices a file that was replaced.
+
+    It keeps SQLite's rollback journal: with a write-ahead log, even a reader would create files.
+    """
+
+    def __init__(self, path: Path, identity: str) -> None:
+        super().__init__(identity)
+        self._path = path
+        self._connection: sqlite3.Connection
+        self._locks: dict[str, sqlite3.Connection] = {}
+
+    @contextmanager
+    def _session(self, *, write: bool) -> Iterator[bool]:
+        with self._own_words(write=write):
+            present = self._is_present()
+            if write and not present:
+                self._initialize()
+            if write or present:
+                self._connection = _connect(self._path)
+        if not (write or present):
+            yield False
+            return
+        with closing(self._connection):  # closing rolls back what was not committed
+            with self._own_words(write=write):
+                has_tables = self._begin(write=write)
+            yield has_tables
+            with self._own_words(write=write):
+                self._connection.commit()
+
+    def _begin(self, *, write: bool) -> bool:
+        self._connection.execute("PRAGMA secure_delete = ON")  # a replaced secret leaves no trace in the file
+        self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        if not self._connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall():
+            if write:
+                self._connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            return False
+        if self._connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            raise self._foreign("another program's SQLite database")
+        return True
+
+    def _initialize(self) -> None:
+        """Commit the header alone, so that the file is known as ours whenever a later write is killed."""
+        _create_private(self._path)
+        self._path.chmod(0o600)
+        with closing(_connect(self._path)) as self._connection:
+            self._begin(write=True)
+            self._connection.commit()
+
+    def _is_present(self) -> bool:
+        """Whether a database is there. A foreign file is refused before SQLite can lock or repair it."""
+        try:
+            status = self._path.stat()
+        except FileNotFoundError:
+            return False
+        if not stat.S_ISREG(status.st_mode):
+            raise self._foreign("a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file")
+        if status.st_size == 0:
+            return False
+        try:
+            with closing(_connect(self._path, "immutable=1&mode=ro")) as glance:
+                found = glance.execute("PRAGMA application_id").fetchone()[0]
+        except sqlite3.DatabaseError as error:
+            if _code(error) == sqlite3.SQLITE_CORRUPT:
+                return True  # so it looks, without a lock, while a commit is under way
+            raise
+        if found != APPLICATION_ID and self._path.stat().st_size:
+            raise self._foreign("another program's file")
+        return True
+
+    def _foreign(self, what: str) -> StoreError:
+        return StoreError(
+            f"{self.identity} is not an agentcfg store: it is {what}",
+            hint="it was left untouched; name another path",
+            rule="not-a-store",
+        )
+
+    @contextmanager
+    def _own_words(self, *, write: bool) -> Iterator[None]:
+        failed = f"can't {'write to' if write else 'read'} {self.identity}"
+        try:
+            yield
+        except OSError as error:
+            reason = (error.strerror or "the system refused").lower()
+            raise StoreError(f"{failed}: {reason}", hint="check the path, and its permissions") from None
+        except sqlite3.Error as error:
+            if _code(error) == sqlite3.SQLITE_NOTADB:
+                raise self._foreign("not a SQLite database") from None
+            cause, hint = _CAUSES.get(_code(error), (str(error), "if it was edited, restore a backup"))
+            raise StoreError(f"{failed}: {cause}", hint=hint) from None
+
+    def _run(self, sql: str, parameters: Parameters) -> tuple[list[Row], int]:
+        with self._own_words(write=self._writing):
+            cursor = self._connection.execute(sql, parameters)
+            return cursor.fetchall(), cursor.rowcount
+
+    def _run_many(self, sql: str, rows: Sequence[Parameters]) -> None:
+        with self._own_words(write=True):
+            self._connection.executemany(sql, rows)
+
+    def _beside(self, name: str, suffix: str) -> Path:
+        tag = f".{hashlib.sha256(name.encode()).hexdigest()[:12]}" if name else ""
+        return self._path.with_name(f"{self._path.name}{tag}.{suffix}")
+
+    def try_lock(self, name: str, holder: str) -> bool:
+        """The lock is SQLite's own, on an empty file: the system drops it when its process dies."""
+        with self._own_words(write=True):
+            _create_private(self._beside(name, "lock"))
+            connection = _connect(self._beside(name, "lock"), timeout=0)
+            try:
+                connection.execute("PRAGMA journal_mode = OFF")
+                connection.execute("BEGIN IMMEDIATE")
+            except sqlite3.Error as error:
+                connection.close()
+                if _code(error) == sqlite3.SQLITE_BUSY:
+                    return False
+                raise
+        self._locks[name] = connection
+        with suppress(OSError):
+            self._beside(name, "holder").write_text(holder, "utf-8", "replace")
+        return True
+
+    def unlock(self, name: str) -> None:
+        with suppress(OSError):
+            self._beside(name, "holder").unlink()
+        self._locks.pop(name).close()
+
+    def lock_holder(self, name: str) -> str | None:
+        try:
+            return self._beside(name, "holder").read_text("utf-8", "replace") or None
+        except OSError:
+            return None
+
+    def announce(self) -> None:
+        """SQLite has no way to: its watchers poll."""
+
+    def wakeups(self, stop: threading.Event, interval: float) -> Iterator[None]:
+        return ticks(stop, interval)
+
+    def close(self) -> None:
+        for name in list(self._locks):
+            self.unlock(name)

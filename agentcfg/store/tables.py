@@ -1,0 +1,35 @@
+"""The tables of a store and its ledger, in SQL that both SQLite and PostgreSQL accept."""
+
+import json
+
+SCHEMA_VERSION = 1
+
+TABLES = (
+    # One row. `revision` changes whenever an object does.
+    "CREATE TABLE agentcfg_meta (schema_version INTEGER NOT NULL, revision TEXT NOT NULL)",
+    """CREATE TABLE agentcfg_objects (
+        kind TEXT NOT NULL, id TEXT NOT NULL, body TEXT NOT NULL,
+        created_at TEXT NOT NULL, updated_at TEXT NOT NULL,
+        PRIMARY KEY (kind, id))""",
+    # The ledger. `store` is a gateway's URL, or empty for the objects in this very database.
+    """CREATE TABLE agentcfg_owners (
+        store TEXT NOT NULL, kind TEXT NOT NULL, id TEXT NOT NULL, body TEXT NOT NULL,
+        PRIMARY KEY (store, kind, id))""",
+    "CREATE TABLE agentcfg_gates (store TEXT NOT NULL PRIMARY KEY, body TEXT NOT NULL)",
+    """CREATE TABLE agentcfg_history (
+        store TEXT NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL,
+        PRIMARY KEY (store, number))""",
+)
+
+to_json = json.JSONEncoder(separators=(",", ":")).encode
+"""A `body` column. It is ASCII, so no database encoding can refuse or alter it."""
+
+
+def to_column(text: str) -> str:
+    """A user's text for a column of its own, escaped as in JSON: PostgreSQL can't hold a NUL."""
+    return to_json(text)[1:-1]
+
+
+def from_column(column: str) -> str:
+    """The reverse of `to_column`."""
+    return str(json.loads(f'"{column}"')) if "\\" in column else column
