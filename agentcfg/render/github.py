@@ -1,0 +1,33 @@
+"""Findings as GitHub Actions workflow commands, which become annotations on a pull request."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from agentcfg.diagnostics import Diagnostic
+from agentcfg.render.findings import checkout_path, checkout_root, describe
+from agentcfg.text import printable
+
+_DATA = str.maketrans({"%": "%25", "\n": "%0A"})
+_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
+
+
+def diagnostics_github(diagnostics: Iterable[Diagnostic]) -> str:
+    """One line a finding. Errors come first, as GitHub shows only so many annotations of a step."""
+    root = checkout_root()
+    ordered = sorted(diagnostics, key=lambda diagnostic: diagnostic.severity != "error")
+    return "".join(_command(diagnostic, root) for diagnostic in ordered)
+
+
+def _command(diagnostic: Diagnostic, root: Path) -> str:
+    properties: dict[str, object] = {}
+    if where := diagnostic.location:
+        properties["file"] = checkout_path(where.file, root).as_posix()
+        if where.line:
+            properties["line"] = where.line
+            if where.column:
+                properties |= {"col": where.column, "endColumn": where.column + max(where.width, 1) - 1}
+    properties["title"] = diagnostic.rule
+    listed = ",".join(
+        f"{key}={printable(str(value)).translate(_PROPERTY)}" for key, value in properties.items()
+    )
+    return f"::{diagnostic.severity} {listed}::{describe(diagnostic).translate(_DATA)}\n"

@@ -1,0 +1,189 @@
+"""What a picture of an agent shows, worked out once for every format."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from agentcfg.model.acp import Acp
+from agentcfg.model.agent import Agent
+from agentcfg.model.base import Wire
+from agentcfg.model.builtin import ROLES, ToolSelection
+from agentcfg.model.inheritance import Gate, Node, approval_gate, resolve_nodes
+from agentcfg.plan.risks.reading import read_object
+from agentcfg.text import SENSITIVE, plural
+
+Tone = Literal["plain", "asks", "unasked"]
+Status = Literal["", "new", "changed", "removed"]
+
+_ACP_MODES: dict[str, tuple[str, Tone]] = {
+    "deny": ("all denied", "plain"),
+    "interactive": ("asks first", "asks"),
+    "auto_approve": ("granted without approval", "unasked"),
+}
+_TOOL_LABELS: dict[Tone, str] = {"unasked": "runs", "asks": "asks first", "plain": "may ask"}
+
+
+class Fact(NamedTuple):
+    """One line of a box."""
+
+    label: str
+    values: tuple[str, ...]
+    tone: Tone = "plain"
+
+
+@dataclass
+class Box:
+    """One node."""
+
+    name: str
+    kind: str
+    facts: list[Fact] = field(default_factory=list)
+    children: list["Box"] = field(default_factory=list)
+    step: str = ""
+    """Its place among children that run in order."""
+    status: Status = ""
+
+    def walk(self) -> Iterator["Box"]:
+        """Itself and all below it, parents first."""
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+def outline(masked: Wire) -> Box | None:
+    """The boxes of a masked agent, or None if it is not one that we can read."""
+    agent = read_object("agent", _without_idle_ttl(masked)).value
+    if not isinstance(agent, Agent):
+        return None
+    runtime = agent.runtime
+    if runtime.builtin:
+        permissions = runtime.builtin.permissions
+        hidden_mode = permissions is not None and permissions.mode == SENSITIVE
+        root = _node_box(resolve_nodes(agent)[0], None if hidden_mode else approval_gate(agent))
+    elif runtime.acp:
+        root = Box("", f"acp, {runtime.acp.agent_type}", list(_acp_facts(runtime.acp)))
+    else:
+        root = Box("", runtime.type)
+        if runtime.http:
+            settings = {"endpoint": runtime.http.endpoint, "credential": runtime.http.auth_ref}
+            root.facts = [Fact(label, (value,)) for label, value in settings.items() if value]
+    root.name = agent.id
+    root.kind += ", disabled" if agent.disabled else ""
+    return root
+
+
+def _without_idle_ttl(masked: Wire) -> Wire:
+    """The one number that a secret can fill, and so the one that masking can turn into text."""
+    runtime = masked.get("runtime")
+    if not isinstance(runtime, dict) or not isinstance(runtime.get("acp"), dict):
+        return masked
+    return {**masked, "runtime": {**runtime, "acp": {**runtime["acp"], "idle_ttl": 0}}}
+
+
+def _acp_facts(acp: Acp) -> Iterator[Fact]:
+    yield Fact("model", (acp.default_model or "the process's default",))
+    yield Fact("cwd", (acp.cwd,))
+    yield Fact("roots", acp.allowed_roots)
+    text, tone = _ACP_MODES.get(acp.permission_mode, (acp.permission_mode, "plain"))
+    yield Fact("permissions", (text,), tone)
+    if acp.env:
+        yield Fact("env", tuple(acp.env))
+
+
+def _node_box(node: Node, gate: Gate | None) -> Box:
+    box = Box(node.name, _kind(node), children=[_node_box(child, gate) for child in node.children])
+    if node.calls_model:
+        box.facts.append(Fact("model", (_model(node),)))
+    box.facts += _tool_facts(node.tools, gate)
+    if node.middlewares:
+        box.facts.append(Fact("middlewares", node.middlewares))
+    if node.kind in ("sequential", "loop"):
+        for number, child in enumerate(box.children, 1):
+            child.step = str(number)
+    return box
+
+
+def _kind(node: Node) -> str:
+    if node.kind == "custom" and node.topology:
+        return f"custom, factory {node.topology.factory}, no approval gate"
+    if node.spec is None and node.kind not in ROLES:
+        return "added by deep"
+    kind = "role" if node.kind in ROLES else node.kind
+    if node.max_iterations:
+        return f"{kind}, up to {plural(node.max_iterations, 'round')}"
+    return "loop, no round limit" if kind == "loop" else kind
+
+
+def _model(node: Node) -> str:
+    model = node.model
+    text = f"{model.model or 'default'} on {model.llm_route_id or 'no route'}"
+    own = node.spec is not None and node.model_path == (*node.path, "model")
+    return text if own else f"{text} (inherited)"
+
+
+def _tool_facts(selections: tuple[ToolSelection, ...], gate: Gate | None) -> list[Fact]:
+    groups: dict[Tone, dict[str, None]] = {tone: {} for tone in _TOOL_LABELS}
+    for selection in selections:
+        service = selection.mcp_service_id
+        for tool in selection.tools:
+            groups[_tone(gate, service, tool)][f"{service}/{tool}"] = None
+        if not selection.tools:
+            exempt = sorted(tool for owner, tool in gate.exempt if owner == service) if gate else []
+            groups["unasked"].update({f"{service}/{tool}": None for tool in exempt})
+            groups[_tone(gate, service, "")][f"every {'other ' if exempt else ''}tool of {service}"] = None
+    return [Fact(_TOOL_LABELS[tone], tuple(names), tone) for tone, names in groups.items() if names]
+
+
+def _tone(gate: Gate | None, service: str, tool: str) -> Tone:
+    """Where a masked value decides, the picture must not promise that a tool asks."""
+    if gate is None:
+        return "plain"
+    if not gate.asks(service, tool):
+        return "unasked"
+    hidden = (SENSITIVE, "") in gate.exempt or (gate.exempt and SENSITIVE in (service, tool))
+    return "plain" if hidden else "asks"
+
+
+def shape(box: Box) -> tuple[object, ...]:
+    """The topology alone: names, kinds and order, without models and tools."""
+    return (box.name, box.kind.partition(",")[0], *map(shape, box.children))
+
+
+def mark_changes(before: Box, after: Box) -> None:
+    """Mark the boxes of `after` that are new or changed, and add those that it lacks as removed."""
+    if (before.kind, before.facts, before.step) != (after.kind, after.facts, after.step):
+        after.status = "changed"
+    earlier = {child.name: child for child in before.children}
+    for child in after.children:
+        if child.name in earlier:
+            mark_changes(earlier.pop(child.name), child)
+        else:
+            _mark_all(child, "new")
+    for child in earlier.values():
+        _mark_all(child, "removed")
+        after.children.append(child)
+
+
+def _mark_all(box: Box, status: Status) -> None:
+    for each in box.walk():
+        each.status = status
+
+
+def fact_lines(fact: Fact, width: int) -> list[str]:
+    """`label: a, b`, wrapped between values."""
+    lines = [f"{fact.label}:"]
+    for index, value in enumerate(fact.values):
+        word = value if index == len(fact.values) - 1 else f"{value},"
+        if index and len(lines[-1]) + len(word) >= width:
+            lines.append(word)
+        else:
+            lines[-1] += f" {word}"
+    return lines
+
+
+def numbered(root: Box) -> Iterator[tuple[str, Box, str | None]]:
+    """Each box with an id of our own making, and its parent's. Users' names never serve as ids."""
+    parents: dict[int, str] = {}
+    for number, box in enumerate(root.walk()):
+        parents.update({id(child): f"n{number}" for child in box.children})
+        yield f"n{number}", box, parents.get(id(box))

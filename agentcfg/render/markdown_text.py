@@ -1,0 +1,46 @@
+"""Keeping any text plain in the Markdown of GitHub and GitLab."""
+
+import re
+from collections.abc import Iterable
+
+from agentcfg.text import printable
+
+_QUOTED = re.compile(r'"([^"]+)"')
+_MARKUP = re.compile(r"[\\`*\[\]<>&~|$]|(?<![^\W_])_|_(?![^\W_])")
+# Mentions, references, emoji and bare links are found after parsing, so a backslash does not stop them.
+_AUTOMATIC = re.compile(r"[@#!%:](?=[^\s])|www(?=\.)", re.IGNORECASE)
+_WORD_JOINER = "&#8288;"
+
+
+def escape(text: str) -> str:
+    """Text for the middle of a line."""
+    return _AUTOMATIC.sub(rf"\g<0>{_WORD_JOINER}", _MARKUP.sub(r"\\\g<0>", printable(text)))
+
+
+def code(text: str) -> str:
+    """A code span, in which nothing is markup and nobody is mentioned."""
+    text = printable(text) or " "
+    ticks = "`" * (_longest_ticks(text) + 1)
+    pad = " " if text.strip(" ") and (text[0] in "` " or text[-1] in "` ") else ""
+    return f"{ticks}{pad}{text}{pad}{ticks}"
+
+
+def sentence(text: str) -> str:
+    """One of our messages, with the values that it quotes as code."""
+    parts = _QUOTED.split(text)
+    # Two spans with nothing between them would read as one longer run of backticks.
+    return "".join(
+        code(part) if index % 2 else escape(part) or (" " if 0 < index < len(parts) - 1 else "")
+        for index, part in enumerate(parts)
+    )
+
+
+def fence(language: str, lines: Iterable[str]) -> str:
+    """A code block that none of its lines can close."""
+    body = "\n".join(map(printable, lines))
+    ticks = "`" * max(3, _longest_ticks(body) + 1)
+    return f"{ticks}{language}\n{body}\n{ticks}"
+
+
+def _longest_ticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
