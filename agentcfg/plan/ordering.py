@@ -6,12 +6,14 @@ some writes wait for others. Where the waiting goes round in a circle, one agent
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from heapq import heapify, heappop, heappush
 from itertools import count
 from typing import Any
 
 from agentcfg.model.base import Wire
 from agentcfg.model.objects import Key
+from agentcfg.plan.compatibility import shares_llm_routes
 from agentcfg.plan.cycles import fewest_to_break, groups
 from agentcfg.store.protocol import Existing, Write
 
@@ -45,7 +47,8 @@ def order_writes(writes: Sequence[Write], existing: Existing) -> list[Write]:
     placeholders = _Placeholders(writes, existing)
     steps = {(key, False): write for key, write in by_key.items()}
     for key in sorted(parked):
-        steps[key, True] = Write(key, "update", _parked(existing.objects[key].wire, placeholders), parks=True)
+        wire = _parked(existing.objects[key].wire, placeholders, shares_llm_routes(existing.version))
+        steps[key, True] = Write(key, "update", wire, parks=True)
     needs: dict[_Step, set[_Step]] = {step: set() for step in steps}
     for key in by_key:
         needs[key, False] = {(other, other in parked) for other in waits[key]}
@@ -55,21 +58,22 @@ def order_writes(writes: Sequence[Write], existing: Existing) -> list[Write]:
     return [steps[step] for step in _schedule(steps, needs, groups(related))]
 
 
-def owned_routes(wire: Wire | None) -> set[str]:
-    """The LLM and MCP routes that an agent owns. They share one namespace."""
-    routes = (wire or {}).get("routes") or {}
-    return {*(routes.get("llm_route_ids") or ()), *(routes.get("mcp_route_ids") or ())}
+def _owned_routes(wire: Wire | None, mcp_only: bool = False) -> set[str]:
+    """LLM and MCP routes share one namespace."""
+    routes = wire["routes"] if wire and "routes" in wire else {}
+    return {*routes.get("mcp_route_ids", ()), *(() if mcp_only else routes.get("llm_route_ids", ()))}
 
 
 def _route_waits(writes: Mapping[Key, Write], existing: Existing) -> dict[Key, set[Key]]:
     """An agent that takes a route waits for the write of the agent that gives it up."""
+    owned = partial(_owned_routes, mcp_only=shares_llm_routes(existing.version))
     givers = defaultdict(set)
     for key, write in writes.items():
-        if key.kind == "agent" and (stored := existing.objects.get(key)):
-            for route in owned_routes(stored.wire) - owned_routes(write.wire):
+        if stored := existing.objects.get(key):
+            for route in owned(stored.wire) - owned(write.wire):
                 givers[route].add(key)
     return {
-        key: {giver for route in owned_routes(write.wire) for giver in givers.get(route, ())}
+        key: {giver for route in owned(write.wire) for giver in givers.get(route, ())}
         for key, write in writes.items()
     }
 
@@ -130,7 +134,7 @@ class _Placeholders:
 
     def __init__(self, writes: Sequence[Write], existing: Existing) -> None:
         wires = [*(stored.wire for stored in existing.objects.values()), *(write.wire for write in writes)]
-        self._taken = {route for wire in wires for route in owned_routes(wire)}
+        self._taken = {route for wire in wires for route in _owned_routes(wire)}
         self._taken.update(*(existing.inventory or {}).values())
 
     def take(self, agent_id: str) -> str:
@@ -140,10 +144,12 @@ class _Placeholders:
         return name
 
 
-def _parked(wire: Wire, placeholders: _Placeholders) -> Wire:
+def _parked(wire: Wire, placeholders: _Placeholders, keeps_llm_routes: bool) -> Wire:
     """The agent as it stands, but disabled and without its routes."""
     parked = {**wire, "routes": {}, "disabled": True}
-    if builtin := wire["runtime"].get("builtin"):
+    if keeps_llm_routes:
+        parked["routes"] = {name: ids for name, ids in wire["routes"].items() if name == "llm_route_ids"}
+    elif builtin := wire["runtime"].get("builtin"):
         route = placeholders.take(wire["id"])
         parked["runtime"] = {**wire["runtime"], "builtin": _rerouted(builtin, route)}
         parked["routes"] = {"llm_route_ids": [route]}

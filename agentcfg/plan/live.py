@@ -1,0 +1,174 @@
+"""What a plan learns from a running gateway: missing references, and what each write interrupts."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import Protocol, runtime_checkable
+
+from agentcfg.diagnostics import Diagnostic, Finding, KeyPath
+from agentcfg.model.agent import Agent
+from agentcfg.model.base import Wire
+from agentcfg.model.desired import DesiredObject
+from agentcfg.model.inheritance import resolve_nodes
+from agentcfg.model.secrets import MARK_START, spell
+from agentcfg.plan.compatibility import version_findings
+from agentcfg.store.protocol import Activity, Existing, Stored, Write
+from agentcfg.text import nearest, plural, quote, suggest
+
+_REFERENCES = (
+    ("routes", "llm_route_ids", "llmRoutes", "LLM route"),
+    ("routes", "mcp_route_ids", "mcpRoutes", "MCP route"),
+    ("resources", "provider_ids", "providers", "provider"),
+    ("resources", "mcp_service_ids", "mcpServices", "MCP service"),
+    ("resources", "virtual_key_ids", "virtualKeys", "virtual key"),
+)
+_MOST_SUGGESTIONS = 20
+"""Looking for a near name reads the whole list, which is too slow for a thousand misses."""
+
+
+@runtime_checkable
+class ToolSource(Protocol):
+    """A store that can ask MCP services for their tools."""
+
+    def tool_names(self, service_id: str) -> frozenset[str] | None:
+        """Perhaps not all of them. None if the service does not answer."""
+
+
+def check_references(objects: Iterable[DesiredObject], existing: Existing) -> list[Diagnostic]:
+    """Errors for what the gateway lacks or would refuse. It stores a dangling reference without a word."""
+    if existing.inventory is None:
+        return []
+    errors: list[Diagnostic] = []
+    for item in objects:
+        stored = existing.objects.get(item.key)
+        findings = (
+            [] if stored and stored.wire == item.wire else [*version_findings(item.value, existing.version)]
+        )
+        if isinstance(item.value, Agent):
+            findings += _missing(item, existing, with_suggestions=len(errors) < _MOST_SUGGESTIONS)
+        elif stored is None:
+            findings += _taken_id(item, existing)
+        errors += [item.diagnose(finding, "error") for finding in findings]
+    return errors
+
+
+def _missing(item: DesiredObject, existing: Existing, with_suggestions: bool) -> Iterator[Finding]:
+    for block, field, section, noun in _REFERENCES:
+        if (known := (existing.inventory or {}).get(section)) is None:
+            continue
+        written = getattr(getattr(item.marked, block), field)
+        for name in getattr(getattr(item.value, block), field):
+            if name in known or MARK_START in name:
+                continue
+            hint = f"create the {noun} in the gateway first: agentcfg manages only agents and agent routes"
+            if name in written:
+                if with_suggestions and (near := nearest(name, known)):
+                    hint = f"did you mean {quote(near)}? If not, {hint}"
+                message = f"the gateway has no {noun} {quote(name)}"
+                yield Finding("missing-reference", (block, field, written.index(name)), message, hint)
+            else:
+                secrets = " or ".join(spell(text) for text in written if MARK_START in text)
+                message = f"the gateway has no {noun} with the id that {secrets} gives"
+                yield Finding("missing-reference", (block, field), message, hint)
+
+
+def _taken_id(item: DesiredObject, existing: Existing) -> Iterator[Finding]:
+    for section, noun in (("llmRoutes", "LLM route"), ("mcpRoutes", "MCP route")):
+        if item.key.id in (existing.inventory or {}).get(section, ()):
+            yield Finding(
+                "route-id-taken",
+                ("id",),
+                f"the gateway has an {noun} with the id {quote(item.key.id)}",
+                "agent routes, LLM routes and MCP routes share their ids: give this one another",
+            )
+
+
+def check_tools(objects: Iterable[DesiredObject], store: object) -> list[Diagnostic]:
+    """Warnings for tools that their service does not list. Each service is asked once."""
+    if not isinstance(store, ToolSource):
+        message = "tool names were not checked: only a gateway can ask MCP services for them"
+        return [
+            Diagnostic("tools-not-checked", "warning", message, "leave out `--check-tools` for this store")
+        ]
+    offered = cache(store.tool_names)
+    silent: set[str] = set()
+    return [
+        item.diagnose(finding, "warning")
+        for item in objects
+        if isinstance(item.marked, Agent)
+        for finding in _unknown_tools(item.marked, offered, silent)
+    ]
+
+
+def _unknown_tools(
+    agent: Agent, offered: Callable[[str], frozenset[str] | None], silent: set[str]
+) -> Iterator[Finding]:
+    for path, service, tool in _named_tools(agent):
+        if MARK_START in service + tool or service in silent:
+            continue
+        if (names := offered(service)) is None:
+            silent.add(service)
+            message = f"tool names were not checked: the MCP service {quote(service)} did not list its tools"
+            yield Finding("tools-not-checked", path, message, "see the gateway's log for that service")
+        elif tool not in names:
+            caveat = "check the name; the gateway shows only the first page of a service's tools"
+            message = f"the MCP service {quote(service)} does not list a tool {quote(tool)}"
+            yield Finding("unknown-tool", path, message, suggest(tool, names, caveat))
+
+
+def _named_tools(agent: Agent) -> Iterator[tuple[KeyPath, str, str]]:
+    for node in resolve_nodes(agent):
+        for index, selection in enumerate(node.spec.tools if node.spec else ()):
+            for position, tool in enumerate(selection.tools):
+                yield (*node.path, "tools", index, "tools", position), selection.mcp_service_id, tool
+    permissions = agent.runtime.builtin and agent.runtime.builtin.permissions
+    for index, entry in enumerate(permissions.auto_approve_tools if permissions else ()):
+        service, _, tool = entry.partition("/")
+        yield ("runtime", "builtin", "permissions", "auto_approve_tools", index), service, tool
+
+
+def effects(write: Write, stored: Stored | None) -> tuple[str, ...]:
+    """What the write does to live work. Counts are those at the time of the plan."""
+    if stored is None or write.key.kind != "agent":
+        return ()
+    found = [
+        *_outage(write, stored.wire),
+        *_approvals(stored.wire, stored.activity),
+        *_turns(stored.wire, write.wire, stored.activity),
+    ]
+    return tuple(found)
+
+
+def _outage(write: Write, before: Wire) -> Iterator[str]:
+    if write.parks and before.get("disabled"):
+        yield "is parked first, to free its routes; it is disabled already"
+    elif write.parks:
+        yield "outage: it is parked first (disabled, to free its routes), and refuses turns meanwhile"
+
+
+def _approvals(before: Wire, activity: Activity | None) -> Iterator[str]:
+    if activity and activity.pending_permissions:
+        yield f"drops {plural(activity.pending_permissions, 'pending approval')}"
+    elif activity is None and _asks(before["runtime"]) and not before.get("disabled"):
+        yield "drops any pending approvals"
+
+
+def _asks(runtime: Wire) -> bool:
+    builtin_mode = runtime.get("builtin", {}).get("permissions", {}).get("mode")
+    return "interactive" in (builtin_mode, runtime.get("acp", {}).get("permission_mode"))
+
+
+def _turns(before: Wire, after: Wire | None, activity: Activity | None) -> Iterator[str]:
+    runtime = before["runtime"]
+    if before.get("disabled") or runtime["type"] == "http":
+        return
+    is_acp = runtime["type"] == "acp"
+    running = plural(activity.active_runs, "running turn") if activity and activity.active_runs else None
+    if after is None or after["runtime"]["type"] != runtime["type"] or (is_acp and after.get("disabled")):
+        if running or activity is None:
+            yield f"cancels {running or 'any running turns'}"
+        if is_acp:
+            yield "stops its processes"
+    elif is_acp and after["runtime"] != runtime:
+        yield "restarts its processes" + (f", after {running}" if running else "")
+    elif running and not is_acp:
+        yield f"{running} will finish on the old definition"

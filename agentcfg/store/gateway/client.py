@@ -1,0 +1,212 @@
+"""Requests to the Admin API, and what their failures mean. Response bodies hold secrets: none is shown."""
+
+import json
+import socket
+import ssl
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from agentcfg.errors import StoreError
+from agentcfg.model.desired import Environment
+from agentcfg.store.gateway.connection import AUTH_VARIABLE, Address, open_client, timeout_seconds
+from agentcfg.store.gateway.scrub import scrub
+
+READ_PAUSES = (0.1, 0.4, 1.5)
+"""Seconds between the attempts of one read."""
+_LONGEST_PAUSE = 30
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_URL_HINT = "`store` must be the Admin API's address (port 8019 by default), without /admin at its end"
+
+
+class NoAnswerError(StoreError):
+    """A request got no response."""
+
+    rule = "gateway-unreachable"
+
+    def __init__(self, message: str, hint: str, *, sent: bool, lasting: bool = False) -> None:
+        super().__init__(message, hint=hint)
+        self.sent = sent
+        """Whether the gateway may have got the request."""
+        self.lasting = lasting
+        """Whether asking again is of no use."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One response."""
+
+    request: str
+    status: int
+    headers: httpx.Headers = field(repr=False)
+    body: dict[str, Any] | None = field(repr=False)
+    """None unless it is a JSON object, as all of the gateway's own answers are."""
+    is_page: bool
+
+    @property
+    def error(self) -> str | None:
+        """The gateway's own words, not yet safe to show."""
+        text = self.body.get("error") if self.body else None
+        return text if isinstance(text, str) else None
+
+    @property
+    def is_absence(self) -> bool:
+        """Whether the gateway itself says that there is no such object. A proxy's 404 does not."""
+        return self.status == 404 and self.error in ("agent not found", "agent route not found")
+
+
+def segment(name: str) -> str:
+    """An id as one part of a path."""
+    return name.replace(".", "%2E") if name in (".", "..") else quote(name, safe="", errors="replace")
+
+
+class AdminClient:
+    """One kept connection to a gateway."""
+
+    def __init__(self, address: Address, environment: Environment) -> None:
+        self.name = f"the gateway at {address.base}"
+        self.timeout = timeout_seconds(environment)
+        self._base = address.base
+        self._http, self._credentials = open_client(address, environment)
+
+    def close(self) -> None:
+        """Let go of the connection."""
+        self._http.close()
+
+    def get(self, path: str) -> Answer:
+        """Read, and try again after a failure that may pass."""
+        return self.repeat("GET", path)
+
+    def repeat(self, method: str, path: str) -> Answer:
+        """Send, with retries, a request that does no harm when it arrives twice."""
+        for pause in READ_PAUSES:
+            try:
+                answer = self.send(method, path)
+            except NoAnswerError as error:
+                if error.lasting:
+                    raise
+            else:
+                if answer.status not in _PASSING_STATUSES:
+                    return answer
+                if (asked := answer.headers.get("retry-after", "")).isdecimal():
+                    pause = max(pause, min(float(asked), _LONGEST_PAUSE))
+            time.sleep(min(pause, self.timeout))
+        return self.send(method, path)
+
+    def send(self, method: str, path: str, body: object = None) -> Answer:
+        """Send a request once."""
+        content = None if body is None else json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+        deadline = time.monotonic() + self.timeout
+        try:
+            with self._http.stream(
+                method,
+                self._base + path,
+                content=content and content.encode(errors="backslashreplace"),
+                headers={"content-type": "application/json"} if content else None,
+            ) as response:
+                received = b"".join(_until(deadline, response.iter_bytes()))
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
+            raise self._no_answer(error) from None
+        is_page = received.lstrip()[:1] == b"<"
+        return Answer(f"{method} {path}", response.status_code, response.headers, _parse(received), is_page)
+
+    def unexpected(self, answer: Answer, objects: Iterable[object] = ()) -> StoreError:
+        """Explain an answer that is not the one hoped for. `objects` are those that its text may repeat."""
+        status, asked = answer.status, answer.request
+        if status in (401, 403, 407):
+            problem = "refused the credentials" if self._credentials else "asks for credentials"
+            return StoreError(
+                f"{self.name} {problem} ({status} for {asked})",
+                hint=f"set {AUTH_VARIABLE} to user:password, or `gateway.basic_auth` or `gateway.headers`",
+                rule="gateway-unauthorized",
+            )
+        if 300 <= status < 400:
+            return StoreError(
+                f"{self.name} answered {asked} with a redirect ({status}){_destination(answer)}",
+                hint="redirects are not followed, so that credentials stay with one host: "
+                "set `store` to the final address, or get past the sign-in with `gateway.headers`",
+                rule="not-a-gateway",
+            )
+        if answer.error is not None and (status not in (404, 405) or answer.is_absence):
+            text = scrub(answer.error, self._credentials, objects)
+            return StoreError(f"{self.name} answered {asked} with {status}: {text}", hint="see its log")
+        form = "an HTML page" if answer.is_page else "an answer that is not the Admin API's"
+        if status in _PASSING_STATUSES or status == 413:
+            return StoreError(
+                f"{self.name} answered {asked} with {status} and {form}",
+                hint="see its log, and that of any proxy in front of it",
+            )
+        return StoreError(
+            f"{self._base} does not answer like a gateway: {asked} gave {status} and {form}",
+            hint=f"a proxy or a sign-in page may be in the way; {_URL_HINT}" if answer.is_page else _URL_HINT,
+            rule="not-a-gateway",
+        )
+
+    def _no_answer(self, error: Exception) -> NoAnswerError:
+        sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
+        for cause in _causes(error):
+            if isinstance(cause, ssl.SSLCertVerificationError):
+                message = f"the certificate of {self.name} is not trusted: {cause.verify_message}"
+                hint = "check the host name, or name its authority's PEM file in `gateway.ca_file`"
+                return NoAnswerError(message, hint, sent=sent, lasting=True)
+            if isinstance(cause, ssl.SSLError) and cause.reason and not isinstance(cause, ssl.SSLEOFError):
+                message = f"TLS with {self.name} failed: {cause.reason.replace('_', ' ').lower()}"
+                hint = "check that it serves https, and whether it asks for `gateway.client_cert`"
+                return NoAnswerError(message, hint, sent=sent, lasting=True)
+        if isinstance(error, httpx.TimeoutException):
+            message = f"{self.name} did not answer within {self.timeout:g}s"
+            return NoAnswerError(message, "check that it is up, or raise `gateway.timeout`", sent=sent)
+        if not sent:
+            message = f"can't connect to {self.name}: {_connect_problem(error)}"
+            return NoAnswerError(message, f"check that it is running; {_URL_HINT}", sent=False)
+        return NoAnswerError(
+            f"the connection to {self.name} broke before a whole answer came",
+            "see its log; check http against https in `store`, and whether it asks for `gateway.client_cert`",
+            sent=True,
+        )
+
+
+def _until(deadline: float, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """httpx times each read of the socket, which a trickle never exceeds."""
+    for chunk in chunks:
+        if time.monotonic() > deadline:
+            raise httpx.ReadTimeout("deadline")
+        yield chunk
+
+
+def _parse(content: bytes) -> dict[str, Any] | None:
+    try:
+        value = json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _destination(answer: Answer) -> str:
+    """Only the origin: a sign-in redirect carries tokens in the rest."""
+    try:
+        url = httpx.URL(answer.headers.get("location", ""))
+    except httpx.InvalidURL:
+        return ""
+    return f" to {url.scheme}://{url.netloc.decode()}" if url.is_absolute_url else ""
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _connect_problem(error: Exception) -> str:
+    if isinstance(error, httpx.ProxyError):
+        return "the proxy that the environment names would not pass the connection on"
+    for cause in _causes(error):
+        if isinstance(cause, socket.gaierror):
+            return "the host name is not known"
+        if isinstance(cause, OSError) and cause.strerror:
+            return cause.strerror.lower()
+    return "the connection failed"

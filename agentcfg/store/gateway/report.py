@@ -1,0 +1,94 @@
+"""The account of an apply that failed: what was done, undone and left."""
+
+from collections.abc import Iterator, Sequence
+
+from agentcfg.diagnostics import Diagnostic
+from agentcfg.errors import AgentcfgError
+from agentcfg.model.objects import Key
+from agentcfg.store.failure import WritesFailedError
+from agentcfg.store.gateway.objects import Attempt, wire_of
+from agentcfg.store.gateway.undo import Undo
+from agentcfg.store.protocol import Existing, Write
+from agentcfg.text import plural
+
+_AGAIN = "run `agentcfg apply` again: it starts from what the gateway holds then"
+
+
+def failure_report(
+    cause: BaseException, writes: Sequence[Write], attempts: Sequence[Attempt], undo: Undo, existing: Existing
+) -> WritesFailedError:
+    """`attempts` are those of the first of the `writes`."""
+    ours = {key: stored for key, stored in undo.standing.items() if key not in undo.theirs}
+    as_began = {key for key, stored in ours.items() if wire_of(stored) == wire_of(existing.objects.get(key))}
+    left = {key: stored for key, stored in ours.items() if key not in as_began}
+    unknown = frozenset(undo.in_doubt)
+    landed = [write for write, attempt in zip(writes, attempts, strict=False) if attempt.landed]
+
+    message = f"{_what_failed(cause, writes, attempts)}; {_outcome(bool(landed), len(left), bool(unknown))}"
+    interrupted = isinstance(cause, KeyboardInterrupt)
+    hint = cause.hint if isinstance(cause, AgentcfgError) else None
+    diagnostics = [Diagnostic("interrupted" if interrupted else "apply-failed", "error", message, hint)]
+    diagnostics += _left(landed, undo, as_began)
+    diagnostics += [_unknown(key) for key in sorted(unknown)]
+    if undone := [write for write in reversed(landed) if write.key in as_began]:
+        diagnostics.append(Diagnostic("writes-undone", "warning", f"done, then undone: {_list(undone)}"))
+    untouched = [write for write, a in zip(writes, attempts, strict=False) if not (a.landed or a.in_doubt)]
+    if not_done := [*untouched, *writes[len(attempts) :]]:
+        diagnostics.append(Diagnostic("writes-not-done", "warning", f"not done: {_list(not_done)}"))
+    return WritesFailedError(
+        message,
+        diagnostics=diagnostics,
+        restored={key: stored for key, stored in ours.items() if stored and key in as_began},
+        left=left,
+        unknown=unknown,
+        interrupted=interrupted,
+    )
+
+
+def _what_failed(cause: BaseException, writes: Sequence[Write], attempts: Sequence[Attempt]) -> str:
+    position = f"write {len(attempts):,} of {len(writes):,}"
+    if isinstance(cause, KeyboardInterrupt):
+        return f"interrupted at {position}" if attempts else "interrupted"
+    return f"could not {_name(writes[len(attempts) - 1])} ({position}): {cause}"
+
+
+def _outcome(wrote: bool, left: int, in_doubt: bool) -> str:
+    if left:
+        return f"{plural(left, 'object')} could not be put back"
+    if in_doubt:
+        return "the outcome of a write is not known"
+    return "all that was written has been undone" if wrote else "nothing was written"
+
+
+def _left(landed: Sequence[Write], undo: Undo, as_began: set[Key]) -> Iterator[Diagnostic]:
+    parked = {write.key: write.wire for write in landed if write.parks}
+    for key, write in {write.key: write for write in landed if write.key not in as_began}.items():
+        stored = undo.standing[key]
+        if key in undo.theirs:
+            message = f"done, and not undone: {_name(write)}: someone else has changed it since"
+            yield Diagnostic("write-left", "error", message, "`agentcfg plan` shows what it holds now")
+            continue
+        state = (
+            f"{key} is left parked, and refuses turns" if stored and stored.wire == parked.get(key) else ""
+        )
+        reason = undo.problems.get(key) or undo.stopped
+        yield Diagnostic(
+            "write-left", "error", f"done, and not undone: {state or _name(write)}: {reason}", _AGAIN
+        )
+
+
+def _unknown(key: Key) -> Diagnostic:
+    return Diagnostic(
+        "write-unknown",
+        "error",
+        f"a write to {key} was sent and could not be confirmed; it may have taken effect, or may yet",
+        "once the gateway is well, `agentcfg plan` shows what it holds, and `apply` finishes the work",
+    )
+
+
+def _name(write: Write) -> str:
+    return f"{'park' if write.parks else write.action} {write.key}"
+
+
+def _list(writes: Sequence[Write]) -> str:
+    return ", ".join(map(_name, writes))

@@ -1,0 +1,140 @@
+"""The store itself."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from typing import Any
+
+from agentcfg.errors import AgentcfgError, RefusedError
+from agentcfg.model.desired import Environment
+from agentcfg.model.objects import Key
+from agentcfg.store.gateway.client import AdminClient, Answer, NoAnswerError, segment
+from agentcfg.store.gateway.connection import parse_address
+from agentcfg.store.gateway.interrupts import Interrupts
+from agentcfg.store.gateway.objects import PATHS, Attempt, carry_out
+from agentcfg.store.gateway.report import failure_report
+from agentcfg.store.gateway.undo import Undo
+from agentcfg.store.gateway.versions import V0_4, V0_5, Version, manifest_version, version_notices
+from agentcfg.store.gateway.views import from_view, is_view
+from agentcfg.store.protocol import Existing, Stored, Write
+
+_INVENTORY = {
+    "llmRoutes": "/admin/llm/routes",
+    "mcpRoutes": "/admin/mcp/routes",
+    "mcpServices": "/admin/mcp/services",
+    "providers": "/admin/llm/providers",
+    "virtualKeys": "/admin/virtual_keys",
+}
+
+
+class GatewayStore:
+    """It has no transactions, so each write is checked before, read back after, and undone on failure."""
+
+    transactional = False
+
+    def __init__(self, url: str, environment: Environment) -> None:
+        self._address = parse_address(url)
+        self._environment = environment
+
+    @property
+    def identity(self) -> str:
+        """The URL without credentials, in one spelling."""
+        return self._address.identity
+
+    @cached_property
+    def _client(self) -> AdminClient:
+        """Made at first use: a command that needs only the ledger should not need the credentials."""
+        return AdminClient(self._address, self._environment)
+
+    def read(self) -> Existing:
+        """Everything, in eight requests however many agents there are."""
+        agents = self._items(self._client.get(PATHS["agent"]))
+        version, routes = self._read_routes()
+        stored = [from_view("agent", view) for view in agents]
+        stored += [from_view("agent_route", view) for view in routes]
+        inventory, gaps = self._read_inventory()
+        blocked = [
+            f"The gateway blocks {Key('agent', view['id'])} after a write that failed half-way. "
+            f"A change to it recovers it first; so does POST /admin/agents/{segment(view['id'])}/recover."
+            for view in agents
+            if view.get("pending_mutation")
+        ]
+        objects = {item.key: item for item in sorted(stored, key=lambda item: item.key)}
+        return Existing(objects, inventory, (*version_notices(version), *gaps, *blocked), version)
+
+    def _read_routes(self) -> tuple[Version, list[dict[str, Any]]]:
+        manifest = self._client.get("/admin/manifest")
+        if manifest.status >= 500 or manifest.status == 429:
+            raise self._client.unexpected(manifest)
+        version = manifest_version(manifest.body) if manifest.status == 200 else None
+        routes = self._client.get(PATHS["agent_route"])
+        if version is None and routes.status == 404 and routes.error == "agent not found":
+            return V0_4, []  # it takes `routes` for an agent's id
+        return version or V0_5, self._items(routes)
+
+    def _read_inventory(self) -> tuple[dict[str, frozenset[str]], list[str]]:
+        """Three of these lists hold secrets, so a proxy may well close them. Only their ids are kept."""
+        inventory, gaps = {}, []
+        for section, path in _INVENTORY.items():
+            answer = self._client.get(path)
+            if answer.status in (403, 404):
+                gaps.append(f"{answer.request} gave {answer.status}, so references to those are not checked.")
+            elif answer.status == 200 and answer.body == {"items": None}:
+                inventory[section] = frozenset[str]()
+            else:
+                inventory[section] = frozenset(item["id"] for item in self._items(answer))
+        return inventory, gaps
+
+    def _items(self, answer: Answer) -> list[dict[str, Any]]:
+        items = answer.body.get("items") if answer.status == 200 and answer.body else None
+        if not isinstance(items, list) or not all(map(is_view, items)):
+            raise self._client.unexpected(answer)
+        return items
+
+    def tool_names(self, service_id: str) -> frozenset[str] | None:
+        """The first page of an MCP service's tools, or None if it fails. This may start the service."""
+        try:
+            answer = self._client.send("GET", f"{_INVENTORY['mcpServices']}/{segment(service_id)}/tools")
+        except NoAnswerError:
+            return None
+        if answer.status != 200 or answer.body is None or "items" not in answer.body:
+            return None
+        if not isinstance(items := answer.body["items"] or [], list):
+            return None
+        return frozenset(str(item.get("name")) for item in items if isinstance(item, dict))
+
+    def transaction(self) -> AbstractContextManager[object]:
+        """Does nothing."""
+        return nullcontext()
+
+    def write(
+        self, writes: Sequence[Write], existing: Existing, on_write: Callable[[Write], None]
+    ) -> Mapping[Key, Stored]:
+        """Carry out the writes in order, or undo them and raise `WritesFailedError`."""
+        for write in writes:
+            if (stored := existing.objects.get(write.key)) and stored.unwritable:
+                raise RefusedError(f"{write.key} can't be changed: {stored.unwritable}")
+        standing = {write.key: existing.objects.get(write.key) for write in writes}
+        client, interrupts = self._client, Interrupts()
+        attempts: list[Attempt] = []
+        with interrupts.caught():
+            try:
+                for write in writes:
+                    attempt = Attempt(write.key, standing[write.key], write.wire)
+                    attempts.append(attempt)
+                    carry_out(client, attempt)
+                    standing[write.key] = attempt.after
+                    on_write(write)
+            except BaseException as cause:
+                interrupts.shield_undo()
+                undo = Undo(client, attempts)
+                undo.run(wait_for_last=not isinstance(cause, AgentcfgError))
+                if not isinstance(cause, AgentcfgError | OSError | KeyboardInterrupt):
+                    raise
+                raise failure_report(cause, writes, attempts, undo, existing) from None
+        return {key: stored for key, stored in standing.items() if stored}
+
+    def close(self) -> None:
+        """Let go of the connection, if one was made."""
+        if client := self.__dict__.pop("_client", None):
+            client.close()

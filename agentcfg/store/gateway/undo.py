@@ -1,0 +1,100 @@
+"""Taking back the writes of an apply that failed, last first."""
+
+from collections.abc import Sequence
+
+from agentcfg.errors import StoreError
+from agentcfg.model.base import Wire
+from agentcfg.model.objects import Key
+from agentcfg.store.gateway.client import AdminClient, NoAnswerError
+from agentcfg.store.gateway.objects import Attempt, ChangedError, carry_out, fetch, same, settle, wire_of
+from agentcfg.store.protocol import Stored
+
+
+class Undo:
+    """Reverse order passes through states that the gateway has already accepted once."""
+
+    def __init__(self, client: AdminClient, attempts: Sequence[Attempt]) -> None:
+        self._client = client
+        self._attempts = attempts
+        self._last = attempts[-1] if attempts else None
+        """Only this one can be in doubt."""
+        self._reversals: list[Attempt] = []
+        self.standing: dict[Key, Stored | None] = {a.key: a.after for a in attempts if a.landed}
+        """What our latest write to each object left."""
+        self.problems: dict[Key, str] = {}
+        """Why an object could not be put back."""
+        self.theirs: set[Key] = set()
+        """Objects that someone else changed after we did. Their change stays."""
+        self.stopped: str | None = None
+        """Why the undo ended early."""
+
+    @property
+    def in_doubt(self) -> set[Key]:
+        """Objects with a write, or a write that undoes one, that may have landed unseen or may yet."""
+        return {attempt.key for attempt in (*self._attempts[-1:], *self._reversals) if attempt.in_doubt}
+
+    def run(self, *, wait_for_last: bool) -> None:
+        """Undo all that can be undone. It raises nothing: the attributes tell how far it got."""
+        try:
+            if self._last and self._last.in_doubt and wait_for_last:
+                self._wait_for(self._last)
+            for attempt in [attempt for attempt in reversed(self._attempts) if attempt.landed]:
+                self._reverse(attempt)
+            self._catch_late_write()
+        except StoreError as error:
+            self.stopped = str(error)
+        except KeyboardInterrupt:
+            self.stopped = "the undo was interrupted too"
+
+    def _wait_for(self, attempt: Attempt) -> None:
+        settle(self._client, attempt, patient=True)
+        if attempt.landed:
+            self.standing[attempt.key] = attempt.after
+
+    def _reverse(self, attempt: Attempt) -> None:
+        """A second try follows only a write that is known not to have landed."""
+        for _ in range(2):
+            self._catch_late_write()
+            if attempt.key in self.theirs or self._put_back(attempt.key, wire_of(attempt.before)):
+                return
+            if self._reversals[-1].in_doubt:
+                return
+
+    def _catch_late_write(self) -> None:
+        """If the write in doubt has landed by now, take it back first: it may stand in the others' way."""
+        late = self._last
+        if late is None or not late.in_doubt:
+            return
+        expected = self.standing.get(late.key, late.before)
+        try:
+            current = fetch(self._client, late.key)
+        except NoAnswerError:
+            raise
+        except StoreError:
+            return  # it stays in doubt, and the other objects may still be within reach
+        if not same(current, expected) and late.explains(current):
+            late.after, late.landed, late.in_doubt = current, True, False
+            self.standing[late.key] = current
+            self.theirs.discard(late.key)
+            self._put_back(late.key, wire_of(expected))
+
+    def _put_back(self, key: Key, wire: Wire | None) -> bool:
+        standing = self.standing[key]
+        if wire == wire_of(standing):
+            return True
+        reversal = Attempt(key, standing, wire)
+        self._reversals.append(reversal)
+        try:
+            carry_out(self._client, reversal)
+        except StoreError as error:
+            if isinstance(error, NoAnswerError) and not reversal.in_doubt:
+                raise  # the gateway is gone; each further object would only wait out its retries
+            if isinstance(error, ChangedError) and key not in self.in_doubt:
+                self.theirs.add(key)
+            self.problems[key] = str(error)
+            return False
+        finally:
+            if reversal.landed:
+                self.standing[key] = reversal.after
+        self.problems.pop(key, None)
+        return True
