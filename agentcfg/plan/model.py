@@ -5,8 +5,36 @@ from typing import Any
 
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.model.base import Wire
+from agentcfg.model.desired import Desired
 from agentcfg.model.objects import Action, Key
+from agentcfg.model.project import Approval
 from agentcfg.store.protocol import Write
+from agentcfg.store.records import Gates
+from agentcfg.store.state import State
+
+
+@dataclass(frozen=True)
+class PlanOptions:
+    """The flags that `plan` and `apply` share."""
+
+    prune: bool = False
+    targets: tuple[str, ...] = ()
+    allow_mass_delete: bool = False
+    adopt: bool = False
+    check_tools: bool = False
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What a plan was made from, so that an apply can check it again. It holds secrets."""
+
+    desired: Desired
+    options: PlanOptions
+    state: State
+    in_step: tuple[Key, ...]
+    """The objects that match their sources once the plan is carried out, unchanged ones included."""
+    gates: Gates
+    """What the ledger is to remember."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +91,11 @@ class Plan:
     needs_approval: bool = False
     writes: tuple[Write, ...] = field(default=(), repr=False)
     """In order. The one part that holds secrets: renderers read only keys, actions and `parks`."""
+    approval: Approval | None = field(default=None, repr=False)
+    """The gate in force: the stricter of the ledger's and the project file's."""
+    held_back: tuple[Diagnostic, ...] = ()
+    """Changes left out because their objects can't be overwritten. An apply does the rest, and then fails."""
+    basis: Basis | None = field(default=None, repr=False, compare=False)
 
     @property
     def has_changes(self) -> bool:

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from typing import Any
 
 import psycopg
 
@@ -52,7 +53,7 @@ class PostgresDatabase(Database):
             "application_name": "agentcfg",
             "keepalives_idle": "30",
         }
-        parameters = defaults | self._parameters | {"client_encoding": "UTF8"}
+        parameters: dict[str, Any] = defaults | self._parameters | {"client_encoding": "UTF8"}
         try:
             connection = psycopg.connect(autocommit=True, **parameters)
             connection.execute(_SESSION)

@@ -31,6 +31,11 @@ class Gates:
     protect: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Globs, by the project that set them. All of them hold for every project."""
 
+    @property
+    def globs(self) -> list[str]:
+        """Every protected glob."""
+        return sorted({glob for globs in self.protect.values() for glob in globs})
+
 
 class Touched(NamedTuple):
     """One change of an apply."""

@@ -1,0 +1,118 @@
+"""What an apply puts in the ledger about each object. None removes a record."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from agentcfg.model.base import Wire
+from agentcfg.model.objects import Key, item_name
+from agentcfg.model.secrets import ANY, SecretPath
+from agentcfg.plan.digests import exact_fingerprints, fingerprint, has_drifted
+from agentcfg.plan.model import Basis
+from agentcfg.plan.scope import Scope
+from agentcfg.store.failure import WritesFailedError
+from agentcfg.store.protocol import Stored, Write
+from agentcfg.store.records import Record
+
+Updates = dict[Key, Record | None]
+
+
+class Books:
+    """The records for one plan, at each stage of its apply."""
+
+    def __init__(self, basis: Basis) -> None:
+        self._basis = basis
+        self._desired, self._state = basis.desired.objects, basis.state
+        self._stored = basis.state.existing.objects
+        self._owner = (basis.desired.environment.project, basis.desired.environment.name)
+        self._scope = Scope(basis.desired, basis.options, basis.state)
+
+    def _may_own(self, key: Key) -> bool:
+        return self._basis.options.adopt or not self._scope.other_owner(key)
+
+    def _our_record(self, key: Key) -> Record | None:
+        record = self._state.records.get(key)
+        return record if record and record.project == self._owner[0] else None
+
+    def claims(self) -> set[Key]:
+        """The objects that become the project's."""
+        return {key for key in self._basis.in_step if self._may_own(key) and not self._our_record(key)}
+
+    def need_writing(self) -> bool:
+        """Whether a plan without changes still has something to record."""
+        return self._basis.gates != self._state.gates or bool(self.after((), {}))
+
+    def before(self, writes: Sequence[Write]) -> dict[Key, Record]:
+        """Records that are true whichever of the writes land."""
+        records: dict[Key, Record] = {}
+        for write in writes:
+            record = records.get(write.key) or self._as_it_stands(write.key)
+            expected = (*record.fingerprints, fingerprint(write.wire, record.secret_paths))
+            records[write.key] = record._replace(fingerprints=expected)
+        return records
+
+    def _as_it_stands(self, key: Key) -> Record:
+        stored, ours = self._stored.get(key), self._our_record(key)
+        paths = self._state.sensitive_paths(key, self._desired.get(key))
+        if ours and has_drifted(ours, stored):
+            return Record(*self._owner, ours.version, paths)
+        standing = fingerprint(stored.wire if stored else None, paths)
+        return Record(*self._owner, stored.updated_at if stored else "", paths, (standing,))
+
+    def after(self, writes: Sequence[Write], written: Mapping[Key, Stored]) -> Updates:
+        """The records that change once every write has landed."""
+        updates: Updates = {write.key: None for write in writes}
+        for key in self._basis.in_step:
+            record = self._settled(key, written.get(key) or self._stored[key])
+            if key in updates or record != self._state.records.get(key):
+                updates[key] = record
+        forgotten = self._state.records.keys() - self._stored.keys() - self._desired.keys()
+        return updates | {key: None for key in forgotten if self._our_record(key)}
+
+    def _settled(self, key: Key, stored: Stored) -> Record:
+        old, paths = self._state.records.get(key), self._desired[key].secret_paths
+        if old and old.secret_paths - paths and key in self._stored:
+            paths |= _lingering(self._state.sensitive_paths(key, None), self._stored[key].wire, stored.wire)
+        if old and not self._may_own(key):
+            return old._replace(secret_paths=old.secret_paths | paths)
+        if old and old[:4] == (*self._owner, stored.updated_at, paths) and len(old.fingerprints) <= 1:
+            return old
+        return Record(*self._owner, stored.updated_at, paths, exact_fingerprints(stored.wire, paths))
+
+    def after_failure(self, writes: Sequence[Write], failure: WritesFailedError) -> Updates:
+        """Take back what `before` said of objects that are as they began."""
+        updates: Updates = {}
+        for key, pending in self.before(writes).items():
+            old = self._state.records.get(key)
+            if key in failure.unknown:
+                continue
+            if key in failure.left:
+                left = failure.left[key]
+                updates[key] = pending._replace(version=left.updated_at) if left else pending
+            elif old and key in failure.restored and not has_drifted(old, self._stored.get(key)):
+                updates[key] = old._replace(version=failure.restored[key].updated_at)
+            else:
+                updates[key] = old
+        return updates
+
+
+def _lingering(paths: frozenset[SecretPath], before: Wire, after: Wire) -> frozenset[SecretPath]:
+    """Where the text of a field that was sensitive still stands, though the sources name no secret there."""
+    return frozenset(
+        path
+        for path in paths
+        if any(old and old in new for old in _texts(before, path) for new in _texts(after, path))
+    )
+
+
+def _texts(value: Any, path: SecretPath, parent: str | None = None) -> Iterator[str]:
+    wanted = path[0] if path else ANY
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if wanted in (key, ANY):
+                yield from _texts(item, path[1:], key)
+    elif isinstance(value, list):
+        for item in value:
+            if wanted in (f"={item_name(parent, item)}", ANY):
+                yield from _texts(item, path[1:])

@@ -1,0 +1,75 @@
+"""`agentcfg get`."""
+
+from collections.abc import Mapping
+
+import click
+
+from agentcfg.cli.options import format_option, project_options
+from agentcfg.cli.output import Exit, print_document, print_json, print_lines
+from agentcfg.compiler import compile_sources, load_environment
+from agentcfg.compose.project import Options
+from agentcfg.errors import AgentcfgError, AgentNotFoundError
+from agentcfg.model.base import Wire
+from agentcfg.model.desired import DesiredObject
+from agentcfg.model.objects import Key
+from agentcfg.plan.digests import has_drifted
+from agentcfg.render.objects_json import objects_json
+from agentcfg.render.objects_text import objects_table
+from agentcfg.rewrite.yaml_writer import dump_yaml
+from agentcfg.store.connect import open_target
+from agentcfg.store.state import read_state
+from agentcfg.text import quote, suggest
+
+
+@click.command("get")
+@click.argument("object_id", metavar="[ID]", required=False)
+@project_options(paths=False, store=True)
+@click.option("--show-secrets", is_flag=True, help="Print sensitive values in clear.")
+@format_option("table", "yaml", "json")
+def command(options: Options, object_id: str | None, show_secrets: bool, output_format: str) -> Exit:
+    """Show what the store holds: everything, or the agent or agent route with this ID.
+
+    \b
+    Examples:
+      agentcfg get --env prod
+      agentcfg get support --env prod --format yaml
+      agentcfg get --store agents.db --format json
+    """
+    with open_target(load_environment(options)) as target:
+        state, store = read_state(target), target.store.identity
+    stored = state.existing.objects
+    keys = sorted(key for key in stored if object_id in (None, key.id))
+    if object_id is not None and not keys:
+        hint = suggest(object_id, [key.id for key in stored], "`agentcfg get` lists what it holds")
+        raise AgentNotFoundError(f"{store} has no agent or agent route {quote(object_id)}", hint=hint)
+    defined = _defined(options) if keys and not show_secrets else {}
+    shown = {key: stored[key].wire if show_secrets else state.masked(key, defined.get(key)) for key in keys}
+    if output_format == "json":
+        agents = [wire for key, wire in shown.items() if key.kind == "agent"]
+        print_json(objects_json(agents, [wire for key, wire in shown.items() if key.kind != "agent"]))
+    elif not keys:
+        print_lines([f"{store} holds no agents."], err=True)
+    elif output_format == "yaml":
+        print_document("---\n".join(dump_yaml(_as_source(key, wire)) for key, wire in shown.items()))
+    else:
+        drifted = {
+            key for key in keys if key in state.records and has_drifted(state.records[key], stored[key])
+        }
+        print_lines(objects_table(shown, state, drifted))
+    return Exit.OK
+
+
+def _defined(options: Options) -> Mapping[Key, DesiredObject]:
+    """The sources tell where secrets go even if another machine's ledger saw the apply. They are optional."""
+    try:
+        return compile_sources(options, read_secrets=False).objects
+    except AgentcfgError:
+        return {}
+
+
+def _as_source(key: Key, wire: Wire) -> Wire:
+    if key.kind == "agent":
+        return wire
+    return {"kind": "AgentRoute"} | {
+        name: item for name, item in wire.items() if name not in ("kind", "protocol")
+    }

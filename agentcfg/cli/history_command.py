@@ -1,0 +1,37 @@
+"""`agentcfg history`."""
+
+import click
+
+from agentcfg.cli.options import format_option, project_options
+from agentcfg.cli.output import Exit, print_json, print_lines
+from agentcfg.compiler import load_environment
+from agentcfg.compose.project import Options
+from agentcfg.render.history import history_json, history_table
+from agentcfg.store.connect import open_target
+
+
+@click.command("history")
+@click.argument("object_id", metavar="[ID]", required=False)
+@project_options(paths=False, store=True)
+@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Show only the newest N.")
+@format_option("table", "text", "json")
+def command(options: Options, object_id: str | None, limit: int | None, output_format: str) -> Exit:
+    """Show who applied what, when, and from which commit. With ID, only the applies that changed it.
+
+    \b
+    Examples:
+      agentcfg history --env prod
+      agentcfg history support --env prod --limit 5
+      agentcfg history --env prod --format json
+    """
+    with open_target(load_environment(options)) as target:
+        entries, store = target.ledger.history(), target.store.identity
+    if object_id is not None:
+        entries = [entry for entry in entries if any(change.id == object_id for change in entry.changes)]
+    if output_format == "json":
+        print_json(history_json(store, entries[:limit]))
+    elif entries:
+        print_lines(history_table(entries[:limit]))
+    else:
+        print_lines([f"The ledger has no such apply to {store}."], err=True)
+    return Exit.OK

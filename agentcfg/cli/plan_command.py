@@ -1,0 +1,92 @@
+"""`agentcfg plan`."""
+
+from pathlib import Path
+
+import click
+
+from agentcfg.cli.options import format_option, project_options
+from agentcfg.cli.output import (
+    Exit,
+    print_diagnostics,
+    print_document,
+    print_json,
+    print_lines,
+    print_warnings,
+)
+from agentcfg.cli.plan_options import plan_options
+from agentcfg.compiler import compile_sources
+from agentcfg.compose.project import Options
+from agentcfg.diagnostics import Diagnostic
+from agentcfg.errors import UsageError
+from agentcfg.plan.model import Plan, PlanOptions
+from agentcfg.plan.planner import make_plan
+from agentcfg.plan.saved import plan_file, write_plan_file
+from agentcfg.render.plan_json import plan_json
+from agentcfg.render.plan_text import plan_text
+from agentcfg.store.connect import open_target
+from agentcfg.store.state import read_state
+from agentcfg.text import plural, series
+
+
+@click.command("plan")
+@project_options(store=True)
+@plan_options
+@click.option(
+    "--out", type=click.Path(path_type=Path), metavar="FILE", help="Save the plan for `apply --plan`."
+)
+@click.option("--detailed-exitcode", is_flag=True, help="Exit with 2 if the plan has changes.")
+@click.option("--fail-on-risk", is_flag=True, help="Exit with 1 if the plan has a risk.")
+@click.option(
+    "--no-secrets", is_flag=True, help="Read no secret, and leave the fields that take one uncompared."
+)
+@format_option("text", "json", "markdown")
+def command(
+    options: Options,
+    flags: PlanOptions,
+    out: Path | None,
+    detailed_exitcode: bool,
+    fail_on_risk: bool,
+    no_secrets: bool,
+    output_format: str,
+) -> Exit:
+    """Show what an apply would change. Writes nothing to the store.
+
+    \b
+    Examples:
+      agentcfg plan --env dev
+      agentcfg plan --env prod --out prod.plan
+      agentcfg plan --env prod --no-secrets --format markdown
+      agentcfg plan --env prod --target 'support-*'
+    """
+    if out and no_secrets:
+        raise UsageError("a plan made with --no-secrets can't be saved", hint="leave out one of the two")
+    desired = compile_sources(options, read_secrets=not no_secrets, allow_empty=flags.allow_mass_delete)
+    with open_target(desired.environment) as target:
+        plan = make_plan(desired, target.store, read_state(target), flags)
+    if out:
+        write_plan_file(out, plan_file(plan, plan_json(plan)))
+    print_warnings(plan.warnings)
+    _print_plan(plan, output_format)
+    if out:
+        print_lines([f"Saved as {out}. Carry it out with `agentcfg apply --plan`."], err=True)
+    if fail_on_risk and plan.risks:
+        print_diagnostics([_risky(plan)], "text", err=True)
+        return Exit.FAILED
+    return Exit.CHANGES if detailed_exitcode and (plan.has_changes or plan.held_back) else Exit.OK
+
+
+def _print_plan(plan: Plan, output_format: str) -> None:
+    if output_format == "json":
+        print_json(plan_json(plan))
+    elif output_format == "markdown":
+        from agentcfg.render.markdown import plan_markdown
+
+        print_document(plan_markdown(plan))
+    else:
+        print_lines(plan_text(plan))
+
+
+def _risky(plan: Plan) -> Diagnostic:
+    rules = series(sorted({risk.rule for risk in plan.risks}))
+    message = f"the plan has {plural(len(plan.risks), 'risk')}, and --fail-on-risk is set: {rules}"
+    return Diagnostic("risky-plan", "error", message, "`agentcfg explain RULE` says what a risk means")

@@ -1,0 +1,41 @@
+"""The options that `plan` and `apply` share."""
+
+import functools
+from typing import Any
+
+import click
+
+from agentcfg.cli.options import Command
+from agentcfg.plan.model import PlanOptions
+
+_OPTIONS = {
+    "prune": click.option(
+        "--prune", is_flag=True, help="Delete owned objects that the sources no longer define."
+    ),
+    "targets": click.option(
+        "--target", "targets", metavar="GLOB", multiple=True, help="Touch only objects whose id matches."
+    ),
+    "allow_mass_delete": click.option(
+        "--allow-mass-delete",
+        is_flag=True,
+        help="Allow deleting every owned agent, or more than `max_deletes`.",
+    ),
+    "adopt": click.option("--adopt", is_flag=True, help="Take over objects that another project owns."),
+    "check_tools": click.option(
+        "--check-tools", is_flag=True, help="Ask a gateway's MCP services whether they have the tools named."
+    ),
+}
+
+
+def plan_options(function: Command) -> Command:
+    """Add the options that shape a plan, and hand them to the command as one `flags` argument."""
+
+    @functools.wraps(function)
+    def with_flags(**arguments: Any) -> Any:
+        flags = PlanOptions(**{name: arguments.pop(name) for name in _OPTIONS})
+        return function(flags=flags, **arguments)
+
+    command: Command = with_flags
+    for option in reversed(_OPTIONS.values()):
+        command = option(command)
+    return command

@@ -1,0 +1,136 @@
+"""What `plan`, `apply` and `history` print, and what `plan --out` saves."""
+
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+from agentcfg.model.objects import Action, Kind
+
+
+class ObjectName(TypedDict):
+    """An agent or an agent route."""
+
+    kind: Kind
+    id: str
+
+
+class ObjectAction(ObjectName):
+    """What happens to an object."""
+
+    action: Action
+
+
+class FieldOutput(TypedDict):
+    """One changed value, masked. An empty path is the whole object, and an absent side is null."""
+
+    path: str
+    before: Any
+    after: Any
+
+
+class RiskOutput(TypedDict):
+    """A way in which a change lets an agent, or a caller, do more."""
+
+    rule: str
+    message: str
+
+
+class ChangeOutput(ObjectAction):
+    """The change of one object. `effects` says what it does to live work on a gateway."""
+
+    drift: bool
+    fields: list[FieldOutput]
+    risks: list[RiskOutput]
+    effects: list[str]
+
+
+class WriteOutput(ObjectAction):
+    """One write. One that `parks` takes the agent down, to free its routes, until its next write."""
+
+    parks: bool
+
+
+class PlanSummary(TypedDict):
+    """How many objects each action has."""
+
+    create: int
+    update: int
+    delete: int
+    unchanged: int
+
+
+class PlanOutput(TypedDict):
+    """What an apply would do. `held_back` tells of changes that it must leave out."""
+
+    format_version: Literal[1]
+    plan_id: str
+    project: str
+    environment: str
+    store: str
+    summary: PlanSummary
+    changes: list[ChangeOutput]
+    leftovers: list[ObjectName]
+    gate_risks: list[RiskOutput]
+    needs_approval: bool
+    writes: list[WriteOutput]
+    held_back: list[str]
+    notices: list[str]
+
+
+class ApplyOutput(PlanOutput):
+    """The plan, and what became of it."""
+
+    status: Literal["applied", "unchanged", "waiting"]
+    approved_by: str | None
+
+
+class SavedOptions(TypedDict):
+    """The flags that a plan was made with."""
+
+    prune: bool
+    targets: list[str]
+    allow_mass_delete: bool
+    adopt: bool
+
+
+class SavedVersion(ObjectName):
+    """The version of a touched object that the plan saw. Null if it did not exist."""
+
+    updated_at: str | None
+
+
+class PlanFile(PlanOutput):
+    """A saved plan. `sources` is a digest of what they compiled to, with each secret as its name."""
+
+    kind: Literal["AgentcfgPlan"]
+    options: SavedOptions
+    sources: str
+    versions: list[SavedVersion]
+    checksum: str
+
+
+class HistoryEntryOutput(TypedDict):
+    """One apply. `dirty` says that the files differed from `commit`."""
+
+    number: int
+    time: str
+    actor: str
+    approved_by: str | None
+    project: str
+    environment: str
+    plan_id: str
+    commit: str | None
+    dirty: bool
+    outcome: Literal["applied", "undone", "partial", "unfinished"]
+    changes: list[ObjectAction]
+    risks: list[str]
+    claimed: int
+    gates_changed: bool
+
+
+class HistoryOutput(TypedDict):
+    """The applies to one store, the newest first."""
+
+    format_version: Literal[1]
+    store: str
+    applies: list[HistoryEntryOutput]

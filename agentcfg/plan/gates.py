@@ -1,0 +1,91 @@
+"""Gates outlive the file: the stricter of the ledger's and today's holds, and loosening is a change."""
+
+from collections.abc import Collection, Iterator
+from typing import get_args
+
+from agentcfg.model.desired import Environment
+from agentcfg.model.project import Approval, Requirement, TelegramExecutor
+from agentcfg.plan.model import Risk
+from agentcfg.store.globs import covers
+from agentcfg.store.records import Gates
+from agentcfg.text import SENSITIVE, hide_url_credentials, quote, series
+
+_strictness = get_args(Requirement).index
+
+
+def _active(approval: Approval | None) -> Approval | None:
+    return approval if approval and approval.require != "never" else None
+
+
+def _without_credentials(channel: TelegramExecutor | None) -> TelegramExecutor | None:
+    if channel is None:
+        return None
+    return channel.model_copy(update={name: hide_url_credentials(text) for name, text in channel})
+
+
+def wanted_gates(environment: Environment, remembered: Gates, succeeded: Collection[str]) -> Gates:
+    """What the project file asks for. Other projects keep their `protect`, unless this one succeeds them."""
+    settings, replaced = environment.settings, {environment.project, *succeeded}
+    protect = {project: globs for project, globs in remembered.protect.items() if project not in replaced}
+    if settings.protect:
+        protect[environment.project] = tuple(sorted(set(settings.protect)))
+    if approval := _active(settings.approval):
+        channel = _without_credentials(approval.telegram_executor)
+        approval = approval.model_copy(update={"telegram_executor": channel})
+    return Gates(approval, protect)
+
+
+def stricter(remembered: Gates, wanted: Gates) -> Gates:
+    """Gates that are as strict as both."""
+    protect = {
+        project: tuple(sorted({*remembered.protect.get(project, ()), *wanted.protect.get(project, ())}))
+        for project in (*remembered.protect, *wanted.protect)
+    }
+    old, new = remembered.approval, wanted.approval
+    if not (old and new):
+        return Gates(old or new, protect)
+    require = max(old.require, new.require, key=_strictness)
+    return Gates(
+        old.model_copy(update={"require": require, "timeout": min(old.timeout, new.timeout)}), protect
+    )
+
+
+def approval_in_force(gates: Gates, environment: Environment) -> Approval | None:
+    """The gates' approval, ready for use. The ledger keeps no credential, so the file must supply it."""
+    approval, written = gates.approval, environment.settings.approval
+    if approval is None or (channel := approval.telegram_executor) is None:
+        return approval
+    if written and _without_credentials(written.telegram_executor) == channel:
+        return approval.model_copy(update={"telegram_executor": written.telegram_executor})
+    if any(SENSITIVE in text for _, text in channel):
+        return approval.model_copy(update={"telegram_executor": None})
+    return approval
+
+
+def loosenings(remembered: Gates, wanted: Gates) -> tuple[Risk, ...]:
+    """Each way in which `wanted` is weaker."""
+    messages = list(_approval_loosenings(remembered.approval, wanted.approval))
+    if lost := [old for old in remembered.globs if not any(covers(new, old) for new in wanted.globs)]:
+        messages.append(f"`protect` no longer covers {series([quote(glob) for glob in lost])}")
+    return tuple(Risk("gate-loosened", message) for message in messages)
+
+
+def _approval_loosenings(old: Approval | None, new: Approval | None) -> Iterator[str]:
+    if old is None:
+        return
+    require = new.require if new else "never"
+    if _strictness(require) < _strictness(old.require):
+        yield f"`approval.require` goes from {old.require} to {require}"
+    if new and new.timeout > old.timeout:
+        yield f"`approval.timeout` grows from {_duration(old.timeout)} to {_duration(new.timeout)}"
+    if new and new.telegram_executor and new.telegram_executor != old.telegram_executor:
+        verb = "changes" if old.telegram_executor else "is added"
+        yield f"`approval.telegram_executor` {verb}, so other people may be able to approve"
+
+
+def _duration(nanoseconds: int) -> str:
+    seconds = nanoseconds / 10**9
+    size, unit = next(
+        ((size, unit) for size, unit in ((3600, "h"), (60, "m")) if not seconds % size), (1, "s")
+    )
+    return f"{seconds / size:g}{unit}"

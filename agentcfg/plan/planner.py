@@ -1,0 +1,177 @@
+"""Desired against existing. Nothing here writes."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from agentcfg.diagnostics import Diagnostic
+from agentcfg.errors import RefusedError
+from agentcfg.model.base import Wire
+from agentcfg.model.desired import Desired, DesiredObject
+from agentcfg.model.objects import Key
+from agentcfg.plan import gates, live
+from agentcfg.plan.changes import describe_change
+from agentcfg.plan.diff import same
+from agentcfg.plan.digests import plan_id
+from agentcfg.plan.model import Basis, Change, Plan, PlanOptions
+from agentcfg.plan.ordering import order_writes
+from agentcfg.plan.scope import Scope, selected_objects
+from agentcfg.plan.unread import with_stored_secrets
+from agentcfg.store.final_state import breaches
+from agentcfg.store.protocol import Existing, Store, Stored, Write
+from agentcfg.store.state import State, normalized
+from agentcfg.text import plural, series
+
+_Sides = dict[Key, tuple[Stored | None, Wire | None]]
+"""For each object that differs, what is stored and what is wanted."""
+
+
+@dataclass
+class _Comparison:
+    differing: _Sides = field(default_factory=dict)
+    unchanged: list[Key] = field(default_factory=list)
+
+
+def make_plan(
+    desired: Desired, store: Store, state: State, options: PlanOptions, only: Collection[Key] | None = None
+) -> Plan:
+    """The plan, or a `RefusedError` with every guard that it fails.
+
+    `only` holds a plan that is made again to the objects that it touched the first time.
+    """
+    environment, stored = desired.environment, state.existing.objects
+    scope, selected = Scope(desired, options, state), selected_objects(desired, options)
+    keys = [item.key for item in selected]
+    wanted = gates.wanted_gates(environment, state.gates, scope.succeeded_projects(set(keys)))
+    in_force = gates.stricter(state.gates, wanted)
+    undefined = scope.undefined(in_force.globs)
+
+    found = _compare(selected, stored, desired.secrets_read)
+    sides = found.differing | {key: (normalized(stored[key]), None) for key in undefined.deletes}
+    held = {key: old for key, (old, _) in sides.items() if old and old.unwritable and not old.read_only}
+    sides = {key: sides[key] for key in sorted(sides) if key not in held and (only is None or key in only)}
+    _refuse_if_any([*_guards(scope, sides), *live.check_references(selected, state.existing)])
+
+    changes = [
+        describe_change(
+            key, old.wire if old else None, new, desired.objects.get(key), state, environment.project
+        )
+        for key, (old, new) in sides.items()
+    ]
+    writes = [Write(change.key, change.action, sides[change.key][1]) for change in changes]
+    if not store.transactional:
+        writes = order_writes(writes, state.existing)
+        changes = _with_effects(changes, writes, state.existing)
+
+    loosened = gates.loosenings(state.gates, wanted)
+    approval = gates.approval_in_force(in_force, environment)
+    risky = bool(loosened) or any(change.risks for change in changes)
+    notices = [*state.existing.notices, *undefined.notices, *scope.ownership_notices(keys, list(sides))]
+    notices += _source_notices(desired, selected)
+    if wanted != state.gates and not loosened:
+        notices.append("An apply records today's `approval` and `protect` in the ledger.")
+    if reason := unnamed_ledger(scope, store, gated=approval is not None):
+        notices.append(f"An apply will be refused: {reason}.")
+    in_step = (*found.unchanged, *(change.key for change in changes if change.action != "delete"))
+    gate_change = (state.gates, wanted) if loosened else None
+    return Plan(
+        id=plan_id(environment.name, store.identity, changes, desired.objects, stored, gate_change),
+        project=environment.project,
+        environment=environment.name,
+        store=store.identity,
+        changes=tuple(changes),
+        unchanged=len(found.unchanged),
+        leftovers=tuple(undefined.leftovers),
+        gate_risks=loosened,
+        notices=tuple(notices),
+        warnings=(*desired.warnings, *(live.check_tools(selected, store) if options.check_tools else ())),
+        needs_approval=approval is not None and (risky or (approval.require == "always" and bool(changes))),
+        writes=tuple(writes),
+        approval=approval,
+        held_back=tuple(map(_held_back, held.values())),
+        basis=Basis(desired, options, state, in_step, wanted),
+    )
+
+
+def unnamed_ledger(scope: Scope, store: Store, *, gated: bool) -> str | None:
+    """Why a gateway's default ledger won't do: it is a local file, and a CI runner forgets its disk."""
+    settings = scope.desired.environment.settings
+    if store.transactional or settings.ledger or not (gated or (scope.prunes and not settings.manage)):
+        return None
+    relies = "`approval`" if gated else "`prune` without `manage`"
+    return f"{relies} relies on a ledger that outlives this machine, and `ledger` is not set"
+
+
+def _compare(selected: list[DesiredObject], stored: Mapping[Key, Stored], secrets_read: bool) -> _Comparison:
+    found = _Comparison()
+    for item in selected:
+        old, new = stored.get(item.key), item.wire
+        if old and old.wire != new:
+            old = normalized(old)
+            if item.secret_paths and not secrets_read:
+                new = with_stored_secrets(new, old.wire)
+        if old and same(old.wire, new):
+            found.unchanged.append(item.key)
+        else:
+            found.differing[item.key] = (old, new)
+    return found
+
+
+def _guards(scope: Scope, sides: _Sides) -> Iterator[Diagnostic]:
+    yield from scope.unmatched_targets()
+    yield from scope.trespasses(list(sides))
+    yield from scope.mass_deletion([key for key, (_, new) in sides.items() if new is None])
+    for key, (old, new) in sides.items():
+        if old and old.read_only:
+            message = f"{key} can't be {'changed' if new else 'deleted'}: {old.unwritable}"
+            yield Diagnostic("read-only", "error", message, "change it in the gateway's own configuration")
+    yield from _final_state(scope, sides)
+
+
+def _final_state(scope: Scope, sides: _Sides) -> Iterator[Diagnostic]:
+    objects = scope.desired.objects
+    written = {key: objects[key].value if new else None for key, (_, new) in sides.items()}
+    for key, finding, other in breaches(scope.state.existing.objects, written):
+        if other and other not in written:
+            finding = finding._replace(hint=f"{other} {_why_it_stays(scope, other)}")
+        elif key.kind == "agent_route":
+            finding = finding._replace(hint="the agent is not in the store yet: bring it into the same plan")
+        if written[key]:
+            yield objects[key].diagnose(finding, "error")
+        else:
+            yield Diagnostic(finding.rule, "error", finding.message, finding.hint)
+
+
+def _why_it_stays(scope: Scope, key: Key) -> str:
+    if scope.state.existing.objects[key].unwritable:
+        return "can't be changed by agentcfg: change it in the store"
+    if key not in scope.desired.objects and not scope.owns(key):
+        return "is in the store and is not this project's: change it there, or add it to the sources"
+    if key not in scope.desired.objects and not scope.prunes:
+        return "is gone from the sources but still in the store: delete it with --prune"
+    return "stays as it is: bring it into the plan, if PATHS, --target or `protect` keep it out"
+
+
+def _refuse_if_any(problems: list[Diagnostic]) -> None:
+    if problems:
+        raise RefusedError(problems[0].message, rule=problems[0].rule, diagnostics=problems)
+
+
+def _held_back(stored: Stored) -> Diagnostic:
+    message = f"the change of {stored.key} is left out: {stored.unwritable}"
+    hint = "writing it could lose data; upgrade agentcfg, or correct the object in the store"
+    return Diagnostic("unwritable", "error", message, hint, objects=(stored.key.id,))
+
+
+def _with_effects(changes: list[Change], writes: list[Write], existing: Existing) -> list[Change]:
+    effects: dict[Key, dict[str, None]] = {change.key: {} for change in changes}
+    for write in writes:
+        effects[write.key] |= dict.fromkeys(live.effects(write, existing.objects.get(write.key)))
+    return [replace(change, effects=tuple(effects[change.key])) for change in changes]
+
+
+def _source_notices(desired: Desired, selected: list[DesiredObject]) -> Iterator[str]:
+    if desired.unmanaged_sections:
+        yield f"These bundle sections are left alone: {series(desired.unmanaged_sections)}."
+    if not desired.secrets_read:
+        fields = plural(sum(len(item.secret_paths) for item in selected), "field")
+        yield f"Secrets were not read (--no-secrets): secret values are not compared, in {fields}."

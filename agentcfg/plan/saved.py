@@ -1,0 +1,133 @@
+"""Plan files. One holds no object to write: it pins a plan that `apply` makes again from the sources."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from agentcfg.errors import AgentcfgError, RefusedError, StalePlanError
+from agentcfg.model.desired import Desired
+from agentcfg.model.objects import Key
+from agentcfg.model.outputs.plan import PlanFile, PlanOutput
+from agentcfg.plan.digests import digest, sources_digest
+from agentcfg.plan.model import Plan, PlanOptions
+from agentcfg.plan.planner import make_plan
+from agentcfg.plan.scope import selected_objects
+from agentcfg.store.protocol import Store
+from agentcfg.store.state import State
+from agentcfg.text import quote, series
+
+_AGAIN = "make a new plan, and review it"
+
+
+def plan_file(plan: Plan, shown: PlanOutput) -> PlanFile:
+    """What to save. `shown` is the plan's JSON form, for reviewers."""
+    assert plan.basis and plan.basis.desired.secrets_read
+    options, state = plan.basis.options, plan.basis.state
+    keys = [change.key for change in plan.changes]
+    saved: PlanFile = {
+        **shown,
+        "kind": "AgentcfgPlan",
+        "options": {
+            "prune": options.prune,
+            "targets": list(options.targets),
+            "allow_mass_delete": options.allow_mass_delete,
+            "adopt": options.adopt,
+        },
+        "sources": sources_digest(selected_objects(plan.basis.desired, options)),
+        "versions": [{"kind": key.kind, "id": key.id, "updated_at": state.version(key)} for key in keys],
+        "checksum": "",
+    }
+    saved["checksum"] = digest(saved)
+    return saved
+
+
+def write_plan_file(path: Path, saved: PlanFile) -> None:
+    """Save a plan. A write that is cut short leaves a file that `read_plan_file` refuses."""
+    try:
+        path.write_text(json.dumps(saved, indent=2) + "\n", encoding="utf-8")
+    except OSError as error:
+        reason = (error.strerror or "the system refused").lower()
+        message = f"can't save the plan as {path}: {reason}"
+        raise AgentcfgError(
+            message, hint="give --out a file in a folder that exists", rule="system-error"
+        ) from None
+
+
+def read_plan_file(path: Path) -> PlanFile:
+    """A saved plan, or the reason why the file is none."""
+
+    def invalid(problem: str, hint: str = "save one with `agentcfg plan --out FILE`") -> RefusedError:
+        return RefusedError(f"{path} {problem}", hint=hint, rule="invalid-plan-file")
+
+    try:
+        data: Any = json.loads(path.read_bytes())
+    except OSError as error:
+        raise invalid(f"can't be read: {(error.strerror or 'the system refused').lower()}") from None
+    except (ValueError, RecursionError):
+        raise invalid("is not a saved plan: it is not JSON, or is cut short") from None
+    if not isinstance(data, dict) or data.get("kind") != "AgentcfgPlan":
+        raise invalid("is not a saved plan")
+    if type(version := data.get("format_version")) is int and version > 1:
+        raise invalid(f"has format version {version}, and this agentcfg knows only 1", "upgrade agentcfg")
+    try:
+        if data.get("checksum") == digest(data | {"checksum": ""}):
+            return TypeAdapter(PlanFile).validate_python(data, strict=True)
+    except (ValidationError, RecursionError):
+        pass
+    raise invalid("was edited or damaged after it was saved", _AGAIN)
+
+
+def saved_options(saved: PlanFile, given: PlanOptions) -> PlanOptions:
+    """The flags that the plan was made with. They may be repeated, but not changed."""
+    flags = saved["options"]
+    if given.targets and set(given.targets) != set(flags["targets"]):
+        raise StalePlanError("the saved plan was made with another --target", hint="leave --target out")
+    for name, extra in (("--prune", given.prune > flags["prune"]), ("--adopt", given.adopt > flags["adopt"])):
+        if extra:
+            raise StalePlanError(f"the saved plan was made without {name}", hint=f"leave {name} out")
+    return replace(
+        given,
+        prune=flags["prune"],
+        targets=tuple(flags["targets"]),
+        allow_mass_delete=flags["allow_mass_delete"] or given.allow_mass_delete,
+        adopt=flags["adopt"],
+    )
+
+
+def restore_plan(saved: PlanFile, desired: Desired, store: Store, state: State, options: PlanOptions) -> Plan:
+    """The saved plan with its secrets, if it still is what the sources and the store give."""
+    environment = desired.environment
+    for what, then, now in (
+        ("project", saved["project"], environment.project),
+        ("environment", saved["environment"], environment.name),
+        ("store", saved["store"], store.identity),
+    ):
+        if then != now:
+            raise StalePlanError(
+                f"the saved plan is for {what} {quote(then, 200)}, not {quote(now, 200)}",
+                hint="give apply the --project, --env and --store that plan had",
+            )
+    if saved["sources"] != sources_digest(selected_objects(desired, options)):
+        raise StalePlanError(
+            "the saved plan is stale: the sources now compile differently",
+            hint=f"give apply the PATHS and --var values that plan had, or {_AGAIN}",
+        )
+    versions = {Key(entry["kind"], entry["id"]): entry["updated_at"] for entry in saved["versions"]}
+    refuse_moved(versions, state)
+    plan = make_plan(desired, store, state, options, only=versions)
+    if plan.id != saved["plan_id"]:
+        raise StalePlanError(
+            "the saved plan is stale: the gates, the ownership, `prune` or a secret's value changed since",
+            hint=_AGAIN,
+        )
+    return plan
+
+
+def refuse_moved(versions: dict[Key, str | None], state: State) -> None:
+    """Refuse if an object no longer has the `updated_at` that a plan saw. None is an absent object."""
+    if moved := [str(key) for key, then in versions.items() if then != state.version(key)]:
+        message = f"the plan is stale: {series(moved, limit=6)} changed in the store since it was made"
+        raise StalePlanError(message, hint=_AGAIN)

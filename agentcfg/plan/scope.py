@@ -1,0 +1,152 @@
+"""What a plan may touch: narrowing, ownership, and the guards on deleting."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from agentcfg.diagnostics import Diagnostic
+from agentcfg.model.desired import Desired, DesiredObject
+from agentcfg.model.objects import Key
+from agentcfg.plan.model import PlanOptions
+from agentcfg.store.globs import matches
+from agentcfg.store.state import State
+from agentcfg.text import plural, quote, series, suggest
+
+
+def selected_objects(desired: Desired, options: PlanOptions) -> list[DesiredObject]:
+    """The desired objects that PATHS and `--target` leave in."""
+    return [
+        item
+        for key, item in desired.objects.items()
+        if (desired.selected is None or key in desired.selected)
+        and (not options.targets or matches(key.id, options.targets))
+    ]
+
+
+@dataclass
+class Undefined:
+    """The stored objects that the sources do not define, as far as they concern the project."""
+
+    deletes: list[Key] = field(default_factory=list)
+    leftovers: list[Key] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One project's standing in one store."""
+
+    desired: Desired
+    options: PlanOptions
+    state: State
+
+    def other_owner(self, key: Key) -> str | None:
+        """The other project to which the ledger gives an object that exists."""
+        record = self.state.records.get(key)
+        if (
+            record
+            and record.project != self.desired.environment.project
+            and key in self.state.existing.objects
+        ):
+            return record.project
+        return None
+
+    def owns(self, key: Key) -> bool:
+        """Whether the project may delete a stored object."""
+        managed = matches(key.id, self.desired.environment.settings.manage)
+        if self.other_owner(key):
+            return managed and self.options.adopt
+        return managed or key in self.state.records
+
+    @property
+    def prunes(self) -> bool:
+        """Whether the flag or the project file asks for deletions."""
+        return self.options.prune or self.desired.environment.settings.prune
+
+    def undefined(self, protect: Sequence[str]) -> Undefined:
+        """Sort what the sources no longer define into what goes and what stays."""
+        found, targets = Undefined(), self.options.targets
+        keys = sorted(self.state.existing.objects.keys() - self.desired.objects.keys())
+        keys = [key for key in keys if not targets or matches(key.id, targets)]
+        owned = [key for key in keys if self.owns(key)]
+        if self.desired.selected is not None:
+            if owned and self.prunes:
+                found.notices.append("PATHS narrow this plan, so it deletes nothing.")
+            return found
+        for key in owned:
+            if self.prunes and not matches(key.id, protect):
+                found.deletes.append(key)
+            else:
+                found.leftovers.append(key)
+        if found.leftovers and self.prunes:
+            found.notices.append(f"`protect` keeps {_names(found.leftovers)} from being deleted.")
+        manage = self.desired.environment.settings.manage
+        if theirs := [key for key in keys if not self.owns(key) and matches(key.id, manage)]:
+            found.notices.append(
+                f"`manage` matches {_names(theirs)} of another project: left without --adopt."
+            )
+        return found
+
+    def succeeded_projects(self, taken: set[Key]) -> set[str]:
+        """The projects of which `--adopt` takes over everything, as when a project is renamed."""
+        if not self.options.adopt:
+            return set()
+        remaining = {self.other_owner(key) for key in self.state.records.keys() - taken}
+        return self.state.gates.protect.keys() - remaining
+
+    def unmatched_targets(self) -> Iterator[Diagnostic]:
+        """A misspelt `--target` must not pass for a plan without changes."""
+        ids = [key.id for key in (*self.desired.objects, *self.state.existing.objects)]
+        for glob in self.options.targets:
+            if not any(matches(known, [glob]) for known in ids):
+                hint = suggest(glob, ids, "a target is an id, or a glob of ids such as 'support-*'")
+                yield Diagnostic("unknown-target", "error", f"--target {quote(glob)} matches nothing", hint)
+
+    def trespasses(self, changed: Sequence[Key]) -> Iterator[Diagnostic]:
+        """Changes of objects that belong to other projects."""
+        if self.options.adopt:
+            return
+        for owner, keys in self._by_other_owner(changed).items():
+            message = (
+                f"the plan would change {_names(keys)}, which the ledger gives to project {quote(owner)}"
+            )
+            yield Diagnostic("owned-elsewhere", "error", message, "use another id, or take over with --adopt")
+
+    def ownership_notices(self, selected: Sequence[Key], changed: Sequence[Key]) -> Iterator[str]:
+        """What the plan should say of objects that someone else applied last."""
+        for owner, keys in self._by_other_owner([*dict.fromkeys([*selected, *changed])]).items():
+            if self.options.adopt:
+                yield f"--adopt takes {_names(keys)} over from project {quote(owner)}."
+            else:
+                yield f"Project {quote(owner)} owns {_names(keys)}; a change would need --adopt."
+        environment = self.desired.environment
+        records = [record for key in changed if (record := self.state.records.get(key))]
+        others = {r.environment for r in records if r.project == environment.project} - {environment.name}
+        if others:
+            names = series([quote(name) for name in sorted(others)])
+            yield f"This plan changes objects that were last applied from environment {names}."
+
+    def _by_other_owner(self, keys: Sequence[Key]) -> dict[str, list[Key]]:
+        groups: dict[str, list[Key]] = {}
+        for key in keys:
+            if owner := self.other_owner(key):
+                groups.setdefault(owner, []).append(key)
+        return groups
+
+    def mass_deletion(self, deletes: Sequence[Key]) -> Iterator[Diagnostic]:
+        """The guard against a mistake that empties the store."""
+        if not deletes or self.options.allow_mass_delete:
+            return
+        limit = self.desired.environment.settings.max_deletes
+        agents = {key for key in self.state.existing.objects if key.kind == "agent" and self.owns(key)}
+        if agents and agents.issubset(deletes):
+            what = f"every agent that the project owns ({len(agents):,})"
+        elif len(deletes) > limit:
+            what = f"{plural(len(deletes), 'object')}, and `max_deletes` is {limit:,}"
+        else:
+            return
+        message = f"the plan would delete {what}: {_names(deletes)}"
+        yield Diagnostic("mass-delete", "error", message, "if that is meant, pass --allow-mass-delete")
+
+
+def _names(keys: Sequence[Key]) -> str:
+    return series([str(key) for key in keys], limit=6)

@@ -1,0 +1,60 @@
+"""Stored objects at a glance. They may be of any shape: a store can hold what our model can't."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from agentcfg.model.base import Wire
+from agentcfg.model.objects import Key, Kind
+from agentcfg.render.lines import Line, Span, table
+from agentcfg.store.state import State
+
+
+def _at(value: Any, *path: str) -> str:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return str(value or "")
+
+
+def _runtime(agent: Wire) -> str:
+    runtime = agent.get("runtime")
+    detail = _at(runtime, "builtin", "topology", "kind") or _at(runtime, "acp", "agent_type")
+    return "/".join(filter(None, (_at(runtime, "type"), detail))) or "unknown"
+
+
+def _match(route: Wire) -> str:
+    return _at(route, "match_policy", "host") + (_at(route, "match_policy", "path_prefix") or "/")
+
+
+def outline(kind: Kind, wire: Wire) -> str:
+    """A few words on a masked object."""
+    if kind == "agent":
+        return f"{_at(wire, 'name')}, {_runtime(wire)}"
+    return f"{_match(wire)} -> {_at(wire, 'agent_id')}"
+
+
+def objects_table(masked: Mapping[Key, Wire], state: State, drifted: set[Key]) -> Iterator[Line]:
+    """One table of agents and one of agent routes."""
+
+    def standing(key: Key) -> list[Span]:
+        record = state.records.get(key)
+        status = ("disabled" if masked[key].get("disabled") else "enabled") + (",drift" * (key in drifted))
+        updated = state.existing.objects[key].updated_at[:19].replace("T", " ")
+        return [(status, "" if status == "enabled" else "yellow"), record.project if record else "-", updated]
+
+    def access(route: Wire) -> Span:
+        return "key" if _at(route, "auth_policy", "require_virtual_key") else ("open", "yellow")
+
+    agents: list[list[Span]] = []
+    routes: list[list[Span]] = []
+    for key, wire in masked.items():
+        if key.kind == "agent":
+            agents.append([key.id, _at(wire, "name"), _runtime(wire), *standing(key)])
+        else:
+            routes.append([key.id, _at(wire, "agent_id"), _match(wire), access(wire), *standing(key)])
+    common = ("STATUS", "OWNER", "UPDATED (UTC)")
+    if agents:
+        yield from table(("AGENT", "NAME", "RUNTIME", *common), agents)
+    if agents and routes:
+        yield ""
+    if routes:
+        yield from table(("AGENT ROUTE", "AGENT", "MATCH", "ACCESS", *common), routes)

@@ -1,0 +1,57 @@
+"""A plan, and the result of applying it, as JSON."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from agentcfg.model.outputs.plan import ApplyOutput, ChangeOutput, PlanOutput, RiskOutput
+from agentcfg.plan.model import Change, Plan, Risk
+
+
+def plan_json(plan: Plan) -> PlanOutput:
+    """What `plan --format json` prints."""
+    return {
+        "format_version": 1,
+        "plan_id": plan.id,
+        "project": plan.project,
+        "environment": plan.environment,
+        "store": plan.store,
+        "summary": {
+            "create": plan.count("create"),
+            "update": plan.count("update"),
+            "delete": plan.count("delete"),
+            "unchanged": plan.unchanged,
+        },
+        "changes": [_change(change) for change in plan.changes],
+        "leftovers": [{"kind": key.kind, "id": key.id} for key in plan.leftovers],
+        "gate_risks": _risks(plan.gate_risks),
+        "needs_approval": plan.needs_approval,
+        "writes": [
+            {"kind": write.key.kind, "id": write.key.id, "action": write.action, "parks": write.parks}
+            for write in plan.writes
+        ],
+        "held_back": [problem.message for problem in plan.held_back],
+        "notices": list(plan.notices),
+    }
+
+
+def apply_json(
+    plan: Plan, status: Literal["applied", "unchanged", "waiting"], approved_by: str | None = None
+) -> ApplyOutput:
+    """What `apply --format json` prints."""
+    return {**plan_json(plan), "status": status, "approved_by": approved_by}
+
+
+def _change(change: Change) -> ChangeOutput:
+    return {
+        "kind": change.key.kind,
+        "id": change.key.id,
+        "action": change.action,
+        "drift": change.drift,
+        "fields": [{"path": item.path, "before": item.before, "after": item.after} for item in change.fields],
+        "risks": _risks(change.risks),
+        "effects": list(change.effects),
+    }
+
+
+def _risks(risks: Iterable[Risk]) -> list[RiskOutput]:
+    return [{"rule": risk.rule, "message": risk.message} for risk in risks]

@@ -1,0 +1,58 @@
+"""One reading of a store together with its ledger."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+
+from pydantic import ValidationError
+
+from agentcfg.model.base import Wire
+from agentcfg.model.desired import DesiredObject
+from agentcfg.model.objects import MODELS, Key
+from agentcfg.model.secrets import SecretPath, mask, widen
+from agentcfg.store.connect import Target
+from agentcfg.store.protocol import Existing, Stored
+from agentcfg.store.records import Gates, Record
+
+
+@dataclass(frozen=True)
+class State:
+    """All that a plan rests on, apart from the sources."""
+
+    existing: Existing
+    records: Mapping[Key, Record]
+    gates: Gates
+
+    def version(self, key: Key) -> str | None:
+        """The object's `updated_at`, if it exists."""
+        stored = self.existing.objects.get(key)
+        return stored.updated_at if stored else None
+
+    def sensitive_paths(self, key: Key, desired: DesiredObject | None) -> frozenset[SecretPath]:
+        """Where a secret goes into the object now, or may have been left by an earlier apply."""
+        present = desired.secret_paths if desired else frozenset()
+        record, stored = self.records.get(key), self.existing.objects.get(key)
+        # With no record, the sources are the best guess at what was applied from somewhere else.
+        earlier = record.secret_paths if record else present
+        return present | earlier | (widen(earlier, stored.wire) if stored else frozenset())
+
+    def masked(self, key: Key, desired: DesiredObject | None = None) -> Wire:
+        """A stored object, safe to show."""
+        return mask(self.existing.objects[key].wire, self.sensitive_paths(key, desired))
+
+
+def read_state(target: Target) -> State:
+    """Read the store and its ledger, at one instant if they share a database. Creates nothing."""
+    store, ledger = target.store, target.ledger
+    with ledger.database.reading() if store.transactional else nullcontext():
+        return State(store.read(), ledger.records(), ledger.gates())
+
+
+def normalized(stored: Stored) -> Stored:
+    """The object as today's normalizer writes it. One that the model can't hold becomes unwritable."""
+    if stored.unwritable:
+        return stored
+    try:
+        return replace(stored, wire=MODELS[stored.key.kind].model_validate(stored.wire).to_wire())
+    except ValidationError:
+        return replace(stored, unwritable="it has fields or values that this agentcfg does not know")
