@@ -48,6 +48,8 @@ class Location:
     snippet: str | None = None
     """The line, with sensitive values starred out character for character."""
     label: str = ""
+    snippet_column: int = 1
+    """Where the snippet starts. Only a window of a very long line is kept."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,16 @@ def hide_url_credentials(text: str) -> str:
     return _URL_QUERY_SECRET.sub(rf"\g<1>{SENSITIVE}", text)
 
 
+def star_url_credentials(text: str) -> str:
+    """As `hide_url_credentials`, but character for character, so that columns stay true."""
+    if "://" not in text:
+        return text
+    text = _URL_USER.sub(
+        lambda user: user[0] if _ONLY_REFERENCES.fullmatch(user[0]) else "*" * len(user[0]), text
+    )
+    return _URL_QUERY_SECRET.sub(lambda pair: pair[1].ljust(len(pair[0]), "*"), text)
+
+
 def quote(text: str, limit: int = 80) -> str:
     """A user's value as it stands in a message."""
     text = hide_url_credentials(text)

@@ -67,9 +67,10 @@ Timestamp = Annotated[
 ]
 
 
-def choice(default: str, choices: tuple[str, ...], description: str) -> Any:
+def choice(default: str, choices: tuple[str, ...], description: str, *, any_case: bool = False) -> Any:
     """A text field with known values. Editors offer them; a rule checks them, after normalization."""
-    return Field(default, description=description, json_schema_extra={"x-choices": list(choices)})
+    keyword = "x-choices-any-case" if any_case else "x-choices"
+    return Field(default, description=description, json_schema_extra={keyword: list(choices)})
 
 
 class Frozen(BaseModel):

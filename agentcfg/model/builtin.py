@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field
 
 from agentcfg.model.base import Float32, IdList, Int64, Trimmed, WireModel, choice
 from agentcfg.model.middlewares import Middlewares
+from agentcfg.model.scalars import MARK_START
 
 KINDS = ("single", "sequential", "parallel", "loop", "supervisor", "planexecute", "deep", "custom")
 ROLES = ("planner", "executor", "replanner")
@@ -103,6 +104,8 @@ class SubAgent(WireModel):
 
 
 def _lower(mode: str) -> str:
+    if MARK_START in mode:
+        return mode
     return mode.replace("\u0130", "i").lower()  # Python alone would make two characters of it
 
 
@@ -110,7 +113,10 @@ class Permissions(WireModel):
     """Human approval of MCP tool calls, for every node."""
 
     mode: Annotated[Trimmed, AfterValidator(_lower)] = choice(
-        "", PERMISSION_MODES, "`interactive` asks before each tool call. Unset acts as `auto_approve`."
+        "",
+        PERMISSION_MODES,
+        "`interactive` asks before each tool call. Unset acts as `auto_approve`.",
+        any_case=True,
     )
     timeout_seconds: Int64 = Field(0, description="How long a question may wait. 0 is the host's 600.")
     max_pending: Int64 = Field(0, description="The most questions waiting at once. 0 is the host's 32.")

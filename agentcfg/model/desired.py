@@ -79,6 +79,8 @@ class Desired:
     warnings: tuple[Diagnostic, ...] = ()
     unmanaged_sections: tuple[str, ...] = ()
     """Sections of bundles that agentcfg leaves alone."""
+    empty_sources: tuple[str, ...] = ()
+    """Source folders that hold no file, as after a partial checkout. They make any deletion suspect."""
 
     @property
     def agents(self) -> list[Agent]:

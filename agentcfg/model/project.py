@@ -27,7 +27,7 @@ class TelegramExecutor(Frozen):
 
 
 class Approval(Frozen):
-    """When a second person must agree to an apply."""
+    """The approval gate."""
 
     require: Requirement = Field("never", description="`risky` holds plans that have a risk; `always`, all.")
     timeout: Duration = Field(

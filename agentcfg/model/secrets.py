@@ -10,6 +10,7 @@ from typing import Any
 
 from agentcfg.model.base import Wire
 from agentcfg.model.objects import item_name
+from agentcfg.model.scalars import MARK_START as MARK_START
 from agentcfg.text import SENSITIVE, hide_url_credentials
 
 SecretPath = tuple[str, ...]
@@ -17,7 +18,6 @@ SecretPath = tuple[str, ...]
 
 ANY = "*"
 ENV_VALUES: SecretPath = ("runtime", "acp", "env", ANY)
-MARK_START = "\ufdd0"
 MARK = re.compile(MARK_START + r"(\w+)" + "\ufdd1")
 
 

@@ -6,9 +6,16 @@ SCHEMAS = {
     "compiled-agent-route": "agentcfg.model.route:AgentRoute",
     "compiled-policy": "agentcfg.model.policy:Policy",
     "compiled-test": "agentcfg.model.test:Test",
-    "project": "agentcfg.model.project:ProjectFile",
+    "compiled-project": "agentcfg.model.project:ProjectFile",
+    "compiled-composition": "agentcfg.model.envelope:Composition",
+    "compiled-bundle": "agentcfg.model.envelope:Bundle",
     # What commands print and save.
     "validate-output": "agentcfg.model.outputs.validate:ValidateOutput",
+    "import-output": "agentcfg.model.outputs.imported:ImportOutput",
     "compile-output": "agentcfg.model.outputs.objects:ObjectsOutput",
+    "plan-output": "agentcfg.model.outputs.plan:PlanOutput",
+    "plan-file": "agentcfg.model.outputs.plan:PlanFile",
+    "apply-output": "agentcfg.model.outputs.plan:ApplyOutput",
+    "history-output": "agentcfg.model.outputs.plan:HistoryOutput",
 }
 """`schemas/<name>.schema.json`, from a pydantic model or a `typing_extensions.TypedDict`."""

@@ -1,0 +1,155 @@
+"""Compiling one environment."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from agentcfg.compiler.report import Report
+from agentcfg.compiler.secrets import misplaced_secrets, unset_secrets, with_secrets, without_values
+from agentcfg.compiler.sources import Sources
+from agentcfg.compiler.unit import SCHEMAS, Unit
+from agentcfg.compose.entries import Entry, duplicate_id
+from agentcfg.compose.variables import Expanded, expand
+from agentcfg.diagnostics import Finding
+from agentcfg.model.agent import Agent
+from agentcfg.model.base import Wire
+from agentcfg.model.objects import Key, Kind, Managed
+from agentcfg.rules.catalog import RULES
+from agentcfg.rules.check import check_object
+from agentcfg.rules.fleet import Conflict, bundle_references, check_fleet, tied_routes
+from agentcfg.schema.check import decode, rests_on
+from agentcfg.text import quote
+
+_KINDS: dict[str, Kind] = {"Agent": "agent", "AgentRoute": "agent_route"}
+
+
+@dataclass(slots=True)
+class Built:
+    """One agent or route. `value` is `marked` until secrets are read."""
+
+    unit: Unit
+    marked: Managed = field(repr=False)
+    value: Managed = field(repr=False)
+    sound: bool
+    """It has no error of its own."""
+
+
+class Build:
+    """The objects of one environment. What is wrong with them goes to the report."""
+
+    def __init__(self, sources: Sources, environment: str) -> None:
+        self.sources, self.environment = sources, environment
+        self.report: Report = sources.report
+        self.objects: dict[Key, Built] = {}
+        self._scope = sources.project.scope(environment)
+        self._factories = frozenset((*sources.project.model.factories, *sources.project.options.factories))
+        for entry in self.entries("Agent", "AgentRoute"):
+            self._add_object(self.compose(entry))
+        for template in sources.shelf.templates.values():
+            self._check_template(template)
+        self._check_fleet()
+
+    def entries(self, *kinds: str) -> Iterable[Entry]:
+        """The entries of these kinds that this environment has."""
+        return (
+            entry
+            for entry in self.sources.shelf.entries
+            if entry.kind in kinds and (not entry.only_in or self.environment in entry.only_in)
+        )
+
+    def compose(self, entry: Entry) -> Unit:
+        """Merge and expand an entry, and report what goes wrong in that."""
+        composer = self.sources.composer
+        stack = composer.stack(entry, self.environment)
+        data, problems = composer.merged(stack)
+        literal = all(layer.entry.document.file.literal for layer in stack)
+        expanded = Expanded(data) if literal else expand(data, self._scope, SCHEMAS[entry.kind])
+        name = expanded.data.get("id")
+        unit = Unit(
+            entry, self.environment, self._scope, stack, expanded, name.strip() if type(name) is str else ""
+        )
+        alone = entry.kind == "Template"  # an agent may yet supply the item, or override the variable
+        broken = (entry.extends or entry.incomplete) and composer.lineage(entry).broken
+        for layer, finding in problems:
+            if finding.rule != "unmatched-remove" or not (alone or broken):
+                self.report.in_layer(unit, layer, finding)
+        for finding in () if alone else expanded.findings:
+            self.report.in_unit(unit, finding)
+        if broken:
+            expanded.unknown.append(())
+        return unit
+
+    def _add_object(self, unit: Unit) -> None:
+        kind, expanded = _KINDS[unit.entry.kind], unit.expanded
+        checked = check_object(
+            kind, expanded.data, self._factories, unknown=expanded.unknown, secret=[*expanded.secrets]
+        )
+        value, findings = checked.value, checked.findings
+        if expanded.secrets:
+            findings = [*findings, *misplaced_secrets(unit)]
+        unit.id = value.id if value else unit.id
+        for finding in findings:
+            self.report.in_unit(unit, finding)
+        if value is None or not value.id:
+            self.sources.shelf.unread.append(unit.entry.document.file.text)
+            return
+        key = Key(kind, value.id)
+        if key in self.objects:
+            self.report.add([duplicate_id(str(key), unit.entry, self.objects[key].unit.entry)])
+        else:
+            sound = not checked.unknown and not any(RULES[finding.rule].fixed for finding in findings)
+            self.objects[key] = Built(unit, value, value, sound)
+
+    def _check_template(self, template: Entry) -> None:
+        """Its keys and types, even if no agent uses it or all override the faulty part."""
+        unit = self.compose(template)
+        for finding in decode(SCHEMAS["Template"], Agent, unit.expanded.data, unit.expanded.unknown).findings:
+            self.report.in_unit(unit, finding)
+
+    def _check_fleet(self) -> None:
+        values = [built.marked for built in self.objects.values()]
+        for conflict in (*check_fleet(values), *tied_routes(values)):
+            target = getattr(self.objects[conflict.key].marked, "agent_id", "")
+            if conflict.finding.rule != "unknown-agent" or not self.sources.shelf.may_define(target):
+                self._conflict(conflict)
+        for built in self.objects.values() if self.sources.bundle_ids else ():
+            for finding in self._bundle_findings(built):
+                if not rests_on(finding, [*built.unit.expanded.secrets, *built.unit.expanded.unknown]):
+                    self.report.in_unit(built.unit, finding)
+
+    def _bundle_findings(self, built: Built) -> Iterable[Finding]:
+        ids, value = self.sources.bundle_ids, built.marked
+        if isinstance(value, Agent):
+            bundle = self.sources.bundles.get(built.unit.entry.document)
+            return bundle_references(value, ids, bundle.ids if bundle else ())
+        hint = "agent, LLM and MCP routes share their ids: choose another"
+        return [
+            Finding("duplicate-id", ("id",), f"the id {quote(value.id)} is also used in `{section}`", hint)
+            for section in ("llmRoutes", "mcpRoutes")
+            if value.id in ids.get(section, ())
+        ]
+
+    def _conflict(self, conflict: Conflict) -> None:
+        other = self.objects[conflict.other].unit if conflict.other else None
+        self.report.in_unit(self.objects[conflict.key].unit, conflict.finding, other=other)
+
+    def read_secrets(self) -> None:
+        """Fill in secrets, and make the checks that had to wait for their values."""
+        waiting = {key: built for key, built in self.objects.items() if built.unit.expanded.secrets}
+        for key, built in waiting.items():
+            unset = list(unset_secrets(built.unit))
+            for finding in unset:
+                self.report.in_unit(built.unit, finding)
+            if built.sound and not any(finding.rule == "missing-secret" for finding in unset):
+                self._fill(key.kind, built, with_secrets(built.unit))
+        if waiting and not self.report.failed:
+            for key, finding, other in check_fleet(built.value for built in self.objects.values()):
+                self._conflict(Conflict(key, without_values(self.objects[key].unit, finding), other))
+
+    def _fill(self, kind: Kind, built: Built, data: Wire) -> None:
+        checked = check_object(kind, data, self._factories)
+        for finding in checked.findings:
+            rule = RULES[finding.rule]
+            withheld = rule.id != "literal-credential" and rests_on(finding, [*built.unit.expanded.secrets])
+            if rule.fixed or withheld:
+                self.report.in_unit(built.unit, without_values(built.unit, finding))
+        built.value = checked.value or built.value

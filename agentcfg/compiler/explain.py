@@ -1,0 +1,68 @@
+"""Where each value of a compiled object came from."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from agentcfg.compiler.build import Build
+from agentcfg.compiler.unit import Unit
+from agentcfg.compose.origins import Origin
+from agentcfg.diagnostics import KeyPath, format_path
+from agentcfg.model.base import Wire
+from agentcfg.model.objects import Key
+from agentcfg.model.outputs.objects import OriginOutput
+from agentcfg.model.scalars import trim
+from agentcfg.schema.check import value_at
+
+
+def explain_object(build: Build, key: Key, shown: Wire) -> Iterator[OriginOutput]:
+    """One row for each value of `shown`, the object as it may be printed."""
+    built = build.objects[key]
+    unit, marked = built.unit, built.marked.to_wire()
+    for path, value in _leaves(shown, ()):
+        written = _as_written(unit.expanded.data, path, value_at(marked, path))
+        origin = build.report.tracer.origin(unit.stack, written)
+        given = value_at(unit.expanded.data, written) is not None
+        where = origin.locate() if given else None
+        yield {
+            "kind": key.kind,
+            "id": key.id,
+            "path": format_path(path),
+            "value": value,
+            "source": _source(build, unit, origin, written) if given else "default",
+            "file": where.file if where else None,
+            "line": where.line if where else None,
+            "column": where.column if where else None,
+        }
+
+
+def _leaves(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
+    if value and isinstance(value, dict | list):
+        for part, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(item, (*path, part))
+    else:
+        yield path, value
+
+
+def _as_written(data: Wire, path: KeyPath, value: Any) -> KeyPath:
+    """Normalization trims `env` names, and drops blanks and repeats from lists."""
+    parent = value_at(data, path[:-1])
+    if isinstance(parent, dict):
+        return (*path[:-1], next((key for key in parent if trim(key) == path[-1]), path[-1]))
+    if isinstance(parent, list) and isinstance(start := path[-1], int):
+        later = (
+            i for i in range(start, len(parent)) if isinstance(parent[i], str) and trim(parent[i]) == value
+        )
+        return (*path[:-1], next(later, start))
+    return path
+
+
+def _source(build: Build, unit: Unit, origin: Origin, path: KeyPath) -> str:
+    entry, environment = origin.layer
+    parts = [f"template {entry.id}" if entry is not unit.entry else "document"]
+    parts += [f"block for {environment}"] if environment else []
+    parts += [f"file {build.sources.project.tree.name(origin.included)}"] if origin.included else []
+    for name, variable in origin.variables(unit.scope).items():
+        where = variable.document and variable.document.locate(variable.path)
+        parts.append(f"var {name} at {where.file}:{where.line}" if where else f"--var {name}")
+    parts += [f"secret {name}" for name in unit.expanded.secrets.get(path, ())]
+    return ", ".join(parts)

@@ -1,0 +1,40 @@
+"""Holding one environment's agents to its policies."""
+
+from agentcfg.compiler.build import Build
+from agentcfg.compiler.unit import SCHEMAS
+from agentcfg.compose.entries import Entry, duplicate_id
+from agentcfg.model.policy import Policy
+from agentcfg.rules.policies import ReadyPolicy, prepare_policy
+from agentcfg.schema.check import decode, rests_on
+from agentcfg.text import quote
+
+
+def enforce_policies(build: Build) -> None:
+    """An agent with errors of its own is left out, as is any value that still waits for a secret."""
+    policies = _prepare(build)
+    for key, built in build.objects.items():
+        if key.kind == "agent" and built.sound:
+            wire = built.value.to_wire()
+            waiting = [*built.unit.expanded.secrets] if built.value is built.marked else []
+            for ready in policies:
+                for finding in ready.check(wire):
+                    if not rests_on(finding, waiting):
+                        build.report.in_unit(built.unit, finding, severity=ready.policy.severity)
+
+
+def _prepare(build: Build) -> list[ReadyPolicy]:
+    policies = []
+    seen: dict[str, Entry] = {}
+    for entry in build.entries("Policy"):
+        unit = build.compose(entry)
+        decoded = decode(SCHEMAS["Policy"], Policy, unit.expanded.data, unit.expanded.unknown)
+        ready = prepare_policy(decoded.value) if decoded.value and not decoded.unknown else None
+        if isinstance(ready, ReadyPolicy):
+            policies.append(ready)
+        elif ready:
+            decoded.add([ready])
+        for finding in decoded.findings:
+            build.report.in_unit(unit, finding)
+        if unit.id and (first := seen.setdefault(unit.id, entry)) is not entry:
+            build.report.add([duplicate_id(f"policy {quote(unit.id)}", entry, first)])
+    return policies

@@ -1,0 +1,120 @@
+"""The compiler's entry points."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+
+from agentcfg.compiler.build import Build, Built
+from agentcfg.compiler.sources import Sources
+from agentcfg.compose.project import Options, load_project
+from agentcfg.diagnostics import Diagnostic
+from agentcfg.errors import InvalidSourcesError
+from agentcfg.model.desired import Desired, DesiredObject, DesiredTest, Environment
+from agentcfg.model.objects import Key
+from agentcfg.model.secrets import SecretPath, marked_paths
+from agentcfg.text import plural
+
+
+@dataclass(frozen=True)
+class Validation:
+    """What `validate` found, and in how much."""
+
+    diagnostics: tuple[Diagnostic, ...]
+    agents: int
+    agent_routes: int
+    environments: tuple[str, ...]
+
+
+def load_environment(options: Options) -> Environment:
+    """The chosen environment's settings. No source is read."""
+    project = load_project(options)
+    return project.environment(project.chosen_environment())
+
+
+def validate_sources(options: Options) -> Validation:
+    """Check every environment, or the chosen one. No secret is read."""
+    try:
+        project = load_project(options)
+    except InvalidSourcesError as error:
+        return Validation(error.diagnostics, 0, 0, ())
+    names = project.chosen_environments()
+    sources = Sources(project)
+    sources.require_objects()
+    kinds: dict[object, str] = {}
+    for name in names:
+        build = Build(sources, name)
+        _policies_and_tests(build)
+        kinds |= {build.objects[key].unit.entry: key.kind for key in _selected(build)}
+    counts = Counter(kinds.values())
+    return Validation(
+        tuple(sources.report.diagnostics()), counts["agent"], counts["agent_route"], tuple(names)
+    )
+
+
+def compile_sources(options: Options, *, read_secrets: bool, allow_empty: bool = False) -> Desired:
+    """The chosen environment's desired state. An error anywhere stops it, whatever PATHS say."""
+    return build_sources(options, read_secrets=read_secrets, allow_empty=allow_empty)[1]
+
+
+def build_sources(
+    options: Options, *, read_secrets: bool, allow_empty: bool = False
+) -> tuple[Build, Desired]:
+    """As `compile_sources`, with the build that the state came from."""
+    project = load_project(options)
+    environment = project.environment(project.chosen_environment())
+    sources = Sources(project)
+    if not allow_empty:
+        sources.require_objects()
+    build = Build(sources, environment.name)
+    if read_secrets:
+        build.read_secrets()
+    tests = _policies_and_tests(build)
+    diagnostics = sources.report.diagnostics(hidden_errors=True)
+    if errors := [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]:
+        message = f"the sources have {plural(len(errors), 'error')}; the first: {errors[0].message}"
+        raise InvalidSourcesError(message, diagnostics=diagnostics)
+    return build, Desired(
+        environment=environment,
+        objects={key: _desired(build, key) for key in sorted(build.objects)},
+        selected=frozenset(_selected(build)) if project.narrowed else None,
+        secrets_read=read_secrets,
+        tests=tuple(tests),
+        warnings=tuple(diagnostics),
+        unmanaged_sections=tuple(
+            sorted({name for bundle in sources.bundles.values() for name in bundle.unmanaged})
+        ),
+        empty_sources=tuple(project.empty_sources),
+    )
+
+
+def _policies_and_tests(build: Build) -> list[DesiredTest]:
+    """Their code is loaded only for projects that have any."""
+    if any(build.entries("Policy")):
+        from agentcfg.compiler.policies import enforce_policies
+
+        enforce_policies(build)
+    if not any(build.entries("Test")):
+        return []
+    from agentcfg.compiler.tests import compile_tests
+
+    return compile_tests(build)
+
+
+def _selected(build: Build) -> list[Key]:
+    project = build.sources.project
+    if not project.narrowed:
+        return list(build.objects)
+    return [key for key, built in build.objects.items() if any(map(project.covers, built.unit.files()))]
+
+
+def _desired(build: Build, key: Key) -> DesiredObject:
+    built = build.objects[key]
+    diagnose = partial(build.report.diagnose, built.unit)
+    return DesiredObject(key, built.value, built.marked, _secret_paths(built), diagnose)
+
+
+def _secret_paths(built: Built) -> frozenset[SecretPath]:
+    """As written and as normalized, since a secret `cwd` is also the default root."""
+    if not built.unit.expanded.secrets:
+        return frozenset()
+    return frozenset((*marked_paths(built.unit.expanded.data), *marked_paths(built.marked.to_wire())))

@@ -1,0 +1,64 @@
+"""Putting secrets' values into an object that has passed its checks without them."""
+
+import os
+from collections.abc import Iterator
+
+from agentcfg.compiler.unit import Unit
+from agentcfg.diagnostics import Finding
+from agentcfg.model.base import Wire
+from agentcfg.model.scalars import well_formed
+from agentcfg.model.secrets import MARK, map_text
+from agentcfg.rules.catalog import RULES
+from agentcfg.schema.check import rests_on
+from agentcfg.text import series
+
+
+def misplaced_secrets(unit: Unit) -> Iterator[Finding]:
+    """Ids are shown everywhere, so no secret may go into one, or into what a route's id is made from."""
+    paths = [
+        ("id",),
+        ("agent_id",),
+        *([] if unit.expanded.data.get("id") else [("match_policy", "path_prefix")]),
+    ]
+    for path in paths:
+        for name in unit.expanded.secrets.get(path, ()):
+            message = f"the secret `${{{name}}}` would become part of an id, which can't be masked"
+            yield Finding(
+                "misplaced-secret",
+                path,
+                message,
+                f"if it is no secret, set it in `vars` or with --var {name}=...",
+            )
+
+
+def unset_secrets(unit: Unit) -> Iterator[Finding]:
+    """Secrets that the unit needs and the process lacks, or has empty."""
+    for path, names in unit.expanded.secrets.items():
+        for name in names:
+            if name not in os.environ:
+                hint = f"set {name} in the environment; `plan --no-secrets` does without"
+                yield Finding("missing-secret", path, f"the secret {name} is not set", hint)
+            elif not os.environ[name]:
+                hint = "CI systems give an empty value for a secret that they do not have"
+                yield Finding("empty-secret", path, f"the secret {name} is set, but empty", hint)
+
+
+def with_secrets(unit: Unit) -> Wire:
+    """The unit's data with each mark replaced by its value."""
+    names = {name for used in unit.expanded.secrets.values() for name in used}
+    values = {name: well_formed(os.environ[name]) for name in names}
+    data: Wire = map_text(unit.expanded.data, lambda text: MARK.sub(lambda m: values.get(m[1], m[0]), text))
+    return data
+
+
+def without_values(unit: Unit, finding: Finding) -> Finding:
+    """A finding that only a secret's value brought out, reworded so that it does not give the value away."""
+    secrets = unit.expanded.secrets
+    involved = [path for path in secrets if rests_on(finding, [path])] or secrets
+    names = series(sorted({name for path in involved for name in secrets[path]}))
+    if finding.rule not in RULES:
+        return finding  # a policy's words never hold a value
+    summary = RULES[finding.rule].summary
+    message = f"{summary[0].lower()}{summary[1:]}, once {names or 'a secret'} is filled in"
+    hint = f"check the secret's value; `agentcfg explain {finding.rule}` says what is asked of it"
+    return finding._replace(message=message, hint=hint)

@@ -1,0 +1,85 @@
+"""Reading a project's sources, once for all its environments."""
+
+from agentcfg.compiler.report import Report
+from agentcfg.compose.entries import Shelf
+from agentcfg.compose.layers import Composer
+from agentcfg.compose.project import Project
+from agentcfg.diagnostics import Diagnostic, Finding, Location
+from agentcfg.rules.catalog import RULES
+from agentcfg.rules.fleet import REFERENCES
+from agentcfg.source.reader import read_file
+from agentcfg.text import quote, series, suggest
+
+
+class Sources:
+    """Every document of a project, sorted by kind, and the report of what is wrong so far."""
+
+    def __init__(self, project: Project) -> None:
+        self.project, self.report = project, Report(project)
+        self.files, problems = project.source_files()
+        self.report.add(problems)
+        self.shelf = Shelf(project, (read_file(path, project.tree.name(path)) for path in self.files))
+        self.composer = Composer(
+            self.shelf, lambda entry, found: self.report.in_document(entry.document, found)
+        )
+        self.report.add(self.shelf.diagnostics)
+        for document, finding in self.shelf.findings:
+            self.report.in_document(document, finding)
+        self._open_bundles()
+        self._check_levels()
+        self._check_paths()
+
+    def _open_bundles(self) -> None:
+        from agentcfg.compose.bundles import open_bundle
+
+        self.bundles = {document: open_bundle(document) for document in self.shelf.bundles}
+        self.bundle_ids: dict[str, set[str]] = {}
+        """The ids in each section that agents refer to, where all of them are known."""
+        for document, bundle in self.bundles.items():
+            self.shelf.entries += bundle.entries
+            for finding in bundle.findings:
+                self.report.in_document(document, finding)
+        for section in REFERENCES:
+            lists = [bundle.ids[section] for bundle in self.bundles.values() if section in bundle.ids]
+            if lists and None not in lists:
+                self.bundle_ids[section] = {name for ids in lists for name in ids or ()}
+
+    def _check_levels(self) -> None:
+        policies = {entry.id for entry in self.shelf.entries if entry.kind == "Policy"}
+        for name, level in self.project.model.rules.items():
+            if name in RULES and RULES[name].fixed and level != "error":
+                message = f"`{name}` can't be lowered"
+                hint = "remove this line: only lints and policies take a level"
+            elif name not in RULES and name not in policies and not self.shelf.may_define(name):
+                message = f"there is no rule {quote(name)}"
+                hint = suggest(name, [*RULES, *policies], "`agentcfg explain` lists the rules")
+            else:
+                continue
+            finding = Finding("bad-rule-level", ("rules", name), message, hint, at_key=True)
+            self.report.add([self.project.diagnose(finding)])
+
+    def _check_paths(self) -> None:
+        """PATHS that pick nothing would pass every check."""
+        project = self.project
+        if not project.narrowed:
+            return
+        entries = (*self.shelf.entries, *self.shelf.templates.values())
+        used = [*self.files, *(file for entry in entries for file in entry.includes.values())]
+        if not any(map(project.covers, used)) and all(path.exists() for path in project.paths):
+            names = series([quote(project.tree.name(path)) for path in project.paths], "or")
+            hint = "check `sources` and `exclude` in the project file"
+            self.report.add([Diagnostic("no-sources", "error", f"the project uses nothing in {names}", hint)])
+
+    def require_objects(self) -> None:
+        """Sources without an agent or a route are an error, since applying them could delete everything."""
+        if self.report.failed or any(entry.kind in ("Agent", "AgentRoute") for entry in self.shelf.entries):
+            return
+        project = self.project
+        names = series(
+            project.model.sources if project.file else [project.tree.name(p) for p in project.paths], "or"
+        )
+        hint = "sources are .yaml, .yml and .json files; to delete every agent, plan with --allow-mass-delete"
+        where = project.document.locate(("sources",)) if project.document else None
+        where = where or (Location(project.tree.name(self.files[0])) if len(self.files) == 1 else None)
+        message = f"no agents or agent routes were found in {names}"
+        self.report.add([Diagnostic("no-sources", "error", message, hint, where)])

@@ -1,0 +1,41 @@
+"""Compiling one environment's Test documents."""
+
+from functools import partial
+
+from agentcfg.compiler.build import Build
+from agentcfg.compiler.unit import SCHEMAS
+from agentcfg.compose.entries import Entry, duplicate_id
+from agentcfg.model.agent import Agent
+from agentcfg.model.desired import DesiredTest
+from agentcfg.model.objects import Key
+from agentcfg.model.test import Test
+from agentcfg.rules.tests import check_test
+from agentcfg.schema.check import decode
+from agentcfg.text import quote
+
+
+def compile_tests(build: Build) -> list[DesiredTest]:
+    """The tests that apply. One whose agent is only in other environments goes with its agent."""
+    shelf, project = build.sources.shelf, build.sources.project
+    agent_ids = {key.id for key in build.objects if key.kind == "agent"}
+    elsewhere = {entry.id for entry in shelf.entries if entry.kind == "Agent"} - agent_ids
+    tests = []
+    seen: dict[tuple[str, str], Entry] = {}
+    for entry in build.entries("Test"):
+        if not entry.only_in and isinstance(name := entry.body.get("agent"), str) and name in elsewhere:
+            continue
+        unit = build.compose(entry)
+        decoded = decode(SCHEMAS["Test"], Test, unit.expanded.data, unit.expanded.unknown)
+        if test := decoded.value:
+            built = build.objects.get(Key("agent", test.agent))
+            agent = built.marked if built and built.sound and isinstance(built.marked, Agent) else None
+            known = agent_ids | {test.agent} if not built and shelf.may_define(test.agent) else agent_ids
+            if not decoded.unknown or decoded.renamed:
+                decoded.add(check_test(test, agent, known), [*unit.expanded.secrets])
+            if (first := seen.setdefault((test.agent, test.id), entry)) is not entry:
+                build.report.add([duplicate_id(f"test {quote(test.id)}", entry, first)])
+            selected = any(map(project.covers, unit.files() | (built.unit.files() if built else set())))
+            tests.append(DesiredTest(test, selected, partial(build.report.diagnose, unit)))
+        for finding in decoded.findings:
+            build.report.in_unit(unit, finding)
+    return tests

@@ -1,0 +1,79 @@
+"""The gateway's own file. Its agents and agent routes become entries; of the rest, only ids are read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from agentcfg.compose.entries import BUNDLE, Entry
+from agentcfg.diagnostics import Finding
+from agentcfg.model.envelope import Bundle
+from agentcfg.model.scalars import trim
+from agentcfg.schema.check import schema_findings
+from agentcfg.schema.explain import MIGRATE_HINT
+from agentcfg.source.reader import Document
+from agentcfg.text import nearest, quote
+
+_MANAGED = {"agents": "Agent", "agentRoutes": "AgentRoute"}
+_LEGACY = ("acpServices", "acpRoutes", "builtinRoutes", "providerTypes", "cliAuthAuthenticators")
+
+
+@dataclass
+class OpenBundle:
+    """What one bundle holds."""
+
+    entries: list[Entry] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    unmanaged: list[str] = field(default_factory=list)
+    ids: dict[str, set[str] | None] = field(default_factory=dict)
+    """By section, for those that have items. None if an id there is generated or holds a variable."""
+
+
+def open_bundle(document: Document) -> OpenBundle:
+    """Check a bundle's frame, and take it apart."""
+    data = {key: value for key, value in document.data.items() if value is not None}
+    known = {key: value for key, value in data.items() if key in Bundle.model_fields}
+    bundle = OpenBundle(
+        findings=[*_stray_sections(document.data), *schema_findings("compiled-bundle", known)]
+    )
+    if "kind" not in data and "agents" not in data:
+        hint = f"add `kind: {BUNDLE}` if it is one; an agent takes no `apiVersion`"
+        bundle.findings = [Finding("missing-key", ("kind",), "this has an `apiVersion` but no `kind`", hint)]
+    for section, items in data.items():
+        if not isinstance(items, list) or not items:
+            continue
+        if kind := _MANAGED.get(section):
+            objects = ((index, item) for index, item in enumerate(items) if isinstance(item, dict))
+            bundle.entries += [Entry(kind, document, item, (section, index)) for index, item in objects]
+        else:
+            bundle.unmanaged.append(section)
+            bundle.ids[section] = _ids(items)
+    return bundle
+
+
+def _stray_sections(data: dict[str, Any]) -> Iterator[Finding]:
+    for section in data:
+        if section in _LEGACY:
+            message = f"`{section}` is a section of gateway v0.4, which v0.5 refuses"
+            yield Finding("legacy-format", (section,), message, MIGRATE_HINT, at_key=True)
+        elif section not in Bundle.model_fields:
+            match = nearest(section, (name for name in Bundle.model_fields if name not in data))
+            hint = (
+                f"did you mean {quote(match)}?"
+                if match
+                else "it may be for a later version; agentcfg skips it"
+            )
+            message = f"gateway v0.5 has no section {quote(section)}"
+            # Skipping a misspelt `agents` would look like deleting them all.
+            rule = "unknown-key" if match in _MANAGED and _holds(data[section], match) else "unknown-section"
+            yield Finding(rule, (section,), message, hint, at_key=True)
+
+
+def _holds(items: Any, section: str) -> bool:
+    telling = "runtime" if section == "agents" else "agent_id"
+    return isinstance(items, list) and any(isinstance(item, dict) and telling in item for item in items)
+
+
+def _ids(items: list[Any]) -> set[str] | None:
+    ids = [item.get("id") if isinstance(item, dict) else None for item in items]
+    plain = [trim(name) for name in ids if isinstance(name, str) and trim(name) and "${" not in name]
+    return set(plain) if len(plain) == len(ids) else None

@@ -1,0 +1,160 @@
+"""Sorting documents by kind, and splitting what says how to compose them from what they say."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from agentcfg.compose.includes import Includes, Including
+from agentcfg.compose.project import Project
+from agentcfg.diagnostics import Diagnostic, Finding, KeyPath, format_path
+from agentcfg.model.envelope import Composition
+from agentcfg.schema.check import decode
+from agentcfg.source.reader import Document, SourceFile
+from agentcfg.text import quote, suggest
+
+COMPOSITION_KEYS = {
+    "Agent": ("extends", "environments", "only_in"),
+    "AgentRoute": ("environments", "only_in"),
+    "Template": ("extends", "environments"),
+    "Policy": ("only_in",),
+    "Test": ("only_in",),
+}
+BUNDLE = "GatewayBundle"
+SAVED_PLAN = "AgentcfgPlan"
+
+
+@dataclass(eq=False)
+class Entry:
+    """One agent, route, template, policy or test, as written."""
+
+    kind: str
+    document: Document
+    body: dict[str, Any] = field(repr=False)
+    base: KeyPath = ()
+    """Where it stands in its document, if that is a bundle."""
+    extends: tuple[str, ...] = ()
+    blocks: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
+    only_in: tuple[str, ...] = ()
+    includes: dict[KeyPath, Path] = field(default_factory=dict)
+    incomplete: bool = False
+    """A part of it could not be read, so only its keys and types are worth checking."""
+
+    @property
+    def id(self) -> str:
+        """Its id as written, or nothing."""
+        written = self.document.data.get("id") if self.kind == "Template" else self.body.get("id")
+        return written.strip() if isinstance(written, str) else ""
+
+
+class Shelf:
+    """All that the sources define, before any environment is chosen."""
+
+    def __init__(self, project: Project, files: Iterable[SourceFile]) -> None:
+        self.entries: list[Entry] = []
+        self.templates: dict[str, Entry] = {}
+        self.bundles: list[Document] = []
+        self.findings: list[tuple[Document, Finding]] = []
+        self.diagnostics: list[Diagnostic] = []
+        self.unread: list[str] = []
+        """The text of files that could not be made sense of."""
+        self._project = project
+        self._includes = Includes(project.tree)
+        for file in files:
+            self.diagnostics += file.diagnostics
+            self.unread += [] if file.parsed else [file.text]
+            for document in file.documents:
+                self._sort(document)
+
+    def may_define(self, name: str) -> bool:
+        """Whether a broken file may hold this id, so that its absence is no news."""
+        return any(name in text or not text for text in self.unread)
+
+    def _sort(self, document: Document) -> None:
+        data = document.data
+        if not isinstance(data, dict):
+            hint = "put a line of `---` between objects; `exclude` files that are not sources"
+            return self._give_up(document, Finding("wrong-type", (), "a document must be a mapping", hint))
+        kind = data.get("kind")
+        kind = kind if kind is not None else BUNDLE if "apiVersion" in data else "Agent"
+        if kind == BUNDLE:
+            self.bundles.append(document)
+        elif isinstance(kind, str) and kind in COMPOSITION_KEYS:
+            self._add(self._entry(kind, document))
+        elif kind != SAVED_PLAN:
+            hint = suggest("AgentRoute" if "agent_id" in data else str(kind), [*COMPOSITION_KEYS, BUNDLE])
+            shown = quote(kind) if isinstance(kind, str) else "this"
+            self._give_up(
+                document, Finding("unknown-kind", ("kind",), f"{shown} is not a kind of document", hint)
+            )
+        return None
+
+    def _give_up(self, document: Document, finding: Finding) -> None:
+        self.findings.append((document, finding))
+        self.unread.append(document.file.text)
+
+    def _entry(self, kind: str, document: Document) -> Entry:
+        data, keys = document.data, COMPOSITION_KEYS[kind]
+        entry = Entry(kind, document, data)
+        if "$file" in document.file.text or "$skill" in document.file.text:
+            folder = document.file.path.resolve().parent
+            including = Including(
+                self._includes, folder, lambda found: self.findings.append((document, found))
+            )
+            data, entry.includes = (
+                {key: including.resolve(item, (key,)) for key, item in data.items()},
+                including.files,
+            )
+        own = ("kind", "id", *keys) if kind == "Template" else ("kind", *keys)
+        entry.body = {key: value for key, value in data.items() if key not in own}
+        if header := {key: data[key] for key in keys if data.get(key) is not None}:
+            self._read_header(entry, header)
+        return entry
+
+    def _read_header(self, entry: Entry, header: dict[str, Any]) -> None:
+        blocks = header.get("environments")
+        if isinstance(blocks, dict):  # their content is checked once it is merged
+            entry.blocks = {name: block for name, block in blocks.items() if isinstance(block, dict)}
+            header["environments"] = {
+                name: {} if isinstance(b, dict | None) else b for name, b in blocks.items()
+            }
+        decoded = decode("compiled-composition", Composition, header)
+        self.findings += [(entry.document, finding) for finding in decoded.findings]
+        entry.incomplete = bool(decoded.findings)
+        if decoded.value:
+            entry.extends, entry.only_in = decoded.value.extends, decoded.value.only_in
+            for name in decoded.value.environments:
+                self._check_environment(entry, name, ("environments", name))
+            for index, name in enumerate(entry.only_in):
+                self._check_environment(entry, name, ("only_in", index))
+
+    def _check_environment(self, entry: Entry, name: str, path: KeyPath) -> None:
+        known = self._project.environment_names
+        if name and name not in known:
+            hint = suggest(name, known) if self._project.model.environments else "define it in agentcfg.yaml"
+            finding = Finding(
+                "unknown-environment", path, f"there is no environment {quote(name)}", hint, at_key=True
+            )
+            self.findings.append((entry.document, finding))
+
+    def _add(self, entry: Entry) -> None:
+        if entry.kind != "Template":
+            self.entries.append(entry)
+        elif not entry.id:
+            message, hint = "a template needs an `id`, as text", "add the name that `extends` will use"
+            self._give_up(entry.document, Finding("missing-key", ("id",), message, hint))
+        elif (first := self.templates.setdefault(entry.id, entry)) is not entry:
+            self.diagnostics.append(duplicate_id(f"template {quote(entry.id)}", entry, first))
+
+
+def duplicate_id(subject: str, entry: Entry, first: Entry) -> Diagnostic:
+    """Two entries share an id."""
+    where, earlier = (
+        entry.document.locate((*entry.base, "id")),
+        first.document.locate((*first.base, "id"), label="first defined here"),
+    )
+    message = f"the {subject} is defined twice, first at {earlier.file}:{earlier.line}"
+    hint = "give one of them another `id`, or remove it"
+    return Diagnostic(
+        "duplicate-id", "error", message, hint, where, format_path((*entry.base, "id")), (earlier,)
+    )

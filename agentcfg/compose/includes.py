@@ -1,0 +1,141 @@
+"""`$file` and `$skill`."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from agentcfg.compose.variables import Verbatim
+from agentcfg.diagnostics import Finding, KeyPath
+from agentcfg.source.discover import SKILL_FILE, Tree
+from agentcfg.source.events import SourceError
+from agentcfg.source.files import load_text
+from agentcfg.source.reader import read_text
+from agentcfg.source.scalars import Unresolved
+from agentcfg.text import quote, suggest
+
+_FRONT_MATTER = re.compile(r"(---[ \t]*\n(?:.*\n)*?)---[ \t]*(?:\n|\Z)(?:[ \t]*\n)*")
+_SKILL_HINT = "start SKILL.md with `name` and `description` between two lines of `---`"
+
+
+class _IncludeError(Exception):
+    def __init__(self, message: str, hint: str) -> None:
+        super().__init__(message)
+        self.hint = hint
+
+
+class Includes:
+    """Reads included files, each once, and only inside the project."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._texts: dict[tuple[Path, str], tuple[Path, Verbatim]] = {}
+        self._skills: dict[Path, dict[str, Verbatim]] = {}
+
+    def text(self, folder: Path, name: str) -> tuple[Path, Verbatim]:
+        """A file's path and text."""
+        if (folder, name) not in self._texts:
+            path = self._confine(folder, name)
+            try:
+                self._texts[folder, name] = Path(os.path.normpath(folder / name)), Verbatim(load_text(path))
+            except SourceError as error:
+                raise _IncludeError(f"{quote(name)} can't be included: {error.message}", error.hint) from None
+        return self._texts[folder, name]
+
+    def _confine(self, folder: Path, name: str) -> Path:
+        if not name or "\0" in name:
+            raise _IncludeError("this is not a path", "name a file, relative to this one")
+        path = Path(os.path.realpath(folder / name))
+        if not self._tree.holds(path):
+            raise _IncludeError(f"{quote(name)} leads outside the project", "copy the file into the project")
+        if ".git" in path.parts and ".git" not in folder.parts:  # a CI checkout keeps its token there
+            raise _IncludeError(f"{quote(name)} leads into .git", "include only files that are committed")
+        if not os.path.lexists(path):
+            siblings = [other.name for other in path.parent.glob("*")] if os.path.isdir(path.parent) else []  # noqa: PTH112
+            hint = suggest(
+                path.name, siblings, "the path is relative to the file that names it, with `/` between parts"
+            )
+            raise _IncludeError(f"there is no file {quote(self._tree.name(path), 200)}", hint)
+        return path
+
+    def skill(self, folder: Path, name: str) -> tuple[Path, dict[str, Verbatim]]:
+        """The path of a skill folder's SKILL.md, and the skill in it."""
+        path, text = self.text(
+            folder, name if name.endswith(SKILL_FILE) else f"{name.rstrip('/')}/{SKILL_FILE}"
+        )
+        if path not in self._skills:
+            self._skills[path] = _parse_skill(text, self._tree.name(path))
+        return path, self._skills[path]
+
+
+def _parse_skill(text: str, name: str) -> dict[str, Verbatim]:
+    front = _FRONT_MATTER.match(text)
+    if not front:
+        raise _IncludeError(f"{name} has no front matter", _SKILL_HINT)
+    source = read_text(front[1], name)
+    for problem in source.diagnostics:
+        line = problem.location and problem.location.line
+        raise _IncludeError(f"{name}:{line}: {problem.message}", problem.hint or _SKILL_HINT)
+    header = source.documents[0].data if source.documents else None
+    fields = {key: header.get(key) for key in ("name", "description")} if isinstance(header, dict) else {}
+    if not isinstance(fields.get("name"), str) or not isinstance(fields["description"], str | None):
+        raise _IncludeError(
+            f"the front matter of {name} must give `name` and `description` as text", _SKILL_HINT
+        )
+    fields["content"] = text[front.end() :]
+    return {key: Verbatim(value) for key, value in fields.items() if value is not None}
+
+
+@dataclass
+class Including:
+    """Replaces the includes of one document."""
+
+    includes: Includes
+    folder: Path
+    complain: Callable[[Finding], None]
+    files: dict[KeyPath, Path] = field(default_factory=dict)
+    """The file behind each value that was included."""
+
+    def resolve(self, value: Any, path: KeyPath) -> Any:
+        """A copy with included text in place."""
+        if isinstance(value, list):
+            return [self.resolve(item, (*path, index)) for index, item in enumerate(value)]
+        if not isinstance(value, dict):
+            return value
+        if "$file" in value:
+            return self._file(value, path)
+        own = {key: self.resolve(item, (*path, key)) for key, item in value.items() if key != "$skill"}
+        return self._skill(value["$skill"], path, own) | own if "$skill" in value else own
+
+    def _file(self, directive: dict[str, Any], path: KeyPath) -> str:
+        try:
+            if len(directive) > 1:
+                raise _IncludeError(
+                    "`$file` must be the only key here", "write {$file: PATH} as the whole value"
+                )
+            self.files[path], text = self.includes.text(self.folder, _path_of(directive["$file"]))
+        except _IncludeError as error:
+            self.complain(Finding("bad-include", (*path, "$file"), str(error), error.hint))
+            return Unresolved()
+        return text
+
+    def _skill(self, name: Any, path: KeyPath, own: dict[str, Any]) -> dict[str, Any]:
+        try:
+            file, skill = self.includes.skill(self.folder, _path_of(name))
+        except _IncludeError as error:
+            self.complain(Finding("bad-include", (*path, "$skill"), str(error), error.hint))
+            return {"name": Unresolved(), "content": Unresolved()}
+        self.files.update({(*path, key): file for key in skill if key not in own or key == "content"})
+        return dict(skill)
+
+
+def _path_of(value: Any) -> str:
+    if not isinstance(value, str):
+        raise _IncludeError("an include takes one path", "name a file, relative to this one")
+    if "${" in value:
+        raise _IncludeError(
+            "an include's path can't hold a variable", "name each file in an `environments` block"
+        )
+    return value

@@ -1,0 +1,142 @@
+"""Which layers make up an entry, in what order, and what they give when merged."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from agentcfg.compose.entries import Entry, Shelf
+from agentcfg.compose.merge import merge
+from agentcfg.diagnostics import Finding, KeyPath
+from agentcfg.source.limits import MAX_ADDED_NODES, MAX_DEPTH, measure
+from agentcfg.text import quote, suggest
+
+
+class Layer(NamedTuple):
+    """An entry's own content, or its block for one environment."""
+
+    entry: Entry
+    environment: str | None = None
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """What the layer says."""
+        return self.entry.body if self.environment is None else self.entry.blocks[self.environment]
+
+    @property
+    def path(self) -> KeyPath:
+        """Where that stands in its document."""
+        return self.entry.base if self.environment is None else ("environments", self.environment)
+
+
+Stack = tuple[Layer, ...]
+
+
+@dataclass
+class Lineage:
+    """The templates that an entry builds on, ancestors first."""
+
+    templates: dict[Entry, None] = field(default_factory=dict)
+    nodes: int = 0
+    """How much they add, counting a template once for each way in which it is reached."""
+    depth: int = 0
+    broken: bool = False
+
+
+class Merged(NamedTuple):
+    """Layers merged, with what went wrong in which of them."""
+
+    data: dict[str, Any]
+    problems: tuple[tuple[Layer, Finding], ...] = ()
+
+
+class Composer:
+    """Stacks and merges layers. What agents have in common is merged once."""
+
+    def __init__(self, shelf: Shelf, complain: Callable[[Entry, Finding], None]) -> None:
+        self._shelf, self._complain = shelf, complain
+        self._lineages: dict[Entry, Lineage] = {}
+        self._sizes: dict[Entry, int] = {}
+        self._merged: dict[Stack, Merged] = {(): Merged({})}
+
+    def lineage(self, entry: Entry, visiting: tuple[Entry, ...] = ()) -> Lineage:
+        """Depth first. A template that is reached twice applies once, at its first place."""
+        if entry in self._lineages:
+            return self._lineages[entry]
+        lineage, visiting = Lineage(broken=entry.incomplete), (*visiting, entry)
+        for index, name in enumerate(entry.extends):
+            if problem := self._inherit(lineage, name, visiting):
+                self._complain(entry, Finding(problem[0], ("extends", index), *problem[1:]))
+                lineage = Lineage(broken=True) if problem[0] == "limit-exceeded" else lineage
+                lineage.broken = True
+        if entry.extends:
+            self._lineages[entry] = lineage
+        return lineage
+
+    def _inherit(
+        self, lineage: Lineage, name: str, visiting: tuple[Entry, ...]
+    ) -> tuple[str, str, str] | None:
+        template = self._shelf.templates.get(name.strip())
+        if template is None:
+            lineage.broken = True
+            hint = suggest(name, self._shelf.templates, "define it in a document with `kind: Template`")
+            return (
+                None
+                if self._shelf.may_define(name)
+                else ("unknown-template", f"there is no template {quote(name)}", hint)
+            )
+        if template in visiting:
+            circle = " -> ".join(other.id for other in (*visiting[visiting.index(template) :], template))
+            return (
+                "template-cycle",
+                f"templates extend each other in a circle: {circle}",
+                "remove one of the links",
+            )
+        above = self.lineage(template, visiting) if len(visiting) <= MAX_DEPTH else Lineage(depth=MAX_DEPTH)
+        if template not in self._sizes:
+            self._sizes[template] = measure([template.body, template.blocks], {}).nodes
+        lineage.nodes += above.nodes + self._sizes[template]
+        lineage.depth = max(lineage.depth, above.depth + 1)
+        if lineage.depth > MAX_DEPTH:
+            return (
+                "limit-exceeded",
+                f"templates extend each other more than {MAX_DEPTH} deep",
+                "shorten the chain",
+            )
+        if lineage.nodes > MAX_ADDED_NODES:
+            hint = "look for templates that are extended several times over, which multiply"
+            return "limit-exceeded", f"templates add more than {MAX_ADDED_NODES:,} nodes here", hint
+        lineage.templates |= above.templates | {template: None}
+        lineage.broken |= above.broken
+        return None
+
+    def stack(self, entry: Entry, environment: str) -> Stack:
+        """The templates, the entry, the templates' blocks for the environment, and the entry's block."""
+        entries = (*self.lineage(entry).templates, entry) if entry.extends else (entry,)
+        return (*map(Layer, entries), *(Layer(e, environment) for e in entries if environment in e.blocks))
+
+    def merged(self, stack: Stack) -> Merged:
+        """The stack's data. Variables and nulls are still in it."""
+        known = len(stack)
+        while stack[:known] not in self._merged:
+            known -= 1
+        merged = self._merged[stack[:known]]
+        for count, layer in enumerate(stack[known:], known + 1):
+            merged = lay_over(merged, layer, layer.data)
+            if layer.environment is None and (count < len(stack) or layer.entry.extends):
+                self._merged[stack[:count]] = merged
+        return merged
+
+
+def lay_over(below: Merged, layer: Layer, data: dict[str, Any]) -> Merged:
+    """Merge one more layer. `data` is the layer's own, or a copy of it."""
+    entry = layer.entry
+    if not below.data and (entry.document.file.literal or entry.base or entry.kind in ("Policy", "Test")):
+        return Merged(data, below.problems)  # it has no directives, or can take none
+    found: list[Finding] = []
+    merged = merge(below.data, data, layer.path, found.append)
+    if not isinstance(merged, dict):
+        found.append(
+            Finding("bad-directive", layer.path, "a whole document must stay a mapping", "move the directive")
+        )
+        merged = below.data
+    return Merged(merged, (*below.problems, *((layer, finding) for finding in found)))

@@ -1,0 +1,88 @@
+"""Laying one document over another. Inputs are never changed, and what is untouched is shared.
+
+The winning layer's key objects are kept, which is how `origins` learns where a merged value came from.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from agentcfg.diagnostics import Finding, KeyPath
+from agentcfg.model.objects import ITEM_KEYS, item_name
+from agentcfg.text import quote, suggest
+
+Complain = Callable[[Finding], None]
+"""Takes a finding whose path lies in the upper layer."""
+
+
+def merge(base: Any, layer: Any, path: KeyPath, complain: Complain) -> Any:
+    """`layer` over `base`, with its directives carried out. Nulls stay until the end."""
+    if isinstance(layer, list):
+        return _merge_list(base if isinstance(base, list) and layer else [], layer, path, complain)
+    if not isinstance(layer, dict):
+        return layer
+    if "$replace" in layer or "$append" in layer:
+        return _directive(base, layer, path, complain)
+    merged = base.copy() if isinstance(base, dict) else {}
+    for key, value in layer.items():
+        below = merged.pop(key, None)
+        merged[key] = merge(below, value, (*path, key), complain) if isinstance(value, dict | list) else value
+    return merged
+
+
+def _directive(base: Any, layer: dict[str, Any], path: KeyPath, complain: Complain) -> Any:
+    name = "$replace" if "$replace" in layer else "$append"
+    path, value = (*path, name), layer[name]
+    if len(layer) > 1:
+        hint = f"move the other keys inside `{name}`, or remove them"
+        complain(Finding("bad-directive", path, f"`{name}` must be the only key here", hint, at_key=True))
+    if name == "$replace":
+        return merge(None, value, path, complain)
+    if not isinstance(value, list) or not isinstance(base, list | None):
+        message = "`$append` takes a list" if not isinstance(value, list) else "there is no list to append to"
+        complain(Finding("bad-directive", path, message, "write {$append: [a, b]} for a list", at_key=True))
+        return base
+    return [*(base or ()), *_merge_list([], value, path, complain)]
+
+
+def _merge_list(base: list[Any], layer: list[Any], path: KeyPath, complain: Complain) -> list[Any]:
+    """Lists of named items merge by name, new items going last. Any other list replaces."""
+    if not any(isinstance(item, dict | list) for item in layer):
+        return layer
+    list_key = next((part for part in reversed(path) if part not in ("$replace", "$append")), None)
+    inherited = base if list_key in ITEM_KEYS else []
+    slots: list[list[Any]] = [[item] for item in inherited]
+    by_name: dict[str | None, list[int]] = {}
+    for slot, item in enumerate(inherited):
+        by_name.setdefault(item_name(list_key, item), []).append(slot)
+    by_name.pop(None, None)
+    for index, item in enumerate(layer):
+        # A name matches once, so that one written twice in a layer stays twice, for the rules to find.
+        matches = by_name.pop(item_name(list_key, item), [])
+        if isinstance(item, dict) and "$remove" in item:
+            if problem := _removal_problem(item, list_key, bool(matches), inherited, (*path, index)):
+                complain(problem)
+            for slot in matches:
+                slots[slot] = []
+        elif matches:
+            for slot in matches:
+                slots[slot] = [merge(inherited[slot], item, (*path, index), complain)]
+        else:
+            slots.append([merge(None, item, (*path, index), complain)])
+    return [item for slot in slots for item in slot]
+
+
+def _removal_problem(
+    item: dict[str, Any], list_key: object, matched: bool, inherited: list[Any], path: KeyPath
+) -> Finding | None:
+    name = item_name(list_key, item)
+    if item["$remove"] is not True or name is None:
+        hint = "write {name: NAME, $remove: true} in `sub_agents` or `skills`; `docs` go by `path`, "
+        hint += "and tool selections by `mcp_service_id`"
+        message = "`$remove` must be `true`, beside the name of an item"
+        return Finding("bad-directive", (*path, "$remove"), message, hint, at_key=True)
+    if matched:
+        return None
+    names = filter(None, (item_name(list_key, other) for other in inherited))
+    hint = suggest(name, names, "no earlier layer has an item of this name: remove this one")
+    where = (*path, ITEM_KEYS[str(list_key)])
+    return Finding("unmatched-remove", where, f"`$remove` of {quote(name)} matches nothing", hint)

@@ -1,0 +1,112 @@
+"""From a path in a composed object back to the line where the value was written.
+
+Composing carries no positions, which keeps it fast. When one is needed the same layers are merged again,
+by the same code, with every key and every text item replaced by a copy that remembers its place.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from agentcfg.compose.layers import Layer, Merged, Stack, lay_over
+from agentcfg.compose.variables import REFERENCE, Scope, Variable
+from agentcfg.diagnostics import KeyPath, Location
+
+
+class _Traced(str):
+    layer: Layer
+    path: KeyPath
+
+    @classmethod
+    def at(cls, text: str, layer: Layer, path: KeyPath) -> Self:
+        traced = cls(text)
+        traced.layer, traced.path = layer, path
+        return traced
+
+
+def _trace(value: Any, layer: Layer, path: KeyPath) -> Any:
+    if isinstance(value, dict):
+        return {
+            _Traced.at(key, layer, (*path, key)): _trace(item, layer, (*path, key))
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [
+            _Traced.at(item, layer, (*path, index))
+            if type(item) is str
+            else _trace(item, layer, (*path, index))
+            for index, item in enumerate(value)
+        ]
+    return value
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a value is written or, for one that is not, its nearest parent."""
+
+    layer: Layer
+    path: KeyPath
+    rest: KeyPath
+    """The part of the path that was asked for and is not written there."""
+    written: Any
+
+    @property
+    def included(self) -> Path | None:
+        """The file that `$file` or `$skill` took the value from."""
+        return self.layer.entry.includes.get(self.path)
+
+    def locate(self, at_key: bool = False, label: str = "") -> Location:
+        """The place in its file."""
+        return self.layer.entry.document.locate(self.path, at_key or bool(self.rest), label)
+
+    def variables(self, scope: Scope) -> dict[str, Variable]:
+        """The vars that go into the value."""
+        live = type(self.written) in (str, _Traced) and not self.layer.entry.document.file.literal
+        names = REFERENCE.findall(self.written) if live else ()
+        return {name: scope.variables[name] for name in names if name in scope.variables}
+
+    def whole_variable(self, scope: Scope) -> tuple[str, Variable] | None:
+        """The var that is the whole of the value."""
+        variables = self.variables(scope).items()
+        return next((pair for pair in variables if self.written == f"${{{pair[0]}}}"), None)
+
+
+class Tracer:
+    """Finds origins."""
+
+    def __init__(self) -> None:
+        self._templates: dict[Layer, dict[str, Any]] = {}
+        self._last: tuple[Stack, dict[str, Any]] = ((), {})
+
+    def origin(self, stack: Stack, path: KeyPath) -> Origin:
+        """The origin of the value at a path of what the stack gives."""
+        layer = next(layer for layer in reversed(stack) if layer.environment is None)
+        where, depth = layer.path, 0
+        plain = len(stack) == 1 and layer.entry.document.file.literal
+        value: Any = layer.data if plain else self._traced(stack)
+        for part in path:
+            if isinstance(value, dict) and part in value:
+                witness: Any = None if plain else next(key for key in value if key == part)
+            elif isinstance(value, list) and isinstance(part, int) and part < len(value):
+                witness = value[part]
+            else:
+                break
+            value, depth = value[part], depth + 1
+            if isinstance(witness, _Traced):
+                layer, where = witness.layer, witness.path
+            elif not plain and isinstance(witness, dict) and witness:  # an item is where its last key is
+                layer, where = (last := next(reversed(witness))).layer, last.path[:-1]
+            else:
+                where = (*where, part)
+        return Origin(layer, where, path[depth:], value)
+
+    def _traced(self, stack: Stack) -> dict[str, Any]:
+        if self._last[0] != stack:
+            merged = Merged({})
+            for layer in stack:
+                data = self._templates.get(layer) or _trace(layer.data, layer, layer.path)
+                if layer.entry.kind == "Template":
+                    self._templates[layer] = data
+                merged = lay_over(merged, layer, data)
+            self._last = (stack, merged.data)
+        return self._last[1]

@@ -1,0 +1,250 @@
+"""The project: finding its file, reading it, and the environments and source files that it defines."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from agentcfg.compose.merge import merge
+from agentcfg.compose.variables import Scope, Variable, expand_setting
+from agentcfg.diagnostics import Diagnostic, Finding, Location, format_path
+from agentcfg.errors import AgentcfgError, InvalidSourcesError, UsageError
+from agentcfg.model.desired import Environment
+from agentcfg.model.project import PROJECT_FILE, ProjectFile, Settings
+from agentcfg.model.scalars import well_formed
+from agentcfg.schema.check import decode
+from agentcfg.source.discover import Finder, Tree, exclusion
+from agentcfg.source.reader import Document, read_file
+from agentcfg.text import quote, series, suggest
+
+DEFAULT = "default"
+"""The name of the project without a file, and of the environment of a project without any."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the command line says about which sources to use, and how."""
+
+    paths: tuple[Path, ...] = ()
+    project: Path | None = None
+    env: str | None = None
+    vars: Mapping[str, str] = field(default_factory=dict)
+    factories: tuple[str, ...] = ()
+    store: str | None = field(default=None, repr=False)
+    ledger: str | None = field(default=None, repr=False)
+
+
+@dataclass
+class Project:
+    """A project file with the command line laid over it, or PATHS that stand in for one."""
+
+    options: Options
+    root: Path
+    file: Path | None
+    tree: Tree
+    model: ProjectFile
+    document: Document | None = None
+    data: dict[str, Any] = field(default_factory=dict, repr=False)
+    empty_sources: list[str] = field(default_factory=list)
+    """Source folders in which `source_files` found nothing."""
+
+    @cached_property
+    def paths(self) -> list[Path]:
+        """PATHS, made absolute."""
+        return [_absolute(path) for path in self.options.paths]
+
+    @cached_property
+    def environment_names(self) -> list[str]:
+        """Every environment, in the file's order."""
+        return list(self.model.environments) or [DEFAULT]
+
+    def chosen_environments(self) -> list[str]:
+        """The one that `--env` names, or all."""
+        name, names = self.options.env, self.environment_names
+        if name is not None and name not in names:
+            hint = suggest(name, names) if self.file else f"environments are defined in {PROJECT_FILE}"
+            raise UsageError(f"there is no environment {quote(name)}", hint=hint, rule="unknown-environment")
+        return names if name is None else [name]
+
+    def chosen_environment(self) -> str:
+        """The one that `--env` names, or the only one."""
+        names = self.chosen_environments()
+        if len(names) > 1:
+            raise UsageError(
+                "the project has several environments", hint=f"add --env with {series(names, 'or')}"
+            )
+        return names[0]
+
+    def scope(self, name: str) -> Scope:
+        """The variables of an environment."""
+        variables = {}
+        for block, settings in (
+            ((), self.model),
+            (("environments", name), self.model.environments.get(name)),
+        ):
+            for key, value in settings.vars.items() if settings else ():
+                variables[key] = Variable(value, self.document, (*block, "vars", key))
+        variables |= {key: Variable(well_formed(value)) for key, value in self.options.vars.items()}
+        return Scope(variables, self.model.secrets if self.file else None)
+
+    def environment(self, name: str) -> Environment:
+        """An environment's settings: the project's defaults, its own block, then the command line."""
+        data = {key: value for key, value in self.data.items() if key in Settings.model_fields}
+        data = merge(data, self.data.get("environments", {}).get(name, {}), (), lambda _: None)
+        for key in ("store", "ledger"):
+            if (given := getattr(self.options, key)) is not None:
+                data[key] = _from_command_line(key, given)
+        variables = self.scope(name).variables
+        return Environment(
+            project=self.model.name,
+            name=name,
+            root=self.root,
+            settings=Settings.model_validate(data) if data else Settings.model_construct(),
+            factories=frozenset((*self.model.factories, *self.options.factories)),
+            expand=lambda text: expand_setting(text, lambda key: _connection_value(key, variables)),
+        )
+
+    def source_files(self) -> tuple[list[Path], list[Diagnostic]]:
+        """Every source file, whatever PATHS narrow the work to, and what stood in the way."""
+        if not self.file and not self.paths:
+            hint = "name the files or folders to use, pass --project, or start one with `agentcfg init`"
+            raise UsageError(f"no {PROJECT_FILE} is here or above, and no paths were given", hint=hint)
+        finder = Finder(self.tree, exclusion(self.root, self.model.exclude), self.file)
+        problems = [self._missing(path) for path in self.paths if not os.path.exists(path)]  # noqa: PTH110
+        sources = (
+            [_absolute(self.root / source) for source in self.model.sources] if self.file else self.paths
+        )
+        self.empty_sources = []
+        for index, path in enumerate(sources):
+            if self.file and (fault := self._source_fault(path)):
+                problems.append(self.diagnose(Finding("no-sources", ("sources", index), *fault)))
+            elif os.path.exists(path) and not finder.add(path):  # noqa: PTH110
+                self.empty_sources.append(self.tree.name(path))
+        return finder.files, [*problems, *finder.diagnostics]
+
+    def _source_fault(self, path: Path) -> tuple[str, str] | None:
+        name = quote(self.tree.name(path))
+        if not os.path.exists(path):  # noqa: PTH110 - also false for a name that the system refuses
+            return f"the source {name} does not exist", "create it, or take it out of `sources`"
+        if not self.tree.holds(path.resolve()):
+            return (
+                f"the source {name} lies outside the project",
+                "move the project file to a folder that holds it",
+            )
+        return None
+
+    def _missing(self, path: Path) -> Diagnostic:
+        name = self.tree.name(path)
+        return Diagnostic(
+            "no-sources", "error", f"{quote(name)} does not exist", "check the path", Location(name)
+        )
+
+    def covers(self, path: Path) -> bool:
+        """Whether PATHS take in this file. Without PATHS, or with the project file among them, all are."""
+        return not self.narrowed or any(path.is_relative_to(chosen) for chosen in self._chosen)
+
+    @cached_property
+    def _chosen(self) -> set[Path]:
+        return {*self.paths, *(Path(os.path.realpath(path)) for path in self.paths)}
+
+    @cached_property
+    def narrowed(self) -> bool:
+        """Whether PATHS pick a part of a project."""
+        file = self.file
+        return bool(file and self.paths and not any(file.is_relative_to(path) for path in self._chosen))
+
+    def narrow(self, files: Iterable[Path]) -> list[Path]:
+        """Those of the files that PATHS take in."""
+        return [path for path in files if self.covers(path)]
+
+    def diagnose(self, finding: Finding) -> Diagnostic:
+        """An error at a path of the project file."""
+        return _diagnose(self.document, finding)
+
+
+def load_project(options: Options) -> Project:
+    """The project that `--project` names, or the nearest one above the working directory or PATHS."""
+    file = _find_file(options)
+    if file is None:
+        folders = [path if os.path.isdir(path) else path.parent for path in map(_absolute, options.paths)]  # noqa: PTH112
+        tree = Tree([Path.cwd(), *folders])
+        return Project(options, Path.cwd(), None, tree, ProjectFile.model_construct(name=DEFAULT))
+    tree = Tree([file.parent])
+    source = read_file(file, tree.name(file))
+    problems, documents = list(source.diagnostics), source.documents
+    if len(documents) == 1:
+        document, data = documents[0], _without_nulls(documents[0].data)
+        decoded = decode("compiled-project", ProjectFile, data)
+        problems += [_diagnose(document, finding) for finding in decoded.findings]
+        if decoded.value and not problems:
+            return Project(options, file.parent, file, tree, decoded.value, document, data)
+    elif source.parsed:
+        message = f"the project file must hold one document, not {len(documents)}"
+        where = documents[1].locate(()) if documents else Location(source.name, 1, 1)
+        problems.append(Diagnostic("wrong-type", "error", message, "it needs at least `name: ...`", where))
+    problems.sort(key=Diagnostic.sort_key)
+    raise InvalidSourcesError(f"{source.name} is not valid: {problems[0].message}", diagnostics=problems)
+
+
+def _find_file(options: Options) -> Path | None:
+    if options.project is not None:
+        path = _absolute(options.project)
+        path = path / PROJECT_FILE if os.path.isdir(path) else path  # noqa: PTH112
+        if not os.path.lexists(path):
+            message = f"there is no project file at {quote(str(options.project))}"
+            raise InvalidSourcesError(message, hint="check --project", rule="no-sources")
+        return path.parent.resolve() / path.name
+    if file := _nearest_file(Path.cwd()):
+        return file
+    files = {_nearest_file(Path(os.path.realpath(path))) for path in options.paths}
+    if len(files) > 1:
+        raise UsageError("the paths do not all lie in the same project", hint="run once for each project")
+    return files.pop() if files else None
+
+
+def _nearest_file(start: Path) -> Path | None:
+    candidates = (folder / PROJECT_FILE for folder in (start, *start.parents))
+    return next(filter(os.path.lexists, candidates), None)
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.normpath(path.absolute()))
+
+
+def _without_nulls(value: Any, key: str = "") -> Any:
+    """Null means absent, but an environment with nothing under it still exists, and a var's value is data."""
+    if not isinstance(value, dict) or key == "vars":
+        return value
+    if key == "environments":
+        return {name: {} if block is None else _without_nulls(block) for name, block in value.items()}
+    return {name: _without_nulls(item, name) for name, item in value.items() if item is not None}
+
+
+def _diagnose(document: Document | None, finding: Finding) -> Diagnostic:
+    where = document.locate(finding.path, finding.at_key) if document else None
+    return Diagnostic(
+        finding.rule, "error", finding.message, finding.hint, where, format_path(finding.path) or None
+    )
+
+
+def _from_command_line(key: str, given: str) -> str:
+    """A path given there is relative to the working directory, not to the project."""
+    if not given.strip():
+        raise UsageError(
+            f"--{key} is empty", hint="if it comes from a variable, check that the variable is set"
+        )
+    if "://" in given or given.startswith(("${", "~")):
+        return given
+    return str(Path.cwd()).replace("${", "$${") + os.sep + given if not Path(given).is_absolute() else given
+
+
+def _connection_value(name: str, variables: Mapping[str, Variable]) -> str:
+    value = variables[name].as_text() if name in variables else os.environ.get(name)
+    if not value:
+        message = (
+            f"a connection setting needs `${{{name}}}`, which is {'not set' if value is None else 'empty'}"
+        )
+        raise AgentcfgError(message, hint=f"set {name} in the environment", rule="unknown-variable")
+    return value

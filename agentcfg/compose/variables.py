@@ -1,0 +1,160 @@
+"""The last step of composing: `${NAME}` is replaced, once, and nulls are dropped."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from agentcfg.diagnostics import Finding, KeyPath
+from agentcfg.model.secrets import mark
+from agentcfg.schema.files import schema_at
+from agentcfg.source.limits import MAX_FILE_BYTES
+from agentcfg.source.reader import Document
+from agentcfg.source.scalars import Unresolved, resolve_plain
+from agentcfg.text import suggest
+
+REFERENCE = re.compile(r"\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+"""An escaped `$${`, or a variable."""
+
+
+class Verbatim(str):
+    """Included text, which is never expanded."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A value, and where in the project file it is set. One from `--var` has no document."""
+
+    value: Any
+    document: Document | None = None
+    path: KeyPath = ()
+
+    def as_text(self) -> str | None:
+        """What it gives inside other text: a number as it is written. A list or mapping gives nothing."""
+        if isinstance(self.value, str):
+            return self.value
+        if self.value is None or isinstance(self.value, dict | list):
+            return None
+        return (self.document and self.document.spelling(self.path)) or json.dumps(self.value)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The names that sources may use in one environment."""
+
+    variables: Mapping[str, Variable]
+    secrets: Collection[str] | None
+    """None when there is no project file: any other name is then a secret."""
+
+
+@dataclass
+class Expanded:
+    """A document's final data, with marks for its secrets."""
+
+    data: dict[str, Any]
+    findings: list[Finding] = field(default_factory=list)
+    unknown: list[KeyPath] = field(default_factory=list)
+    secrets: dict[KeyPath, list[str]] = field(default_factory=dict)
+
+
+def expand(data: dict[str, Any], scope: Scope, schema: str) -> Expanded:
+    """Expand a merged document. The schema of this name says what a null or a `--var` means where."""
+    result = Expanded({})
+    result.data = _Expander(scope, schema, result).mapping(data, (), True)
+    return result
+
+
+def expand_setting(text: str, lookup: Callable[[str], str]) -> str:
+    """Expand one string, by the same syntax."""
+    return REFERENCE.sub(lambda match: lookup(match[1]) if match[1] else "${", text)
+
+
+@dataclass
+class _Expander:
+    scope: Scope
+    schema: str
+    result: Expanded
+
+    def mapping(self, data: dict[str, Any], path: KeyPath, live: bool) -> dict[str, Any]:
+        out = {}
+        for key, value in data.items():
+            kind = type(value)
+            if not ((kind is str and "$" not in value) or kind is int or kind is bool):
+                value = self._value(value, (*path, key), live)
+                # A null stays in free-form data, and under an unknown key so that the key is reported.
+                if value is None and self._is_field((*path, key)):
+                    continue
+            out[key] = value
+        return out
+
+    def _is_field(self, path: KeyPath) -> bool:
+        expected = schema_at(self.schema, path)
+        return expected is not None and bool(expected.keys() - {"description"})
+
+    def _value(self, value: Any, path: KeyPath, live: bool) -> Any:
+        if isinstance(value, dict):
+            return self.mapping(value, path, live)
+        if isinstance(value, list):
+            return [
+                item if type(item) is str and "$" not in item else self._item(item, (*path, index), live)
+                for index, item in enumerate(value)
+            ]
+        if type(value) is str:
+            return self._text(value, path) if live and "${" in value else value
+        if isinstance(value, Unresolved):
+            self.result.unknown.append(path)
+        return str(value) if isinstance(value, str) else value
+
+    def _item(self, item: Any, path: KeyPath, live: bool) -> Any:
+        value = self._value(item, path, live)
+        if value is None:  # the gateway reads a null item as an empty one
+            wanted = (schema_at(self.schema, path) or {}).get("type")
+            return {} if wanted == "object" else "" if wanted == "string" else None
+        return value
+
+    def _text(self, text: str, path: KeyPath) -> Any:
+        whole = REFERENCE.fullmatch(text)
+        if whole and (variable := self.scope.variables.get(whole[1])):
+            if variable.document is None:
+                return self._typed(variable.value, path)
+            return self._value(variable.value, path, False)
+        room = MAX_FILE_BYTES
+
+        def replace(name: str) -> str:
+            nonlocal room
+            piece = self._piece(name, path) if room >= 0 else ""
+            room -= len(piece)
+            return piece
+
+        text = expand_setting(text, replace)
+        if room < 0:
+            return self._fail("limit-exceeded", path, "variables add more than 64 MiB here", "use less text")
+        return text
+
+    def _typed(self, text: str, path: KeyPath) -> Any:
+        """A command line has only text, so a `--var` takes the type of the field that it fills."""
+        wanted = (schema_at(self.schema, path) or {}).get("type", "string")
+        value = text if wanted == "string" else resolve_plain(text)
+        return value if isinstance(value, int | float) and abs(value) < math.inf else text
+
+    def _piece(self, name: str, path: KeyPath) -> str:
+        if variable := self.scope.variables.get(name):
+            if (text := variable.as_text()) is not None:
+                return text
+            message = f"`${{{name}}}` stands inside text, but it is a list, a mapping or null"
+            return self._fail("wrong-type", path, message, "make it the whole value, or set it to text")
+        if self.scope.secrets is None or name in self.scope.secrets:
+            self.result.secrets.setdefault(path, []).append(name)
+            return mark(name)
+        declare = "set it under `vars`, or list it under `secrets`; write `$${` for a literal `${`"
+        hint = suggest(name, [*self.scope.variables, *self.scope.secrets], declare)
+        return self._fail("unknown-variable", path, f"`${{{name}}}` is not a var or a declared secret", hint)
+
+    def _fail(self, rule: str, path: KeyPath, message: str, hint: str) -> str:
+        self.result.findings.append(Finding(rule, path, message, hint))
+        self.result.unknown.append(path)
+        return ""

@@ -1,0 +1,36 @@
+"""The keys around a document's content: how it is composed, and the gateway's bundle."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from agentcfg.model.base import Frozen
+
+BUNDLE_VERSION = "gateway.agw/v1alpha1"
+
+_UNMANAGED = "agentcfg leaves this section alone, and reads only its ids."
+
+
+class Composition(Frozen):
+    """How a document is put together for each environment."""
+
+    extends: tuple[str, ...] = Field((), description="Templates to start from. A later one wins.")
+    environments: dict[str, dict[str, Any]] = Field({}, description="What differs in each environment.")
+    only_in: tuple[str, ...] = Field(
+        (), min_length=1, description="The environments that have it. Default: all."
+    )
+
+
+class Bundle(Frozen):
+    """The gateway's own file."""
+
+    apiVersion: Literal["gateway.agw/v1alpha1"] = Field(description="The same in every gateway version.")
+    kind: Literal["GatewayBundle"] = Field(description="Marks the document as a bundle.")
+    providers: tuple[Any, ...] = Field((), description=_UNMANAGED)
+    managedModels: tuple[Any, ...] = Field((), description="agentcfg leaves this section alone.")
+    llmRoutes: tuple[Any, ...] = Field((), description=_UNMANAGED)
+    virtualKeys: tuple[Any, ...] = Field((), description=_UNMANAGED)
+    mcpServices: tuple[Any, ...] = Field((), description=_UNMANAGED)
+    mcpRoutes: tuple[Any, ...] = Field((), description=_UNMANAGED)
+    agents: tuple[dict[str, Any], ...] = Field((), description="Agents, which agentcfg manages.")
+    agentRoutes: tuple[dict[str, Any], ...] = Field((), description="Agent routes, which agentcfg manages.")

@@ -1,0 +1,124 @@
+"""Every rule that a finding can name. Its page, with examples, is what `agentcfg explain` prints."""
+
+from typing import NamedTuple
+
+from agentcfg.diagnostics import Severity
+
+
+class Rule(NamedTuple):
+    """One rule. An error is always an error; a warning's level can be set in the project file."""
+
+    id: str
+    severity: Severity
+    summary: str
+    contract: tuple[str, ...]
+    """The numbered rules of the gateway's Agent contract that it covers."""
+
+    @property
+    def fixed(self) -> bool:
+        """Whether it can't be lowered."""
+        return self.severity == "error"
+
+
+def _error(rule_id: str, summary: str, contract: str = "") -> Rule:
+    return Rule(rule_id, "error", summary, tuple(contract.split()))
+
+
+def _lint(rule_id: str, summary: str, contract: str = "") -> Rule:
+    return Rule(rule_id, "warning", summary, tuple(contract.split()))
+
+
+_ALL = (
+    # Files
+    _error("no-sources", "The sources are missing, or define no agent or route"),
+    _error("unreadable-file", "A file or folder can't be read"),
+    _error("bad-link", "A link is broken, loops or leaves the project"),
+    _error("nested-project", "Another project file lies among the sources"),
+    _error("bad-encoding", "A file is not UTF-8, or UTF-16 with a byte order mark"),
+    _error("yaml-syntax", "A file is not valid YAML"),
+    _error("json-syntax", "A .json file is not valid JSON"),
+    _error("unknown-tag", "A value has a YAML tag outside the core schema"),
+    _error("duplicate-key", "A key is given twice", "L03 L06"),
+    _error("limit-exceeded", "A file is too large, too deep, or expands too far"),
+    # Shape
+    _error("unknown-kind", "A document's kind is not known"),
+    _error("legacy-format", "A document is written for gateway v0.4", "L01"),
+    _error("unknown-key", "A key is not known, so the gateway would drop it", "L01 L02"),
+    _error("wrong-type", "A value has the wrong type", "A01 A02"),
+    _error("invalid-value", "A value is not allowed", "A02 A03 A04 A08 A10 A15 A20 A26 A33 A47"),
+    _error(
+        "missing-key",
+        "A required value is missing or blank",
+        "A05 A06 A07 A09 A10 A11 A22 A23 A24 A27 A38 A44 A55 A57 A60 A62",
+    ),
+    _error("negative-number", "A count or a limit is negative", "A16 A29 A43 A46 A48 A53 A64 A65"),
+    # Composition
+    _error("unknown-template", "`extends` names no template"),
+    _error("template-cycle", "Templates extend each other in a circle"),
+    _error("unknown-environment", "A document names an environment that the project lacks"),
+    _error("unknown-variable", "`${NAME}` is neither a var nor a declared secret"),
+    _error("missing-secret", "A secret that the command needs is not set"),
+    _error("misplaced-secret", "A secret goes into an id, which can't be masked"),
+    _error("bad-include", "`$file` or `$skill` names something that can't be included"),
+    _error("bad-directive", "`$replace`, `$append` or `$remove` is misused"),
+    _error("unmatched-remove", "`$remove` matches no item"),
+    _error("bad-rule-level", "The project sets a level for an unknown rule, or lowers an error"),
+    _error("invalid-policy", "A policy's schema or id can't be used"),
+    # One agent
+    _error("foreign-runtime", "A block belongs to another runtime, so the gateway would drop it", "L04"),
+    _error("reserved-id", "An id can't be addressed in the gateway's Admin API"),
+    _error("relative-path", "A working directory or a root is not absolute", "A12 A13 L05"),
+    _error("cwd-outside-roots", "No allowed root holds the working directory", "A14"),
+    _error("bad-env-entry", "An `env` entry can't be given to a process", "A17 A18 A19"),
+    _error("wrong-adapter", "The Codex adapter is not `codex-acp`", "A21"),
+    _error("unlisted-route", "A model's route is not in `routes.llm_route_ids`", "A25"),
+    _error("unlisted-service", "A tool's service is not in `resources.mcp_service_ids`", "A28"),
+    _error("blank-tool-list", "A list of blank tool names would grant every tool", "L13"),
+    _error("planexecute-retry", "A `planexecute` node has or inherits a model with `retry`", "A30 A40 M01"),
+    _error("no-model-route", "A node inherits a model that has no route", "M02"),
+    _error("topology-too-deep", "Topologies nest more than 4 deep", "A31"),
+    _error("misplaced-setting", "A setting is refused where it stands", "A32 A34 A36 A37 A41 A42 A49"),
+    _error("missing-sub-agents", "A topology that needs children has none", "A35"),
+    _error("unknown-factory", "A custom topology's factory is not declared", "A39"),
+    _error("duplicate-name", "Two sub-agents, skills or documents share a name", "A45 A56 A61"),
+    _error("bad-auto-approve", "An auto-approve entry names no tool of the agent", "A50 A51"),
+    _error("empty-middleware", "An enabled middleware has nothing to work with", "A52 A54 A59"),
+    _error("content-too-large", "Documents or skills total more than 1 MiB", "A58 A63"),
+    # Across objects
+    _error("duplicate-id", "Two documents share an id", "X01"),
+    _error("route-conflict", "Two agents claim one LLM or MCP route", "X02"),
+    _error("unknown-agent", "An agent route leads to no agent", "X03 X04"),
+    _error("dangling-reference", "A bundle's agent refers to something that the bundle lacks", "X05 M03"),
+    # Tests
+    _error("test-invalid", "A test can't be run as written"),
+    _error("test-no-checks", "A test checks nothing"),
+    _error("test-unknown-agent", "A test names no agent"),
+    _lint("test-unknown-name", "A test names a tool, skill or sub-agent that its agent lacks"),
+    # Lints
+    _lint("literal-credential", "A credential is written in a source"),
+    _lint("empty-secret", "A secret is set, but empty"),
+    _lint("open-route", "An agent route needs no key"),
+    _lint("tied-routes", "Two agent routes match the same requests equally well"),
+    _lint("overwritten-protocol", "The gateway would replace a route's `protocol` or `kind`"),
+    _lint("unknown-section", "A bundle has a section that gateway v0.5 would drop"),
+    _lint("undeclared-reference", "An agent refers to something that no bundle defines", "L20"),
+    _lint("awkward-id", "An agent's id needs escaping in a URL", "L17"),
+    _lint("negative-idle-ttl", "A negative `idle_ttl` acts as never", "L07"),
+    _lint("unused-codex", "A `codex` block has no effect on `opencode`", "L08"),
+    _lint("blank-override-key", "A blank `config_overrides` key is skipped", "L09"),
+    _lint("invalid-endpoint", "An http agent's endpoint is not a URL", "L10"),
+    _lint("http-not-runnable", "Gateway v0.5 runs no turns on an http agent", "M12"),
+    _lint("sampling-range", "`temperature` or `top_p` is outside what models take", "L11"),
+    _lint("routeless-model", "A model block without a route is ignored", "L12"),
+    _lint("unused-iterations", "`max_iterations` has no effect on this kind", "L14"),
+    _lint("unused-node-setting", "A prompt, generation or tools has no effect on this kind", "L15"),
+    _lint("unused-middleware", "A middleware has no effect under this root kind", "L16"),
+    _lint("unused-permission", "A permission setting has no effect", "L19"),
+    _lint("repeated-service", "A node selects one service twice", "L18"),
+    _lint("tool-name-clash", "Two tools of one node have the same name", "M09"),
+    _lint("missing-description", "A head can't tell when to use a sub-agent", "M07"),
+    _lint("unbounded-loop", "A loop runs until the turn times out", "M08"),
+    _lint("unresolved-import", "An `@import` names no document", "M10"),
+)
+
+RULES = {rule.id: rule for rule in _ALL}

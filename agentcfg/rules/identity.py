@@ -1,0 +1,66 @@
+"""Rules for what every agent has: its names, its choice of runtime and its policy."""
+
+import re
+from collections.abc import Iterator
+
+from agentcfg.diagnostics import Finding
+from agentcfg.model.agent import RUNTIMES
+from agentcfg.rules.subject import Subject, missing, negatives, not_one_of
+from agentcfg.text import quote
+
+_TYPE = ("runtime", "type")
+_URL_SPECIAL = re.compile(r"[/\\?#%\s\x00-\x1f\x7f]|^\.\.?$")
+_URL = re.compile(r"(?i)https?://[^\s/?#]+\S*")
+
+
+def names(subject: Subject) -> Iterator[Finding]:
+    """A05, A06, L17, and the id that the Admin API's own paths shadow."""
+    agent = subject.agent
+    if not agent.id:
+        yield missing(("id",), "give the agent a unique `id`")
+    elif agent.id == "routes":
+        message = 'an agent with the id "routes" could never be read, changed or deleted'
+        yield Finding("reserved-id", ("id",), message, "choose another: /admin/agents/routes hides this one")
+    elif _URL_SPECIAL.search(agent.id):
+        message = f"the id {quote(agent.id)} needs escaping in a URL"
+        yield Finding("awkward-id", ("id",), message, "keep to letters, digits, `-` and `_`")
+    if not agent.name:
+        yield missing(("name",), "give the agent a `name` for people to read")
+
+
+def runtime(subject: Subject) -> Iterator[Finding]:
+    """A07 to A09, A23, L04."""
+    chosen = subject.agent.runtime
+    if chosen.type not in RUNTIMES:
+        yield not_one_of(_TYPE, chosen.type, RUNTIMES)
+        return
+    if getattr(chosen, chosen.type) is None:
+        yield missing(("runtime", chosen.type), f"`type: {chosen.type}` needs a block of that name", _TYPE)
+    for key in subject.written["runtime"]:
+        if key not in ("type", chosen.type):
+            message = f"the gateway would drop the `{key}` block, because the type is `{chosen.type}`"
+            hint = f"change the type or remove the block; `{key}: null` removes a template's"
+            yield Finding("foreign-runtime", ("runtime", key), message, hint, (_TYPE,), at_key=True)
+
+
+def http(subject: Subject) -> Iterator[Finding]:
+    """A22, L10, M12."""
+    block = subject.agent.runtime.http
+    if block is None:
+        return
+    path = ("runtime", "http", "endpoint")
+    if not block.endpoint:
+        yield missing(path, "set it to the service's URL")
+    elif not _URL.fullmatch(block.endpoint):
+        yield Finding("invalid-endpoint", path, "`endpoint` is not a URL", "start it with https://")
+    if subject.agent.runtime.type == "http":
+        message = "gateway v0.5 stores an http agent, but runs no turns on it"
+        hint = "if it is only there for the record, add `# agentcfg: ignore[http-not-runnable]`"
+        yield Finding("http-not-runnable", _TYPE, message, hint)
+
+
+def policy(subject: Subject) -> Iterator[Finding]:
+    """A64, A65."""
+    block = subject.agent.policy
+    yield from negatives(("policy",), block, "max_agent_depth")
+    yield from negatives(("policy", "budget"), block.budget, "max_turns_per_day", "max_tokens_per_day")

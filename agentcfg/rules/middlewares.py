@@ -1,0 +1,87 @@
+"""Rules for `runtime.builtin.middlewares`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from posixpath import dirname, join
+
+from agentcfg.diagnostics import Finding, KeyPath
+from agentcfg.model.builtin import Builtin
+from agentcfg.model.inheritance import WORKFLOW_KINDS
+from agentcfg.model.middlewares import AgentsMd, InlineDoc, InlineSkill, Skill
+from agentcfg.model.scalars import clean_path, trim
+from agentcfg.rules.subject import BUILTIN, Subject, missing, negatives, repeats
+from agentcfg.text import quote, suggest
+
+MAX_CONTENT_BYTES = 2**20
+
+_BLOCK = (*BUILTIN, "middlewares")
+# `@import PATH`, or `@PATH` where that has the ending of a text file, so that `@alice` is left alone.
+_IMPORT = re.compile(
+    r"(?<![\w`@])@(?:import[ \t]+[\"']?([\w./~-]*\w)|([\w./~-]+\.(?:mdx?|txt|json|ya?ml|toml))\b)"
+)
+
+
+def middlewares(subject: Subject, builtin: Builtin) -> Iterator[Finding]:
+    """A52, A53, L16, and each block's own rules. Those of a disabled block hold too."""
+    block = builtin.middlewares
+    if block is None:
+        return
+    yield from negatives((*_BLOCK, "summarization"), block.summarization, "trigger_tokens")
+    if block.reduction:
+        numbers = ("max_tokens_for_clear", "clear_retention_suffix_limit")
+        yield from negatives((*_BLOCK, "reduction"), block.reduction, *numbers)
+    if block.toolsearch and block.toolsearch.enabled and not builtin.tools:
+        message = "`toolsearch` is enabled, but the root node has no tools"
+        hint = "select tools in `runtime.builtin.tools`, or switch it off"
+        yield Finding("empty-middleware", (*_BLOCK, "toolsearch"), message, hint, ((*BUILTIN, "tools"),))
+    if block.agentsmd:
+        yield from _documents(block.agentsmd, (*_BLOCK, "agentsmd"))
+    if block.skill:
+        yield from _skills(block.skill, (*_BLOCK, "skill"))
+    kind = builtin.topology.kind
+    for name in block.enabled() if kind in (*WORKFLOW_KINDS, "planexecute") else ():
+        message = f"`{name}` has no effect under a `{kind}` root"
+        hint = "switch it off: middlewares attach only to a `single`, `supervisor` or `deep` root"
+        yield Finding("unused-middleware", (*_BLOCK, name), message, hint, at_key=True)
+
+
+def _documents(block: AgentsMd, path: KeyPath) -> Iterator[Finding]:
+    """A54 to A58, M10."""
+    yield from negatives(path, block, "max_total_bytes")
+    path, labels = (*path, "docs"), [doc.path for doc in block.docs]
+    yield from _contents(path, block.enabled, block.docs)
+    yield from repeats(path, "path", labels, "documents")
+    for index, doc in enumerate(block.docs):
+        if doc.path in ("", "."):
+            yield missing((*path, index, "path"), "give the document a label such as AGENTS.md; `.` is none")
+        for target in dict.fromkeys(map("".join, _IMPORT.findall(doc.content) if "@" in doc.content else ())):
+            if clean_path(target) not in labels and clean_path(join(dirname(doc.path), target)) not in labels:
+                hint = suggest(target, labels, "add a document with that `path`: nothing is read from disk")
+                message = f"the import {quote(target)} names no document"
+                yield Finding("unresolved-import", (*path, index, "content"), message, hint)
+
+
+def _skills(block: Skill, path: KeyPath) -> Iterator[Finding]:
+    """A59 to A63."""
+    path = (*path, "skills")
+    yield from _contents(path, block.enabled, block.skills)
+    yield from repeats(path, "name", [skill.name for skill in block.skills], "skills")
+    for index, skill in enumerate(block.skills):
+        if not skill.name:
+            yield missing((*path, index, "name"), "give the skill the name by which the model loads it")
+
+
+def _contents(path: KeyPath, enabled: bool, items: Sequence[InlineDoc | InlineSkill]) -> Iterator[Finding]:
+    if enabled and not items:
+        message = f"`{path[-2]}` is enabled, but has no `{path[-1]}`"
+        yield Finding("empty-middleware", path, message, "add at least one, or switch it off")
+    total = 0
+    for index, item in enumerate(items):
+        total += len(item.content.encode())
+        if not trim(item.content):
+            yield missing((*path, index, "content"), "write the text, or include it with {$file: PATH}")
+    if total > MAX_CONTENT_BYTES:
+        message = (
+            f"the contents of `{path[-1]}` total {total:,} bytes; the gateway takes {MAX_CONTENT_BYTES:,}"
+        )
+        yield Finding("content-too-large", path, message, "shorten or remove some")

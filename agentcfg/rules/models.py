@@ -1,0 +1,93 @@
+"""Rules for the models that a builtin agent's nodes call."""
+
+from collections.abc import Iterator
+
+from agentcfg.diagnostics import Finding, KeyPath
+from agentcfg.model.builtin import ROLES, Generation, Model
+from agentcfg.model.inheritance import Node
+from agentcfg.rules.subject import Subject, missing, negative
+from agentcfg.text import nearest, quote
+
+_LISTED = ("routes", "llm_route_ids")
+_RANGES = (("temperature", 2), ("top_p", 1))
+
+
+def models(subject: Subject) -> Iterator[Finding]:
+    """Each model and generation block, and what each node inherits."""
+    for node in subject.nodes:
+        spec = node.spec
+        if spec and spec.model:
+            yield from _own_model(subject, node, spec.model, (*node.path, "model"))
+        if spec and spec.generation:
+            yield from _generation(spec.generation, (*node.path, "generation"))
+        if node.calls_model and node.parent and (node.model.retry or not node.model.llm_route_id):
+            yield from _inherited(subject, node, node.parent)
+
+
+def _own_model(subject: Subject, node: Node, model: Model, path: KeyPath) -> Iterator[Finding]:
+    """A24 to A26, A30, A40, L12."""
+    route, route_path = model.llm_route_id, (*path, "llm_route_id")
+    listed = subject.agent.routes.llm_route_ids
+    if not route and node.parent is None:
+        yield missing(route_path, "set `model.llm_route_id` to one of the gateway's LLM routes")
+    elif not route:
+        message = "a model without `llm_route_id` is ignored: the node uses the one that it inherits"
+        hint = "a model is taken whole, so repeat the route beside the other keys"
+        yield Finding("routeless-model", path, message, hint, (route_path,), at_key=True)
+    elif route not in listed:
+        message = f"the route {quote(route)} is not in `routes.llm_route_ids`"
+        hint = (
+            f"add it there, or did you mean {quote(match)}?"
+            if (match := nearest(route, listed))
+            else "add it there"
+        )
+        yield Finding("unlisted-route", route_path, message, hint, (_LISTED,))
+    if model.retry is None:
+        return
+    if node.kind == "planexecute" or node.kind in ROLES:
+        owner = f"the {node.kind}" if node.kind in ROLES else "a `planexecute` node"
+        message = f"the model of {owner} can't have `retry`"
+        hint = "remove it; `retry: null` removes a template's"
+        yield Finding("planexecute-retry", (*path, "retry"), message, hint, at_key=True)
+    elif route and not 1 <= model.retry.max_retries <= 5:
+        hint = "to make no retries, leave `retry` out"
+        yield Finding(
+            "invalid-value", (*path, "retry", "max_retries"), "`max_retries` must be from 1 to 5", hint
+        )
+
+
+def _generation(generation: Generation, path: KeyPath) -> Iterator[Finding]:
+    """A29, L11."""
+    if generation.max_tokens < 0:
+        yield negative((*path, "max_tokens"))
+    for key, highest in _RANGES:
+        if not 0 <= (getattr(generation, key) or 0) <= highest:
+            hint = "the gateway sends it on unchecked, and the model will probably refuse it"
+            yield Finding("sampling-range", (*path, key), f"`{key}` is outside 0 to {highest}", hint)
+
+
+def _inherited(subject: Subject, node: Node, parent: Node) -> Iterator[Finding]:
+    """M01, M02: the gateway accepts these, and then can't build the agent."""
+    is_role = node.kind in ROLES
+    if node.in_custom or (node.spec is None and not is_role):
+        return
+    if is_role and next(role for role in parent.children if role.model is node.model) is not node:
+        return  # one finding for the three roles
+    owner = parent if is_role else node
+    reads = ((*node.model_path, "llm_route_id"), (*owner.path, "model", "llm_route_id"))
+    if not node.model.llm_route_id and node.model is not subject.nodes[0].model:
+        message = (
+            f"this model has no route, yet it is handed down to {quote(owner.name)}, which can't be built"
+        )
+        hint = "add `llm_route_id`, or remove the block so that the model above passes through"
+        related = (((*owner.path, "name"), "inherits it"),)
+        yield Finding("no-model-route", node.model_path, message, hint, reads, related, at_key=True)
+    elif is_role and node.model.retry and node.model_path[:-1] not in (node.path, parent.path):
+        message = (
+            f"the `planexecute` node {quote(owner.name)} inherits a model with `retry`, and can't be built"
+        )
+        hint = "give it a model of its own, with a route and without `retry`"
+        related = (((*node.model_path, "retry"), "inherited from here"),)
+        yield Finding(
+            "planexecute-retry", (*owner.path, "topology", "kind"), message, hint, reads[1:], related
+        )

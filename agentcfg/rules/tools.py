@@ -1,0 +1,115 @@
+"""Rules for tool selections, and for which calls need approval."""
+
+from collections.abc import Iterator
+
+from agentcfg.diagnostics import Finding, KeyPath
+from agentcfg.model.builtin import PERMISSION_MODES, Builtin, ToolSelection
+from agentcfg.model.inheritance import Node
+from agentcfg.model.middlewares import ADDED_TOOLS
+from agentcfg.model.scalars import trim
+from agentcfg.rules.subject import BUILTIN, Subject, missing, negatives, not_one_of
+from agentcfg.schema.check import value_at
+from agentcfg.text import nearest, quote, suggest
+
+_LISTED = ("resources", "mcp_service_ids")
+_PERMISSIONS = (*BUILTIN, "permissions")
+_MODE = (*_PERMISSIONS, "mode")
+_ENTRIES = (*_PERMISSIONS, "auto_approve_tools")
+
+
+def selections(subject: Subject) -> Iterator[Finding]:
+    """A27, A28, L13, and clashes within a node."""
+    listed = subject.agent.resources.mcp_service_ids
+    for node in subject.nodes:
+        if node.spec is None or not (chosen := node.spec.tools):
+            continue
+        for index, selection in enumerate(chosen):
+            if not selection.tools or selection.mcp_service_id not in listed:
+                yield from _selection(subject, selection, (*node.path, "tools", index))
+        if len(chosen) > 1 or node.middlewares:
+            yield from _clashes(subject, node, chosen)
+
+
+def _selection(subject: Subject, selection: ToolSelection, path: KeyPath) -> Iterator[Finding]:
+    service, listed = selection.mcp_service_id, subject.agent.resources.mcp_service_ids
+    if not service:
+        yield missing((*path, "mcp_service_id"), "name the MCP service that the tools come from")
+    elif service not in listed:
+        message = f"the service {quote(service)} is not in `resources.mcp_service_ids`"
+        hint = "add it there" + (
+            f", or did you mean {quote(match)}?" if (match := nearest(service, listed)) else ""
+        )
+        yield Finding("unlisted-service", (*path, "mcp_service_id"), message, hint, (_LISTED,))
+    if not selection.tools and value_at(subject.written, names := (*path, "tools")):
+        message = "every name in this list is blank, so the gateway would grant every tool of the service"
+        yield Finding(
+            "blank-tool-list", names, message, "name the tools, or leave `tools` out to grant all", (names,)
+        )
+
+
+def _clashes(subject: Subject, node: Node, chosen: tuple[ToolSelection, ...]) -> Iterator[Finding]:
+    """L18, M09."""
+    owners = {
+        tool: f"the {name} middleware" for name in node.middlewares for tool in ADDED_TOOLS.get(name, ())
+    }
+    first: dict[str, int] = {}
+    for index, selection in enumerate(chosen):
+        service, path = selection.mcp_service_id, (*node.path, "tools", index)
+        if service and first.setdefault(service, index) != index:
+            message = f"the service {quote(service)} is selected twice, so its tools may be loaded twice"
+            related = (((*node.path, "tools", first[service], "mcp_service_id"), "first selected here"),)
+            yield Finding(
+                "repeated-service", (*path, "mcp_service_id"), message, "join the two lists", (), related
+            )
+            continue
+        for tool in selection.tools:
+            if tool in owners:
+                message = f"the tool {quote(tool)} also comes from {owners[tool]}"
+                hint = "the model sees bare names: keep one, or give the other to a sub-agent"
+                yield Finding("tool-name-clash", subject.item_path((*path, "tools"), tool), message, hint)
+            owners[tool] = service
+
+
+def permissions(subject: Subject, builtin: Builtin) -> Iterator[Finding]:
+    """A46 to A49, L19."""
+    yield from negatives((*BUILTIN, "limits"), builtin.limits, "max_concurrent_turns", "turn_timeout_seconds")
+    block = builtin.permissions
+    if block is None:
+        return
+    yield from negatives(_PERMISSIONS, block, "timeout_seconds", "max_pending")
+    if block.mode and block.mode not in PERMISSION_MODES:
+        hint = "to deny a tool, leave it out of `tools`" if block.mode == "deny" else ""
+        yield not_one_of(_MODE, block.mode, PERMISSION_MODES, hint)
+    elif block.mode != "interactive":
+        hint = "set `mode: interactive`, or remove it: as it is, every tool runs without asking"
+        if block.auto_approve_tools:
+            message = "`auto_approve_tools` needs `mode: interactive`"
+            yield Finding("misplaced-setting", _ENTRIES, message, hint, (_MODE,), at_key=True)
+        for key in ("timeout_seconds", "max_pending"):
+            if getattr(block, key) > 0:
+                message = f"`{key}` has no effect unless the mode is `interactive`"
+                yield Finding("unused-permission", (*_PERMISSIONS, key), message, hint, (_MODE,))
+    elif builtin.topology.kind == "custom":
+        message = "the gateway puts no approval gate on a `custom` topology"
+        yield Finding("unused-permission", _MODE, message, "tools run without asking unless the factory asks")
+    if block.auto_approve_tools:
+        yield from _auto_approved(subject, block.auto_approve_tools)
+
+
+def _auto_approved(subject: Subject, entries: tuple[str, ...]) -> Iterator[Finding]:
+    """A50, A51. Selections count as written, even on a node that can't use them."""
+    chosen = [selection for node in subject.nodes if node.spec for selection in node.spec.tools]
+    for entry in entries:
+        service, _, tool = entry.partition("/")
+        if not trim(service) or not trim(tool):
+            message = f"{quote(entry)} is not of the form `service/tool`"
+        elif not any(s.mcp_service_id == service and (not s.tools or tool in s.tools) for s in chosen):
+            message = f"{quote(entry)} is not among the agent's tools"
+        else:
+            continue
+        known = [f"{selection.mcp_service_id}/{name}" for selection in chosen for name in selection.tools]
+        hint = suggest(
+            entry, known, "name a service and a tool that a `tools` list selects; there are no wildcards"
+        )
+        reads = tuple((*node.path, "tools") for node in subject.nodes)
+        yield Finding("bad-auto-approve", subject.item_path(_ENTRIES, entry), message, hint, reads)

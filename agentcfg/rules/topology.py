@@ -1,0 +1,123 @@
+"""Rules for the shape of a builtin agent's tree."""
+
+from collections.abc import Iterator
+
+from agentcfg.diagnostics import Finding, KeyPath
+from agentcfg.model.builtin import KINDS, Topology
+from agentcfg.model.inheritance import HOST_ITERATIONS, WORKFLOW_KINDS, Node
+from agentcfg.rules.subject import Subject, kind_path, missing, negative, not_one_of, repeats
+from agentcfg.text import quote, suggest
+
+MAX_DEPTH = 4
+
+_NEED_CHILDREN = (*WORKFLOW_KINDS, "supervisor")
+_UNUSED = {
+    **dict.fromkeys(WORKFLOW_KINDS, ("system_prompt", "generation", "tools")),
+    "planexecute": ("system_prompt",),
+}
+
+
+def topologies(subject: Subject) -> Iterator[Finding]:
+    """A31 and A33, and then all that depends on the kind."""
+    for node in subject.nodes:
+        topology = node.topology
+        if topology is None:
+            continue
+        path = (*node.path, "topology")
+        if node.depth == MAX_DEPTH + 1:
+            message = f"topologies nest {MAX_DEPTH} deep at most, and this is the fifth"
+            hint = "flatten the tree; a sub-agent this deep must leave `topology` out, even for `single`"
+            yield Finding("topology-too-deep", path, message, hint, at_key=True)
+        if topology.kind in KINDS:
+            yield from _fit(node, topology, path)
+            yield from _factory(subject, node, topology, path)
+            if not node.in_custom:  # a factory may use anything
+                yield from _effects(node, topology, path)
+        else:
+            yield not_one_of(kind_path(node), topology.kind, KINDS)
+        if topology.max_iterations < 0:
+            yield negative((*path, "max_iterations"))
+        if topology.sub_agents:
+            yield from _children(node, topology, (*path, "sub_agents"))
+        if topology.plan_execute:
+            yield from _roles(topology, (*path, "plan_execute"))
+
+
+def _misplaced(node: Node, path: KeyPath, hint: str) -> Finding:
+    message = f"a `{node.kind}` topology can't have `{path[-1]}`"
+    return Finding("misplaced-setting", path, message, hint, (kind_path(node),), at_key=True)
+
+
+def _fit(node: Node, topology: Topology, path: KeyPath) -> Iterator[Finding]:
+    """A32, A34, A35."""
+    if topology.plan_execute is not None and node.kind != "planexecute":
+        yield _misplaced(node, (*path, "plan_execute"), "remove it, or set `kind: planexecute`")
+    if topology.sub_agents and node.kind in ("single", "planexecute"):
+        hint = "remove them, or choose a `kind` that delegates, such as `sequential` or `supervisor`"
+        yield _misplaced(node, (*path, "sub_agents"), hint)
+    if not topology.sub_agents and node.kind in _NEED_CHILDREN:
+        message = f"a `{node.kind}` topology needs at least one sub-agent"
+        yield Finding("missing-sub-agents", (*path, "sub_agents"), message, "list them under `sub_agents`")
+
+
+def _factory(subject: Subject, node: Node, topology: Topology, path: KeyPath) -> Iterator[Finding]:
+    """A36 to A39."""
+    if node.kind != "custom":
+        if topology.factory:
+            yield _misplaced(node, (*path, "factory"), "remove it, or set `kind: custom`")
+    elif node.parent:
+        message = "only the root topology can be `custom`"
+        yield Finding("misplaced-setting", kind_path(node), message, "choose another kind for the sub-agent")
+    elif not topology.factory:
+        yield missing((*path, "factory"), "name the code, compiled into the gateway, that builds this agent")
+    elif topology.factory not in subject.factories:
+        declare = "if the gateway has it, list it under `factories` in agentcfg.yaml, or pass --factory"
+        message = f"the factory {quote(topology.factory)} is not declared"
+        hint = suggest(topology.factory, subject.factories, declare)
+        yield Finding("unknown-factory", (*path, "factory"), message, hint)
+
+
+def _effects(node: Node, topology: Topology, path: KeyPath) -> Iterator[Finding]:
+    """L14, L15, M08."""
+    if topology.max_iterations > 0 and node.kind not in HOST_ITERATIONS:
+        message = f"`max_iterations` has no effect on a `{node.kind}` topology"
+        hint = "remove it: only `loop`, `planexecute` and `deep` repeat"
+        yield Finding("unused-iterations", (*path, "max_iterations"), message, hint, (kind_path(node),))
+    if node.kind == "loop" and topology.max_iterations == 0:
+        message = "this loop has no limit, so it runs until the turn times out"
+        yield Finding(
+            "unbounded-loop", kind_path(node), message, "set `max_iterations`", ((*path, "max_iterations"),)
+        )
+    for key in _UNUSED.get(node.kind, ()):
+        if getattr(node.spec, key):
+            message = f"`{key}` has no effect on a `{node.kind}` node"
+            hint = "remove it: the roles' prompts are fixed"
+            hint = (
+                "move it to the sub-agents, which do not inherit it" if node.kind in WORKFLOW_KINDS else hint
+            )
+            yield Finding("unused-node-setting", (*node.path, key), message, hint, at_key=True)
+
+
+def _children(node: Node, topology: Topology, path: KeyPath) -> Iterator[Finding]:
+    """A44, A45, M07."""
+    for index, child in enumerate(topology.sub_agents):
+        if not child.name:
+            yield missing((*path, index, "name"), "give the sub-agent a name")
+        elif not child.description and node.kind in ("supervisor", "deep"):
+            message = f"the sub-agent {quote(child.name)} has no description"
+            hint = f"add one: a `{node.kind}` head picks sub-agents by it"
+            yield Finding("missing-description", (*path, index, "description"), message, hint)
+    yield from repeats(path, "name", [child.name for child in topology.sub_agents], "sub-agents")
+
+
+def _roles(topology: Topology, path: KeyPath) -> Iterator[Finding]:
+    """A41 to A43."""
+    for name, role in topology.plan_execute or ():
+        if role and name == "executor" and role.max_iterations < 0:
+            yield negative((*path, name, "max_iterations"))
+        for key in ("tools", "max_iterations") if role and name != "executor" else ():
+            if getattr(role, key):
+                message = f"the {name} can't have `{key}`"
+                yield Finding(
+                    "misplaced-setting", (*path, name, key), message, "move it to the executor", at_key=True
+                )

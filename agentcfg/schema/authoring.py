@@ -1,0 +1,167 @@
+"""Schemas for editors: documents as people write them, with nulls, variables, includes and directives."""
+
+from copy import deepcopy
+from typing import Any
+
+from agentcfg.model.objects import ITEM_KEYS
+from agentcfg.schema.files import Schema, dereference
+
+_KINDS = {
+    "Agent": "agent",
+    "AgentRoute": "agent-route",
+    "Template": "template",
+    "Policy": "policy",
+    "Test": "test",
+    "GatewayBundle": "bundle",
+}
+
+
+def _ref(name: str) -> Schema:
+    return {"$ref": f"#/$defs/{name}"}
+
+
+def _directive(key: str, description: str, value: Schema) -> Schema:
+    properties = {key: {**value, "description": description}}
+    return {"type": "object", "properties": properties, "required": [key], "additionalProperties": False}
+
+
+_STAND_INS: dict[str, Schema] = {
+    "StandIn": {
+        "anyOf": [
+            {"type": "null", "description": "Absent. It also removes what a template set."},
+            {"type": "string", "pattern": r"\$\{[A-Za-z_][A-Za-z0-9_]*\}", "description": "A variable."},
+            _directive("$replace", "Replaces what the templates set, instead of merging with it.", {}),
+        ]
+    },
+    "File": _directive("$file", "The text of a file, named relative to this one.", {"type": "string"}),
+}
+
+
+def authoring_schemas(compiled: dict[str, Schema]) -> dict[str, Schema]:
+    """One schema a kind of document, `project` for the project file, and `source` for any kind."""
+    keys = compiled["compiled-composition"]["properties"]
+    agent = _document(compiled["compiled-agent"], "Agent", keys)
+    agent["required"] = ["id"]
+    agent["anyOf"] = [{"required": names} for names in (["name", "runtime"], ["extends"], ["environments"])]
+    template = _document(compiled["compiled-agent"], "Template", _pick(keys, "extends", "environments"))
+    template["required"].append("id")
+    template["description"] = "Any part of an agent, for agents to extend."
+    template["properties"]["id"] = {"type": "string", "description": "The name that `extends` uses."}
+    route = _document(compiled["compiled-agent-route"], "AgentRoute", _pick(keys, "environments", "only_in"))
+    schemas = {
+        "agent": agent,
+        "template": template,
+        "agent-route": route,
+        "policy": _document(compiled["compiled-policy"], "Policy", _pick(keys, "only_in")),
+        "test": _document(compiled["compiled-test"], "Test", _pick(keys, "only_in")),
+        "bundle": _bundle(compiled),
+    }
+    return {**schemas, "source": _any_source(schemas), "project": _allow_nulls(compiled["compiled-project"])}
+
+
+def _pick(keys: Schema, *names: str) -> Schema:
+    return {name: keys[name] for name in names}
+
+
+def _document(compiled: Schema, kind: str, composition: Schema) -> Schema:
+    schema = _loosened(compiled)
+    content = {key: value for key, value in schema["properties"].items() if key != "kind"}
+    if "environments" in composition:
+        block = {"type": ["object", "null"], "properties": content, "additionalProperties": False}
+        schema["$defs"][f"{compiled['title']}Block"] = block
+        blocks = {**composition["environments"], "additionalProperties": _ref(f"{compiled['title']}Block")}
+        composition = {**composition, "environments": blocks}
+    schema["title"] = kind
+    schema["properties"] = {"kind": {"const": kind, "description": "What the document is."}}
+    schema["properties"] |= content | composition
+    schema["required"] = [*([] if kind == "Agent" else ["kind"]), *schema.get("required", ())]
+    return schema
+
+
+def _loosened(compiled: Schema) -> Schema:
+    schema = deepcopy(compiled)
+    definitions = schema.setdefault("$defs", {})
+    objects = [schema, *definitions.values()]
+    for model in objects:
+        model["properties"] = {key: _loose(value) for key, value in model.get("properties", {}).items()}
+    for model in [compiled, *compiled.get("$defs", {}).values()]:
+        for key, value in model.get("properties", {}).items():
+            if key in ITEM_KEYS and "$ref" in value.get("items", {}):
+                item = dereference(schema, value["items"])["properties"]
+                item["$remove"] = {"const": True, "description": "Removes the templates' item of this name."}
+                if key == "skills":
+                    item["$skill"] = {"type": "string", "description": "A folder that holds a SKILL.md."}
+    definitions.update(_STAND_INS)
+    return schema
+
+
+def _loose(strict: Any) -> Any:
+    """The field itself first, so that checkers take the common case at once, then what may stand for it."""
+    if not isinstance(strict, dict) or not strict.keys() - {"description"}:
+        return strict
+    own = {key: value for key, value in strict.items() if key != "description"}
+    forms = [own]
+    if any_case := own.get("x-choices-any-case"):
+        forms = _choices(any_case, ["".join(f"[{c}{c.upper()}]" for c in word) for word in any_case])
+    elif choices := own.get("x-choices"):
+        forms = _choices(choices, choices)
+    elif own.get("type") == "array":
+        own["items"] = _loose(own.get("items", True))
+        forms.append(_directive("$append", "Adds these items after the templates' own.", own))
+    elif own.get("type") == "object" and "additionalProperties" in own:
+        own["additionalProperties"] = _loose(own["additionalProperties"])
+    forms += [_ref("File"), _ref("StandIn")] if own.get("type") == "string" else [_ref("StandIn")]
+    return {**({"description": strict["description"]} if "description" in strict else {}), "anyOf": forms}
+
+
+def _choices(choices: list[str], patterns: list[str]) -> list[Schema]:
+    return [{"enum": choices}, {"type": "string", "pattern": rf"^\s*({'|'.join(patterns)})?\s*$"}]
+
+
+def _allow_nulls(compiled: Schema) -> Schema:
+    schema = deepcopy(compiled)
+    for model in [schema, *schema["$defs"].values()]:
+        for key, value in model["properties"].items():
+            if isinstance(value.get("additionalProperties"), dict):
+                value["additionalProperties"] = {"anyOf": [value["additionalProperties"], {"type": "null"}]}
+            if key not in model.get("required", ()):
+                description = value.pop("description")
+                model["properties"][key] = {"description": description, "anyOf": [value, {"type": "null"}]}
+    return schema
+
+
+def _bundle(compiled: dict[str, Schema]) -> Schema:
+    schema = deepcopy(compiled["compiled-bundle"])
+    schema["$defs"] = {}
+    del schema["additionalProperties"]  # an unknown section is only a warning
+    for section, name in (("agents", "compiled-agent"), ("agentRoutes", "compiled-agent-route")):
+        schema["properties"][section]["items"] = _embed(_loosened(compiled[name]), schema["$defs"])
+    return schema
+
+
+def _embed(schema: Schema, definitions: Schema) -> Schema:
+    """A schema as a part of another, whose definitions take in its own."""
+    definitions.update(schema["$defs"])
+    return {key: value for key, value in schema.items() if key not in ("$schema", "$defs")}
+
+
+def _any_source(schemas: dict[str, Schema]) -> Schema:
+    definitions: Schema = {}
+    cases = [
+        {
+            "if": {"properties": {"kind": {"const": kind}}, "required": [] if kind == "Agent" else ["kind"]},
+            "then": _embed(schemas[name], definitions),
+        }
+        for kind, name in _KINDS.items()
+    ]
+    return {
+        "$schema": schemas["agent"]["$schema"],
+        "title": "Source",
+        "description": "Any agentcfg source document.",
+        "type": "object",
+        "properties": {
+            "kind": {"enum": list(_KINDS), "description": "What the document is. Default `Agent`."}
+        },
+        "allOf": cases,
+        "$defs": definitions,
+    }

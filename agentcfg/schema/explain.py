@@ -1,0 +1,180 @@
+"""A violation of one of our own schemas, as a finding with a hint."""
+
+from functools import lru_cache
+from typing import Any
+
+from agentcfg.diagnostics import Finding, KeyPath, format_path
+from agentcfg.model.scalars import DURATION_PATTERN, INT64_MAX
+from agentcfg.model.secrets import MARK_START
+from agentcfg.schema.files import dereference, load_schema, schema_at
+from agentcfg.schema.violations import Violation
+from agentcfg.text import nearest, quote, series, suggest
+
+MIGRATE_HINT = "convert the file with `agentcfg migrate FILE`"
+
+_V04_KEYS = {("acp", "service_id"), ("", "owns_service"), ("routes", "acp_route_ids")}
+_LATER = "this key came with gateway {}, and agentcfg writes for v0.5: {}"
+_KNOWN_STRAYS = {
+    "card_url": _LATER.format("v0.6", "use `endpoint`"),
+    "http.protocol": _LATER.format("v0.6", "remove it"),
+    "http.timeout_seconds": _LATER.format("v0.6", "remove it"),
+    "connector_id": _LATER.format("v0.8", "use `mcp_service_id`"),
+    "connector_ids": _LATER.format("v0.8", "use `mcp_service_ids`"),
+    **dict.fromkeys(
+        ("source", "read_only", "runtime_status", "capabilities"),
+        "the gateway adds this key when it shows an object: remove it",
+    ),
+    **dict.fromkeys(
+        ("extends", "environments", "only_in"),
+        "this key can't be used here: it belongs at the top of an Agent that is not in a bundle",
+    ),
+}
+_DIRECTIVES = ("$file", "$skill", "$replace", "$append", "$remove")
+_BOOLEAN_WORDS = {"yes": "true", "y": "true", "on": "true", "no": "false", "n": "false", "off": "false"}
+_DURATION_HINT = "write a number and a unit, such as 90s, 5m or 1h30m"
+
+
+def subject(path: KeyPath) -> str:
+    """How a message names the value at a path."""
+    if not path:
+        return "the document"
+    return f"an item of {subject(path[:-1])}" if isinstance(path[-1], int) else f"`{path[-1]}`"
+
+
+@lru_cache(maxsize=4096)
+def intended_key(name: str, path: KeyPath) -> str | None:
+    """The known key that the unknown one at the end of `path` was probably meant to be."""
+    return nearest(str(path[-1]), _known_keys(name, path[:-1]))
+
+
+def explain(name: str, violation: Violation, value: Any) -> Finding:
+    """`value` is what stands at the violation's path. It shapes the hint, and is never quoted."""
+    path, keyword, details = violation
+    expected = schema_at(name, path) or {}
+    if keyword == "additionalProperties":
+        return _unknown_key(name, path)
+    if keyword == "required":
+        hint = f"add it. {expected.get('description', '')}".strip()
+        return Finding("missing-key", path, f"{subject(path)} is missing", hint)
+    if keyword == "type":
+        message = f"{subject(path)} {violation.message}, not {_describe(value)}"
+        return Finding("wrong-type", path, message, _type_hint(details["types"], value, expected))
+    if keyword == "propertyNames":
+        hint = "use letters, digits and underscores, starting with a letter"
+        return Finding(
+            "invalid-value", path, f"{quote(str(path[-1]))} can't be a name here", hint, at_key=True
+        )
+    message, hint = _bad_value(violation, value)
+    return Finding("invalid-value", path, f"{subject(path)} {message}", hint or _about(name, path))
+
+
+def _about(name: str, path: KeyPath) -> str:
+    path = path[:-1] if path and isinstance(path[-1], int) else path
+    return str((schema_at(name, path) or {}).get("description", "change or remove the value"))
+
+
+def _bad_value(violation: Violation, value: Any) -> tuple[str, str]:
+    details = violation.details
+    if isinstance(value, str) and MARK_START in value:
+        return "can't come from a secret", "set it in `vars`, or with --var"
+    if details.get("pattern") == DURATION_PATTERN:
+        return "is not a duration", _DURATION_HINT
+    if violation.path[-1:] in (("created_at",), ("updated_at",)):
+        return "is not an RFC 3339 time", "remove it: the store sets it"
+    if abs(details.get("limit", 0)) >= INT64_MAX:
+        return "is too large for the gateway to hold", "use a smaller number"
+    if isinstance(value, str) and all(isinstance(option, str) for option in details.get("options", [0])):
+        return violation.message, suggest(value, details["options"])
+    return violation.message, ""
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, bool):
+        return "a boolean"
+    if isinstance(value, float):
+        return "a fraction" if not value.is_integer() else "a number"
+    kinds = {int: "a number", str: "text", list: "a list", dict: "a mapping"}
+    return kinds.get(type(value), "empty")
+
+
+def _type_hint(wanted: list[str], value: Any, expected: dict[str, Any]) -> str:
+    if isinstance(value, str) and MARK_START in value:
+        return "a secret is always text: set this value in `vars`, or with --var"
+    if isinstance(value, dict) and (stray := next((key for key in value if key.startswith("$")), None)):
+        return _directive_hint(stray)
+    if expected.get("pattern") == DURATION_PATTERN:
+        return _DURATION_HINT
+    if "boolean" in wanted:
+        word = _BOOLEAN_WORDS.get(value.lower()) if isinstance(value, str) else None
+        return (
+            f"write {word}: in YAML 1.2 this word is text" if word else "write true or false, without quotes"
+        )
+    if "string" in wanted:
+        return "put it in quotes" + (", if it is meant as text" if isinstance(value, dict | list) else "")
+    if "array" in wanted:
+        return "start each item with `- `, or write [a, b]"
+    if "object" in wanted:
+        keys = [f"`{key}`" for key in expected.get("properties", ())]
+        return f"its keys are {series(keys)}" if keys else "write `key: value` lines below it"
+    return "write the number in plain digits, without quotes, separators or a unit"
+
+
+def _directive_hint(key: str) -> str:
+    if key in _DIRECTIVES:
+        return f"`{key}` can't be used here; a GatewayBundle takes no directives at all"
+    return suggest(key, _DIRECTIVES)
+
+
+def _known_keys(name: str, parent: KeyPath) -> list[str]:
+    keys = list((schema_at(name, parent) or {}).get("properties", ()))
+    return [key for key in keys if key not in ("created_at", "updated_at")]
+
+
+def _unknown_key(name: str, path: KeyPath) -> Finding:
+    key, parent = str(path[-1]), str(path[-2]) if len(path) > 1 else ""
+    if name == "compiled-agent" and (parent, key) in _V04_KEYS:
+        return Finding("legacy-format", path, f"`{key}` is a key of gateway v0.4", MIGRATE_HINT, at_key=True)
+    hint = _KNOWN_STRAYS.get(f"{parent}.{key}") or (name != "compiled-project" and _KNOWN_STRAYS.get(key))
+    message = f"unknown key {quote(key)}"
+    return Finding("unknown-key", path, message, hint or _key_hint(name, path), at_key=True)
+
+
+@lru_cache(maxsize=4096)
+def _key_hint(name: str, path: KeyPath) -> str:
+    key, known = str(path[-1]), _known_keys(name, path[:-1])
+    if key.startswith("$"):
+        return (
+            "name the schema in a `# yaml-language-server:` comment"
+            if key == "$schema"
+            else _directive_hint(key)
+        )
+    if key[:1].isspace():
+        return "it starts with a special space, as pasted text may: indent with plain spaces"
+    if len(path) == 1 and name != "compiled-project":
+        known += ["kind", "extends", "environments", "only_in"] if name == "compiled-agent" else ["only_in"]
+    home = _home(name, key)
+    if (match := nearest(key, known)) and not (home and key not in match and match not in key):
+        return f"did you mean {quote(match)}?"
+    if home:
+        return (
+            f"it belongs {f'under `{format_path(home[:-1])}`' if home[1:] else 'at the top of the document'}"
+        )
+    if name == "compiled-agent" and key in ("agent_id", "match_policy", "auth_policy"):
+        return "if this document is a route, add `kind: AgentRoute`"
+    return f"the keys here are {series([f'`{other}`' for other in known])}"
+
+
+def _home(name: str, key: str) -> KeyPath:
+    """The shallowest path at which the schema does have this key."""
+    root = load_schema(name)
+    pending: list[tuple[KeyPath, Any]] = [((), root)]
+    seen = set()
+    for path, schema in pending:
+        schema = dereference(root, schema)
+        if id(schema) not in seen:
+            seen.add(id(schema))
+            if key in schema.get("properties", ()):
+                return (*path, key)
+            pending += [((*path, part), item) for part, item in schema.get("properties", {}).items()]
+            pending += [((*path, 0), schema["items"])] if "items" in schema else []
+    return ()

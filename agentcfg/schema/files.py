@@ -1,0 +1,46 @@
+"""The generated schemas, as shipped. Reading one takes far less time than generating it."""
+
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from agentcfg.diagnostics import KeyPath
+
+Schema = dict[str, Any]
+
+
+def file_name(name: str) -> str:
+    """The name of a schema's file."""
+    return f"{name}.schema.json"
+
+
+@cache
+def load_schema(name: str) -> Schema:
+    """From inside the package if it is installed, else from the checkout. Treat it as read-only."""
+    package = Path(__file__).parents[1]
+    folder = package / "schemas" if (package / "schemas").is_dir() else package.parent / "schemas"
+    schema: Schema = json.loads((folder / file_name(name)).read_bytes())
+    return schema
+
+
+def dereference(root: Schema, schema: Any) -> Schema:
+    """The definition that a `$ref` names. A schema of `true` is the empty one."""
+    if not isinstance(schema, dict):
+        return {}
+    target: Schema = root["$defs"][schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+    return target
+
+
+def schema_at(name: str, path: KeyPath) -> Schema | None:
+    """What belongs at a path: None if nothing may stand there, and `{}` if anything may."""
+    root = schema = load_schema(name)
+    for part in path:
+        if isinstance(part, int):
+            found = schema.get("items", True)
+        else:
+            found = schema.get("properties", {}).get(part, schema.get("additionalProperties", True))
+        if found is False:
+            return None
+        schema = dereference(root, found)
+    return schema

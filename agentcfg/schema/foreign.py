@@ -1,0 +1,66 @@
+"""JSON Schemas that users write, in policies and tests."""
+
+from typing import Any
+
+import jsonschema_rs
+
+from agentcfg.diagnostics import KeyPath
+from agentcfg.schema.violations import Violation, find_violations
+from agentcfg.text import nearest
+
+_ONE_SCHEMA = ("items", "contains", "not", "if", "then", "else", "additionalProperties", "propertyNames")
+_MANY_SCHEMAS = ("allOf", "anyOf", "oneOf", "prefixItems", "properties", "patternProperties", "$defs")
+_KEYWORDS = (
+    *_ONE_SCHEMA,
+    *_MANY_SCHEMAS,
+    *("type", "enum", "const", "required", "pattern", "format", "multipleOf", "uniqueItems", "minimum"),
+    *("maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems", "maxItems"),
+    *("minContains", "maxContains", "minProperties", "maxProperties", "dependentRequired", "dependencies"),
+    *("dependentSchemas", "unevaluatedItems", "unevaluatedProperties", "additionalItems", "definitions"),
+    *("title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "contentSchema"),
+    *("contentEncoding", "contentMediaType", "$schema", "$id", "$ref", "$comment", "$anchor", "$dynamicRef"),
+    *("$dynamicAnchor", "$vocabulary"),
+)
+
+
+class InvalidSchemaError(ValueError):
+    """The schema itself is wrong, at `path` within it."""
+
+    def __init__(self, message: str, hint: str, path: KeyPath = ()) -> None:
+        super().__init__(message)
+        self.hint, self.path = hint, path
+
+
+class ForeignSchema:
+    """A user's schema. It can't refer to files or to the network."""
+
+    def __init__(self, schema: dict[str, Any]) -> None:
+        _refuse_unknown_keywords(schema, ())
+        try:
+            self._validator = jsonschema_rs.validator_for(schema, offline=True, validate_formats=True)
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            path = tuple(getattr(error, "instance_path", ()))
+            hint = "check this keyword's value; a `$ref` can only point inside the same schema"
+            raise InvalidSchemaError("this is not a valid JSON Schema", hint, path) from None
+
+    def accepts(self, data: Any) -> bool:
+        """Whether the data meets the schema."""
+        return self._validator.is_valid(data)
+
+    def violations(self, data: Any) -> list[Violation]:
+        """Each way in which the data fails the schema."""
+        return [] if self.accepts(data) else list(find_violations(self._validator, data))
+
+
+def _refuse_unknown_keywords(schema: Any, path: KeyPath) -> None:
+    """JSON Schema ignores a misspelt keyword, and a rule that checks nothing always passes."""
+    for key, value in schema.items() if isinstance(schema, dict) else ():
+        if key not in _KEYWORDS and not key.startswith("x-"):
+            match = nearest(key, _KEYWORDS)
+            hint = f'did you mean "{match}"?' if match else "a field's name belongs under `properties`"
+            raise InvalidSchemaError(f'"{key}" is not a JSON Schema keyword', hint, (*path, key))
+        if key in _ONE_SCHEMA:
+            _refuse_unknown_keywords(value, (*path, key))
+        elif key in _MANY_SCHEMAS and isinstance(value, dict | list):
+            for part, item in value.items() if isinstance(value, dict) else enumerate(value):
+                _refuse_unknown_keywords(item, (*path, key, part))

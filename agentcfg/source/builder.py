@@ -1,0 +1,172 @@
+"""Parser events to plain data. This is the hot path of every command."""
+
+import math
+from sys import intern
+from typing import Any, NamedTuple
+
+from ruamel.yaml.events import (
+    AliasEvent,
+    DocumentStartEvent,
+    MappingEndEvent,
+    MappingStartEvent,
+    ScalarEvent,
+    SequenceEndEvent,
+    StreamEndEvent,
+)
+
+from agentcfg.source.events import NextEvent, SourceError
+from agentcfg.source.limits import MAX_ADDED_NODES, MAX_DEPTH, MAX_FILE_BYTES, Size, measure
+from agentcfg.source.scalars import Unresolved, resolve_plain
+from agentcfg.text import quote
+
+_CORE = "tag:yaml.org,2002:"
+_TAG_TYPES = {"int": int, "float": (int, float), "bool": bool, "null": type(None), "map": dict, "seq": list}
+_QUOTE_IT = "if this is meant as text, put it in quotes"
+
+
+class Problem(NamedTuple):
+    """Something wrong that does not stop the reading."""
+
+    rule: str
+    message: str
+    hint: str
+    event: Any
+    earlier: Any = None
+
+
+class Builder:
+    """Builds one file's documents. An alias shares its anchor's value: nothing is ever changed in place."""
+
+    def __init__(self, next_event: NextEvent) -> None:
+        self.documents: list[Any] = []
+        self.problems: list[Problem] = []
+        self.has_null = False
+        self._next = next_event
+        self._anchors: dict[str, Any] = {}
+        self._measured: list[Any] = []  # keeps alive what `_sizes` knows by id
+        self._sizes: dict[int, Size] = {}
+        self._added_nodes = self._added_characters = 0
+        while type(event := next_event()) is not StreamEndEvent:
+            if type(event) is DocumentStartEvent:
+                self._anchors.clear()
+                self.documents.append(self._node(next_event(), 1))
+
+    def _node(self, event: Any, depth: int) -> Any:
+        kind = type(event)
+        value: Any
+        if kind is ScalarEvent:
+            value = event.value if event.style else resolve_plain(event.value)
+        elif kind is AliasEvent:
+            return self._alias(event, depth)
+        elif depth > MAX_DEPTH:
+            raise _too_deep(event)
+        else:
+            if event.anchor is not None:
+                self._anchors.pop(event.anchor, None)  # so that it can't refer to itself
+            value = self._mapping(depth + 1) if kind is MappingStartEvent else self._sequence(depth + 1)
+        if event.ctag is not None:
+            value = self._tagged(event, value)
+        if value is None:
+            self.has_null = True
+        elif type(value) is float and not math.isfinite(value):
+            value = self._refuse("invalid-value", "this is not a finite number", event)
+        if event.anchor is not None:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _sequence(self, depth: int) -> list[Any]:
+        items = []
+        while type(event := self._next()) is not SequenceEndEvent:
+            items.append(self._node(event, depth))
+        return items
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        inherited: dict[str, Any] = {}
+        seen: dict[str, Any] = {}
+        next_event = self._next
+        while type(event := next_event()) is not MappingEndEvent:
+            simple = type(event) is ScalarEvent and event.anchor is None and event.ctag is None
+            key = intern(event.value) if simple else self._unusual_key(event, depth)
+            value = self._node(next_event(), depth)
+            if key is None:
+                continue
+            if key in seen:
+                hint = "keep one of them; other tools would silently use the last"
+                self.problems.append(
+                    Problem("duplicate-key", _twice(key, seen[key]), hint, event, earlier=seen[key])
+                )
+            seen[key] = event
+            if key == "<<" and not event.style:
+                inherited = self._merged(event, value)
+            else:
+                mapping[key] = value
+        return inherited | mapping if inherited else mapping
+
+    def _unusual_key(self, event: Any, depth: int) -> str | None:
+        """A key is its text, whatever that looks like. None is a key that can't be used."""
+        value = self._node(event, depth)
+        if type(event) is ScalarEvent:
+            return str(event.value)
+        if type(value) is str:
+            return value
+        self._refuse("yaml-syntax", "a key must be text, and this is not", event)
+        return None
+
+    def _merged(self, event: Any, value: Any) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        for mapping in reversed(value if isinstance(value, list) else [value]):
+            if isinstance(mapping, dict):
+                merged.update(mapping)
+            else:
+                hint = "write `<<: *name`, where `&name` marks a mapping"
+                self._refuse("wrong-type", "`<<` takes a mapping or a list of mappings", event, hint)
+        return merged
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        mark = event.start_mark
+        if event.anchor not in self._anchors:
+            hint = f"an alias needs a finished `&name` earlier in its document; {_QUOTE_IT}"
+            raise SourceError("yaml-syntax", "this alias has no anchor", hint, mark.line, mark.column)
+        value = self._anchors[event.anchor]
+        self._measured.append(value)
+        size = measure(value, self._sizes)
+        self._added_nodes += size.nodes
+        self._added_characters += size.characters
+        if depth + size.depth - 1 > MAX_DEPTH:
+            raise _too_deep(event)
+        if self._added_nodes > MAX_ADDED_NODES or self._added_characters > MAX_FILE_BYTES:
+            limit = f"{MAX_ADDED_NODES:,} nodes" if self._added_nodes > MAX_ADDED_NODES else "64 MiB of text"
+            message = f"aliases add more than {limit} to this file"
+            hint = "look for aliases of aliases, which multiply"
+            raise SourceError("limit-exceeded", message, hint, mark.line, mark.column)
+        return value
+
+    def _tagged(self, event: Any, value: Any) -> Any:
+        tag, scalar = str(event.ctag), type(event) is ScalarEvent
+        name = tag.removeprefix(_CORE) if tag.startswith(_CORE) else None
+        if scalar and name in ("str", "merge"):
+            return event.value
+        if name not in _TAG_TYPES:
+            hint = f"sources take no custom tags: include a file with {{$file: PATH}}; {_QUOTE_IT}"
+            return self._refuse("unknown-tag", "this value starts with an unknown tag", event, hint)
+        value = resolve_plain(event.value) if scalar else value
+        if not isinstance(value, _TAG_TYPES[name]):  # type: ignore[arg-type]
+            return self._refuse(
+                "wrong-type", f"this value does not fit its tag !!{name}", event, "remove the tag"
+            )
+        return value
+
+    def _refuse(self, rule: str, message: str, event: Any, hint: str = _QUOTE_IT) -> Unresolved:
+        self.problems.append(Problem(rule, message, hint, event))
+        return Unresolved()
+
+
+def _twice(key: str, earlier: Any) -> str:
+    return f"the key {quote(key)} is given twice, first on line {earlier.start_mark.line + 1}"
+
+
+def _too_deep(event: Any) -> SourceError:
+    message = f"values are nested more than {MAX_DEPTH} deep"
+    mark = event.start_mark
+    return SourceError("limit-exceeded", message, "look for unclosed brackets", mark.line, mark.column)

@@ -1,0 +1,50 @@
+"""`# agentcfg: ignore[rule]` comments."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from agentcfg.diagnostics import KeyPath
+from agentcfg.source.spans import Span
+
+MARKER = "agentcfg:"
+
+_COMMENT = re.compile(r"(?:^|(?<=\s))#[^\n]*?agentcfg:\s*ignore\[([^\]]*)\]")
+
+
+@dataclass(frozen=True)
+class Ignores:
+    """The rules named in one file's comments, by the line that each comment speaks of."""
+
+    beside: dict[int, set[str]]
+    above: dict[int, set[str]]
+
+    def cover(self, rule: str, root: Span, path: KeyPath) -> bool:
+        """A comment covers the key on or below its line, and all under it. At the top, the whole document."""
+        steps = root.descend(path)
+        lines = {(key or value).line for key, value in steps[1:]} | {steps[-1][1].line}
+        return any(rule in self.beside.get(line, ()) for line in lines) or any(
+            rule in self.above.get(line, ()) for line in (*lines, root.line)
+        )
+
+
+def find_ignores(text: str, roots: list[Span]) -> Ignores:
+    """Text that only looks like such a comment, inside a prompt, does not count."""
+    scalars = [span for root in roots for span in root.scalars() if span.text and MARKER in span.text]
+    beside: defaultdict[int, set[str]] = defaultdict(set)
+    above: defaultdict[int, set[str]] = defaultdict(set)
+    waiting: set[str] = set()
+    for number, line in enumerate(text.split("\n")):
+        comment = _COMMENT.search(line) if MARKER in line else None
+        rules = set()
+        if comment and not any(_inside(span, number, comment.end() - 1) for span in scalars):
+            rules = {rule.strip() for rule in comment[1].split(",")}
+        if line.lstrip().startswith(("#", "---")) or not line.strip():
+            waiting |= rules
+        elif rules or waiting:
+            beside[number], above[number], waiting = rules, waiting, set()
+    return Ignores(beside, above)
+
+
+def _inside(span: Span, line: int, column: int) -> bool:
+    return (span.line, span.column) <= (line, column) < (span.end_line, span.end_column)

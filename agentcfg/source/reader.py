@@ -1,0 +1,146 @@
+"""A source file: its documents as plain data, and the way back from a key path to a line."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml.error import YAMLError
+
+from agentcfg.diagnostics import Diagnostic, KeyPath, Location
+from agentcfg.source.builder import Builder, Problem
+from agentcfg.source.events import SourceError, parse
+from agentcfg.source.files import load_text, unify_lines
+from agentcfg.source.ignores import MARKER, Ignores, find_ignores
+from agentcfg.source.snippets import Snippets
+from agentcfg.source.spans import Span, build_spans
+from agentcfg.source.syntax import check_json, explain_yaml_error
+
+_WINDOW = 160
+_INNER_BOM = re.compile("^\ufeff+", re.MULTILINE)
+
+
+@dataclass(eq=False)
+class SourceFile:
+    """One file. If it could not be parsed it has no documents, and a diagnostic says why."""
+
+    name: str
+    """Its path as findings show it."""
+    text: str = field(repr=False)
+    path: Path = field(default_factory=Path)
+    documents: list["Document"] = field(default_factory=list, repr=False)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    parsed: bool = False
+    literal: bool = False
+    """It has no variable, directive, null or unreadable value, so its data needs no composing."""
+
+    @cached_property
+    def roots(self) -> list[Span]:
+        """The positions of every document, empty ones included."""
+        return parse(self.text, build_spans)
+
+    @cached_property
+    def ignores(self) -> Ignores | None:
+        """Its ignore comments, if it may have any."""
+        return find_ignores(self.text, self.roots) if MARKER in self.text else None
+
+    @cached_property
+    def _snippets(self) -> Snippets:
+        return Snippets(self.text, self.roots if self.parsed else None)
+
+    def location(self, line: int, column: int, end: int | None = None, label: str = "") -> Location:
+        """A place counted from 0, reaching to the column `end` or to the end of the line."""
+        text = self._snippets.line(line)
+        start = 0 if column < _WINDOW else column - _WINDOW // 4
+        width = max((len(text.rstrip()) if end is None else end) - column, 1)
+        snippet = text[start : start + _WINDOW * 3 // 2].rstrip()
+        return Location(self.name, line + 1, column + 1, width, snippet, label, start + 1)
+
+    def span_location(self, span: Span, label: str = "") -> Location:
+        """The place of a node, cut at the end of its first line."""
+        one_line = span.text is not None and span.end_line == span.line
+        return self.location(span.line, span.column, span.end_column if one_line else None, label)
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    """One document of a file that is not empty."""
+
+    file: SourceFile
+    index: int
+    data: Any = field(repr=False)
+
+    def locate(self, path: KeyPath, at_key: bool = False, label: str = "") -> Location:
+        """Where a value is written. A block, or a missing key's nearest parent, is shown by its key."""
+        steps = self.file.roots[self.index].descend(path)
+        key, value = steps[-1]
+        written = value.text is not None and (value.line, value.column) != (value.end_line, value.end_column)
+        use_key = at_key or len(steps) <= len(path) or not written
+        return self.file.span_location(key if key and use_key else value, label)
+
+    def spelling(self, path: KeyPath) -> str | None:
+        """A scalar as it is written: `1.10`, where its value is 1.1."""
+        return self.file.roots[self.index].descend(path)[-1][1].text
+
+    def ignores(self, rule: str, path: KeyPath) -> bool:
+        """Whether a comment silences the rule at this path."""
+        ignores = self.file.ignores
+        return ignores is not None and ignores.cover(rule, self.file.roots[self.index], path)
+
+
+def read_file(path: Path, name: str) -> SourceFile:
+    """Read a file. Whatever is wrong with it is in its diagnostics."""
+    try:
+        source = read_text(load_text(path), name)
+    except SourceError as error:
+        source = SourceFile(name, "")
+        where = Location(name) if error.line is None else Location(name, error.line + 1, error.column + 1)
+        source.diagnostics.append(Diagnostic(error.rule, "error", error.message, error.hint, where))
+    source.path = path
+    return source
+
+
+def read_text(text: str, name: str, *, pure: bool = False) -> SourceFile:
+    """Read YAML, or JSON if the name says so. `pure` does without the C parser."""
+    if "\ufeff" in text:
+        text = _INNER_BOM.sub("", text)  # what joining files with `cat` leaves
+    source = SourceFile(name, unify_lines(text))
+    try:
+        built = _build(source, pure)
+    except SourceError as error:
+        where = source.location(error.line or 0, error.column, error.column + 1)
+        source.diagnostics.append(Diagnostic(error.rule, "error", error.message, error.hint, where))
+        return source
+    source.parsed = True
+    source.literal = not (built.has_null or built.problems or _may_hold_dollar(text))
+    source.documents = [Document(source, *item) for item in enumerate(built.documents) if item[1] is not None]
+    source.diagnostics = [_diagnose(source, problem) for problem in built.problems]
+    return source
+
+
+def _may_hold_dollar(text: str) -> bool:
+    return "$" in text or ("\\" in text and re.search(r"\\(?:x|u00|U000000)(?:24|7[bB])", text) is not None)
+
+
+def _build(source: SourceFile, pure: bool) -> Builder:
+    if source.name.lower().endswith(".json"):
+        check_json(source.text)
+        source.text = source.text.replace("\t", " ")  # JSON has tabs only as spacing, where YAML may not
+    try:
+        return parse(source.text, Builder, pure=pure)
+    except YAMLError as error:
+        raise explain_yaml_error(source.text, error) from None
+
+
+def _diagnose(source: SourceFile, problem: Problem) -> Diagnostic:
+    def place(event: Any, label: str = "") -> Location:
+        start, end = event.start_mark, event.end_mark
+        return source.location(
+            start.line, start.column, end.column if end.line == start.line else None, label
+        )
+
+    related = (place(problem.earlier, "first given here"),) if problem.earlier else ()
+    return Diagnostic(
+        problem.rule, "error", problem.message, problem.hint, place(problem.event), None, related
+    )
