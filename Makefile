@@ -1,0 +1,46 @@
+# Every target sets up what it needs: a virtual environment with the versions in constraints.txt.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+READY := $(VENV)/.ready
+DEMO := $(BIN)/agentcfg
+DEMO_STORE := examples/support-platform/.agentcfg
+
+.PHONY: demo test lint bench generate pin clean
+
+demo: $(READY)
+	@rm -rf $(DEMO_STORE)
+	@cd examples/support-platform && for command in "validate" "plan --env dev" "apply --env dev --yes" \
+		"plan --env dev --detailed-exitcode" "get --env dev" "test --env dev"; do \
+		printf '\n$$ agentcfg %s\n' "$$command"; $(DEMO) $$command || exit 1; done
+
+test: lint
+	$(BIN)/pytest -n auto $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/agentcfg schema --out schemas --check
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.run $(ARGS)
+
+generate: $(READY)
+	$(BIN)/agentcfg schema --out schemas
+
+pin:
+	rm -rf $(VENV)
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+clean:
+	rm -rf $(VENV) .tools $(DEMO_STORE)
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "agentcfg needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@

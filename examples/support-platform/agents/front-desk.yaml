@@ -1,0 +1,43 @@
+# yaml-language-server: $schema=../../../schemas/source.schema.json
+id: front-desk
+name: Front desk
+description: Hands each question to the specialist for it.
+extends: [long-conversation]
+runtime:
+  builtin:
+    model:
+      llm_route_id: front-desk-chat
+    system_prompt: Work out what the customer needs, then hand over to one specialist.
+    topology:
+      kind: supervisor
+      sub_agents:
+        - name: billing
+          description: Invoices, charges and payment methods.
+          system_prompt: Explain the charge from the invoice. Never guess an amount.
+          tools:
+            - mcp_service_id: billing
+              tools: [get_invoice]
+        - name: technical
+          description: Errors, set-up and how-to questions.
+          system_prompt: Answer from the documentation, and link the page that you used.
+          tools:
+            - mcp_service_id: docs
+              tools: [search, read_page]
+routes:
+  llm_route_ids: [front-desk-chat]
+resources:
+  mcp_service_ids: [billing, docs]
+environments:
+  prod:
+    runtime:
+      builtin:
+        permissions:
+          auto_approve_tools: [docs/search, docs/read_page]
+---
+kind: AgentRoute
+id: front-desk
+agent_id: front-desk
+match_policy:
+  path_prefix: /agents/front-desk
+auth_policy:
+  require_virtual_key: true

@@ -1,0 +1,45 @@
+# yaml-language-server: $schema=../../../schemas/source.schema.json
+id: support
+name: Support
+description: Answers customers, and closes tickets once a person agrees.
+extends: [long-conversation]
+runtime:
+  builtin:
+    model:
+      llm_route_id: support-chat
+      retry:
+        max_retries: 2
+    system_prompt: {$file: ../prompts/support.md}
+    generation:
+      temperature: 0.2
+    tools:
+      - mcp_service_id: docs
+        tools: [search, read_page]
+      - mcp_service_id: tickets
+        tools: [get_ticket, close_ticket]
+    middlewares:
+      agentsmd:
+        enabled: true
+        docs:
+          - path: STYLE.md
+            content: {$file: ../prompts/house-style.md}
+      skill:
+        enabled: true
+        skills:
+          - $skill: ../skills/refund
+          - $skill: ../skills/escalate
+    permissions:
+      mode: interactive
+      auto_approve_tools: [docs/search, docs/read_page, tickets/get_ticket]
+routes:
+  llm_route_ids: [support-chat]
+resources:
+  mcp_service_ids: [docs, tickets]
+---
+kind: AgentRoute
+id: support
+agent_id: support
+match_policy:
+  path_prefix: /agents/support
+auth_policy:
+  require_virtual_key: true

@@ -1,0 +1,19 @@
+# yaml-language-server: $schema=../../../schemas/template.schema.json
+kind: Template
+id: baseline
+runtime:
+  type: builtin
+  builtin:
+    model:
+      model: ${MODEL}
+    limits:
+      max_concurrent_turns: ${TURNS_AT_ONCE}
+      turn_timeout_seconds: 120
+policy:
+  max_agent_depth: 3
+environments:
+  prod:
+    runtime:
+      builtin:
+        permissions:
+          mode: interactive
