@@ -11,6 +11,10 @@ from typing import TextIO
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import AgentcfgError
 from agentcfg.render.lines import Line, paint
+from agentcfg.rules.catalog import RULES
+from agentcfg.text import plural
+
+_WARNINGS_SHOWN = 5
 
 
 class Exit(IntEnum):
@@ -74,9 +78,14 @@ def print_diagnostics(diagnostics: Sequence[Diagnostic], output_format: str, *, 
 
 
 def print_warnings(warnings: Sequence[Diagnostic]) -> None:
-    """Print findings that do not stop a command."""
-    if warnings:
-        print_diagnostics(warnings, "text", err=True)
+    """Print findings that do not stop a command: only a few, so that they can't bury its result."""
+    if not warnings:
+        return
+    ranked = sorted(warnings, key=lambda warning: warning.rule in RULES)  # `validate` can't show the others
+    count = max(_WARNINGS_SHOWN, sum(warning.rule not in RULES for warning in warnings))
+    print_diagnostics(ranked[:count], "text", err=True)
+    rest = [f"... and {plural(len(ranked) - count, 'more warning')}; `agentcfg validate` shows them all.", ""]
+    print_lines(["", *(rest if ranked[count:] else ())], err=True)
 
 
 def print_failure(error: AgentcfgError, output_format: str) -> None:
