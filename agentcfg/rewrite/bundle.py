@@ -1,0 +1,72 @@
+"""Compiled objects as a GatewayBundle, for the gateway's own command line."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from agentcfg.diagnostics import Diagnostic, Finding, KeyPath
+from agentcfg.errors import InvalidSourcesError, RefusedError
+from agentcfg.model.desired import Desired, DesiredObject
+from agentcfg.model.envelope import BUNDLE_VERSION
+from agentcfg.model.objects import Key
+from agentcfg.model.route import AgentRoute
+from agentcfg.model.secrets import MARK, map_text, spell
+from agentcfg.text import hide_url_credentials
+
+_SECTIONS = {"agent": "agents", "agent_route": "agentRoutes"}
+_EXPANDED = re.compile(r"\$\{[A-Za-z_][A-Za-z0-9_]*\}")
+
+
+def to_bundle(desired: Desired, *, show_secrets: bool) -> dict[str, Any]:
+    """The selected objects, with each secret as `${NAME}` whatever `show_secrets` says.
+
+    A bundle is made to be applied, so a value that may not be shown is refused rather than masked.
+    """
+    wires = [(item, item.marked.to_wire()) for item in _selected(desired)]
+    texts = [(item, path, text) for item, wire in wires for path, text in _texts(wire, ())]
+    if problems := [_inexpressible(item, path) for item, path, text in texts if _EXPANDED.search(text)]:
+        raise InvalidSourcesError("a bundle can't express these sources", diagnostics=problems)
+    if not show_secrets and (
+        problems := [_unprintable(item, path) for item, path, text in texts if _is_literal_secret(path, text)]
+    ):
+        raise RefusedError("the bundle would show sensitive values", diagnostics=problems)
+    bundle: dict[str, Any] = {"apiVersion": BUNDLE_VERSION, "kind": "GatewayBundle"}
+    for item, wire in wires:
+        bundle.setdefault(_SECTIONS[item.key.kind], []).append(map_text(wire, spell))
+    return bundle
+
+
+def _selected(desired: Desired) -> list[DesiredObject]:
+    if desired.selected is None:
+        return list(desired.objects.values())
+    # The gateway refuses a bundle that has agents, but not the one that a route leads to.
+    chosen = (item.marked for key, item in desired.objects.items() if key in desired.selected)
+    keys = desired.selected | {Key("agent", item.agent_id) for item in chosen if isinstance(item, AgentRoute)}
+    return [item for key, item in desired.objects.items() if key in keys]
+
+
+def _texts(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _texts(item, (*path, key))
+
+
+def _is_literal_secret(path: KeyPath, text: str) -> bool:
+    literal = MARK.sub("", text)
+    return (
+        bool(literal) if path[:3] == ("runtime", "acp", "env") else hide_url_credentials(literal) != literal
+    )
+
+
+def _inexpressible(item: DesiredObject, path: KeyPath) -> Diagnostic:
+    message = "a bundle can't hold a literal `${NAME}`: the gateway would expand it, and has no escape"
+    hint = "reword the text, for example as `$NAME`, or use `agentcfg apply`, which sends it as it is"
+    return item.diagnose(Finding("bundle-literal", path, message, hint), "error")
+
+
+def _unprintable(item: DesiredObject, path: KeyPath) -> Diagnostic:
+    message = "the bundle would show this sensitive value, and would be broken if the value were masked"
+    hint = "write it as `${NAME}` and list NAME under `secrets`, or pass --show-secrets"
+    return item.diagnose(Finding("bundle-sensitive", path, message, hint), "error")

@@ -1,0 +1,103 @@
+"""Putting keys in the order in which the models declare them."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, get_args, get_origin, get_type_hints
+
+from pydantic import BaseModel
+
+from agentcfg.model.agent import Agent
+from agentcfg.model.envelope import Bundle
+from agentcfg.model.policy import Policy
+from agentcfg.model.project import ProjectFile
+from agentcfg.model.route import AgentRoute
+from agentcfg.model.test import Test
+from agentcfg.rewrite.layout.tree import Collection, Entry, Node, Scalar, walk
+
+Shape = Mapping[str, Any]
+"""Known keys in order, each with its value's shape or type. A list has the shape of its items."""
+
+_EACH = "*"
+"""In a shape, stands for keys that the user chooses."""
+_SAME_SHAPE = ("<<", "$replace", "$append")
+_PROJECT_FIRST = ("name", "sources", "exclude", "vars", "secrets", "factories", "rules")
+
+
+def document_kind(root: Node | None) -> str:
+    """What a document's `kind` says, or `Agent`."""
+    entry = root.find("kind") if isinstance(root, Collection) else None
+    return entry.value.name if entry and isinstance(entry.value, Scalar) else "Agent"
+
+
+def sort_keys(root: Node | None, *, project_file: bool) -> None:
+    """Reorder a document in place. Maps whose keys the user chooses, and unknown keys, keep their order."""
+    _sort(root, _project_shape() if project_file else _document_shape(document_kind(root)))
+
+
+@cache
+def _project_shape() -> Shape:
+    return {**dict.fromkeys(_PROJECT_FIRST), **_shape_of(ProjectFile)}
+
+
+@cache
+def _document_shape(kind: str) -> Shape:
+    if kind == "GatewayBundle":
+        return {**dict.fromkeys(Bundle.model_fields), "agents": Agent, "agentRoutes": AgentRoute}
+    if kind in ("Policy", "Test"):
+        first = dict.fromkeys(("kind", "id", "description", "message", "hint", "severity", "only_in"))
+        return {**first, **_shape_of(Policy if kind == "Policy" else Test)}
+    if kind not in ("Agent", "Template", "AgentRoute"):
+        return {}
+    fields = _shape_of(AgentRoute if kind == "AgentRoute" else Agent)
+    first = dict.fromkeys(("kind", "id", "name", "description", "extends", "only_in"))
+    return {**first, **fields, "environments": {_EACH: {**first, **fields}}}
+
+
+@cache
+def _shape_of(annotation: Any) -> Shape:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        hints = get_type_hints(annotation)
+        return {field.alias or name: hints[name] for name, field in annotation.model_fields.items()}
+    if get_origin(annotation) in (dict, Mapping):
+        return {_EACH: get_args(annotation)[1]}
+    return {key: value for part in get_args(annotation) for key, value in _shape_of(part).items()}
+
+
+def _sort(node: Node | None, shape: Any) -> None:
+    if not isinstance(node, Collection):
+        return
+    known: Shape = shape if isinstance(shape, dict) else _shape_of(shape)
+    if not known:
+        return
+    for entry in node.entries:
+        keeps_shape = entry.key is None or entry.key.name in _SAME_SHAPE
+        _sort(entry.value, known if keeps_shape else known.get(_name(entry), known.get(_EACH)))
+    if node.is_mapping and _EACH not in known:
+        ranks = {name: rank for rank, name in enumerate(("$schema", "<<", *known))}
+        wanted = sorted(node.entries, key=lambda entry: ranks.get(_name(entry), len(ranks)))
+        if wanted != node.entries:
+            node.entries = _anchors_first(node.entries, wanted)
+
+
+def _name(entry: Entry) -> str:
+    return entry.key.name if entry.key else ""
+
+
+def _anchors_first(written: list[Entry], wanted: list[Entry]) -> list[Entry]:
+    """As close to `wanted` as leaves every alias pointing at the anchor that it pointed at."""
+    parts = {entry: [*walk(entry.key), *walk(entry.value)] for entry in written}
+    defines = {entry: {node.anchor for node in parts[entry]} - {None} for entry in written}
+    if not any(defines.values()):
+        return wanted
+    names = {entry: defines[entry] | {node.alias for node in parts[entry]} - {None} for entry in written}
+    linked = [entry for entry in written if names[entry]]
+    waits_for = {
+        entry: {e for e in linked[:index] if defines[e] & names[entry] or defines[entry] & names[e]}
+        for index, entry in enumerate(linked)
+    }
+    placed: dict[Entry, None] = {}
+    while wanted:
+        ready = next(entry for entry in wanted if placed.keys() >= waits_for.get(entry, set()))
+        wanted.remove(ready)
+        placed[ready] = None
+    return list(placed)

@@ -1,0 +1,148 @@
+"""Tree to text, evenly indented."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from agentcfg.rewrite.layout.tree import BlockScalar, Collection, Document, Entry, Node, Scalar
+from agentcfg.rewrite.yaml_writer import INDENT
+
+_STEP = " " * INDENT
+
+
+def print_documents(documents: Iterable[Document]) -> str:
+    """The text, with LF line ends."""
+    printer = _Printer()
+    for document in documents:
+        printer.document(document)
+    return "".join(line + "\n" for line in printer.lines)
+
+
+class _Printer:
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self._blank_wanted = False
+        self._blank_allowed = False
+
+    def document(self, document: Document) -> None:
+        self._comments(document.opening, "")
+        root = document.root
+        if isinstance(root, Collection) and _is_block(root):
+            if root.properties:
+                self._add(" ".join(root.properties))
+            self._block(root.entries, "", "")
+        elif root:
+            self._value("", root, "", "")
+        self._comments(document.closing, "")
+
+    def _add(self, line: str) -> None:
+        if self._blank_wanted:
+            self.lines.append("")
+        self.lines.append(line)
+        self._blank_wanted, self._blank_allowed = False, True
+
+    def _comments(self, lines: Iterable[str], margin: str) -> None:
+        for line in lines:
+            if line:
+                self._add(margin + line)
+            elif self._blank_allowed:
+                self._blank_wanted = True
+
+    def _block(self, entries: Sequence[Entry], margin: str, lead: str) -> None:
+        """`lead` is the first line's margin. It may hold the dashes of the items that start there."""
+        for index, entry in enumerate(entries):
+            before = entry.before if index else _without_leading_blanks(entry.before)
+            self._comments(before, lead[: len(lead) - len(lead.lstrip())])
+            self._block_entry(entry, margin, lead)
+            self._comments(entry.after, margin + _STEP)
+            lead = margin
+
+    def _block_entry(self, entry: Entry, margin: str, lead: str) -> None:
+        value, inner = entry.value, margin + _STEP
+        head = lead + (_key(entry.key) if entry.key else "-")
+        if entry.key and len(entry.key.text.encode()) > 1000:  # too long for a key without `?`
+            self._add(f"{lead}? {_joined(*entry.key.properties, entry.key.text)}")
+            head = margin + ":"
+        if isinstance(value, Collection) and _is_block(value):
+            if entry.key or value.properties or entry.comment:
+                self._add(_joined(head, *value.properties) + entry.comment)
+                self._block(value.entries, inner, inner)
+            else:
+                self._block(value.entries, inner, head + " ")
+        elif entry.key and _starts_below(value):
+            self._add(head)
+            self._value(inner, value, inner, entry.comment, hanging=inner)
+        else:
+            self._value(head + " ", value, inner, entry.comment, hanging=inner)
+
+    def _value(self, start: str, value: Node, margin: str, end: str, hanging: str = _STEP) -> None:
+        """Print all but a block collection. Brackets close at `margin`; text goes on at `hanging`."""
+        head = start + "".join(word + " " for word in value.properties)
+        if isinstance(value, BlockScalar):
+            self._add(head + re.sub(r"\d", str(INDENT), value.header) + end)
+            self.lines += [hanging + line if line else "" for line in value.lines]
+            self._blank_allowed = "+" not in value.header  # which would keep it as text
+        elif isinstance(value, Collection) and _is_broken(value):
+            self._broken_flow(head, value, margin, end)
+        elif isinstance(value, Scalar) and "\n" in value.text:
+            first, *rest = value.text.split("\n")
+            self._add(head + first)
+            self.lines += [hanging + text if (text := line.lstrip(" \t")) else "" for line in rest]
+            self.lines[-1] += end
+        else:
+            line = start + _one_line(value)
+            self._add((line if end.startswith(",") else line.rstrip(" ")) + end)
+
+    def _broken_flow(self, head: str, flow: Collection, margin: str, end: str) -> None:
+        opener, closer = "{}" if flow.is_mapping else "[]"
+        inner = margin + _STEP
+        self._add(head + opener)
+        for index, entry in enumerate(flow.entries):
+            self._comments(entry.before if index else _without_leading_blanks(entry.before), inner)
+            comma = "," if index < len(flow.entries) - 1 else ""
+            start = inner + (_key(entry.key) + " " if entry.key else "")
+            self._value(start, entry.value, inner, comma + entry.comment, hanging=inner + _STEP)
+            self._comments(filter(None, entry.after), inner)
+        self._comments(flow.closing, inner)
+        self._add(margin + closer + end)
+
+
+def _is_block(node: Collection) -> bool:
+    return not node.flow and bool(node.entries)
+
+
+def _is_broken(node: Node) -> bool:
+    """Whether it needs several lines."""
+    if not isinstance(node, Collection):
+        return isinstance(node, Scalar) and "\n" in node.text
+    return bool(node.closing) or any(
+        node.broken or entry.before or entry.comment or entry.after or _is_broken(entry.value)
+        for entry in node.entries
+    )
+
+
+def _starts_below(value: Node) -> bool:
+    """A closing bracket must be indented further than its key, so the opening one goes below the key."""
+    return _is_broken(value) and (not isinstance(value, Scalar) or value.own_line)
+
+
+def _one_line(node: Node) -> str:
+    properties = "".join(word + " " for word in node.properties)
+    if not isinstance(node, Collection):
+        assert isinstance(node, Scalar)
+        return properties + node.text
+    items = ", ".join(
+        (_key(item.key) + " " if item.key else "") + _one_line(item.value) for item in node.entries
+    )
+    return properties + (f"{{{items}}}" if node.is_mapping else f"[{items}]")
+
+
+def _key(key: Scalar) -> str:
+    return _joined(*key.properties, key.text) + (" :" if key.alias else ":")
+
+
+def _joined(*words: str) -> str:
+    return " ".join(words)
+
+
+def _without_leading_blanks(lines: list[str]) -> list[str]:
+    return lines[next((index for index, line in enumerate(lines) if line), len(lines)) :]

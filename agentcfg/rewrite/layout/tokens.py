@@ -1,0 +1,135 @@
+"""The scanner's tokens, and the comments between them."""
+
+import re
+from typing import Any, NamedTuple
+
+from _ruamel_yaml import CParser
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from agentcfg.rewrite.layout.tree import LayoutError
+
+_NOT_ASCII = re.compile(r"[^\t\n -~]")
+
+
+class Token(NamedTuple):
+    """`kind` is the scanner's class name without `Token`. Implied tokens have no width."""
+
+    kind: str
+    start: int
+    end: int
+    value: str
+
+
+class _Line(NamedTuple):
+    column: int
+    text: str
+    end: int
+
+
+def _scan(text: str) -> list[Token]:
+    # Only offsets are needed. In ASCII no scanner can count them differently, or see a line break in U+2028.
+    text = _NOT_ASCII.sub("z", text)
+    try:
+        CParser(text).raw_parse()
+        scanned: list[Any] = list(iter(CParser(text).get_token, None))
+    except YAMLError:  # it refuses some valid YAML 1.2
+        try:
+            scanned = list(YAML(typ="safe", pure=True).scan(text))
+        except YAMLError as error:
+            mark = getattr(error, "problem_mark", None)
+            raise LayoutError("this syntax", mark.index if mark else 0) from None
+    return [
+        Token(
+            type(token).__name__.removesuffix("Token"),
+            token.start_mark.index,
+            token.end_mark.index,
+            getattr(token, "value", ""),
+        )
+        for token in scanned[1:]
+    ]
+
+
+class Tokens:
+    """A cursor. Comments that nobody claims before the next token is taken become strays, so none is lost."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.comments: list[tuple[int, str]] = []
+        self.token_end = 0
+        self.claimed_end = 0
+        self._tokens = _scan(text)
+        self._index = 0
+        self._trailing: _Line | None = None
+        self._lines: list[_Line] = []
+        self._strays: list[str] = []
+        self._read_gap(at_line_start=True)
+
+    @property
+    def next(self) -> Token:
+        """The token that `take` would return."""
+        return self._tokens[self._index]
+
+    def column(self, offset: int) -> int:
+        """Counted from 0."""
+        return offset - self.text.rfind("\n", 0, offset) - 1
+
+    def take(self, end: int | None = None) -> Token:
+        """Move past the next token. `end` corrects the scanner's idea of where it stops."""
+        token = self.next
+        self._index += 1
+        if token.end > token.start:
+            self._strays += filter(None, [self.trailing().strip(), *self.lines()])
+            self.token_end = self.claimed_end = token.end if end is None else end
+            self._read_gap(at_line_start=False)
+        return token
+
+    def accept(self, kind: str) -> Token | None:
+        """Take the next token if it is of this kind."""
+        return self.take() if self.next.kind == kind else None
+
+    def trailing(self) -> str:
+        """Claim the comment at the end of the last token's line."""
+        line, self._trailing = self._trailing, None
+        if not line:
+            return ""
+        self.claimed_end = line.end
+        return " " * max(line.column, 1) + line.text
+
+    def lines(self, deeper_than: int | None = None) -> list[str]:
+        """Claim the comment lines and blank lines ahead: all, or the first ones indented past a column."""
+        count = len(self._lines)
+        if deeper_than is not None:
+            count = 0
+            for index, line in enumerate(self._lines):
+                if line.text and line.column <= deeper_than:
+                    break
+                if line.text:
+                    count, self.claimed_end = index + 1, line.end
+        claimed, self._lines = self._lines[:count], self._lines[count:]
+        return [line.text for line in claimed]
+
+    def strays(self) -> list[str]:
+        """Claim the comments that were passed over."""
+        strays, self._strays = self._strays, []
+        return strays
+
+    def _read_gap(self, *, at_line_start: bool) -> None:
+        index = self._index
+        while index < len(self._tokens) and self._tokens[index].start == self._tokens[index].end:
+            index += 1
+        start = self.token_end
+        stop = self._tokens[index].start if index < len(self._tokens) else len(self.text)
+        pieces = self.text[start:stop].split("\n")
+        for number, piece in enumerate(pieces):
+            comment = piece.strip(" \t")
+            line = _Line(len(piece) - len(piece.lstrip(" \t")), comment, start + len(piece))
+            if comment:
+                if not comment.startswith("#"):
+                    raise LayoutError("this syntax", start + line.column)
+                self.comments.append((start + line.column, comment))
+            if number == 0 and not at_line_start:
+                self._trailing = line if comment else None
+            elif comment or number < len(pieces) - 1:
+                self._lines.append(line)
+            start = line.end + 1

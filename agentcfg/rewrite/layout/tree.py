@@ -1,0 +1,118 @@
+"""The tree. In its lists of comment lines, an empty string is a blank line."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+
+@dataclass(eq=False, kw_only=True)
+class Node:
+    """A value. `end` is an offset in the text that it was read from."""
+
+    properties: list[str] = field(default_factory=list)
+    """Its `&anchor` and `!tag`, as written."""
+    end: int = 0
+
+    @property
+    def anchor(self) -> str | None:
+        """The name that it defines."""
+        return next((word[1:] for word in self.properties if word.startswith("&")), None)
+
+    @property
+    def alias(self) -> str | None:
+        """The name that it refers to."""
+        return None
+
+
+@dataclass(eq=False)
+class Scalar(Node):
+    """A plain or quoted scalar, an alias, or nothing at all."""
+
+    text: str = ""
+    name: str = ""
+    """Without quotes and escapes. Exact for ASCII only, which is enough to recognize our keys."""
+    own_line: bool = False
+
+    @property
+    def alias(self) -> str | None:
+        return self.text[1:] if self.text.startswith("*") else None
+
+
+@dataclass(eq=False)
+class BlockScalar(Node):
+    """Text under `|` or `>`, without its indentation."""
+
+    header: str
+    lines: list[str]
+
+
+@dataclass(eq=False)
+class Entry:
+    """A key and its value, or a list item, with the comments that move with it."""
+
+    key: Scalar | None
+    value: Node
+    before: list[str] = field(default_factory=list)
+    comment: str = ""
+    """At the end of its line, with the spaces before the `#`."""
+    after: list[str] = field(default_factory=list)
+    """Comments below it that are indented further than it is."""
+    end: int = 0
+
+
+@dataclass(eq=False)
+class Collection(Node):
+    """A mapping or a list."""
+
+    is_mapping: bool
+    entries: list[Entry] = field(default_factory=list)
+    flow: bool = False
+    """Written in brackets."""
+    broken: bool = False
+    """Written in brackets, over several lines."""
+    closing: list[str] = field(default_factory=list)
+    """Comments above the closing bracket."""
+
+    def find(self, name: str) -> Entry | None:
+        """The entry with this key."""
+        return next((entry for entry in self.entries if entry.key and entry.key.name == name), None)
+
+
+@dataclass(eq=False)
+class Document:
+    """One document, between the comments, directives and markers that stay where they are."""
+
+    opening: list[str]
+    root: Node | None
+    closing: list[str]
+
+
+@dataclass(eq=False)
+class Tree:
+    """A whole file."""
+
+    documents: list[Document]
+    comments: list[tuple[int, str]]
+    """Each comment that was read, and its offset."""
+
+
+class LayoutError(Exception):
+    """The text uses a form that the tree can't hold."""
+
+    def __init__(self, message: str, offset: int) -> None:
+        super().__init__(message)
+        self.offset = offset
+
+
+def walk(node: Node | None) -> Iterator[Node]:
+    """The node and all below it, keys included, in the order of the text."""
+    if node:
+        yield node
+    if isinstance(node, Collection):
+        for entry in node.entries:
+            yield from walk(entry.key)
+            yield from walk(entry.value)
+
+
+def all_entries(node: Node | None) -> Iterator[Entry]:
+    """Every entry at any depth."""
+    return (entry for part in walk(node) if isinstance(part, Collection) for entry in part.entries)

@@ -1,0 +1,1 @@
+"""A v0.4 bundle as a v0.5 one."""

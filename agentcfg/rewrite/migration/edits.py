@@ -1,0 +1,177 @@
+"""Carrying out a survey's edits on the text's tree, so that comments go where their keys go."""
+
+import copy
+import json
+
+from agentcfg.diagnostics import KeyPath
+from agentcfg.rewrite.layout.tree import Collection, Document, Entry, Node, Scalar, all_entries, walk
+from agentcfg.rewrite.migration.survey import SETTINGS, Survey
+from agentcfg.rewrite.yaml_writer import inline
+
+
+class IndirectError(Exception):
+    """Something to edit is reached through an alias or a merge key."""
+
+
+def edit(document: Document, found: Survey) -> None:
+    """Change the document in place."""
+    root = _collection(document.root)
+    for binding in found.bindings:
+        agent = _collection(_entry(root, ("agents", binding.agent)).value)
+        _move_service(_entry(root, ("acpServices", binding.service)), _entry(agent, ("runtime", "acp")))
+        if binding.disables:
+            _set(agent, "disabled", True)
+    for (key, place), route_id in found.key_routes.items():
+        allowed = _collection(_entry(root, ("virtualKeys", key, "allowed_route_ids")).value)
+        allowed.entries[place].value = _scalar(route_id, quoted=allowed.flow)
+    for place, values in enumerate(found.routes):
+        route = _collection(_entry(root, ("acpRoutes", place)).value)
+        _rename(route, "service_id", "agent_id")
+        for name, value in values.items():
+            _set(route, name, value)
+    for path in found.removals:
+        _remove(document, root, path)
+    _move_routes(document, root)
+    _settle(root)
+
+
+def expand_aliases(node: Node, anchors: dict[str, Node]) -> Node:
+    """The node with a copy in place of each alias and merge key, and without anchors."""
+    if node.alias:
+        duplicate = copy.deepcopy(anchors[node.alias])
+        for entry in all_entries(duplicate):
+            entry.before, entry.comment, entry.after = [], "", []
+        return duplicate
+    if isinstance(node, Collection):
+        for entry in node.entries:
+            if entry.value.alias:
+                _unflow(node)  # what was written outside brackets may not be valid inside them
+            entry.value = expand_aliases(entry.value, anchors)
+        _flatten_merge(node)
+    if node.anchor:
+        anchors[node.anchor] = node
+        node.properties.remove(f"&{node.anchor}")
+    return node
+
+
+def _flatten_merge(mapping: Collection) -> None:
+    merge = mapping.find("<<")
+    if not merge or not merge.key or merge.key.text != "<<" or not isinstance(merge.value, Collection):
+        return
+    comments = _comments_within(merge)
+    sources = [merge.value] if merge.value.is_mapping else [item.value for item in merge.value.entries]
+    mapping.entries.remove(merge)
+    for entry in (entry for source in sources for entry in _collection(source).entries):
+        if entry.key and not mapping.find(entry.key.name):
+            mapping.entries.append(Entry(entry.key, entry.value))
+    _unflow(mapping)
+    (mapping.entries[0].before if mapping.entries else mapping.closing).extend(comments)
+
+
+def _collection(node: Node | None) -> Collection:
+    if not isinstance(node, Collection):
+        raise IndirectError
+    return node
+
+
+def _entry(parent: Collection, path: KeyPath) -> Entry:
+    entry = parent.entries[path[0]] if isinstance(path[0], int) else parent.find(path[0])
+    if entry is None:
+        raise IndirectError
+    return _entry(_collection(entry.value), path[1:]) if path[1:] else entry
+
+
+def _scalar(value: str | bool, *, quoted: bool) -> Scalar:
+    """Inside brackets it is written as JSON, since the file may be JSON."""
+    return Scalar(json.dumps(value, ensure_ascii=False) if quoted else inline(value), str(value))
+
+
+def _set(mapping: Collection, name: str, value: str | bool) -> None:
+    scalar = _scalar(value, quoted=mapping.flow)
+    if entry := mapping.find(name):
+        entry.value = scalar
+    else:
+        mapping.entries.append(Entry(_scalar(name, quoted=mapping.flow), scalar))
+
+
+def _rename(mapping: Collection, old: str, new: str) -> None:
+    _entry(mapping, (old,)).key = _scalar(new, quoted=mapping.flow)
+
+
+def _take_comments(entry: Entry) -> list[str]:
+    comments = list(filter(None, [*entry.before, entry.comment.strip(), *entry.after]))
+    entry.before, entry.comment, entry.after = [], "", []
+    return comments
+
+
+def _comments_within(entry: Entry) -> list[str]:
+    """Take all the comments of an entry that is about to go, in the order of the text."""
+    after, entry.after = entry.after, []
+    comments = _take_comments(entry)
+    if isinstance(entry.value, Collection):
+        comments += [line for child in entry.value.entries for line in _comments_within(child)]
+        comments += entry.value.closing
+        entry.value.closing = []
+    return comments + list(filter(None, after))
+
+
+def _move_service(service: Entry, acp: Entry) -> None:
+    source, target = _collection(service.value), _collection(acp.value)
+    moved = [entry for entry in source.entries if entry.key and entry.key.name in SETTINGS]
+    source.entries = [entry for entry in source.entries if entry not in moved]
+    target.entries += moved
+    target.broken |= source.broken
+    if not source.flow:
+        _unflow(target)
+    acp.after += service.after
+    service.after = []
+    acp.before += _comments_within(service)
+
+
+def _remove(document: Document, root: Collection, path: KeyPath) -> None:
+    """Remove an entry. Its comments go to what held it, or for a section, to `agents`."""
+    entry = _entry(root, path)
+    holder = _entry(root, path[:-1]) if path[:-1] else root.find("agents")
+    (_collection(holder.value) if holder and path[:-1] else root).entries.remove(entry)
+    if holder is None:
+        document.closing[:0] = _comments_within(entry)
+    elif path[:-1]:
+        holder.before += _comments_within(entry)
+    else:
+        if any(entry.before):
+            holder.before = entry.before + (holder.before if any(holder.before) else [])
+        holder.after += entry.after
+        entry.before, entry.after = [], []
+        holder.before += _comments_within(entry)
+
+
+def _move_routes(document: Document, root: Collection) -> None:
+    old, new = root.find("acpRoutes"), root.find("agentRoutes")
+    if old and not new:
+        _rename(root, "acpRoutes", "agentRoutes")
+    elif old and new:
+        root.entries.remove(old)
+        if isinstance(old.value, Collection) and old.value.entries:
+            if isinstance(new.value, Collection) and new.value.entries:
+                old.value.entries[:0] = new.value.entries
+                old.value.closing += new.value.closing
+                if not new.value.flow:
+                    _unflow(old.value)
+            new.value, old.value = old.value, Scalar()
+        new.before += _comments_within(old)
+
+
+def _unflow(collection: Collection) -> None:
+    collection.flow = False
+    if collection.entries:
+        collection.entries[-1].after += collection.closing
+        collection.closing = []
+
+
+def _settle(root: Collection) -> None:
+    """Brackets can't hold what is written without them."""
+    for node in reversed(list(walk(root))):
+        if isinstance(node, Collection) and any(
+            isinstance(entry.value, Collection) and not entry.value.flow for entry in node.entries
+        ):
+            _unflow(node)

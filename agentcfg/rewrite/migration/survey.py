@@ -1,0 +1,276 @@
+"""What must move where in a v0.4 bundle, and what stands in the way. Works on plain data."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from agentcfg.diagnostics import Finding, KeyPath
+from agentcfg.model.acp import Acp
+from agentcfg.model.route import route_slug
+from agentcfg.model.scalars import trim
+from agentcfg.rewrite.yaml_writer import inline
+from agentcfg.text import quote, suggest
+
+Data = dict[str, Any]
+
+SETTINGS = tuple(Acp.model_fields)
+"""A service's keys that move into `runtime.acp`."""
+GONE_SECTIONS = {
+    "builtinRoutes": "move each route to `agentRoutes` with its `agent_id`, and remove this section",
+    "cliAuthAuthenticators": "remove this section, and give the providers their credentials in another way",
+    "providerTypes": "remove this section",
+}
+_DROPPED = ("id", "name", "description", "disabled", "created_at", "updated_at")
+_SECTIONS = ("agents", "acpServices", "acpRoutes", "agentRoutes", "virtualKeys", "llmRoutes", "mcpRoutes")
+
+
+class Binding(NamedTuple):
+    """An agent and its service, by their places in their lists."""
+
+    agent: int
+    service: int
+    disables: bool
+
+
+@dataclass
+class Survey:
+    """The edits that one bundle needs. With any finding, they are incomplete."""
+
+    findings: list[Finding] = field(default_factory=list)
+    bindings: list[Binding] = field(default_factory=list)
+    routes: list[dict[str, str]] = field(default_factory=list)
+    """For each of `acpRoutes`, the values to set."""
+    key_routes: dict[tuple[int, int], str] = field(default_factory=dict)
+    """New route ids, by the place of the virtual key and the place in its `allowed_route_ids`."""
+    removals: list[KeyPath] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def refuse(self, path: KeyPath, message: str, hint: str, other: KeyPath | None = None) -> None:
+        """Record something that can't be converted."""
+        related = ((other, "also here"),) if other else ()
+        self.findings.append(Finding("cannot-migrate", path, message, hint, related=related))
+
+
+def survey(bundle: Data) -> Survey:
+    """Look a bundle over. A v0.5 one needs no edits."""
+    found = Survey()
+    _check_sections(bundle, found)
+    if found.findings:
+        return found
+    found.removals += [(name,) for name in (*GONE_SECTIONS, "acpServices") if name in bundle]
+    for name, hint in GONE_SECTIONS.items():
+        if bundle.get(name):
+            found.refuse((name,), f"v0.5 has no `{name}`, and refuses a bundle that has it", hint)
+    _index(bundle, "agents", found)
+    services = _index(bundle, "acpServices", found)
+    owners = _bind_agents(bundle, services, found)
+    _check_services(bundle, services, owners, found)
+    renamed = _convert_routes(bundle, services, owners, found)
+    if "acpRoutes" in bundle or "acpServices" in bundle:
+        _convert_keys(bundle, renamed, found)
+    return found
+
+
+def converted(bundle: Data, found: Survey) -> Data:
+    """The data that the migrated text must read as."""
+    result: Data = _unshared(bundle)
+    for binding in found.bindings:
+        agent, service = result["agents"][binding.agent], result["acpServices"][binding.service]
+        agent["runtime"]["acp"].update({key: value for key, value in service.items() if key in SETTINGS})
+        if binding.disables:
+            agent["disabled"] = True
+    for (key, place), route_id in found.key_routes.items():
+        result["virtualKeys"][key]["allowed_route_ids"][place] = route_id
+    for *parents, last in found.removals:
+        del _at(result, *parents)[last]
+    if "acpRoutes" in result:
+        old = result.pop("acpRoutes")
+        for route, values in zip(old or [], found.routes, strict=True):
+            route.update(values)
+            del route["service_id"]
+        result["agentRoutes"] = (
+            [*(result.get("agentRoutes") or []), *old] if old else result.get("agentRoutes", old)
+        )
+    return result
+
+
+def _unshared(value: Any) -> Any:
+    """Unlike `deepcopy`, this parts what an alias shares."""
+    if isinstance(value, dict):
+        return {key: _unshared(item) for key, item in value.items()}
+    return [_unshared(item) for item in value] if isinstance(value, list) else copy.copy(value)
+
+
+def _at(value: Any, *path: str | int) -> Any:
+    for part in path:
+        value = value[part] if isinstance(part, int) else value.get(part) if isinstance(value, dict) else None
+    return value
+
+
+def _text(value: Any, *path: str) -> str:
+    text = _at(value, *path)
+    return trim(text) if isinstance(text, str) else ""
+
+
+def _items(bundle: Data, section: str) -> Iterator[tuple[int, Data]]:
+    return enumerate(bundle.get(section) or [])
+
+
+def _check_sections(bundle: Data, found: Survey) -> None:
+    for section in _SECTIONS:
+        if not isinstance(bundle.get(section), list | None):
+            found.refuse((section,), f"`{section}` is not a list", "start each item with `- `")
+            continue
+        for place, item in _items(bundle, section):
+            if not isinstance(item, dict):
+                found.refuse(
+                    (section, place), f"this item of `{section}` has no keys", "fill it in or remove it"
+                )
+
+
+def _index(bundle: Data, section: str, found: Survey) -> dict[str, int]:
+    places: dict[str, int] = {}
+    for place, item in _items(bundle, section):
+        path = (section, place, "id")
+        if not (item_id := _text(item, "id")):
+            found.refuse(path, f"this item of `{section}` has no id", "give it an `id`, as text")
+        elif (first := places.setdefault(item_id, place)) != place:
+            message = f"the id {quote(item_id)} is used twice in `{section}`"
+            found.refuse(path, message, "rename or remove one", (section, first, "id"))
+    return places
+
+
+def _bind_agents(bundle: Data, services: dict[str, int], found: Survey) -> dict[str, int]:
+    """The place of each service's agent."""
+    owners: dict[str, int] = {}
+    for place, agent in _items(bundle, "agents"):
+        for path in (("owns_service",), ("routes", "acp_route_ids")):
+            if isinstance(parent := _at(agent, *path[:-1]), dict) and path[-1] in parent:
+                found.removals.append(("agents", place, *path))
+        block = _at(agent, "runtime", "acp")
+        if not isinstance(block, dict) or "service_id" not in block:
+            continue
+        here = ("agents", place, "runtime", "acp")
+        if _text(agent, "runtime", "type") != "acp":  # v0.4 dropped the block too
+            found.removals.append(here)
+            continue
+        found.removals.append((*here, "service_id"))
+        for key in (key for key in block if key != "service_id"):
+            message = f"v0.4 ignores {quote(key)} here, but v0.5 might act on it"
+            found.refuse((*here, key), message, "move it to the agent's service, or remove it")
+        service_id = _text(block, "service_id")
+        if service_id not in services:
+            _refuse_unknown_service(found, (*here, "service_id"), service_id, services)
+        elif (first := owners.setdefault(service_id, place)) != place:
+            found.refuse(
+                (*here, "service_id"),
+                f"two agents use the service {quote(service_id)}, and its routes can lead to only one",
+                "copy the service under a new id for this agent",
+                ("agents", first, "runtime", "acp", "service_id"),
+            )
+    return owners
+
+
+def _refuse_unknown_service(found: Survey, path: KeyPath, service_id: str, services: dict[str, int]) -> None:
+    hint = suggest(service_id, services, "add the service to `acpServices`: its settings are needed here")
+    message = f"this bundle has no service {quote(service_id)}" if service_id else "no service is named"
+    found.refuse(path, message, hint)
+
+
+def _check_services(bundle: Data, services: dict[str, int], owners: dict[str, int], found: Survey) -> None:
+    for service_id, place in services.items():
+        service, here = bundle["acpServices"][place], ("acpServices", place)
+        for key in (key for key in service if key not in (*SETTINGS, *_DROPPED)):
+            hint = suggest(key, (*SETTINGS, *_DROPPED), "remove it: v0.4 ignored it too")
+            found.refuse((*here, key), f"a service has no key {quote(key)}, so it has no place in v0.5", hint)
+        if not isinstance(service.get("disabled"), bool | None):
+            found.refuse((*here, "disabled"), "`disabled` must be true or false", "write `true` or `false`")
+        if service_id not in owners:
+            name = inline(service_id)
+            found.refuse(
+                (*here, "id"),
+                f"no agent uses the service {quote(service_id)}, so v0.5 has no place for its settings",
+                f"remove the service and its routes, or add this under `agents`: "
+                f"- {{id: {name}, name: {name}, runtime: {{type: acp, acp: {{service_id: {name}}}}}}}",
+            )
+            continue
+        agent = bundle["agents"][owners[service_id]]
+        disables = service.get("disabled") is True and agent.get("disabled") is not True
+        found.bindings.append(Binding(owners[service_id], place, disables))
+        note = f"service {quote(service_id)} moves into agent {quote(_text(agent, 'id'))}"
+        found.notes.append(note + (", which is now disabled as the service was" if disables else ""))
+
+
+def _slug(route: Data) -> str:
+    return route_slug(_text(route, "match_policy", "path_prefix"))
+
+
+def _other_routes(bundle: Data) -> Iterator[tuple[str, KeyPath]]:
+    for section in ("llmRoutes", "mcpRoutes", "agentRoutes"):
+        for place, route in _items(bundle, section):
+            generated = f"agent:{_text(route, 'agent_id')}:{_slug(route)}" if section == "agentRoutes" else ""
+            yield _text(route, "id") or generated, (section, place, "id")
+
+
+def _convert_routes(
+    bundle: Data, services: dict[str, int], owners: dict[str, int], found: Survey
+) -> dict[str, str]:
+    """Each route's id in v0.5, by its id in v0.4."""
+    renamed: dict[str, str] = {}
+    taken = dict(_other_routes(bundle))
+    old_places: dict[str, KeyPath] = {}
+    for place, route in _items(bundle, "acpRoutes"):
+        here, service_id = ("acpRoutes", place), _text(route, "service_id")
+        generated = f"acp:{service_id}:{_slug(route)}"
+        old_id = _text(route, "id") or generated
+        renamed[old_id] = old_id
+        if service_id not in services:
+            _refuse_unknown_service(found, (*here, "service_id"), service_id, services)
+            continue
+        if service_id not in owners:
+            message = f"this route has no agent to lead to, as none uses the service {quote(service_id)}"
+            found.refuse((*here, "service_id"), message, "add an agent for the service, or remove the route")
+            continue
+        _check_route_owner(bundle, old_id, owners[service_id], found)
+        values = {"agent_id": _text(bundle["agents"][owners[service_id]], "id")}
+        if old_id == generated:
+            renamed[old_id] = f"agent:{values['agent_id']}:{_slug(route)}"
+            found.notes.append(f"route {quote(old_id)} becomes {quote(renamed[old_id])}")
+            values |= {"id": renamed[old_id]} if _text(route, "id") else {}
+        found.routes.append({**values, "kind": "agent", "protocol": "agent"})
+        for route_id, places in ((old_id, old_places), (renamed[old_id], taken)):
+            if (other := places.setdefault(route_id, (*here, "id"))) != (*here, "id"):
+                message = f"two routes would have the id {quote(route_id)}"
+                found.refuse((*here, "id"), message, "give this one an `id` of its own", other)
+                break
+    return renamed
+
+
+def _check_route_owner(bundle: Data, route_id: str, owner: int, found: Survey) -> None:
+    for place, agent in _items(bundle, "agents"):
+        listed = _at(agent, "routes", "acp_route_ids")
+        if place != owner and isinstance(listed, list) and route_id in listed:
+            found.refuse(
+                ("agents", place, "routes", "acp_route_ids", listed.index(route_id)),
+                f"this agent claims the route {quote(route_id)}, which leads to another agent's service",
+                "remove it from this list, or correct the route's `service_id`",
+            )
+
+
+def _convert_keys(bundle: Data, renamed: dict[str, str], found: Survey) -> None:
+    known = {*renamed, *(route_id for route_id, _ in _other_routes(bundle))}
+    # An LLM or MCP route without an id gets one from the gateway, so such a bundle's ids can't be listed.
+    all_known = "" not in known
+    for place, key in _items(bundle, "virtualKeys"):
+        allowed = key.get("allowed_route_ids")
+        for index, written in enumerate(allowed if isinstance(allowed, list) else []):
+            route_id = _text(written)
+            if renamed.get(route_id, route_id) != route_id:
+                found.key_routes[place, index] = renamed[route_id]
+            elif route_id and route_id not in known and (all_known or route_id.startswith("acp:")):
+                found.refuse(
+                    ("virtualKeys", place, "allowed_route_ids", index),
+                    "this virtual key allows a route that the bundle does not have",
+                    "add the route to the bundle, or correct the id (an empty list would allow every route)",
+                )

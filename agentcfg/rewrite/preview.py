@@ -1,0 +1,93 @@
+"""Showing a rewrite without showing a secret."""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from typing import Any
+
+from agentcfg.rewrite.key_order import document_kind
+from agentcfg.rewrite.layout.parser import parse
+from agentcfg.rewrite.layout.tree import Collection, Entry, Node, all_entries
+from agentcfg.rewrite.yaml_writer import dump_yaml
+from agentcfg.source.reader import read_text
+from agentcfg.source.snippets import Snippets
+from agentcfg.text import SENSITIVE, hide_url_credentials
+
+_OWN_SECTIONS = ("apiVersion", "kind", "agents", "agentRoutes", "acpServices", "acpRoutes")
+_REFERENCES = re.compile(r"(?:\$\{\w+\})*")
+_HARMLESS_KEY = re.compile(
+    r"(?:\w+_)?(?:ids?|types?|model)|name|description|tag|kind|protocol|transport|host|path_prefix|methods"
+)
+
+
+def masked_diff(name: str, before: str, after: str) -> Iterator[str]:
+    """A unified diff's lines. It is worked out on the real text, and printed from the masked one."""
+    old, new = _masked_lines(before), _masked_lines(after)
+    yield from (f"--- {name}", f"+++ {name}")
+    # With their ends, so that a last line that lacks one shows as changed.
+    old_real, new_real = (re.findall(r".*\n|.+", text) for text in (before, after))
+    for group in SequenceMatcher(None, old_real, new_real).get_grouped_opcodes():
+        (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = group[0], group[-1]
+        yield f"@@ -{old_start + 1},{old_end - old_start} +{new_start + 1},{new_end - new_start} @@"
+        for operation, old_from, old_to, new_from, new_to in group:
+            sign = " " if operation == "equal" else "-"
+            yield from (sign + line for line in old[old_from:old_to])
+            if operation != "equal":
+                yield from ("+" + line for line in new[new_from:new_to])
+
+
+def is_safe_to_print(text: str, documents: list[Any]) -> bool:
+    """Whether a file has no sensitive value, and only names and `${NAME}` in a bundle's other sections."""
+    commented_out = any(re.search("[:=]", comment) for _, comment in _private_comments(text))
+    if commented_out or hide_url_credentials(text) != text:
+        return False
+    for data in documents:
+        if isinstance(data, dict) and data.get("kind") == "GatewayBundle":
+            if not all(_is_harmless(data[key], "") for key in data if key not in _OWN_SECTIONS):
+                return False
+            data = {key: data[key] for key in data if key in _OWN_SECTIONS}
+        if _masked_lines(written := dump_yaml(data)) != written.split("\n"):
+            return False
+    return True
+
+
+def _is_harmless(value: Any, key: str) -> bool:
+    if isinstance(value, dict):
+        return all(_is_harmless(item, name) for name, item in value.items())
+    if isinstance(value, list):
+        return all(_is_harmless(item, key) for item in value)
+    if value is None or isinstance(value, bool):
+        return True
+    return bool(_HARMLESS_KEY.fullmatch(key) or _REFERENCES.fullmatch(str(value)))
+
+
+def _masked_lines(text: str) -> list[str]:
+    snippets = Snippets(text, read_text(text, "").roots)
+    lines = [_unstarred(line, snippets.line(number)) for number, line in enumerate(text.split("\n"))]
+    for offset, comment in _private_comments(text):
+        number = text.count("\n", 0, offset)
+        lines[number] = lines[number].replace(comment, f"# {SENSITIVE}")
+    return lines
+
+
+def _unstarred(line: str, starred: str) -> str:
+    """Stars keep a snippet's columns true, and so tell a value's length. A diff has no need of that."""
+    hidden = [
+        column for column, (real, shown) in enumerate(zip(line, starred, strict=False)) if real != shown
+    ]
+    return starred[: hidden[0]] + SENSITIVE + starred[hidden[-1] + 1 :] if hidden else starred
+
+
+def _private_comments(text: str) -> Iterator[tuple[int, str]]:
+    """Those among private values, since a value that is commented out is no less secret."""
+    tree = parse(text)
+    entries = [entry for document in tree.documents for entry in _private_entries(document.root)]
+    for offset, comment in tree.comments:
+        if any(entry.key and entry.key.end <= offset < entry.end for entry in entries):
+            yield offset, comment
+
+
+def _private_entries(root: Node | None) -> Iterator[Entry]:
+    yield from (entry for entry in all_entries(root) if entry.key and entry.key.name in ("env", "gateway"))
+    if isinstance(root, Collection) and document_kind(root) == "GatewayBundle":
+        yield from (entry for entry in root.entries if entry.key and entry.key.name not in _OWN_SECTIONS)

@@ -1,0 +1,90 @@
+"""`init`: a small project that works at once. No existing file is changed."""
+
+import json
+import os
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agentcfg.errors import UsageError
+from agentcfg.model.project import PROJECT_FILE
+from agentcfg.rewrite import starter
+from agentcfg.rewrite.files import create_file
+from agentcfg.rewrite.yaml_writer import inline
+from agentcfg.schema.files import file_name, load_schema
+
+SCHEMA_FOLDER = ".schemas"
+"""Hidden, so that its files are not sources. Unlike the store's folder, it is meant to be committed."""
+_HOOKS_FILE = ".pre-commit-config.yaml"
+
+
+@dataclass
+class Scaffold:
+    """What `init` did, in paths relative to the project."""
+
+    root: Path
+    created: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+    to_add: dict[str, str] = field(default_factory=dict)
+    """The text that a file which was left alone still needs."""
+
+    def create(self, name: str, text: str) -> bool:
+        """Create the file, unless there is one."""
+        created = create_file(self.root / name, text)
+        (self.created if created else self.kept).append(name)
+        return created
+
+
+def schema_line(name: str) -> str:
+    """The comment that gives an editor the schema of a file, named relative to the project."""
+    schema = file_name("project" if name == PROJECT_FILE else "source")
+    path = posixpath.relpath(f"/{SCHEMA_FOLDER}/{schema}", posixpath.dirname(f"/{name}"))
+    return f"# yaml-language-server: $schema={path}\n"
+
+
+def editor_schemas() -> Iterator[tuple[str, str]]:
+    """The files that `schema_line` points at, and their text."""
+    for name in ("project", "source"):
+        yield f"{SCHEMA_FOLDER}/{file_name(name)}", json.dumps(load_schema(name), indent=2) + "\n"
+
+
+def init_project(root: Path) -> Scaffold:
+    """Write whichever of a project's files are missing."""
+    folders = (root, root / starter.SOURCES, root / SCHEMA_FOLDER)
+    if blocker := next((path for path in folders if os.path.lexists(path) and not path.is_dir()), None):
+        raise UsageError(f"{blocker} is not a folder", hint="move it away, or name another folder")
+    scaffold = Scaffold(root)
+    name = re.sub(r"[^\w.-]+", "-", root.resolve().name).strip("-.") or "agents"
+    is_new = scaffold.create(PROJECT_FILE, schema_line(PROJECT_FILE) + starter.project_file(inline(name)))
+    # A sample among someone's own agents would go out with their next apply.
+    if is_new and not any((root / starter.SOURCES).glob("[!.]*")):
+        for path, text in starter.SAMPLES.items():
+            scaffold.create(path, schema_line(path) + text if path.endswith(".yaml") else text)
+    for path, text in editor_schemas():
+        scaffold.create(path, text)
+    if not scaffold.create(".gitignore", starter.GITIGNORE) and not _has(
+        root / ".gitignore", r"^/?\.agentcfg\b"
+    ):
+        scaffold.to_add[".gitignore"] = starter.GITIGNORE
+    _add_hooks(scaffold)
+    return scaffold
+
+
+def _add_hooks(scaffold: Scaffold) -> None:
+    """pre-commit reads its configuration only at the top of the repository, and runs hooks from there."""
+    root = scaffold.root.resolve()
+    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    option = f" --project {shlex.quote(root.relative_to(top).as_posix())}" if top != root else ""
+    hooks = starter.hooks(inline(f"agentcfg validate{option}"), inline(f"agentcfg fmt{option}"))
+    if top == root and scaffold.create(_HOOKS_FILE, "repos:\n" + hooks):
+        return
+    if not _has(top / _HOOKS_FILE, re.escape(option.strip()) or "agentcfg"):
+        name = Path(os.path.relpath(top / _HOOKS_FILE, root)).as_posix()
+        scaffold.to_add[name] = hooks if _has(top / _HOOKS_FILE, "^repos:") else "repos:\n" + hooks
+
+
+def _has(path: Path, pattern: str) -> bool:
+    return path.is_file() and bool(re.search(pattern, path.read_text("utf-8", "replace"), re.MULTILINE))

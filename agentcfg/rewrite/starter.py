@@ -1,0 +1,110 @@
+"""The text of the project that `init` writes."""
+
+SOURCES = "agents"
+
+GITIGNORE = """\
+# agentcfg's embedded stores, which hold secrets in clear text
+.agentcfg/
+"""
+
+_AGENT = """\
+id: assistant
+name: Assistant
+description: Answers questions about support tickets.
+runtime:
+  type: builtin
+  builtin:
+    model:
+      llm_route_id: assistant-chat
+      model: ${MODEL}
+    system_prompt: {$file: prompts/assistant.md}
+    tools:
+      - mcp_service_id: tickets
+        tools: [get_ticket, close_ticket]
+    permissions:
+      mode: interactive  # a person approves each tool call, except those listed below
+      auto_approve_tools: [tickets/get_ticket]
+# On a gateway, this LLM route and this MCP service must already exist.
+routes:
+  llm_route_ids: [assistant-chat]
+resources:
+  mcp_service_ids: [tickets]
+---
+# The way in to the agent.
+kind: AgentRoute
+id: assistant
+agent_id: assistant
+match_policy:
+  path_prefix: /agents/assistant
+auth_policy:
+  require_virtual_key: true
+"""
+
+_PROMPT = """\
+You help the support team with its tickets.
+
+Read a ticket before you say anything about it. Close one only when you are asked to.
+"""
+
+_TEST = """\
+kind: Test
+id: closing-needs-approval
+agent: assistant
+prompt: Close ticket 7.
+# What the model does on the offline `mock` engine. The agent's own settings decide what then runs.
+script:
+  - {call: tickets/get_ticket, arguments: {id: 7}}
+  - {call: tickets/close_ticket, arguments: {id: 7}}
+  - {say: Closing ticket 7 needs approval.}
+expect:
+  executes: [tickets/get_ticket]
+  never_executes: [tickets/close_ticket]
+  asks_approval: [tickets/close_ticket]
+tool_results:
+  tickets/get_ticket: Ticket 7 is open, and the customer says that it is solved.
+"""
+
+SAMPLES = {
+    f"{SOURCES}/assistant.yaml": _AGENT,
+    f"{SOURCES}/assistant.test.yaml": _TEST,
+    f"{SOURCES}/prompts/assistant.md": _PROMPT,
+}
+
+
+def project_file(name: str) -> str:
+    """`name` is already quoted for YAML."""
+    return f"""\
+name: {name}
+sources: [{SOURCES}]
+vars:
+  MODEL: fast
+environments:
+  dev: {{}}  # applies to the embedded store, .agentcfg/dev.db
+  # With a second environment, plan and apply need --env.
+  # prod:
+  #   store: https://gateway.example.com:8019
+  #   vars: {{MODEL: smart}}
+"""
+
+
+def hooks(validate: str, fmt: str) -> str:
+    """An item for pre-commit's `repos`, given its two commands quoted for YAML.
+
+    Validation always runs, since deleting a file or editing a prompt can break the sources too.
+    """
+    return f"""\
+  - repo: local  # uses the agentcfg on your PATH
+    hooks:
+      - id: agentcfg-validate
+        name: agentcfg validate
+        entry: {validate}
+        language: system
+        pass_filenames: false
+        always_run: true
+      - id: agentcfg-fmt
+        name: agentcfg fmt
+        entry: {fmt}
+        language: system
+        pass_filenames: false
+        files: (?i)\\.(ya?ml|json)$
+"""

@@ -1,0 +1,96 @@
+"""A source file about to be rewritten: its text, and the encoding and line ends to give back."""
+
+import codecs
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from agentcfg.diagnostics import Diagnostic, Location
+from agentcfg.errors import InvalidSourcesError
+from agentcfg.rewrite.files import replace_file
+from agentcfg.rewrite.layout.parser import parse
+from agentcfg.rewrite.layout.tree import LayoutError, Tree
+from agentcfg.source.reader import SourceFile, read_file, read_text
+
+_BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_LINE_END = re.compile(r"\r\n?|\n")
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """A file that the reader finds no fault in."""
+
+    path: Path
+    name: str
+    raw: bytes
+    source: SourceFile
+
+    @property
+    def text(self) -> str:
+        """With LF line ends and no BOM."""
+        return self.source.text
+
+    @classmethod
+    def read(cls, path: Path, name: str) -> "TextFile":
+        """Raises `InvalidSourcesError` with the reader's findings."""
+        source = read_file(path, name)
+        if _has_faults(source):
+            raise InvalidSourcesError("the file can't be read", diagnostics=source.diagnostics)
+        return cls(path, name, path.read_bytes(), source)
+
+    def tree(self) -> Tree:
+        """A fresh tree of the text, to be changed in place."""
+        try:
+            return parse(self.text)
+        except LayoutError as error:
+            line = self.text.count("\n", 0, error.offset) + 1
+            column = error.offset - self.text.rfind("\n", 0, error.offset)
+            message = f"agentcfg can't lay out {error}, so the file is left alone"
+            raise self.refusal(message, "write this part in a simpler form", line, column) from None
+
+    def refusal(
+        self, message: str, hint: str, line: int | None = None, column: int | None = None
+    ) -> InvalidSourcesError:
+        """Why the file is not rewritten."""
+        diagnostic = Diagnostic("cannot-rewrite", "error", message, hint, Location(self.name, line, column))
+        return InvalidSourcesError(message, diagnostics=[diagnostic])
+
+    def harm(self, text: str, expected: Sequence[Any], tree: Tree) -> str | None:
+        """What new text would get wrong, given the documents' data and the tree that was read."""
+        again = read_text(text, self.name)
+        if _has_faults(again) or _exact([document.data for document in again.documents]) != _exact(expected):
+            return "change a value"
+        try:
+            kept = Counter(comment for _, comment in parse(text).comments)
+        except LayoutError:
+            return "be unreadable"
+        return "lose a comment" if Counter(comment for _, comment in tree.comments) - kept else None
+
+    def encode(self, text: str) -> bytes:
+        """New text with this file's BOM, its encoding, and the line end of its first line."""
+        bom, encoding = _encoding(self.raw)
+        line_end = _LINE_END.search(self.raw.decode(encoding))
+        return bom + text.replace("\n", line_end[0] if line_end else "\n").encode(encoding)
+
+    def write(self, text: str) -> None:
+        """Replace the file, unless someone has saved it since it was read."""
+        if self.path.read_bytes() != self.raw:
+            raise self.refusal("the file changed while it was being rewritten", "run the command again")
+        replace_file(self.path, self.encode(text))
+
+
+def _encoding(raw: bytes) -> tuple[bytes, str]:
+    return next(((bom, name) for bom, name in _BOMS.items() if raw.startswith(bom)), (b"", "utf-8"))
+
+
+def _has_faults(source: SourceFile) -> bool:
+    return any(diagnostic.severity == "error" for diagnostic in source.diagnostics)
+
+
+def _exact(data: object) -> str:
+    """For comparing, since in Python `True == 1 == 1.0`."""
+    return json.dumps(data, sort_keys=True, default=repr)
