@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import get_args
 
+from agentcfg.compose.variables import REFERENCE
 from agentcfg.model.desired import Environment
 from agentcfg.model.project import Approval, Requirement, TelegramExecutor
 from agentcfg.plan.model import Risk
@@ -23,6 +24,17 @@ def _without_credentials(channel: TelegramExecutor | None) -> TelegramExecutor |
     return channel.model_copy(update={name: hide_url_credentials(text) for name, text in channel})
 
 
+def _written_channel(environment: Environment) -> TelegramExecutor | None:
+    """With `vars` filled in, so that changing one is a change of the gate. Process variables stay."""
+    approval, values = environment.settings.approval, environment.settings.vars
+    if approval is None or (channel := approval.telegram_executor) is None:
+        return None
+    filled = {
+        name: REFERENCE.sub(lambda match: str(values.get(match[1], match[0])), text) for name, text in channel
+    }
+    return channel.model_copy(update=filled)
+
+
 def wanted_gates(environment: Environment, remembered: Gates, succeeded: Collection[str]) -> Gates:
     """What the project file asks for. Other projects keep their `protect`, unless this one succeeds them."""
     settings, replaced = environment.settings, {environment.project, *succeeded}
@@ -30,7 +42,7 @@ def wanted_gates(environment: Environment, remembered: Gates, succeeded: Collect
     if settings.protect:
         protect[environment.project] = tuple(sorted(set(settings.protect)))
     if approval := _active(settings.approval):
-        channel = _without_credentials(approval.telegram_executor)
+        channel = _without_credentials(_written_channel(environment))
         approval = approval.model_copy(update={"telegram_executor": channel})
     return Gates(approval, protect)
 
@@ -52,11 +64,11 @@ def stricter(remembered: Gates, wanted: Gates) -> Gates:
 
 def approval_in_force(gates: Gates, environment: Environment) -> Approval | None:
     """The gates' approval, ready for use. The ledger keeps no credential, so the file must supply it."""
-    approval, written = gates.approval, environment.settings.approval
+    approval, written = gates.approval, _written_channel(environment)
     if approval is None or (channel := approval.telegram_executor) is None:
         return approval
-    if written and _without_credentials(written.telegram_executor) == channel:
-        return approval.model_copy(update={"telegram_executor": written.telegram_executor})
+    if _without_credentials(written) == channel:
+        return approval.model_copy(update={"telegram_executor": written})
     if any(SENSITIVE in text for _, text in channel):
         return approval.model_copy(update={"telegram_executor": None})
     return approval

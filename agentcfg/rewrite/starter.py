@@ -32,7 +32,7 @@ resources:
 ---
 # The way in to the agent.
 kind: AgentRoute
-id: assistant
+id: assistant-route
 agent_id: assistant
 match_policy:
   path_prefix: /agents/assistant

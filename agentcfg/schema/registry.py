@@ -16,6 +16,7 @@ SCHEMAS = {
     "plan-output": "agentcfg.model.outputs.plan:PlanOutput",
     "plan-file": "agentcfg.model.outputs.plan:PlanFile",
     "apply-output": "agentcfg.model.outputs.plan:ApplyOutput",
+    "approvals-output": "agentcfg.model.outputs.approvals:ApprovalsOutput",
     "history-output": "agentcfg.model.outputs.plan:HistoryOutput",
 }
 """`schemas/<name>.schema.json`, from a pydantic model or a `typing_extensions.TypedDict`."""

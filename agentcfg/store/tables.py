@@ -19,6 +19,13 @@ TABLES = (
     """CREATE TABLE agentcfg_history (
         store TEXT NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL,
         PRIMARY KEY (store, number))""",
+    """CREATE TABLE agentcfg_requests (
+        store TEXT NOT NULL, number INTEGER NOT NULL, correlation_id TEXT NOT NULL, plan_id TEXT NOT NULL,
+        status TEXT NOT NULL, body TEXT NOT NULL,
+        PRIMARY KEY (store, number))""",
+    # The one approval request of a store that awaits typed text.
+    """CREATE TABLE agentcfg_prompts (
+        store TEXT NOT NULL PRIMARY KEY, correlation_id TEXT NOT NULL, message_id BIGINT NOT NULL)""",
 )
 
 to_json = json.JSONEncoder(separators=(",", ":")).encode

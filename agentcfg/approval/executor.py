@@ -1,0 +1,162 @@
+"""telegram-executor's side of the wire: what is sent to it, and what its callback means."""
+
+import json
+import math
+import os
+import re
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import SplitResult, urlsplit
+
+from agentcfg.approval import request as requests
+from agentcfg.approval.request import APPROVE, OPTIONS, REJECT, TIMED_OUT, Entry, Result
+from agentcfg.compose.variables import expand_setting
+from agentcfg.errors import AgentcfgError
+from agentcfg.model.project import TelegramExecutor
+from agentcfg.text import hide_url_credentials, printable
+
+TOOL = "agentcfg_apply"
+CHAT = "telegram chat"
+"""Stands for the approver. The executor does not say who pressed the button."""
+
+SEND_SECONDS = 30.0
+_LONGEST_RESPONSE = 2**16
+# Telegram counts up to two units a character, and takes 4,096 with the executor's own labels.
+_LONGEST_QUESTION, _LONGEST_CONTEXT = 400, 1400
+_PLAIN_REASON = re.compile(r"[a-z0-9 ._<=\[\]-]{1,80}")
+
+
+class ChannelError(AgentcfgError):
+    """The question could not be put to the chat."""
+
+    rule = "approval-channel"
+
+
+@dataclass(frozen=True)
+class Endpoints:
+    """`approval.telegram_executor`, filled in and checked."""
+
+    executor: SplitResult
+    callback: SplitResult
+    host: str
+    port: int
+
+    @classmethod
+    def of(cls, settings: TelegramExecutor) -> "Endpoints":
+        """Raises `ChannelError` for a setting that can't work. No message repeats a value."""
+        listen = _url("//" + _filled("listen", settings.listen))
+        if listen is None or not listen.port or listen.path:
+            raise ChannelError(f"{_key('listen')} is not host:port", hint="write it like `0.0.0.0:8090`")
+        executor, callback = (_http_url(name, getattr(settings, name)) for name in ("url", "callback_url"))
+        return cls(executor, callback, listen.hostname or "", listen.port)
+
+    @property
+    def name(self) -> str:
+        """The executor, without credentials."""
+        return f"the telegram-executor at {self.executor.netloc.rpartition('@')[2]}"
+
+
+def _key(name: str) -> str:
+    return f"`approval.telegram_executor.{name}`"
+
+
+def _filled(name: str, text: str) -> str:
+    """From the process alone. If `vars` counted here, a commit could redirect a remembered gate."""
+
+    def value(variable: str) -> str:
+        if not os.environ.get(variable):
+            hint = f"set {variable} in the environment of `apply`"
+            raise ChannelError(f"{_key(name)} needs `${{{variable}}}`, which is not set", hint=hint)
+        return os.environ[variable]
+
+    return expand_setting(text, value).strip()
+
+
+def _url(text: str) -> SplitResult | None:
+    try:
+        url = urlsplit(text)
+        return url if url.port != 0 else None  # asking for the port also checks it
+    except ValueError:
+        return None
+
+
+def _http_url(name: str, text: str) -> SplitResult:
+    url = _url(_filled(name, text))
+    if url is None or url.scheme not in ("http", "https") or not url.hostname:
+        raise ChannelError(f"{_key(name)} is not an http(s) URL", hint="write it like `https://host:8080`")
+    return url
+
+
+def _below(url: SplitResult, segment: str) -> str:
+    return url._replace(path=f"{url.path.rstrip('/')}/{segment}", fragment="").geturl()
+
+
+def _shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def send(endpoints: Endpoints, entry: Entry, chat_id: str, secret: str) -> str:
+    """Put the question to the chat, and return it as it was sent."""
+    wording = entry.request.wording
+    question = _shortened(wording.question, _LONGEST_QUESTION)
+    context = _shortened(wording.context, _LONGEST_CONTEXT)
+    body = {
+        "correlation_id": chat_id,
+        "tool": {"name": TOOL},
+        "arguments": {"question": question, "context": context, "options": OPTIONS, "allow_custom": False},
+        "markup": "markdown",  # Telegram refuses what the executor writes as `html`
+        "timeout_sec": max(math.ceil(entry.expires_at - requests.now()), 1),
+        "callback": {"url": _below(endpoints.callback, secret)},
+    }
+    code, reply = _post(endpoints, body)
+    # 202 alone is not acceptance: it also carries a duplicate id, or Telegram's refusal.
+    if code != 202 or str(reply.get("status")).strip().lower() != "pending":
+        reason = str(reply.get("result", ""))
+        said = f": {reason}" if _PLAIN_REASON.fullmatch(reason) else ""  # more might repeat the secret
+        raise ChannelError(f"{endpoints.name} did not take the request (HTTP {code}{said})")
+    return f"{question}\n\n{context}"
+
+
+def _post(endpoints: Endpoints, body: object) -> tuple[int, dict[str, Any]]:
+    import httpx
+
+    executor = endpoints.executor
+    url = executor.geturl() if executor.path.endswith("/execute") else _below(executor, "execute")
+    headers, received = {"content-type": "application/json"}, b""
+    try:
+        with httpx.stream(
+            "POST", url, content=json.dumps(body), headers=headers, timeout=SEND_SECONDS
+        ) as reply:
+            for chunk in reply.iter_bytes():
+                if len(received := received + chunk) > _LONGEST_RESPONSE:
+                    break
+    except httpx.TimeoutException:
+        raise ChannelError(f"{endpoints.name} did not answer within {SEND_SECONDS:g} s") from None
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
+        fault = "has a certificate that is not trusted" if "CERTIFICATE" in str(error) else "can't be reached"
+        raise ChannelError(f"{endpoints.name} {fault}") from None
+    return reply.status_code, json_object(received) or {}
+
+
+def json_object(content: bytes) -> dict[str, Any] | None:
+    """None unless the content is a JSON object."""
+    try:
+        value = json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def read_callback(body: dict[str, Any]) -> Result | None:
+    """What a callback says, or None if it is not one. The option's text is never looked at."""
+    status, result = body.get("status"), body.get("result")
+    if status == "error":
+        note = TIMED_OUT if result == TIMED_OUT else "the executor reported an error"
+        return Result("error", channel="telegram-executor", note=note)
+    if status != "success" or not isinstance(result, dict):
+        return None
+    index = result.get("selected_index")
+    if type(index) is int and index in (APPROVE, REJECT) and result.get("custom", False) is False:
+        return Result("success", index, CHAT, "telegram-executor")
+    typed = hide_url_credentials(printable(str(result.get("selected_option") or "")))
+    return Result("success", None, CHAT, "telegram-executor", _shortened(typed, _LONGEST_QUESTION))

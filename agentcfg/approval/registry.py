@@ -1,0 +1,161 @@
+"""Requests by correlation id, kept in the ledger so that they outlive a process.
+
+The registry only keeps books: it neither checks nor expires anything. Each operation is one transaction.
+A resolved entry is no longer live, but stays on record.
+"""
+
+import json
+from contextlib import AbstractContextManager
+from dataclasses import asdict, replace
+from typing import NamedTuple
+
+from agentcfg.approval import request as requests
+from agentcfg.approval.request import Entry, Request, Result, Wording
+from agentcfg.errors import RefusedError
+from agentcfg.store.ledger import Ledger
+from agentcfg.store.tables import from_column, to_column, to_json
+
+_SAVE = """INSERT INTO agentcfg_requests (store, number, correlation_id, plan_id, status, body)
+    VALUES (?, ?, ?, ?, ?, ?)
+    ON CONFLICT (store, number) DO UPDATE SET status = excluded.status, body = excluded.body"""
+_TAKE_SLOT = """INSERT INTO agentcfg_prompts (store, correlation_id, message_id) VALUES (?, ?, ?)
+    ON CONFLICT (store)
+    DO UPDATE SET correlation_id = excluded.correlation_id, message_id = excluded.message_id"""
+
+
+class Prompted(NamedTuple):
+    """An entry, and the id of the message that prompts for its typed answer. 0 is no message."""
+
+    entry: Entry
+    prompt_message_id: int
+
+
+class Registry:
+    """The approval requests of one store. Of all of them, one at a time may await typed text."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._database, self._store = ledger.database, ledger.key
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Make several operations one."""
+        return self._database.transaction()
+
+    def add(self, request: Request) -> Entry:
+        """Register a request, unless a live one has its id."""
+        with self.transaction():
+            if self.get(request.correlation_id):
+                raise RefusedError("execution already exists", rule="duplicate-request")
+            sql = "SELECT max(number) FROM agentcfg_requests WHERE store = ?"
+            [(last,)] = self._database.query(sql, (self._store,))
+            created = requests.now()
+            return self.save(Entry((last or 0) + 1, request, created, created + request.timeout))
+
+    def get(self, correlation_id: str) -> Entry | None:
+        """The live entry with this id."""
+        return self._newest("correlation_id = ? AND status = 'pending'", to_column(correlation_id))
+
+    def set_message(self, correlation_id: str, message_id: int, text: str) -> None:
+        """Record the message that put the question. An unknown id is ignored."""
+        with self.transaction():
+            if entry := self.get(correlation_id):
+                self.save(replace(entry, message_id=message_id, message_text=text))
+
+    def start_custom_input(self, correlation_id: str) -> int | None:
+        """Take the prompt. Returns the prompt message of the request that loses it, or 0; None if unknown."""
+        with self.transaction():
+            if not (entry := self.get(correlation_id)):
+                return None
+            owner, _ = self._slot()
+            previous = self.clear_prompt(owner) if owner is not None and owner != correlation_id else 0
+            self._database.execute(_TAKE_SLOT, (self._store, to_column(correlation_id), 0))
+            self.save(replace(entry, awaiting_text=True))
+            return previous
+
+    def set_prompt_message(self, correlation_id: str, message_id: int) -> None:
+        """Record the prompt's message, if this request has the prompt."""
+        sql = "UPDATE agentcfg_prompts SET message_id = ? WHERE store = ? AND correlation_id = ?"
+        self._database.execute(sql, (message_id, self._store, to_column(correlation_id)))
+
+    def current_prompt(self) -> Prompted | None:
+        """The request that awaits typed text."""
+        with self._database.reading():
+            owner, message_id = self._slot()
+            entry = None if owner is None else self.get(owner)
+        return Prompted(entry, message_id) if entry and entry.awaiting_text else None
+
+    def clear_prompt(self, correlation_id: str) -> int:
+        """Give up the prompt and return its message, or 0 if another has it. The request stays pending."""
+        with self.transaction():
+            if (message_id := self._release_slot(correlation_id)) is None:
+                return 0
+            if entry := self.get(correlation_id):
+                self.save(replace(entry, awaiting_text=False))
+            return message_id
+
+    def resolve(self, correlation_id: str, result: Result) -> Prompted | None:
+        """End a live request. Of any number who try at once, all but one get None."""
+        with self.transaction():
+            if not (entry := self.get(correlation_id)):
+                return None
+            resolved = self.save(replace(entry, result=result, resolved_at=requests.now()))
+            return Prompted(resolved, self._release_slot(correlation_id) or 0)
+
+    def save(self, entry: Entry) -> Entry:
+        """Store an entry that was read in this same transaction."""
+        names = map(to_column, (entry.request.correlation_id, entry.request.plan_id))
+        self._database.execute(
+            _SAVE, (self._store, entry.number, *names, entry.result.status, to_json(asdict(entry)))
+        )
+        return entry
+
+    def reload(self, entry: Entry) -> Entry:
+        """The entry as it stands now, live or not."""
+        if found := self._newest("number = ?", entry.number):
+            return found
+        raise self._database.damaged("an approval request has vanished")
+
+    def latest(self, plan_id: str) -> Entry | None:
+        """The newest request for a plan, live or not."""
+        return self._newest("plan_id = ?", to_column(plan_id))
+
+    def names(self) -> list[tuple[str, str]]:
+        """The plan id and correlation id of every request."""
+        sql = "SELECT plan_id, correlation_id FROM agentcfg_requests WHERE store = ? ORDER BY number"
+        return [
+            (from_column(plan), from_column(name)) for plan, name in self._database.query(sql, (self._store,))
+        ]
+
+    def entries(self) -> list[Entry]:
+        """Every request, the newest first."""
+        sql = "SELECT body FROM agentcfg_requests WHERE store = ? ORDER BY number DESC"
+        return [self._decode(body) for (body,) in self._database.query(sql, (self._store,))]
+
+    def _newest(self, condition: str, value: str | int) -> Entry | None:
+        sql = (
+            f"SELECT body FROM agentcfg_requests WHERE store = ? AND {condition} ORDER BY number DESC LIMIT 1"
+        )
+        rows = self._database.query(sql, (self._store, value))
+        return self._decode(rows[0][0]) if rows else None
+
+    def _slot(self) -> tuple[str | None, int]:
+        sql = "SELECT correlation_id, message_id FROM agentcfg_prompts WHERE store = ?"
+        rows = self._database.query(sql, (self._store,))
+        return (from_column(rows[0][0]), rows[0][1]) if rows else (None, 0)
+
+    def _release_slot(self, correlation_id: str) -> int | None:
+        owner, message_id = self._slot()
+        if owner != correlation_id:
+            return None
+        self._database.execute("DELETE FROM agentcfg_prompts WHERE store = ?", (self._store,))
+        return message_id
+
+    def _decode(self, text: str) -> Entry:
+        try:
+            body = json.loads(text)
+            request = Request(**body["request"] | {"wording": Wording(**body["request"]["wording"])})
+            callbacks = tuple((name, digest) for name, digest in body["callbacks"])
+            return Entry(
+                **body | {"request": request, "result": Result(**body["result"]), "callbacks": callbacks}
+            )
+        except (ValueError, TypeError, KeyError):
+            raise self._database.damaged("an approval request can't be read") from None

@@ -1,0 +1,65 @@
+"""What `apply` does before it takes the lock: ask, and perhaps wait."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from agentcfg.approval.desk import expire, open_request, refusal, standing_request
+from agentcfg.approval.registry import Registry
+from agentcfg.approval.request import Entry, Wording
+from agentcfg.plan.model import Plan
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
+
+
+def seek_approval(
+    registry: Registry,
+    plan: Plan,
+    requester: str,
+    wording: Wording,
+    *,
+    wait: bool,
+    on_pending: Callable[[Entry], None] = lambda entry: None,
+) -> Entry:
+    """The plan's request: approved, or without `wait` perhaps pending. Any other end is raised.
+
+    Only a wait asks in the chat. Otherwise nobody would be listening when its buttons were pressed.
+    """
+    standing = standing_request(registry, plan)
+    if standing and standing.state == "approved":
+        return standing
+    with ExitStack() as channels:
+        ask_in_chat = _open_chat(registry, plan, channels) if wait else None
+        entry = open_request(registry, plan, requester, wording)
+        if ask_in_chat:
+            ask_in_chat(entry)
+        if entry.state == "pending":
+            on_pending(entry)
+        if wait:
+            entry = _answered(registry, entry)
+    if not entry.is_open:
+        expire(registry, entry)
+        raise refusal(entry)
+    return entry
+
+
+def _open_chat(registry: Registry, plan: Plan, channels: ExitStack) -> Callable[[Entry], None] | None:
+    if not (plan.approval and plan.approval.telegram_executor):
+        return None
+    from agentcfg.approval.chat import Chat
+    from agentcfg.approval.executor import Endpoints
+    from agentcfg.approval.listener import listening
+
+    endpoints = Endpoints.of(plan.approval.telegram_executor)
+    chat = Chat(registry, endpoints)
+    channels.enter_context(listening(endpoints.host, endpoints.port, chat.receive))
+    return chat.ask
+
+
+def _answered(registry: Registry, entry: Entry) -> Entry:
+    """Every channel writes its answer to the ledger, so that is the one place to watch."""
+    pause = _FIRST_PAUSE
+    while (entry := registry.reload(entry)).state == "pending":
+        time.sleep(pause)
+        pause = min(pause * 1.2, _LONGEST_PAUSE)
+    return entry

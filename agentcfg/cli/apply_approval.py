@@ -1,0 +1,47 @@
+"""The step of `agentcfg apply` that asks for approval, and tells the requester what happens next."""
+
+from collections.abc import Iterator
+
+from agentcfg.approval.desk import outcome, standing_request
+from agentcfg.approval.registry import Registry
+from agentcfg.approval.request import Entry
+from agentcfg.approval.waiting import seek_approval
+from agentcfg.cli.output import print_lines
+from agentcfg.compose.project import Options
+from agentcfg.errors import AgentcfgError
+from agentcfg.plan.model import Plan
+from agentcfg.render.approvals import pending_text, request_wording
+from agentcfg.store.connect import Target
+from agentcfg.text import hide_url_credentials
+
+
+def obtain_approval(plan: Plan, target: Target, actor: str, options: Options, *, wait: bool) -> bool:
+    """Whether the plan is approved. If not, its request is pending."""
+    registry = Registry(target.ledger)
+    earlier = standing_request(registry, plan)
+    has_chat = bool(plan.approval and plan.approval.telegram_executor)
+
+    def announce(entry: Entry) -> None:
+        lines = list(pending_text(entry, list(_same_ledger(options))))
+        if earlier and earlier.number != entry.number:
+            lines.append(f"This is a new request: {outcome(earlier)}.")
+        if not wait:
+            lines.append("Nothing was changed. Once it is approved, run this command again.")
+        if has_chat:
+            lines.append("It is also in the chat." if wait else "To ask in the chat too, add --wait.")
+        print_lines(lines, err=True)
+
+    try:
+        entry = seek_approval(
+            registry, plan, actor, request_wording(plan, actor), wait=wait, on_pending=announce
+        )
+    except KeyboardInterrupt:
+        hint = "a pending request stays open: run this command again to go on waiting"
+        raise AgentcfgError("interrupted; nothing was changed", hint=hint, rule="interrupted") from None
+    return entry.result.status == "success"
+
+
+def _same_ledger(options: Options) -> Iterator[str]:
+    for name in ("project", "env", "store", "ledger"):
+        if (value := getattr(options, name)) is not None:
+            yield from (f"--{name}", hide_url_credentials(str(value)))

@@ -1,0 +1,67 @@
+"""Answering an approval request on a terminal. Everything here goes to stderr."""
+
+import sys
+from collections.abc import Sequence
+
+import click
+
+from agentcfg.approval.desk import check_approver
+from agentcfg.approval.registry import Registry
+from agentcfg.approval.request import APPROVE, OPTIONS, Entry
+from agentcfg.cli.output import print_lines
+from agentcfg.errors import RefusedError, UsageError
+from agentcfg.render.approvals import request_text, requests_table
+
+
+def pick(registry: Registry) -> Entry:
+    """One of the pending requests."""
+    if sys.stdin is None or not sys.stdin.isatty():
+        hint = "`agentcfg approvals list` shows the open requests"
+        raise UsageError("give a plan id, since there is no terminal on which to choose", hint=hint)
+    pending = [entry for entry in registry.entries() if entry.state == "pending"]
+    if not pending:
+        hint = "use the --env and --ledger that apply had"
+        raise RefusedError("no request is waiting for an answer", hint=hint, rule="unknown-request")
+    if len(pending) == 1:
+        return pending[0]
+    print_lines(requests_table(pending, numbered=True), err=True)
+    return pending[_choose("Which request?", [entry.request.plan_id for entry in pending])]
+
+
+def choose_option(entry: Entry, name: str) -> int:
+    """Show the plan, and ask. There is no default: only a typed choice counts."""
+    options = [f"  {number}. {option}" for number, option in enumerate(OPTIONS, 1)]
+    print_lines([*request_text(entry), "", [(entry.request.wording.question, "bold")], *options], err=True)
+    choice = _choose("Your answer?", OPTIONS)
+    if choice == APPROVE:
+        check_approver(entry, name)
+    return choice
+
+
+def take_note(registry: Registry, entry: Entry) -> str:
+    """Ask for a note. Meanwhile the request has the registry's prompt, which tells others of it."""
+    registry.start_custom_input(entry.request.correlation_id)
+    try:
+        return _read("A note, if you like: ")
+    finally:
+        registry.clear_prompt(entry.request.correlation_id)
+
+
+def _choose(question: str, names: Sequence[str]) -> int:
+    words = {name.lower(): index for index, name in enumerate(names)}
+    words |= {str(index + 1): index for index in range(len(names))}
+    while typed := _read(f"{question} [1-{len(names)}, or Enter to leave] ").lower():
+        if typed in words:
+            return words[typed]
+    raise _left()
+
+
+def _read(prompt: str) -> str:
+    click.echo(prompt, err=True, nl=False)
+    if not (line := sys.stdin.readline()):
+        raise _left()
+    return line.strip()
+
+
+def _left() -> RefusedError:
+    return RefusedError("no answer was given, so the request stays pending", rule="not-confirmed")

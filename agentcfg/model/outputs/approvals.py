@@ -1,0 +1,34 @@
+"""What `approvals` prints."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+
+class RequestOutput(TypedDict):
+    """One approval request. Times are UTC. `summary` and `plan` are masked text for people."""
+
+    plan_id: str
+    correlation_id: str
+    status: Literal["pending", "approved", "rejected", "expired", "failed", "used"]
+    project: str
+    environment: str
+    requested_by: str
+    requested_at: str
+    expires_at: str
+    asked_in_chat: bool
+    answered_by: str | None
+    answered_at: str | None
+    channel: Literal["command", "telegram-executor"] | None
+    note: str
+    used_at: str | None
+    summary: str
+    plan: str
+
+
+class ApprovalsOutput(TypedDict):
+    """Requests, the newest first. `show`, `approve` and `reject` print the one that they were about."""
+
+    format_version: Literal[1]
+    store: str
+    requests: list[RequestOutput]

@@ -1,0 +1,133 @@
+"""Approval requests: what approvers are asked, and the ledger's requests as text and as JSON."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+from agentcfg.approval.request import Entry, Wording
+from agentcfg.model.outputs.approvals import ApprovalsOutput, RequestOutput
+from agentcfg.plan.model import Plan
+from agentcfg.render.lines import Line, Span, paint, table
+from agentcfg.render.plan_text import plan_text
+from agentcfg.text import plural, printable, quote
+
+_STYLES = {"pending": "yellow", "approved": "green", "rejected": "red", "failed": "red"}
+_ROOM_FOR_RISKS = 1000
+"""In characters. A chat message is short, and must have room left to say what it leaves out."""
+
+
+def request_wording(plan: Plan, requester: str) -> Wording:
+    """What to ask about a plan."""
+    what = plural(len(plan.changes), "change") if plan.changes else "looser gates"
+    where = f"environment {quote(plan.environment)} of {quote(plan.project)}"
+    question = f"Apply {what} to {where}? Asked by {quote(requester)}."
+    return Wording(
+        printable(question), "\n".join(map(printable, _context(plan))), "\n".join(map(paint, plan_text(plan)))
+    )
+
+
+def _context(plan: Plan) -> Iterator[str]:
+    counts = ", ".join(f"{plan.count(action):,} to {action}" for action in ("create", "update", "delete"))
+    yield f"{counts}, {plural(len(plan.risks), 'risk')}"
+    risks = sorted(plan.risks, key=lambda risk: risk.rule not in ("gate-loosened", "deleted"))
+    lines = [f"! {risk.message}" for risk in risks] + [f"{item.action} {item.key}" for item in plan.changes]
+    room = _ROOM_FOR_RISKS
+    for shown, line in enumerate(lines):
+        if (room := room - len(printable(line)) - 1) < 0:
+            left_out = max(len(risks) - shown, 0)
+            yield f"... and {plural(len(lines) - shown, 'more line')}, with {plural(left_out, 'risk')}"
+            break
+        yield line
+    yield f"Store: {quote(plan.store, 150)}"
+    yield f"Whole plan: agentcfg approvals show {plan.id[:12]}"
+
+
+def pending_text(entry: Entry, options: Sequence[str]) -> Iterator[Line]:
+    """What a requester is told. `options` are those that lead an approver to the same ledger."""
+    request = entry.request
+    yield ""
+    yield [("Waiting for approval", "bold yellow"), f" until {_readable(entry.expires_at)} UTC."]
+    yield f"Someone other than {quote(request.requester)} can answer with:"
+    for verb in ("show", "approve"):
+        yield "  " + shlex.join(["agentcfg", "approvals", verb, request.plan_id, *options])
+
+
+def requests_table(entries: Sequence[Entry], *, numbered: bool = False) -> Iterator[Line]:
+    """One line a request."""
+    header = ["PLAN", "STATUS", "PROJECT", "ASKED BY", "EXPIRES (UTC)", "ANSWERED BY", "CHANGES"]
+    rows = [_row(entry) for entry in entries]
+    if numbered:
+        return table(["#", *header], [[str(number), *row] for number, row in enumerate(rows, 1)])
+    return table(header, rows)
+
+
+def _row(entry: Entry) -> list[Span]:
+    request = entry.request
+    return [
+        request.plan_id,
+        _status(entry),
+        f"{request.project}/{request.environment}",
+        request.requester,
+        _readable(entry.expires_at),
+        entry.result.by or "-",
+        request.wording.context.partition("\n")[0],
+    ]
+
+
+def _status(entry: Entry) -> Span:
+    return entry.state, _STYLES.get(entry.state, "dim")
+
+
+def request_text(entry: Entry) -> Iterator[Line]:
+    """The plan as the requester saw it, and then where the request stands."""
+    request, result = entry.request, entry.result
+    yield from request.wording.details.split("\n")
+    yield ""
+    yield ["Status:    ", _status(entry)]
+    yield f"Project:   {request.project}/{request.environment}"
+    yield f"Asked:     {_readable(entry.created_at)} UTC by {request.requester}"
+    yield f"Expires:   {_readable(entry.expires_at)} UTC"
+    yield f"Request:   {request.correlation_id}{' (also posted in the chat)' * bool(entry.message_id)}"
+    if result.by and entry.resolved_at:
+        yield f"Answered:  {_readable(entry.resolved_at)} UTC by {result.by}"
+    if result.note:
+        yield f"Note:      {result.note}"
+    if entry.used_at:
+        yield f"Used:      {_readable(entry.used_at)} UTC"
+    if entry.awaiting_text and entry.state == "pending":
+        yield "Someone has begun to answer it."
+
+
+def approvals_json(store: str, entries: Sequence[Entry]) -> ApprovalsOutput:
+    """What every `approvals` command prints with `--format json`."""
+    return {"format_version": 1, "store": store, "requests": [_request(entry) for entry in entries]}
+
+
+def _request(entry: Entry) -> RequestOutput:
+    request, result = entry.request, entry.result
+    return {
+        "plan_id": request.plan_id,
+        "correlation_id": request.correlation_id,
+        "status": entry.state,
+        "project": request.project,
+        "environment": request.environment,
+        "requested_by": request.requester,
+        "requested_at": _stamp(entry.created_at),
+        "expires_at": _stamp(entry.expires_at),
+        "asked_in_chat": bool(entry.message_id),
+        "answered_by": result.by,
+        "answered_at": _stamp(entry.resolved_at) if entry.resolved_at and result.by else None,
+        "channel": result.channel,
+        "note": result.note,
+        "used_at": _stamp(entry.used_at) if entry.used_at else None,
+        "summary": request.wording.context,
+        "plan": request.wording.details,
+    }
+
+
+def _stamp(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _readable(seconds: float) -> str:
+    return _stamp(seconds)[:-1].replace("T", " ")

@@ -1,0 +1,93 @@
+import os
+import pty
+
+import pytest
+
+from agentcfg.approval.registry import Registry
+from agentcfg.approval.request import Request, Wording
+from agentcfg.compiler import load_environment
+from agentcfg.compose.project import Options
+from agentcfg.store.connect import open_target
+
+
+def on_a_terminal(gated, *arguments, typed):
+    """The exit code and stderr of a command whose stdin is a terminal."""
+    keyboard, terminal = pty.openpty()
+    try:
+        process = gated.spawn(*arguments, stdin=terminal)
+        os.write(keyboard, typed.encode())
+        _, err = process.communicate(timeout=60)
+    finally:
+        os.close(keyboard)
+        os.close(terminal)
+    return process.returncode, err
+
+
+def test_without_an_id_it_offers_the_requests_and_the_options_and_takes_a_note(gated):
+    older = gated.ask()
+    gated.give_tools("another")
+    newer = gated.ask()
+    code, err = on_a_terminal(
+        gated, "approvals", "approve", "--as", "bo", typed="9\n2\nmaybe\n1\nLooks fine\n"
+    )
+    assert code == 0
+    assert all(text in err for text in (older, newer, "tickets/close_ticket", "1. Approve", "2. Reject"))
+    answers = [(entry["plan_id"], entry["status"], entry["note"]) for entry in gated.requests()]
+    assert answers == [(newer, "pending", ""), (older, "approved", "Looks fine")]
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "code", "status"),
+    [
+        ("bo", "reject\n\n", 0, "rejected"),
+        ("bo", "\n", 1, "pending"),
+        ("bo", "1\n\x04", 1, "pending"),
+        ("ann lee", "1\n\n", 1, "pending"),
+    ],
+)
+def test_only_a_finished_choice_by_someone_else_counts(gated, name, typed, code, status):
+    plan_id = gated.ask()
+    assert on_a_terminal(gated, "approvals", "approve", "--as", name, typed=typed)[0] == code
+    assert gated.statuses() == [status]
+    assert "begun to answer" not in gated.ws.run("approvals", "show", plan_id, code=0).out
+
+
+def test_on_a_terminal_apply_asks_before_it_opens_a_request(gated):
+    assert (on_a_terminal(gated, "apply", typed="n\n")[0], gated.statuses()) == (1, [])
+    assert (on_a_terminal(gated, "apply", typed="y\n")[0], gated.statuses()) == (3, ["pending"])
+
+
+@pytest.mark.parametrize("verb", ["show", "approve", "reject"])
+def test_without_a_terminal_an_id_is_needed(gated, verb):
+    gated.ask()
+    assert "give a plan id" in gated.ws.run("approvals", verb, code=64).err
+    assert gated.statuses() == ["pending"]
+
+
+def test_a_request_is_found_by_the_start_of_its_plan_id_or_by_its_correlation_id(ws):
+    with open_target(load_environment(Options())) as target:
+        for plan_id in ("abcd11", "abcd22"):
+            request = Request(f"ffff-{plan_id}", plan_id, "p", "e", "ann", Wording("", "", ""), 600)
+            Registry(target.ledger).add(request)
+    for name in ("ABCD2", "abcd22", "ffff-abcd22"):
+        assert (
+            ws.run("approvals", "show", name, "--format", "json").json["requests"][0]["plan_id"] == "abcd22"
+        )
+    assert "abcd11 or abcd22" in ws.run("approvals", "approve", "abcd", code=64).err
+    assert "too short" in ws.run("approvals", "approve", "", code=64).err
+    unknown = ws.run("approvals", "approve", "%%%%", "--format", "json", code=1).json
+    assert unknown["diagnostics"][0]["rule"] == "unknown-request"
+
+
+def test_list_shows_open_requests_unless_asked_for_all(gated):
+    plan_id = gated.ask()
+    assert plan_id in gated.ws.run("approvals", "list", code=0).out
+    gated.answer("reject", plan_id)
+    assert gated.ws.run("approvals", "list", code=0).out == ""
+    assert "rejected" in gated.ws.run("approvals", "list", "--all", code=0).out
+
+
+def test_looking_creates_no_ledger(ws):
+    assert ws.run("approvals", "list", "--format", "json", code=0).json["requests"] == []
+    ws.run("approvals", "approve", "abcd", code=1)
+    assert not list(ws.root.iterdir())
