@@ -1,16 +1,20 @@
 """The compiler's entry points."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import getitem
+from typing import Any
 
 from agentcfg.compiler.build import Build, Built
 from agentcfg.compiler.sources import Sources
 from agentcfg.compose.project import Options, load_project
-from agentcfg.diagnostics import Diagnostic
+from agentcfg.diagnostics import Diagnostic, Finding, KeyPath, Severity
 from agentcfg.errors import InvalidSourcesError
 from agentcfg.model.desired import Desired, DesiredObject, DesiredTest, Environment
 from agentcfg.model.objects import Key
+from agentcfg.model.scalars import trim
 from agentcfg.model.secrets import SecretPath, marked_paths
 from agentcfg.text import plural
 
@@ -109,8 +113,22 @@ def _selected(build: Build) -> list[Key]:
 
 def _desired(build: Build, key: Key) -> DesiredObject:
     built = build.objects[key]
-    diagnose = partial(build.report.diagnose, built.unit)
+    diagnose = partial(_diagnose, build, built)
     return DesiredObject(key, built.value, built.marked, _secret_paths(built), diagnose)
+
+
+def _diagnose(build: Build, built: Built, finding: Finding, severity: Severity) -> Diagnostic:
+    """Later stages count the items of an id list after its blanks and repeats have gone."""
+    if finding.path and isinstance(finding.path[-1], int):
+        with suppress(LookupError, TypeError, ValueError, AttributeError):
+            name = _at(built.marked.to_wire(), finding.path)
+            written = [trim(item) for item in _at(built.unit.expanded.data, finding.path[:-1])]
+            finding = finding._replace(path=(*finding.path[:-1], written.index(name)))
+    return build.report.diagnose(built.unit, finding, severity)
+
+
+def _at(data: Any, path: KeyPath) -> Any:
+    return reduce(getitem, path, data)
 
 
 def _secret_paths(built: Built) -> frozenset[SecretPath]:

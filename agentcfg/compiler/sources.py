@@ -1,5 +1,6 @@
 """Reading a project's sources, once for all its environments."""
 
+from agentcfg.compiler.parallel import parallel_map
 from agentcfg.compiler.report import Report
 from agentcfg.compose.entries import Shelf
 from agentcfg.compose.layers import Composer
@@ -18,7 +19,9 @@ class Sources:
         self.project, self.report = project, Report(project)
         self.files, problems = project.source_files()
         self.report.add(problems)
-        self.shelf = Shelf(project, (read_file(path, project.tree.name(path)) for path in self.files))
+        self.shelf = Shelf(
+            project, parallel_map(lambda path: read_file(path, project.tree.name(path)), self.files)
+        )
         self.composer = Composer(
             self.shelf, lambda entry, found: self.report.in_document(entry.document, found)
         )

@@ -65,11 +65,6 @@ class Origin:
         names = REFERENCE.findall(self.written) if live else ()
         return {name: scope.variables[name] for name in names if name in scope.variables}
 
-    def whole_variable(self, scope: Scope) -> tuple[str, Variable] | None:
-        """The var that is the whole of the value."""
-        variables = self.variables(scope).items()
-        return next((pair for pair in variables if self.written == f"${{{pair[0]}}}"), None)
-
 
 class Tracer:
     """Finds origins."""

@@ -10,7 +10,6 @@ from agentcfg.rewrite.layout.parser import parse
 from agentcfg.rewrite.layout.tree import Collection, Entry, Node, all_entries
 from agentcfg.rewrite.yaml_writer import dump_yaml
 from agentcfg.source.reader import read_text
-from agentcfg.source.snippets import Snippets
 from agentcfg.text import SENSITIVE, hide_url_credentials
 
 _OWN_SECTIONS = ("apiVersion", "kind", "agents", "agentRoutes", "acpServices", "acpRoutes")
@@ -62,7 +61,7 @@ def _is_harmless(value: Any, key: str) -> bool:
 
 
 def _masked_lines(text: str) -> list[str]:
-    snippets = Snippets(text, read_text(text, "").roots)
+    snippets = read_text(text, "").snippets
     lines = [_unstarred(line, snippets.line(number)) for number, line in enumerate(text.split("\n"))]
     for offset, comment in _private_comments(text):
         number = text.count("\n", 0, offset)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any, TypeVar
 
 from _ruamel_yaml import CParser
@@ -12,6 +13,7 @@ from ruamel.yaml.events import ScalarEvent
 from agentcfg.model.scalars import well_formed
 
 NextEvent = Callable[[], Any]
+"""Gives each event in turn, and then None."""
 T = TypeVar("T")
 
 # YAML 1.2 and JSON take these as ordinary text. Both parsers refuse them, or fold them as line breaks.
@@ -32,7 +34,11 @@ def parse(text: str, consume: Callable[[NextEvent], T], *, pure: bool = False) -
     if not pure:
         try:
             next_event = CParser(text).get_event
-            return consume(_restored(iter(next_event, None), originals).__next__ if originals else next_event)
+            return consume(
+                _restored(chain(iter(next_event, None), [None]), originals).__next__
+                if originals
+                else next_event
+            )
         except (YAMLError, UnicodeError):
             pass  # The C parser refuses some valid YAML 1.2, such as `[llama3:8b]`.
     return consume(_restored(_pure_events(text), originals).__next__)
@@ -44,6 +50,7 @@ def _pure_events(text: str) -> Iterator[Any]:
     except (AssertionError, ValueError, OverflowError, IndexError, AttributeError) as error:
         # How it fails on an unknown %YAML version, an escape beyond Unicode and the like.
         raise YAMLError from error
+    yield None  # as the C parser ends
 
 
 def _disguise(text: str) -> tuple[str, dict[int, str]]:

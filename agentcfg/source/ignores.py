@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from agentcfg.diagnostics import KeyPath
-from agentcfg.source.spans import Span
+from agentcfg.source.spans import Positions, Span
 
 MARKER = "agentcfg:"
 
@@ -22,15 +22,15 @@ class Ignores:
     def cover(self, rule: str, root: Span, path: KeyPath) -> bool:
         """A comment covers the key on or below its line, and all under it. At the top, the whole document."""
         steps = root.descend(path)
-        lines = {(key or value).line for key, value in steps[1:]} | {steps[-1][1].line}
+        lines = {(key or value).start[0] for key, value in steps[1:]} | {steps[-1][1].start[0]}
         return any(rule in self.beside.get(line, ()) for line in lines) or any(
-            rule in self.above.get(line, ()) for line in (*lines, root.line)
+            rule in self.above.get(line, ()) for line in (*lines, root.start[0])
         )
 
 
-def find_ignores(text: str, roots: list[Span]) -> Ignores:
+def find_ignores(text: str, positions: Positions) -> Ignores:
     """Text that only looks like such a comment, inside a prompt, does not count."""
-    scalars = [span for root in roots for span in root.scalars() if span.text and MARKER in span.text]
+    scalars = [Span(positions, row) for row, text in enumerate(positions.texts) if text and MARKER in text]
     beside: defaultdict[int, set[str]] = defaultdict(set)
     above: defaultdict[int, set[str]] = defaultdict(set)
     waiting: set[str] = set()
@@ -47,4 +47,4 @@ def find_ignores(text: str, roots: list[Span]) -> Ignores:
 
 
 def _inside(span: Span, line: int, column: int) -> bool:
-    return (span.line, span.column) <= (line, column) < (span.end_line, span.end_column)
+    return span.start <= (line, column) < span.end

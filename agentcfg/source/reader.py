@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,16 @@ from ruamel.yaml.error import YAMLError
 
 from agentcfg.diagnostics import Diagnostic, KeyPath, Location
 from agentcfg.source.builder import Builder, Problem
-from agentcfg.source.events import SourceError, parse
+from agentcfg.source.events import NextEvent, SourceError, parse
 from agentcfg.source.files import load_text, unify_lines
 from agentcfg.source.ignores import MARKER, Ignores, find_ignores
 from agentcfg.source.snippets import Snippets
-from agentcfg.source.spans import Span, build_spans
+from agentcfg.source.spans import Positions, Span
 from agentcfg.source.syntax import check_json, explain_yaml_error
 
 _WINDOW = 160
+_LARGE = 100_000
+"""A file with more characters probably has some finding, and parsing it twice would be felt."""
 _INNER_BOM = re.compile("^\ufeff+", re.MULTILINE)
 
 
@@ -34,24 +36,26 @@ class SourceFile:
     parsed: bool = False
     literal: bool = False
     """It has no variable, directive, null or unreadable value, so its data needs no composing."""
+    recorded: Positions | None = field(default=None, repr=False)
 
-    @cached_property
-    def roots(self) -> list[Span]:
-        """The positions of every document, empty ones included."""
-        return parse(self.text, build_spans)
+    @property
+    def positions(self) -> Positions:
+        """Where its values stand. The file is parsed again for this, unless it is large."""
+        return self.recorded or _find_positions(self)
 
     @cached_property
     def ignores(self) -> Ignores | None:
         """Its ignore comments, if it may have any."""
-        return find_ignores(self.text, self.roots) if MARKER in self.text else None
+        return find_ignores(self.text, self.positions) if MARKER in self.text else None
 
-    @cached_property
-    def _snippets(self) -> Snippets:
-        return Snippets(self.text, self.roots if self.parsed else None)
+    @property
+    def snippets(self) -> Snippets:
+        """Its lines, safe to show."""
+        return _find_snippets(self)
 
     def location(self, line: int, column: int, end: int | None = None, label: str = "") -> Location:
         """A place counted from 0, reaching to the column `end` or to the end of the line."""
-        text = self._snippets.line(line)
+        text = self.snippets.line(line)
         start = 0 if column < _WINDOW else column - _WINDOW // 4
         width = max((len(text.rstrip()) if end is None else end) - column, 1)
         snippet = text[start : start + _WINDOW * 3 // 2].rstrip()
@@ -59,8 +63,19 @@ class SourceFile:
 
     def span_location(self, span: Span, label: str = "") -> Location:
         """The place of a node, cut at the end of its first line."""
-        one_line = span.text is not None and span.end_line == span.line
-        return self.location(span.line, span.column, span.end_column if one_line else None, label)
+        (line, column), (end_line, end) = span.start, span.end
+        return self.location(line, column, end if span.text is not None and end_line == line else None, label)
+
+
+# Findings come file by file, so a few files' worth is enough, where all would take more memory than the data.
+@lru_cache(maxsize=64)
+def _find_positions(source: SourceFile) -> Positions:
+    return parse(source.text, Positions.read)
+
+
+@lru_cache(maxsize=64)
+def _find_snippets(source: SourceFile) -> Snippets:
+    return Snippets(source.text, source.positions if source.parsed else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,22 +86,26 @@ class Document:
     index: int
     data: Any = field(repr=False)
 
+    @property
+    def _root(self) -> Span:
+        return self.file.positions.root(self.index)
+
     def locate(self, path: KeyPath, at_key: bool = False, label: str = "") -> Location:
         """Where a value is written. A block, or a missing key's nearest parent, is shown by its key."""
-        steps = self.file.roots[self.index].descend(path)
+        steps = self._root.descend(path)
         key, value = steps[-1]
-        written = value.text is not None and (value.line, value.column) != (value.end_line, value.end_column)
+        written = value.text is not None and value.start != value.end
         use_key = at_key or len(steps) <= len(path) or not written
         return self.file.span_location(key if key and use_key else value, label)
 
     def spelling(self, path: KeyPath) -> str | None:
         """A scalar as it is written: `1.10`, where its value is 1.1."""
-        return self.file.roots[self.index].descend(path)[-1][1].text
+        return self._root.descend(path)[-1][1].text
 
     def ignores(self, rule: str, path: KeyPath) -> bool:
         """Whether a comment silences the rule at this path."""
         ignores = self.file.ignores
-        return ignores is not None and ignores.cover(rule, self.file.roots[self.index], path)
+        return ignores is not None and ignores.cover(rule, self._root, path)
 
 
 def read_file(path: Path, name: str) -> SourceFile:
@@ -127,8 +146,13 @@ def _build(source: SourceFile, pure: bool) -> Builder:
     if source.name.lower().endswith(".json"):
         check_json(source.text)
         source.text = source.text.replace("\t", " ")  # JSON has tabs only as spacing, where YAML may not
+
+    def build_and_record(next_event: NextEvent) -> Builder:
+        source.recorded = Positions()
+        return Builder(source.recorded.record(next_event).__next__)
+
     try:
-        return parse(source.text, Builder, pure=pure)
+        return parse(source.text, build_and_record if len(source.text) > _LARGE else Builder, pure=pure)
     except YAMLError as error:
         raise explain_yaml_error(source.text, error) from None
 

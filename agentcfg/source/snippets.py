@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 
-from agentcfg.model.credentials import CREDENTIAL_NAME, TOKEN
-from agentcfg.source.spans import Span
+from agentcfg.model.credentials import CREDENTIAL_NAME, TOKEN, holds_token
+from agentcfg.source.spans import Positions, Span
 from agentcfg.text import star_url_credentials
 
 # `env` and its likely misspellings: the finding may be about that very key.
@@ -17,6 +17,7 @@ _MAY_BE_PRIVATE = re.compile(
     r"(?i)\benv\b|GatewayBundle|(?:secret|token|password|auth|[_-]key|headers)[\"']?\s*[:=]"
 )
 _SHOWN_SECTIONS = ("apiVersion", "kind", "agents", "agentRoutes", "acpServices", "acpRoutes")
+_LONGEST_KEY = 100
 _LEADING_KEY = re.compile(r"[\s-]*(?:\"?[\w.$-]+\"?:)?")
 _HIDEABLE = re.compile(r"(\$\{\w+\})|\S")
 
@@ -27,23 +28,22 @@ def star(text: str) -> str:
 
 
 class Snippets:
-    """The lines of one file. `roots` is None if the file could not be parsed."""
+    """The lines of one file. `positions` is None if the file could not be parsed."""
 
-    def __init__(self, text: str, roots: list[Span] | None) -> None:
+    def __init__(self, text: str, positions: Positions | None) -> None:
         self._lines = text.split("\n")
         self._safe: dict[int, str] = {}
         # Without a tree there is no telling which line is private, so no value of such a file is shown.
-        self._hide_all = roots is None and bool(_MAY_BE_PRIVATE.search(text))
+        self._hide_all = positions is None and bool(_MAY_BE_PRIVATE.search(text))
         self._hidden: defaultdict[int, list[tuple[int, int | None]]] = defaultdict(list)
-        for root in roots or ():
-            for private in _private_values(root):
-                for span in private.scalars():
-                    self._hide(span)
+        for private in _private_values(positions) if positions else ():
+            for span in private.scalars():
+                self._hide(span)
 
     def _hide(self, span: Span) -> None:
-        for line in range(span.line, span.end_line + 1):
-            start = span.column if line == span.line else 0
-            self._hidden[line].append((start, span.end_column if line == span.end_line else None))
+        (first, start), (last, end) = span.start, span.end
+        for line in range(first, last + 1):
+            self._hidden[line].append((start if line == first else 0, end if line == last else None))
 
     def line(self, number: int) -> str:
         """The line of this number, counted from 0."""
@@ -52,30 +52,26 @@ class Snippets:
             ranges = self._hidden.get(number, [])
             if self._hide_all and (key := _LEADING_KEY.match(line)):
                 ranges = [(key.end(), None)]
-            characters = list(line)
+            characters = list(line) if ranges else [line]
             for start, end in ranges:
                 characters[start:end] = star(line[start:end])
             line = star_url_credentials("".join(characters))
-            self._safe[number] = TOKEN.sub(lambda token: star(token[0]), line)
+            self._safe[number] = TOKEN.sub(lambda token: star(token[0]), line) if holds_token(line) else line
         return self._safe[number]
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _is_private(key: str) -> bool:
     return bool(_PRIVATE_KEY.fullmatch(key) or CREDENTIAL_NAME.search(key))
 
 
-def _private_values(root: Span) -> Iterator[Span]:
-    if root.child("apiVersion") or ((kind := root.child("kind")) and kind[1].text == "GatewayBundle"):
-        yield from (value for key, value in root.pairs or () if key.text not in _SHOWN_SECTIONS)
-    seen, pending = set(), [root]
-    while pending:
-        span = pending.pop()
-        if span.text is None and id(span) not in seen:
-            seen.add(id(span))
-            pending += span.items or ()
-            for key, value in span.pairs or ():
-                if key.text and _is_private(key.text):
-                    yield value
-                elif value.text is None:
-                    pending.append(value)
+def _private_values(positions: Positions) -> Iterator[Span]:
+    texts = positions.texts
+    words = {text for text in set(texts) if text and len(text) < _LONGEST_KEY}
+    for root in positions.roots() if words & {"apiVersion", "GatewayBundle"} else ():
+        if root.child("apiVersion") or ((kind := root.child("kind")) and kind[1].text == "GatewayBundle"):
+            yield from (value for key, value in root.pairs() if key.text not in _SHOWN_SECTIONS)
+    private = set(filter(_is_private, words))
+    for row in positions.mappings if private else ():
+        rows = positions.children(row)
+        yield from (Span(positions, rows[i + 1]) for i in range(0, len(rows), 2) if texts[rows[i]] in private)

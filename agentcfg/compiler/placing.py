@@ -1,0 +1,83 @@
+"""Giving a finding its place: the line where the value was written, be it in a template or in `vars`."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from agentcfg.compiler.unit import Unit
+from agentcfg.compose.layers import Layer
+from agentcfg.compose.origins import Origin, Tracer
+from agentcfg.diagnostics import Diagnostic, Finding, Location, Severity, format_path
+from agentcfg.model.secrets import spell
+from agentcfg.source.snippets import star
+
+
+class Unplaced(NamedTuple):
+    """A finding at a path of a composed document. Its related paths lie in `other`."""
+
+    unit: Unit
+    finding: Finding
+    severity: Severity
+    other: Unit
+
+
+class Placed(NamedTuple):
+    """The same with its place."""
+
+    diagnostic: Diagnostic
+    indirect: bool
+    """The value is not written in the object's own body, so the message must say whom it reached."""
+    ignored: bool
+
+
+def place(tracer: Tracer, item: Unplaced) -> Placed:
+    """Trace a finding to its line."""
+    unit, finding, severity, other = item
+    entry, origin = unit.entry, tracer.origin(unit.stack, finding.path)
+    where, related, by_variable = _through_variables(unit, origin, finding)
+    if finding.rule == "literal-credential":
+        where = _starred(where)
+    related += [tracer.origin(other.stack, path).locate(label=label) for path, label in finding.related]
+    finding = finding._replace(path=(*entry.base, *finding.path)) if entry.base else finding
+    # A comment counts where the value is written, and on the way to it in the object's own document.
+    ignored = severity == "warning" and (
+        origin.layer.entry.document.ignores(finding.rule, origin.path)
+        or entry.document.ignores(finding.rule, finding.path)
+    )
+    indirect = by_variable or origin.layer != Layer(entry)
+    return Placed(to_diagnostic(finding, severity, where, tuple(related)), indirect, ignored)
+
+
+def to_diagnostic(
+    finding: Finding, severity: Severity, where: Location, related: tuple[Location, ...] = ()
+) -> Diagnostic:
+    """A finding whose place is known."""
+    path = format_path(finding.path) or None
+    return Diagnostic(
+        finding.rule, severity, spell(finding.message), spell(finding.hint), where, path, related
+    )
+
+
+def _through_variables(unit: Unit, origin: Origin, finding: Finding) -> tuple[Location, list[Location], bool]:
+    """A value that is wholly a var is shown where that is set. A var that is a part of it is shown beside."""
+    where, related = origin.locate(finding.at_key), []
+    variables = origin.variables(unit.scope) if origin.rest or not finding.at_key else {}
+    private = "env" in finding.path or finding.rule == "literal-credential"
+    for name, variable in variables.items():
+        if variable.document is None:
+            where = replace(where, label=f"{name} is set by --var")
+        elif origin.written == f"${{{name}}}":
+            related.append(replace(where, label="used here"))
+            where = variable.document.locate((*variable.path, *origin.rest), finding.at_key)
+            where = _starred(where) if private else where
+        else:
+            setting = variable.document.locate(variable.path, label=f"{name} is set here")
+            related.append(_starred(setting) if private else setting)
+    return where, related, bool(variables)
+
+
+def _starred(where: Location) -> Location:
+    """The place with its value hidden, and all that follows on the line."""
+    if where.snippet is None or where.column is None:
+        return where
+    start = where.column - where.snippet_column
+    return replace(where, snippet=where.snippet[:start] + star(where.snippet[start:]))

@@ -1,0 +1,122 @@
+"""Repeatable fleets to measure on: agents of about 1.5 KB, over every runtime and seven topologies.
+
+As in a real repository, many agents have warnings, so finding their positions is a part of every figure.
+"""
+
+from pathlib import Path
+from textwrap import indent
+
+_KINDS = ("single", "sequential", "parallel", "loop", "supervisor", "planexecute", "deep")
+
+_SHARED = """\
+system_prompt: |
+  You look after the merchants of one region, and only those.
+  Check the handbook before you answer, and name the page.
+  Raise a case when a question needs somebody from finance.
+generation:
+  max_tokens: 2048
+  temperature: 0.3
+tools:
+  - mcp_service_id: handbook
+    tools: [find, open_page]
+  - mcp_service_id: cases
+    tools: [raise_case, show_case]
+middlewares:
+  summarization: {enabled: true, trigger_tokens: 48000}
+  skill:
+    enabled: true
+    skills:
+      - name: chargeback
+        description: Explain a chargeback
+        content: Find the payment first, then give the deadline to dispute it.
+permissions:
+  mode: interactive
+  timeout_seconds: 240
+  auto_approve_tools: [handbook/find, handbook/open_page]
+limits: {max_concurrent_turns: 6, turn_timeout_seconds: 180}
+"""
+_POLICY = "policy:\n  max_agent_depth: 2\n  budget: {max_turns_per_day: 5000, max_tokens_per_day: 4000000}\n"
+_SERVICES = "resources:\n  mcp_service_ids: [handbook, cases]\n"
+_PROJECT = """\
+name: fleet
+sources: [agents]
+vars: {MODEL: small}
+environments:
+  dev: {}
+  staging: {vars: {MODEL: medium}}
+  prod: {vars: {MODEL: large}}
+"""
+
+
+def _topology(kind: str) -> str:
+    text = f"topology:\n  kind: {kind}\n"
+    if kind in ("loop", "planexecute", "deep"):
+        text += "  max_iterations: 4\n"
+    if kind == "planexecute":
+        text += "  plan_execute:\n    planner:\n      generation: {temperature: 0}\n"
+        text += "    executor:\n      max_iterations: 6\n"
+    elif kind != "single":
+        text += "  sub_agents:\n"
+        for name in ("finder", "drafter", "checker"):
+            text += f"    - name: {name}\n      description: Does the {name}'s share of a case\n"
+            text += f"      system_prompt: You are the {name}. Keep to what the handbook says.\n"
+            text += "      tools:\n        - mcp_service_id: handbook\n          tools: [find, open_page]\n"
+    return text
+
+
+def _builtin(content: str) -> str:
+    return "runtime:\n  type: builtin\n  builtin:\n" + indent(content, "    ")
+
+
+def agent(number: int, *, templated: bool = False) -> str:
+    """One agent's file."""
+    kind = _KINDS[number % len(_KINDS)]
+    head = (
+        f"# Region {number}\nid: desk-{number:05}\nname: Desk {number}\ndescription: Serves region {number}\n"
+    )
+    routes = f"routes:\n  llm_route_ids: [chat-{number}]\n"
+    if number % 10 == 4:
+        body = f"runtime:\n  type: http\n  http:\n    endpoint: https://desks.example.com/{number}\n"
+    elif number % 10 == 9:
+        body = f"runtime:\n  type: acp\n  acp:\n    agent_type: opencode\n    cwd: /srv/desk-{number}\n"
+        body += f"    allowed_roots: [/srv/desk-{number}]\n    permission_mode: deny\n    max_instances: 3\n"
+    elif templated:
+        return f"{head}extends: [{kind}]\n{_builtin(f'model: {{llm_route_id: chat-{number}}}')}\n{routes}"
+    else:
+        model = f"model:\n  llm_route_id: chat-{number}\n  model: large\n"
+        body = _builtin(model + _SHARED + _topology(kind)) + routes + _SERVICES
+    return head + body + _POLICY
+
+
+def _templates() -> str:
+    base = (
+        "kind: Template\nid: base\n" + _builtin("model:\n  model: ${MODEL}\n" + _SHARED) + _SERVICES + _POLICY
+    )
+    base += "environments:\n  prod:\n    runtime: {builtin: {limits: {max_concurrent_turns: 32}}}\n"
+    kinds = (f"kind: Template\nid: {kind}\nextends: [base]\n{_builtin(_topology(kind))}" for kind in _KINDS)
+    return "---\n".join((base, *kinds))
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+
+
+def write_files(folder: Path, count: int, *, broken: bool = False, templated: bool = False) -> Path:
+    """A file an agent under `agents`. A broken fleet has one misspelt key in each."""
+    for number in range(count):
+        text = agent(number, templated=templated)
+        text = text.replace("description:", "descripton:", 1) if broken else text
+        _write(folder / "agents" / f"team-{number % 20:02}" / f"desk-{number:05}.yaml", text)
+    if templated:
+        _write(folder / "agents" / "templates.yaml", _templates())
+        _write(folder / "agentcfg.yaml", _PROJECT)
+    return folder
+
+
+def write_bundle(folder: Path, count: int) -> Path:
+    """The same agents as one GatewayBundle under `agents`."""
+    items = ("  - " + indent(agent(number).partition("\n")[2], "    ").lstrip() for number in range(count))
+    frame = "apiVersion: gateway.agw/v1alpha1\nkind: GatewayBundle\nagents:\n"
+    _write(folder / "agents" / "bundle.yaml", frame + "".join(items))
+    return folder
