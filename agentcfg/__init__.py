@@ -1,1 +1,67 @@
-"""Validate, plan and apply AI agent definitions kept as YAML in git."""
+"""Validate, plan and apply AI agent definitions kept as YAML in git.
+
+The names in `__all__` are the public API. Each is imported on first use, because the command line
+imports this package on every start.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from agentcfg.version import __version__
+
+if TYPE_CHECKING:
+    from agentcfg.api import apply_plan, compile_project, plan_project, validate_project
+    from agentcfg.apply import Applied
+    from agentcfg.diagnostics import Diagnostic
+    from agentcfg.errors import (
+        AgentcfgError,
+        AgentExistsError,
+        AgentInUseError,
+        AgentNotFoundError,
+        ApprovalRequiredError,
+        ConflictError,
+        InvalidAgentError,
+        InvalidSourcesError,
+        LockedError,
+        RefusedError,
+        StalePlanError,
+        StoreError,
+        UsageError,
+    )
+    from agentcfg.manager import Listener, Manager, Snapshot, Watch
+    from agentcfg.model.agent import Agent
+    from agentcfg.model.desired import Desired
+    from agentcfg.model.route import AgentRoute
+    from agentcfg.plan.model import Change, Plan, Risk
+
+__all__ = [
+    "Agent", "AgentExistsError", "AgentInUseError", "AgentNotFoundError", "AgentRoute", "AgentcfgError",
+    "Applied", "ApprovalRequiredError", "Change", "ConflictError", "Desired", "Diagnostic",
+    "InvalidAgentError", "InvalidSourcesError", "Listener", "LockedError", "Manager", "Plan", "RefusedError",
+    "Risk", "Snapshot", "StalePlanError", "StoreError", "UsageError", "Watch", "__version__",
+    "apply_plan", "compile_project", "plan_project", "validate_project",
+]  # fmt: skip
+
+_HOMES = {
+    "api": ("apply_plan", "compile_project", "plan_project", "validate_project"),
+    "apply": ("Applied",),
+    "diagnostics": ("Diagnostic",),
+    "errors": tuple(name for name in __all__ if name.endswith("Error")),
+    "manager": ("Listener", "Manager", "Snapshot", "Watch"),
+    "model.agent": ("Agent",),
+    "model.desired": ("Desired",),
+    "model.route": ("AgentRoute",),
+    "plan.model": ("Change", "Plan", "Risk"),
+}
+
+if not TYPE_CHECKING:  # a type checker that saw this would accept any name
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"agentcfg.{module}"), name)
+        raise AttributeError(f"module 'agentcfg' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

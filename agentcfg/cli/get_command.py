@@ -9,13 +9,12 @@ from agentcfg.cli.output import Exit, print_document, print_json, print_lines
 from agentcfg.compiler import compile_sources, load_environment
 from agentcfg.compose.project import Options
 from agentcfg.errors import AgentcfgError, AgentNotFoundError
-from agentcfg.model.base import Wire
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.objects import Key
 from agentcfg.plan.digests import has_drifted
 from agentcfg.render.objects_json import objects_json
 from agentcfg.render.objects_text import objects_table
-from agentcfg.rewrite.yaml_writer import dump_yaml
+from agentcfg.render.objects_yaml import objects_yaml
 from agentcfg.store.connect import open_target
 from agentcfg.store.state import read_state
 from agentcfg.text import quote, suggest
@@ -44,13 +43,14 @@ def command(options: Options, object_id: str | None, show_secrets: bool, output_
         raise AgentNotFoundError(f"{store} has no agent or agent route {quote(object_id)}", hint=hint)
     defined = _defined(options) if keys and not show_secrets else {}
     shown = {key: stored[key].wire if show_secrets else state.masked(key, defined.get(key)) for key in keys}
+    agents = [wire for key, wire in shown.items() if key.kind == "agent"]
+    routes = [wire for key, wire in shown.items() if key.kind == "agent_route"]
     if output_format == "json":
-        agents = [wire for key, wire in shown.items() if key.kind == "agent"]
-        print_json(objects_json(agents, [wire for key, wire in shown.items() if key.kind != "agent"]))
+        print_json(objects_json(agents, routes))
     elif not keys:
         print_lines([f"{store} holds no agents."], err=True)
     elif output_format == "yaml":
-        print_document("---\n".join(dump_yaml(_as_source(key, wire)) for key, wire in shown.items()))
+        print_document(objects_yaml(agents, routes))
     else:
         drifted = {
             key for key in keys if key in state.records and has_drifted(state.records[key], stored[key])
@@ -65,11 +65,3 @@ def _defined(options: Options) -> Mapping[Key, DesiredObject]:
         return compile_sources(options, read_secrets=False).objects
     except AgentcfgError:
         return {}
-
-
-def _as_source(key: Key, wire: Wire) -> Wire:
-    if key.kind == "agent":
-        return wire
-    return {"kind": "AgentRoute"} | {
-        name: item for name, item in wire.items() if name not in ("kind", "protocol")
-    }

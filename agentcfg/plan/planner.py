@@ -131,6 +131,9 @@ def _final_state(scope: Scope, sides: _Sides) -> Iterator[Diagnostic]:
     objects = scope.desired.objects
     written = {key: objects[key].value if new else None for key, (_, new) in sides.items()}
     for key, finding, other in breaches(scope.state.existing.objects, written):
+        if other and written[key] and any(_has_secret_route(scope, owner) for owner in (key, other)):
+            finding = finding._replace(message=f"one of its routes already belongs to {other}")
+        finding = finding._replace(related=())  # those places lie in the other object
         if other and other not in written:
             finding = finding._replace(hint=f"{other} {_why_it_stays(scope, other)}")
         elif key.kind == "agent_route":
@@ -139,6 +142,12 @@ def _final_state(scope: Scope, sides: _Sides) -> Iterator[Diagnostic]:
             yield objects[key].diagnose(finding, "error")
         else:
             yield Diagnostic(finding.rule, "error", finding.message, finding.hint)
+
+
+def _has_secret_route(scope: Scope, key: Key) -> bool:
+    return any(
+        path[0] == "routes" for path in scope.state.sensitive_paths(key, scope.desired.objects.get(key))
+    )
 
 
 def _why_it_stays(scope: Scope, key: Key) -> str:

@@ -142,6 +142,9 @@ class Scope:
             what = f"every agent that the project owns ({len(agents):,})"
         elif len(deletes) > limit:
             what = f"{plural(len(deletes), 'object')}, and `max_deletes` is {limit:,}"
+        elif empty := self.desired.empty_sources:
+            folders = series([quote(name) for name in empty])
+            what = f"{plural(len(deletes), 'object')}, and there is no source file in {folders}"
         else:
             return
         message = f"the plan would delete {what}: {_names(deletes)}"

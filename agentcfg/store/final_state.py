@@ -37,7 +37,7 @@ def breaches(stored: Mapping[Key, Stored], written: Mapping[Key, Managed | None]
         subject = staying.get(conflict.key)
         if conflict.key in written:
             yield Breach(conflict.key, conflict.finding, conflict.other)
-        elif conflict.other in written:
+        elif conflict.other and conflict.other in written:
             yield Breach(conflict.other, conflict.finding._replace(path=()), conflict.key)
         elif isinstance(subject, AgentRoute) and (target := Key("agent", subject.agent_id)) in written:
             message = f"{target} can't be deleted while {conflict.key} leads to it"

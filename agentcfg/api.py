@@ -1,0 +1,113 @@
+"""`validate`, `compile`, `plan` and `apply` as functions. They print nothing and ask nothing."""
+
+import os
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+
+from agentcfg import apply
+from agentcfg.approval.desk import refusal, use_approval
+from agentcfg.approval.registry import Registry
+from agentcfg.approval.waiting import seek_approval
+from agentcfg.compiler import compile_sources, validate_sources
+from agentcfg.compose.project import Options
+from agentcfg.diagnostics import Diagnostic
+from agentcfg.errors import UsageError
+from agentcfg.model.desired import Desired
+from agentcfg.plan.model import Plan, PlanOptions
+from agentcfg.plan.planner import make_plan
+from agentcfg.render.approvals import request_wording
+from agentcfg.store.connect import open_target
+from agentcfg.store.provenance import actor_name
+from agentcfg.store.state import read_state
+
+StrPath = str | os.PathLike[str]
+
+
+def _several(names: Iterable[str]) -> tuple[str, ...]:
+    """One string is one name. Taken letter by letter, the target `old-*` would match everything."""
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _options(
+    paths: Iterable[StrPath],
+    project: StrPath | None,
+    env: str | None,
+    variables: Mapping[str, str] | None,
+    factories: Iterable[str],
+    store: StrPath | None = None,
+    ledger: StrPath | None = None,
+) -> Options:
+    return Options(
+        paths=tuple(map(Path, paths)),
+        project=None if project is None else Path(project),
+        env=env,
+        vars=dict(variables or {}),
+        factories=_several(factories),
+        store=None if store is None else os.fspath(store),
+        ledger=None if ledger is None else os.fspath(ledger),
+    )
+
+
+def validate_project(
+    *paths: StrPath,
+    project: StrPath | None = None,
+    env: str | None = None,
+    vars: Mapping[str, str] | None = None,
+    factories: Iterable[str] = (),
+) -> list[Diagnostic]:
+    """Every finding, in every environment unless `env` names one."""
+    return list(validate_sources(_options(paths, project, env, vars, factories)).diagnostics)
+
+
+def compile_project(
+    *paths: StrPath,
+    project: StrPath | None = None,
+    env: str | None = None,
+    vars: Mapping[str, str] | None = None,
+    factories: Iterable[str] = (),
+    store: StrPath | None = None,
+    ledger: StrPath | None = None,
+    read_secrets: bool = True,
+    allow_empty: bool = False,
+) -> Desired:
+    """The desired state of one environment, or an `InvalidSourcesError` with every finding."""
+    options = _options(paths, project, env, vars, factories, store, ledger)
+    return compile_sources(options, read_secrets=read_secrets, allow_empty=allow_empty)
+
+
+def plan_project(
+    desired: Desired,
+    *,
+    prune: bool = False,
+    targets: Iterable[str] = (),
+    allow_mass_delete: bool = False,
+    adopt: bool = False,
+    check_tools: bool = False,
+) -> Plan:
+    """What an apply would do, or a `RefusedError` if a guard says no. Writes nothing."""
+    options = PlanOptions(prune, _several(targets), allow_mass_delete, adopt, check_tools)
+    with open_target(desired.environment) as target:
+        return make_plan(desired, target.store, read_state(target), options)
+
+
+def apply_plan(
+    plan: Plan, *, actor: str | None = None, wait: bool = False, lock_timeout: float = apply.LOCK_TIMEOUT
+) -> apply.Applied:
+    """Carry out exactly this plan. Raises `StalePlanError` or `ApprovalRequiredError` before any write.
+
+    A plan that needs approval gets a request in the ledger. With `wait`, the call blocks until that ends.
+    """
+    if plan.basis is None:
+        raise UsageError("only a plan from plan_project() can be applied")
+    environment = plan.basis.desired.environment
+    with open_target(environment) as target:
+        name = actor_name(actor, environment.root)
+        registry = Registry(target.ledger)
+        if plan.needs_approval:
+            apply.check_appliable(plan, target)
+            entry = seek_approval(registry, plan, name, request_wording(plan, name), wait=wait)
+            if entry.result.status == "pending":
+                raise refusal(entry)
+        approve = partial(use_approval, registry)
+        return apply.apply_plan(plan, target, actor=name, lock_timeout=lock_timeout, approve=approve)

@@ -1,0 +1,7 @@
+"""The Manager, for Python programs that host agents."""
+
+from agentcfg.manager.manager import Manager
+from agentcfg.manager.snapshot import Listener, Snapshot
+from agentcfg.manager.watch import Watch
+
+__all__ = ["Listener", "Manager", "Snapshot", "Watch"]

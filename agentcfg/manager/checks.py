@@ -1,0 +1,95 @@
+"""The compiler's rules, for agents that come from a caller or from a store."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
+from typing import Any
+
+from agentcfg.diagnostics import Diagnostic, Finding, format_path
+from agentcfg.errors import AgentInUseError, ConflictError, InvalidAgentError
+from agentcfg.model.agent import Agent
+from agentcfg.model.objects import Key, Managed
+from agentcfg.model.scalars import well_formed
+from agentcfg.rules.catalog import RULES
+from agentcfg.rules.check import check_object
+from agentcfg.store.final_state import breaches
+from agentcfg.store.protocol import Stored
+
+_REFUSED_ON_READ = frozenset(
+    rule.id for rule in RULES.values() if rule.contract and all(n.startswith("A") for n in rule.contract)
+)
+"""What a gateway would refuse too. Its leniencies and our lints never make a stored agent unreadable."""
+
+
+def checked_agent(data: Mapping[str, Any], factories: Collection[str]) -> Agent:
+    """The normalized agent, if `validate` would find no error in it."""
+    checked = check_object("agent", _plain(data), factories)
+    errors = [found for found in checked.findings if found.rule not in RULES or RULES[found.rule].fixed]
+    if errors or not isinstance(checked.value, Agent):
+        raise _invalid("the agent", errors or checked.findings)
+    return checked.value
+
+
+def stored_value(stored: Stored, factories: Collection[str]) -> Managed:
+    """A stored object as a model, with its timestamps."""
+    checked = check_object(stored.key.kind, _plain(stored.wire), factories)
+    errors = [finding for finding in checked.findings if finding.rule in _REFUSED_ON_READ]
+    if errors or checked.value is None:
+        raise _invalid(f"the stored {stored.key}", errors or checked.findings)
+    times = {"created_at": _moment(stored.created_at), "updated_at": _moment(stored.updated_at)}
+    return checked.value.model_copy(update=times)
+
+
+def refuse_conflicts(stored: Mapping[Key, Stored], key: Key, agent: Agent | None) -> None:
+    """Raise if writing the agent, or deleting it, would break a rule across agents."""
+    if found := [breach.finding for breach in breaches(stored, {key: agent})]:
+        error = ConflictError if agent else AgentInUseError
+        raise error(found[0].message, rule=found[0].rule, diagnostics=map(_diagnostic, found))
+
+
+def _plain(value: Any, depth: int = 0) -> Any:
+    """A caller's data as JSON's types. As in a source, None means absent."""
+    if depth > 64:
+        raise InvalidAgentError(
+            "the agent is nested more than 64 deep, or holds itself", rule="limit-exceeded"
+        )
+    if isinstance(value, Mapping):
+        if not all(isinstance(key, str) for key in value):
+            raise InvalidAgentError("the agent has a key that is not text", rule="wrong-type")
+        return {key: _plain(item, depth + 1) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_plain(item, depth + 1) for item in value]
+    if isinstance(value, datetime):
+        return (value if value.tzinfo else value.astimezone()).isoformat()
+    if isinstance(value, str):
+        return str.__str__(value) if value.isascii() else well_formed(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        raise InvalidAgentError("the agent holds a number that is not finite", rule="invalid-value")
+    if value is None or isinstance(value, int | float):
+        return value
+    raise InvalidAgentError(
+        f"the agent holds a {type(value).__name__}, which JSON has no form for", rule="wrong-type"
+    )
+
+
+def given_creation_time(given: object) -> datetime | None:
+    """The `created_at` that a caller sent. Year 1 is the gateway's way of writing none."""
+    moment = _moment(given) if isinstance(given, str) else given
+    return moment if isinstance(moment, datetime) and 1 < moment.year < 9999 else None
+
+
+def _moment(text: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return None
+
+
+def _diagnostic(finding: Finding) -> Diagnostic:
+    return Diagnostic(finding.rule, "error", finding.message, finding.hint, path=format_path(finding.path))
+
+
+def _invalid(subject: str, findings: Iterable[Finding]) -> InvalidAgentError:
+    diagnostics = [_diagnostic(finding) for finding in findings]
+    problems = "; ".join(": ".join(filter(None, (item.path, item.message))) for item in diagnostics)
+    return InvalidAgentError(f"{subject} is not valid: {problems}", diagnostics=diagnostics)

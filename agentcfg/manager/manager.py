@@ -1,0 +1,232 @@
+"""Create, read, update and delete agents in a store, with a snapshot in memory."""
+
+import builtins
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from agentcfg.errors import AgentcfgError, AgentExistsError, AgentNotFoundError, RefusedError, UsageError
+from agentcfg.manager.checks import checked_agent, given_creation_time, refuse_conflicts, stored_value
+from agentcfg.manager.snapshot import Listener, Publisher, Snapshot
+from agentcfg.manager.watch import Watch
+from agentcfg.model.agent import Agent
+from agentcfg.model.desired import Environment
+from agentcfg.model.objects import Key, Managed
+from agentcfg.model.project import Settings
+from agentcfg.model.route import AgentRoute
+from agentcfg.model.scalars import trim
+from agentcfg.store.connect import open_target
+from agentcfg.store.globs import matches
+from agentcfg.store.protocol import Existing, Stored, Write
+from agentcfg.store.sql_store import timestamp
+from agentcfg.store.state import normalized
+from agentcfg.text import suggest
+
+Definition = Agent | Mapping[str, Any]
+"""An agent as a model, or in the gateway's JSON form."""
+
+
+class Manager:
+    """The agents of one store. Threads may share it: writes run one at a time, and the last one wins.
+
+    `store` is a SQLite path, a `postgresql://` URL or a gateway's URL. `factories` names the custom
+    topologies that the host has. Nothing is read, or created, until the first call that needs it.
+    """
+
+    def __init__(self, store: str | os.PathLike[str], *, factories: Iterable[str] = ()) -> None:
+        if not os.fspath(store):
+            raise UsageError("the Manager needs a store", hint="give a file path or a URL")
+        self._factories = frozenset([factories] if isinstance(factories, str) else factories)
+        settings = Settings.model_validate({"store": os.fspath(store)})
+        environment = Environment("default", "default", Path.cwd(), settings, self._factories, expand=str)
+        self._resources = ExitStack()
+        self._target = self._resources.enter_context(open_target(environment))
+        self._store = self._target.store
+        self._publisher = Publisher()
+        self._turn = threading.Lock()
+        self._turn_holder: int | None = None
+        self._published: Mapping[Key, tuple[Stored, Managed]] = {}
+
+    def create(self, agent: Definition) -> Agent:
+        """Store a new agent, and return it normalized. A `created_at` that it brings is kept."""
+        data = _data(agent)
+        value = checked_agent(data, self._factories)
+        key, created = Key("agent", value.id), given_creation_time(data.get("created_at"))
+
+        def allow(existing: Existing) -> None:
+            if key in existing.objects:
+                raise AgentExistsError(f"{key} already exists", hint="use update() to replace it")
+
+        write = Write(key, "create", value.to_wire(), created_at=timestamp(created) if created else None)
+        return _agent(self._write(write, value, allow), key)
+
+    def update(self, agent_id: str, agent: Definition) -> Agent:
+        """Replace an agent whole. Its id and `created_at` stay, whatever the new definition says."""
+        key = _key(agent_id)
+        value = checked_agent({**_data(agent), "id": key.id}, self._factories)
+
+        def allow(existing: Existing) -> None:
+            _find(existing, key)
+
+        return _agent(self._write(Write(key, "update", value.to_wire()), value, allow), key)
+
+    def delete(self, agent_id: str) -> None:
+        """Delete an agent, unless an agent route leads to it or `protect` covers it. It need not exist."""
+        key = _key(agent_id)
+
+        def allow(existing: Existing) -> None:
+            if key in existing.objects and matches(key.id, self._target.ledger.gates().globs):
+                hint = "take it out of `protect`, and apply that"
+                raise RefusedError(f"{key} is protected from deletion", hint=hint, rule="protected")
+
+        self._write(Write(key, "delete", None), None, allow)
+
+    def get(self, agent_id: str) -> Agent:
+        """One agent, read from the store."""
+        value = self._value(_find(self._store.read(), _key(agent_id)))
+        assert isinstance(value, Agent)
+        return value
+
+    def list(self) -> builtins.list[Agent]:
+        """Every agent, read from the store and sorted by id."""
+        values = (self._value(stored) for _, stored in sorted(self._store.read().objects.items()))
+        return [value for value in values if isinstance(value, Agent)]
+
+    def snapshot(self) -> Snapshot:
+        """The agents in memory. Empty until the first refresh or write."""
+        return self._publisher.current
+
+    @property
+    def generation(self) -> int:
+        """The snapshot's generation."""
+        return self.snapshot().generation
+
+    def has_agent(self, agent_id: str) -> bool:
+        """Whether the snapshot has this agent, disabled or not."""
+        return self.snapshot().get(agent_id) is not None
+
+    def resolve_agent_id(self, route_id: str) -> str | None:
+        """The agent in the snapshot that owns this LLM or MCP route, if exactly one does."""
+        return self.snapshot().resolve_agent_id(route_id)
+
+    def add_listener(self, listener: Listener) -> Callable[[], None]:
+        """Call `listener` for each later snapshot. Returns the function that removes it."""
+        return self._publisher.add(listener)
+
+    def refresh(self) -> Snapshot:
+        """Read the store and publish what it holds. After a failure the old snapshot stays."""
+        with self._one_at_a_time():
+            return self._refresh()
+
+    def recommit(self) -> Snapshot:
+        """Publish the same agents again, without reading the store."""
+        with self._one_at_a_time():
+            return self._publish(self._published) if self.generation else self._refresh()
+
+    def watch(
+        self, interval: float = 1.0, *, on_error: Callable[[AgentcfgError], object] | None = None
+    ) -> Watch:
+        """Load the agents now, and from then on publish what other processes change.
+
+        PostgreSQL tells of a change at once; any store is also asked every `interval` seconds. While the
+        store can't be read, the last snapshot stays, and `on_error` or else the log is told once.
+        """
+        if not interval > 0:
+            raise UsageError("the interval must be more than 0 seconds")
+        self._catch_up()
+        return self._resources.enter_context(Watch(self._store, self._catch_up, interval, on_error))
+
+    def close(self) -> None:
+        """Stop the watches and let go of connections."""
+        self._resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _one_at_a_time(self) -> Iterator[None]:
+        if self._turn_holder == threading.get_ident():
+            raise UsageError(
+                "a listener can't write, refresh or recommit", hint="do that from another thread"
+            )
+        with self._turn:
+            self._turn_holder = threading.get_ident()
+            try:
+                yield
+            finally:
+                self._turn_holder = None
+
+    def _write(self, write: Write, value: Agent | None, allow: Callable[[Existing], None]) -> Snapshot:
+        with self._one_at_a_time():
+            if not self.generation:
+                self._refresh()
+            with self._store.transaction():
+                existing = self._store.read()
+                allow(existing)
+                old = existing.objects.get(write.key)
+                if old and (reason := normalized(old).unwritable):
+                    raise RefusedError(f"{write.key} can't be changed: {reason}", rule="unwritable")
+                refuse_conflicts(existing.objects, write.key, value)
+                # Before the write, so that none lands which could not be published.
+                others = self._load(item for key, item in existing.objects.items() if key != write.key)
+                written = self._store.write([write] if old or value else [], existing, lambda write: None)
+            return self._publish(others | self._load(written.values()))
+
+    def _refresh(self) -> Snapshot:
+        return self._publish(self._load(self._store.read().objects.values()))
+
+    def _catch_up(self) -> None:
+        with self._one_at_a_time():
+            objects = self._store.read().objects
+            versions = {key: stored.updated_at for key, (stored, _) in self._published.items()}
+            if not self.generation or versions != {key: stored.updated_at for key, stored in objects.items()}:
+                self._publish(self._load(objects.values()))
+
+    def _value(self, stored: Stored) -> Managed:
+        known, value = self._published.get(stored.key, (None, None))
+        return value if value and known == stored else stored_value(stored, self._factories)
+
+    def _load(self, objects: Iterable[Stored]) -> dict[Key, tuple[Stored, Managed]]:
+        return {stored.key: (stored, self._value(stored)) for stored in objects}
+
+    def _publish(self, loaded: Mapping[Key, tuple[Stored, Managed]]) -> Snapshot:
+        self._published = loaded
+        values = [value for _, value in loaded.values()]
+        return self._publisher.publish(
+            (value for value in values if isinstance(value, Agent)),
+            (value for value in values if isinstance(value, AgentRoute)),
+        )
+
+
+def _data(agent: Definition) -> Mapping[str, Any]:
+    if isinstance(agent, Agent):
+        # Not `to_wire`: `model_copy(update=...)` checks nothing, so a field may hold anything.
+        return agent.model_dump(exclude_none=True, warnings=False)
+    if not isinstance(agent, Mapping):
+        raise TypeError(f"an agent is an Agent or a mapping, not a {type(agent).__name__}")
+    return agent
+
+
+def _key(agent_id: str) -> Key:
+    if not trim(agent_id):
+        raise AgentNotFoundError("the agent's id is empty")
+    return Key("agent", trim(agent_id))
+
+
+def _find(existing: Existing, key: Key) -> Stored:
+    if key not in existing.objects:
+        ids = [other.id for other in existing.objects if other.kind == "agent"]
+        raise AgentNotFoundError(f"there is no {key}", hint=suggest(key.id, ids, "list() gives every agent"))
+    return existing.objects[key]
+
+
+def _agent(snapshot: Snapshot, key: Key) -> Agent:
+    agent = snapshot.get(key.id)
+    assert agent is not None
+    return agent
