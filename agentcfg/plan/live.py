@@ -1,10 +1,11 @@
 """What a plan learns from a running gateway: missing references, and what each write interrupts."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Protocol, runtime_checkable
 
-from agentcfg.diagnostics import Diagnostic, Finding, KeyPath
+from agentcfg.diagnostics import Diagnostic, Finding, KeyPath, Location, Severity
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import Wire
 from agentcfg.model.desired import DesiredObject
@@ -12,7 +13,7 @@ from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.secrets import MARK_START, spell
 from agentcfg.plan.compatibility import version_findings
 from agentcfg.store.protocol import Activity, Existing, Stored, Write
-from agentcfg.text import nearest, plural, quote, suggest
+from agentcfg.text import nearest, plural, quote, series, suggest
 
 _REFERENCES = (
     ("routes", "llm_route_ids", "llmRoutes", "LLM route"),
@@ -37,18 +38,34 @@ def check_references(objects: Iterable[DesiredObject], existing: Existing) -> li
     """Errors for what the gateway lacks or would refuse. It stores a dangling reference without a word."""
     if existing.inventory is None:
         return []
-    errors: list[Diagnostic] = []
+    found: list[tuple[DesiredObject, Finding]] = []
     for item in objects:
         stored = existing.objects.get(item.key)
         findings = (
             [] if stored and stored.wire == item.wire else [*version_findings(item.value, existing.version)]
         )
         if isinstance(item.value, Agent):
-            findings += _missing(item, existing, with_suggestions=len(errors) < _MOST_SUGGESTIONS)
+            findings += _missing(item, existing, with_suggestions=len(found) < _MOST_SUGGESTIONS)
         elif stored is None:
             findings += _taken_id(item, existing)
-        errors += [item.diagnose(finding, "error") for finding in findings]
-    return errors
+        found += [(item, finding) for finding in findings]
+    return _placed(found, "error")
+
+
+def _placed(found: Iterable[tuple[DesiredObject, Finding]], severity: Severity) -> list[Diagnostic]:
+    """One line of a template is one fault, however many agents it reaches."""
+    faults: dict[tuple[str, Location | None], list[Diagnostic]] = {}
+    for item, finding in found:
+        diagnostic = item.diagnose(finding, severity)
+        faults.setdefault((finding.message, diagnostic.location), []).append(diagnostic)
+    placed = []
+    for (message, _), (first, *others) in faults.items():
+        if others:
+            ids = tuple(name for diagnostic in (first, *others) for name in diagnostic.objects)
+            names = series([quote(name) for name in ids], limit=3)
+            first = replace(first, message=f"{message} (reaches {names})", objects=ids)
+        placed.append(first)
+    return sorted(placed, key=Diagnostic.sort_key)
 
 
 def _missing(item: DesiredObject, existing: Existing, with_suggestions: bool) -> Iterator[Finding]:
@@ -91,12 +108,13 @@ def check_tools(objects: Iterable[DesiredObject], store: object) -> list[Diagnos
         ]
     offered = cache(store.tool_names)
     silent: set[str] = set()
-    return [
-        item.diagnose(finding, "warning")
+    found = [
+        (item, finding)
         for item in objects
         if isinstance(item.marked, Agent)
         for finding in _unknown_tools(item.marked, offered, silent)
     ]
+    return _placed(found, "warning")
 
 
 def _unknown_tools(

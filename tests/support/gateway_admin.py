@@ -64,7 +64,7 @@ class Admin:
     def provide(self, *agents):
         """Create every LLM route, MCP route, MCP service, provider and virtual key that the agents list."""
         for agent in agents:
-            listed = {**agent.get("routes", {}), **agent.get("resources", {})}
+            listed = {**(agent.get("routes") or {}), **(agent.get("resources") or {})}
             for key, collection, extra in (
                 ("llm_route_ids", self.llm_routes, {"protocol": "openai"}),
                 ("mcp_route_ids", self.mcp_routes, {}),
@@ -72,7 +72,7 @@ class Admin:
                 ("provider_ids", self.providers, {"api_key": LIST_SECRET}),
                 ("virtual_key_ids", self.virtual_keys, {"key": LIST_SECRET}),
             ):
-                for name in listed.get(key, ()):
+                for name in listed.get(key) or ():
                     collection.setdefault(name, {"id": name, "disabled": False, **extra})
 
     def contents(self):

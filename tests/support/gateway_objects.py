@@ -149,7 +149,8 @@ def _float32(number):
 
 
 def owned_routes(agent):
-    return agent["routes"].get("llm_route_ids", []) + agent["routes"].get("mcp_route_ids", [])
+    """A test may have planted an agent of any shape."""
+    return [str(route) for routes in agent.get("routes", {}).values() for route in routes]
 
 
 def validate(agent, factories=()):

@@ -133,7 +133,9 @@ class AdminClient:
             )
         if answer.error is not None and (status not in (404, 405) or answer.is_absence):
             text = scrub(answer.error, self._credentials, objects)
-            return StoreError(f"{self.name} answered {asked} with {status}: {text}", hint="see its log")
+            return StoreError(
+                f"{self.name} answered {asked} with {status}: {text}", hint="see the gateway's log"
+            )
         form = "an HTML page" if answer.is_page else "an answer that is not the Admin API's"
         if status in _PASSING_STATUSES or status == 413:
             return StoreError(

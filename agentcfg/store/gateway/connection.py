@@ -18,6 +18,9 @@ from agentcfg.version import __version__
 
 AUTH_VARIABLE = "AGW_ADMIN_BASIC_AUTH"
 
+_LONGEST_TIMEOUT = 86_400.0
+"""A day, in seconds. Sockets refuse some of the longer ones."""
+_HOST = re.compile(r"[\w.:-]+")
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
@@ -37,11 +40,11 @@ def parse_address(url: str) -> Address:
     """Check the URL, and take the credentials out of it."""
     try:
         parsed = httpx.URL(url.strip())
-        sound = parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 1) in range(1, 2**16)
+        sound = parsed.scheme in ("http", "https") and _HOST.fullmatch(parsed.raw_host.decode())
     except (httpx.InvalidURL, UnicodeError):
-        sound = False
+        sound = None
     # An unescaped / ? or # in a password pushes the rest of it, and the @, out of the authority.
-    if not sound or parsed.query or parsed.fragment or b"@" in parsed.raw_path:
+    if not sound or (parsed.port or 0) >= 2**16 or parsed.query or parsed.fragment or b"@" in parsed.raw_path:
         raise _bad_setting(
             "the gateway's URL is not valid",
             "write it as https://host:port, with no query; percent-encode a password that it holds",
@@ -57,7 +60,7 @@ def timeout_seconds(environment: Environment) -> float:
     nanoseconds = _settings(environment).timeout
     if nanoseconds <= 0:
         raise _bad_setting("`gateway.timeout` must be more than zero", "write a duration such as 30s")
-    return nanoseconds / 1e9
+    return min(nanoseconds / 1e9, _LONGEST_TIMEOUT)
 
 
 def open_client(address: Address, environment: Environment) -> tuple[httpx.Client, list[str]]:

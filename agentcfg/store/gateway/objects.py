@@ -29,6 +29,8 @@ class Attempt:
     before: Stored | None
     wire: Wire | None = field(repr=False)
     """None deletes."""
+    checked: bool = False
+    """The read before it found the object as expected."""
     in_doubt: bool = False
     """It was sent, and may yet take effect."""
     landed: bool = False
@@ -77,6 +79,7 @@ def carry_out(client: AdminClient, attempt: Attempt) -> None:
     """Check the object, send the write once, and read it back. Returns only if the object is as wanted."""
     if not same(fetch(client, attempt.key), attempt.before):
         raise _changed("since it was read")
+    attempt.checked = True
     failure = _send(client, attempt)
     may_be_on_its_way, attempt.in_doubt = attempt.in_doubt, True
     try:
@@ -96,6 +99,11 @@ def carry_out(client: AdminClient, attempt: Attempt) -> None:
             hint="check for a cache, or several gateways with separate stores, behind that address",
         )
     else:
+        if failure is None:
+            attempt.landed = True
+            attempt.after = (
+                Stored(attempt.key, attempt.wire, "", attempt.receipt or "") if attempt.wire else None
+            )
         attempt.in_doubt = may_be_on_its_way
         raise _changed("while it was being written")
 

@@ -24,17 +24,18 @@ def failure_report(
     unknown = frozenset(undo.in_doubt)
     landed = [write for write, attempt in zip(writes, attempts, strict=False) if attempt.landed]
 
-    message = f"{_what_failed(cause, writes, attempts)}; {_outcome(bool(landed), len(left), bool(unknown))}"
+    outcome = _outcome(bool(landed), len(left) + len(undo.theirs), bool(unknown))
+    message = f"{_what_failed(cause, writes, attempts)}; {outcome}"
     interrupted = isinstance(cause, KeyboardInterrupt)
     hint = cause.hint if isinstance(cause, AgentcfgError) else None
     diagnostics = [Diagnostic("interrupted" if interrupted else "apply-failed", "error", message, hint)]
     diagnostics += _left(landed, undo, as_began)
     diagnostics += [_unknown(key) for key in sorted(unknown)]
     if undone := [write for write in reversed(landed) if write.key in as_began]:
-        diagnostics.append(Diagnostic("writes-undone", "warning", f"done, then undone: {_list(undone)}"))
+        diagnostics.append(Diagnostic("writes-undone", "warning", f"done, then undone:{_list(undone)}"))
     untouched = [write for write, a in zip(writes, attempts, strict=False) if not (a.landed or a.in_doubt)]
     if not_done := [*untouched, *writes[len(attempts) :]]:
-        diagnostics.append(Diagnostic("writes-not-done", "warning", f"not done: {_list(not_done)}"))
+        diagnostics.append(Diagnostic("writes-not-done", "warning", f"not done:{_list(not_done)}"))
     return WritesFailedError(
         message,
         diagnostics=diagnostics,
@@ -56,7 +57,7 @@ def _outcome(wrote: bool, left: int, in_doubt: bool) -> str:
     if left:
         return f"{plural(left, 'object')} could not be put back"
     if in_doubt:
-        return "the outcome of a write is not known"
+        return "a write is unconfirmed" + (", and the rest has been undone" if wrote else "")
     return "all that was written has been undone" if wrote else "nothing was written"
 
 
@@ -91,4 +92,4 @@ def _name(write: Write) -> str:
 
 
 def _list(writes: Sequence[Write]) -> str:
-    return ", ".join(map(_name, writes))
+    return "".join(f"\n{_name(write)}" for write in writes)

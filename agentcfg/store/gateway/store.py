@@ -17,6 +17,7 @@ from agentcfg.store.gateway.undo import Undo
 from agentcfg.store.gateway.versions import V0_4, V0_5, Version, manifest_version, version_notices
 from agentcfg.store.gateway.views import from_view, is_view
 from agentcfg.store.protocol import Existing, Stored, Write
+from agentcfg.text import series
 
 _INVENTORY = {
     "llmRoutes": "/admin/llm/routes",
@@ -25,6 +26,14 @@ _INVENTORY = {
     "providers": "/admin/llm/providers",
     "virtualKeys": "/admin/virtual_keys",
 }
+
+
+def _unknown(objects: Mapping[Key, Stored]) -> list[str]:
+    """Only the known fields are compared, so without this line a plan would hide the others."""
+    names = [str(key) for key, stored in objects.items() if stored.unwritable and not stored.read_only]
+    if not names:
+        return []
+    return [f"Never written, for fields that this agentcfg does not know: {series(names, limit=6)}."]
 
 
 class GatewayStore:
@@ -60,7 +69,9 @@ class GatewayStore:
             if view.get("pending_mutation")
         ]
         objects = {item.key: item for item in sorted(stored, key=lambda item: item.key)}
-        return Existing(objects, inventory, (*version_notices(version), *gaps, *blocked), version)
+        return Existing(
+            objects, inventory, (*version_notices(version), *gaps, *blocked, *_unknown(objects)), version
+        )
 
     def _read_routes(self) -> tuple[Version, list[dict[str, Any]]]:
         manifest = self._client.get("/admin/manifest")

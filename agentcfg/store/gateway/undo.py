@@ -1,13 +1,17 @@
 """Taking back the writes of an apply that failed, last first."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from agentcfg.errors import StoreError
 from agentcfg.model.base import Wire
 from agentcfg.model.objects import Key
-from agentcfg.store.gateway.client import AdminClient, NoAnswerError
+from agentcfg.store.gateway.client import AdminClient
 from agentcfg.store.gateway.objects import Attempt, ChangedError, carry_out, fetch, same, settle, wire_of
 from agentcfg.store.protocol import Stored
+
+_MOST_FAILED_READS = 3
+"""After this many in a row the gateway is gone, and each further object would only wait out its retries."""
 
 
 class Undo:
@@ -19,6 +23,7 @@ class Undo:
         self._last = attempts[-1] if attempts else None
         """Only this one can be in doubt."""
         self._reversals: list[Attempt] = []
+        self._failed_reads = 0
         self.standing: dict[Key, Stored | None] = {a.key: a.after for a in attempts if a.landed}
         """What our latest write to each object left."""
         self.problems: dict[Key, str] = {}
@@ -47,7 +52,8 @@ class Undo:
             self.stopped = "the undo was interrupted too"
 
     def _wait_for(self, attempt: Attempt) -> None:
-        settle(self._client, attempt, patient=True)
+        with suppress(StoreError):
+            settle(self._client, attempt, patient=True)
         if attempt.landed:
             self.standing[attempt.key] = attempt.after
 
@@ -68,8 +74,6 @@ class Undo:
         expected = self.standing.get(late.key, late.before)
         try:
             current = fetch(self._client, late.key)
-        except NoAnswerError:
-            raise
         except StoreError:
             return  # it stays in doubt, and the other objects may still be within reach
         if not same(current, expected) and late.explains(current):
@@ -87,14 +91,17 @@ class Undo:
         try:
             carry_out(self._client, reversal)
         except StoreError as error:
-            if isinstance(error, NoAnswerError) and not reversal.in_doubt:
-                raise  # the gateway is gone; each further object would only wait out its retries
-            if isinstance(error, ChangedError) and key not in self.in_doubt:
-                self.theirs.add(key)
             self.problems[key] = str(error)
+            if isinstance(error, ChangedError):
+                self.theirs |= {key} - self.in_doubt
+            elif not reversal.checked:
+                self._failed_reads += 1
+                if self._failed_reads >= _MOST_FAILED_READS:
+                    raise
             return False
         finally:
             if reversal.landed:
                 self.standing[key] = reversal.after
         self.problems.pop(key, None)
+        self._failed_reads = 0
         return True

@@ -1,0 +1,61 @@
+"""What `import` prints as JSON. File names are relative to the new project."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from agentcfg.model.objects import Kind
+
+
+class ImportedObjectOutput(TypedDict):
+    """An object that the project now defines."""
+
+    kind: Kind
+    id: str
+    file: str
+
+
+class SecretUseOutput(TypedDict):
+    """A field that a secret fills, wholly or in part."""
+
+    kind: Kind
+    id: str
+    path: str
+
+
+class ImportedSecretOutput(TypedDict):
+    """A variable to set before `plan`."""
+
+    name: str
+    uses: list[SecretUseOutput]
+
+
+class ConnectionVariableOutput(TypedDict):
+    """A variable that a connection setting reads."""
+
+    name: str
+    setting: str
+
+
+class SkippedObjectOutput(TypedDict):
+    """An object that stays in the store, unmanaged. If it can be mended, `file` holds it."""
+
+    kind: Kind
+    id: str
+    reason: str
+    file: str | None
+
+
+class ImportOutput(TypedDict):
+    """The project that was written."""
+
+    format_version: Literal[1]
+    directory: str
+    project: str
+    environment: str
+    objects: list[ImportedObjectOutput]
+    secrets: list[ImportedSecretOutput]
+    connection_variables: list[ConnectionVariableOutput]
+    factories: list[str]
+    skipped: list[SkippedObjectOutput]
+    notices: list[str]

@@ -1,0 +1,82 @@
+"""What `import` did, for people and as JSON."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from agentcfg.diagnostics import format_path
+from agentcfg.model.objects import Key
+from agentcfg.model.outputs.imported import ImportOutput
+from agentcfg.render.lines import Line, table
+from agentcfg.rewrite.importer import Imported, NewProject
+from agentcfg.text import plural
+
+
+def import_json(
+    folder: Path,
+    project: NewProject,
+    imported: Imported,
+    variables: Mapping[str, str],
+    notices: Sequence[str],
+) -> ImportOutput:
+    """`variables` are those of the connection settings."""
+    return {
+        "format_version": 1,
+        "directory": str(folder),
+        "project": project.name,
+        "environment": project.environment,
+        "objects": [{"kind": key.kind, "id": key.id, "file": file} for key, file in imported.files.items()],
+        "secrets": [
+            {
+                "name": name,
+                "uses": [{"kind": key.kind, "id": key.id, "path": format_path(at)} for key, at in uses],
+            }
+            for name, uses in imported.secrets.items()
+        ],
+        "connection_variables": [{"name": name, "setting": setting} for name, setting in variables.items()],
+        "factories": list(imported.factories),
+        "skipped": [
+            {"kind": item.key.kind, "id": item.key.id, "reason": item.reason, "file": item.file}
+            for item in imported.skipped
+        ],
+        "notices": list(notices),
+    }
+
+
+def import_text(output: ImportOutput) -> Iterator[Line]:
+    """The same facts, ending in what to do next."""
+    agents = sum(item["kind"] == "agent" for item in output["objects"])
+    routes = len(output["objects"]) - agents
+    counts = f"{plural(agents, 'agent')} and {plural(routes, 'agent route')}"
+    yield [(f"Imported {counts} into {output['directory']}.", "bold green")]
+    if output["factories"]:
+        yield f"Custom factories: {', '.join(output['factories'])}"
+    yield from output["notices"]
+    yield from _skipped(output)
+    yield from _variables(output)
+    yield from ("", [("Next:", "bold")], f"  cd {shlex.quote(output['directory'])}")
+    yield "  agentcfg plan     # shows no changes"
+    yield "  agentcfg apply    # writes no object, and records that this project owns them"
+
+
+def _skipped(output: ImportOutput) -> Iterator[Line]:
+    if not output["skipped"]:
+        return
+    yield from ("", [("Not imported; these stay in the store as they are:", "bold yellow")])
+    for item in output["skipped"]:
+        yield f"  {Key(item['kind'], item['id'])}: {item['reason']}"
+        if item["file"]:
+            yield f"    to manage it, mend {item['file']} and move it, with what it includes, up one folder"
+
+
+def _variables(output: ImportOutput) -> Iterator[Line]:
+    rows = [[item["name"], f"the setting {item['setting']}"] for item in output["connection_variables"]]
+    for secret in output["secrets"]:
+        first, *others = secret["uses"]
+        more = f", and {plural(len(others), 'other place')}" if others else ""
+        rows.append([secret["name"], f"{first['path']} of {Key(first['kind'], first['id'])}{more}"])
+    if rows:
+        yield from ("", [("Set these variables first:", "bold")])
+        yield from (["  ", *line] for line in table(("NAME", "FILLS"), rows))
+    if output["secrets"]:
+        yield "`agentcfg get ID --format yaml --show-secrets` shows the values that the store holds."

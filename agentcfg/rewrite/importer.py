@@ -1,0 +1,218 @@
+"""`import`: what a store holds, as a project whose first plan is empty."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from agentcfg.compiler import compile_sources
+from agentcfg.compose.project import Options
+from agentcfg.diagnostics import KeyPath
+from agentcfg.errors import InvalidSourcesError, RefusedError
+from agentcfg.model.base import Wire
+from agentcfg.model.objects import MODELS, Key
+from agentcfg.model.project import PROJECT_FILE
+from agentcfg.model.secrets import MARK_START, SecretPath, map_text, spell
+from agentcfg.rewrite import starter
+from agentcfg.rewrite.files import create_file
+from agentcfg.rewrite.importing.documents import FOLDERS, Documents
+from agentcfg.rewrite.importing.names import Names, file_stem
+from agentcfg.rewrite.importing.secrets import Secrets
+from agentcfg.rewrite.scaffold import editor_schemas, schema_line
+from agentcfg.rewrite.yaml_writer import dump_yaml
+from agentcfg.text import series
+
+SET_ASIDE = "not-imported"
+"""The folder, outside the sources, for objects that must be mended before a project can hold them."""
+
+
+@dataclass(frozen=True)
+class Found:
+    """One object of the store."""
+
+    key: Key
+    wire: Wire = field(repr=False)
+    secret_paths: frozenset[SecretPath] = frozenset()
+    """Where secrets went when it was last applied."""
+    unwritable: str | None = None
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """An object that the project does not manage."""
+
+    key: Key
+    reason: str
+    file: str | None = None
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What was written. File names are relative to the project."""
+
+    files: Mapping[Key, str]
+    secrets: Mapping[str, list[tuple[Key, KeyPath]]]
+    """By name, the places that each fills."""
+    factories: Sequence[str]
+    skipped: Sequence[Skipped]
+
+
+@dataclass
+class _Draft:
+    marked: Wire = field(repr=False)
+    files: dict[str, str] = field(repr=False)
+    secrets: list[tuple[str, KeyPath]]
+
+    @property
+    def file(self) -> str:
+        return next(iter(self.files))
+
+
+@dataclass(frozen=True)
+class NewProject:
+    """What the project file says besides its sources."""
+
+    name: str
+    environment: str
+    settings: Mapping[str, Any]
+
+    def files(self, drafts: Mapping[Key, _Draft]) -> dict[str, str]:
+        """The project file and the files of these objects."""
+        lists = {
+            "sources": sorted({FOLDERS["agent"], *(FOLDERS[key.kind] for key in drafts)}),
+            "secrets": sorted({name for draft in drafts.values() for name, _ in draft.secrets}),
+            "factories": _factories(drafts.values()),
+        }
+        document = {
+            "name": self.name,
+            **{key: items for key, items in lists.items() if items},
+            "environments": {self.environment: self.settings},
+        }
+        files = {name: text for draft in drafts.values() for name, text in draft.files.items()}
+        return {PROJECT_FILE: schema_line(PROJECT_FILE) + dump_yaml(document), **files}
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder in which a project would overwrite a file, or pick up someone else's."""
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise RefusedError(f"{folder} is not a folder", hint="name a new folder")
+    taken = [PROJECT_FILE] if os.path.lexists(folder / PROJECT_FILE) else []
+    taken += [
+        name for name in FOLDERS.values() if (folder / name).is_dir() and any((folder / name).iterdir())
+    ]
+    _refuse_if_taken(folder, taken)
+
+
+def import_project(folder: Path, found: Sequence[Found], project: NewProject, variables: Names) -> Imported:
+    """Write the project, all of it or nothing. `variables` holds the names that its settings use."""
+    skipped = [Skipped(item.key, item.unwritable) for item in found if item.unwritable]
+    drafts = _draft([item for item in found if not item.unwritable], variables)
+    files: dict[str, str] = {}
+    while faults := _faults(project, drafts):
+        for key, reason in faults.items():
+            draft = drafts.pop(key)
+            files |= {f"{SET_ASIDE}/{name}": _without_schema_line(name, draft) for name in draft.files}
+            skipped.append(Skipped(key, reason, f"{SET_ASIDE}/{draft.file}"))
+    if not drafts:
+        reasons = "".join(f"\n{item.key}: {item.reason}" for item in skipped)
+        raise RefusedError(
+            f"the store holds nothing that can be imported{reasons}",
+            hint="check `--store` and `--env`; `agentcfg init` starts a new project",
+        )
+    _write(folder, project.files(drafts) | files)
+    for name, text in ((".gitignore", starter.GITIGNORE), *editor_schemas()):
+        create_file(folder / name, text)
+    secrets: dict[str, list[tuple[Key, KeyPath]]] = {}
+    for key, draft in sorted(drafts.items()):
+        for name, path in draft.secrets:
+            secrets.setdefault(name, []).append((key, path))
+    return Imported(
+        {key: draft.file for key, draft in sorted(drafts.items())},
+        dict(sorted(secrets.items())),
+        _factories(drafts.values()),
+        sorted(skipped, key=lambda item: item.key),
+    )
+
+
+def _draft(found: Sequence[Found], variables: Names) -> dict[Key, _Draft]:
+    secrets, documents = Secrets((item.wire for item in found), variables), Documents()
+    drafts = {}
+    # An id that is a good file name keeps it, whatever else would be given the same.
+    for item in sorted(found, key=lambda item: (file_stem(item.key.id) != item.key.id, item.key)):
+        marked = secrets.marked(item.key, item.wire, item.secret_paths)
+        drafts[item.key] = _Draft(marked, documents.files(item.key, marked), secrets.uses[item.key])
+    return drafts
+
+
+def _factories(drafts: Iterable[_Draft]) -> list[str]:
+    topologies = (draft.marked.get("runtime", {}).get("builtin", {}).get("topology", {}) for draft in drafts)
+    names = {topology["factory"] for topology in topologies if "factory" in topology}
+    return sorted(name for name in names if MARK_START not in name)
+
+
+def _faults(project: NewProject, drafts: Mapping[Key, _Draft]) -> dict[Key, str]:
+    """Compile the files in a scratch folder. That proves the empty plan, and the findings quote no secret."""
+    if not drafts:
+        return {}
+    with tempfile.TemporaryDirectory(prefix="agentcfg-import-") as scratch:
+        root = Path(scratch)
+        (root / FOLDERS["agent"]).mkdir()
+        for name, text in project.files(drafts).items():
+            create_file(root / name, text)
+        try:
+            desired = compile_sources(Options(project=root), read_secrets=False)
+        except InvalidSourcesError as error:
+            return _blame(error, drafts)
+    return {
+        key: "it would not compile back to the same object"
+        for key, draft in drafts.items()
+        if key not in desired.objects or not _same(key, desired.objects[key].marked.to_wire(), draft.marked)
+    }
+
+
+def _same(key: Key, compiled: Wire, marked: Wire) -> bool:
+    normalized = MODELS[key.kind].model_validate(marked).to_wire()
+    return bool(map_text(compiled, spell) == map_text(normalized, spell))
+
+
+def _blame(error: InvalidSourcesError, drafts: Mapping[Key, _Draft]) -> dict[Key, str]:
+    owners = {draft.file: key for key, draft in drafts.items()}
+    reasons: dict[Key, list[str]] = {}
+    for finding in error.diagnostics:
+        if finding.severity == "error" and finding.location:
+            name = "/".join(Path(finding.location.file).parts[-2:])
+            if name in owners:
+                reasons.setdefault(owners[name], []).append(f"{finding.message} [{finding.rule}]")
+    if not reasons:
+        raise error
+    return {key: "; ".join(messages) for key, messages in reasons.items()}
+
+
+def _without_schema_line(name: str, draft: _Draft) -> str:
+    """Its relative path would be wrong one folder down."""
+    return draft.files[name].removeprefix(schema_line(name) if name == draft.file else "")
+
+
+def _write(folder: Path, files: Mapping[str, str]) -> None:
+    _refuse_if_taken(folder, [name for name in files if os.path.lexists(folder / name)])
+    created: list[Path] = []
+    try:
+        for name, text in files.items():
+            _refuse_if_taken(folder, [] if create_file(folder / name, text) else [name])
+            created.append(folder / name)
+    except BaseException:
+        for path in created:
+            with suppress(OSError):
+                path.unlink()
+        raise
+
+
+def _refuse_if_taken(folder: Path, names: Sequence[str]) -> None:
+    if names:
+        raise RefusedError(
+            f"{folder} already has {series(names, limit=5)}",
+            hint="import overwrites nothing: name a new folder",
+        )

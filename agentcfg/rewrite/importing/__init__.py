@@ -1,0 +1,1 @@
+"""The parts of `import`: file names, secrets, documents and the project file."""

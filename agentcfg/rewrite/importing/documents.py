@@ -1,0 +1,92 @@
+"""One object as source files: its document, and the long texts that it includes."""
+
+import re
+from typing import Any
+
+from agentcfg.model.base import Wire
+from agentcfg.model.objects import Key, item_name
+from agentcfg.model.secrets import MARK_START, spell
+from agentcfg.rewrite.importing.names import Names, file_stem
+from agentcfg.rewrite.scaffold import schema_line
+from agentcfg.rewrite.yaml_writer import dump_yaml
+
+FOLDERS = {"agent": "agents", "agent_route": "routes"}
+
+_TEXT_FOLDERS = {"docs": "docs", "skills": "skills"}
+_LONG_CHARACTERS, _LONG_LINES = 200, 4
+# `$file` drops a BOM, turns CR into LF and expands no secret; git takes control characters for binary.
+_NOT_FOR_A_FILE = re.compile(f"[\x00-\x08\x0b-\x1f\x85\u2028\u2029\ufeff{MARK_START}]")
+
+
+def escape(text: str) -> str:
+    """Marked text as a source must have it."""
+    return spell(text.replace("${", "$${"))
+
+
+class Documents:
+    """Lays objects out in files whose names never clash."""
+
+    def __init__(self) -> None:
+        self._names = Names("-")
+
+    def files(self, key: Key, marked: Wire) -> dict[str, str]:
+        """Text by file name, the document first."""
+        stem = self._names.take(f"{FOLDERS[key.kind]}/{file_stem(key.id)}")
+        name = f"{stem}.yaml"
+        texts: dict[str, str] = {}
+        tidy = _tidy_agent(marked) if key.kind == "agent" else _tidy_route(marked)
+        document = self._as_source(tidy, "", "prompts", [stem.partition("/")[2]], texts)
+        return {name: schema_line(name) + dump_yaml(document), **texts}
+
+    def _as_source(
+        self, value: Any, field: str, folder: str, owners: list[str], texts: dict[str, str]
+    ) -> Any:
+        if isinstance(value, list):
+            folder = _TEXT_FOLDERS.get(field, folder)
+            return [
+                self._as_source(item, "", folder, [*owners, *_stem(field, item)], texts) for item in value
+            ]
+        if isinstance(value, dict):
+            is_map = field in ("env", "config_overrides")  # their keys are the user's, not field names
+            return {
+                name: self._as_source(item, "" if is_map else name, folder, owners, texts)
+                for name, item in value.items()
+            }
+        if not isinstance(value, str):
+            return value
+        if field not in ("system_prompt", "content") or not _suits_a_file(value):
+            return escape(value)
+        name = self._names.take("/".join([folder, *owners])) + ".md"
+        # A prompt is trimmed, so its file may end in a newline. Other content is kept to the byte.
+        texts[name] = value + "\n" if field == "system_prompt" else value
+        return {"$file": f"../{name}"}
+
+
+def _stem(field: str, item: object) -> list[str]:
+    name = item_name(field, item)
+    return [file_stem(name.removesuffix(".md"))] if name else []
+
+
+def _suits_a_file(text: str) -> bool:
+    is_long = len(text) > _LONG_CHARACTERS or text.rstrip().count("\n") >= _LONG_LINES
+    return is_long and not _NOT_FOR_A_FILE.search(text)
+
+
+def _tidy_agent(wire: Wire) -> Wire:
+    """Without what normalization fills in. `permission_mode` stays: a reader should not have to guess."""
+    runtime = dict(wire["runtime"])
+    if builtin := runtime.get("builtin"):
+        runtime["builtin"] = _without(builtin, topology={"kind": "single"})
+    if acp := runtime.get("acp"):
+        runtime["acp"] = _without(acp, allowed_roots=[acp["cwd"]])
+    return _without({**wire, "runtime": runtime}, routes={}, resources={}, policy={}, disabled=False)
+
+
+def _tidy_route(wire: Wire) -> Wire:
+    rest = _without(wire, kind="agent", protocol="agent", disabled=False, match_policy={})
+    first: Wire = {name: rest[name] for name in ("id", "description") if name in rest}
+    return {"kind": "AgentRoute", **first, **rest}
+
+
+def _without(block: Wire, **defaults: object) -> Wire:
+    return {name: value for name, value in block.items() if name not in defaults or value != defaults[name]}

@@ -1,0 +1,40 @@
+"""Names for files and variables, made from ids that may hold anything."""
+
+import re
+import unicodedata
+from itertools import count
+
+_LONGEST_STEM = 50
+"""In characters. At four bytes each, that still fits the 255 bytes that file systems allow."""
+# Windows devices, and the names that mark a project file or a skill folder.
+_RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d|agentcfg|skill")
+
+
+def file_stem(text: str) -> str:
+    """One visible, lower-case part of a path, the same on every file system."""
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    stem = re.sub(r"\W+", "-", folded).strip("-")[:_LONGEST_STEM].rstrip("-") or "unnamed"
+    return f"{stem}-file" if _RESERVED.fullmatch(stem) else stem
+
+
+def variable_name(*parts: str) -> str:
+    """A name that any shell and CI system takes."""
+    ascii_text = unicodedata.normalize("NFKD", "_".join(parts)).encode("ascii", "ignore").decode()
+    name = re.sub("[^A-Z0-9]+", "_", ascii_text.upper()).strip("_")[:100]
+    # Without an underscore it could be PATH or HOME, which are always set. GitHub keeps its own prefix.
+    return name if re.match(r"(?!GITHUB_)[A-Z].*_", name) else f"AGENT_{name or 'SECRET'}"
+
+
+class Names:
+    """Hands out each name once."""
+
+    def __init__(self, separator: str) -> None:
+        self._separator = separator
+        self._taken: set[str] = set()
+
+    def take(self, wanted: str) -> str:
+        """The name itself, or the name with a number."""
+        names = (wanted if number == 1 else f"{wanted}{self._separator}{number}" for number in count(1))
+        name = next(name for name in names if name not in self._taken)
+        self._taken.add(name)
+        return name

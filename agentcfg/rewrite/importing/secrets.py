@@ -1,0 +1,83 @@
+"""Taking the secrets out of stored objects, leaving a mark for each."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from agentcfg.diagnostics import KeyPath
+from agentcfg.model.base import Wire
+from agentcfg.model.credentials import CREDENTIAL_NAME, TOKEN
+from agentcfg.model.objects import Key
+from agentcfg.model.secrets import SecretPath, mark, mask
+from agentcfg.rewrite.importing.names import Names, variable_name
+from agentcfg.text import SENSITIVE, star_url_credentials
+
+_ENV: KeyPath = ("runtime", "acp", "env")
+_OVERRIDES: KeyPath = ("runtime", "acp", "config_overrides")
+
+
+class Secrets:
+    """Names each secret, and remembers where it goes. Values never leave this object."""
+
+    def __init__(self, wires: Iterable[Wire], names: Names) -> None:
+        self._names = names
+        self._env_users = Counter(
+            pair for wire in wires for pair in wire.get("runtime", {}).get("acp", {}).get("env", {}).items()
+        )
+        self._by_value: dict[tuple[Key | None, str, str], str] = {}
+        self.uses: dict[Key, list[tuple[str, KeyPath]]] = {}
+        """For each object, the names of its secrets and their places."""
+
+    def marked(self, key: Key, wire: Wire, remembered: Iterable[SecretPath]) -> Wire:
+        """A copy with marks for `env` values, for what was secret at the last apply, and for credentials."""
+        self.uses[key] = []
+        marked: Wire = self._walk(key, (), wire, mask(wire, remembered))
+        return marked
+
+    def _walk(self, key: Key, path: KeyPath, value: Any, masked: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: self._walk(key, (*path, name), item, masked[name]) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._walk(key, (*path, index), item, masked[index]) for index, item in enumerate(value)]
+        if not isinstance(value, str) or not value or path in (("id",), ("agent_id",)):
+            return value
+        is_credential = path[:-1] == _OVERRIDES and CREDENTIAL_NAME.search(str(path[-1]))
+        spans = [(0, len(value))] if masked == SENSITIVE or is_credential else _credential_spans(value)
+        text, end = "", 0
+        for start, stop in spans:
+            text += value[end:start] + mark(self._name(key, path, value[start:stop]))
+            end = stop
+        return text + value[end:]
+
+    def _name(self, key: Key, path: KeyPath, value: str) -> str:
+        field = next(part for part in reversed(path) if isinstance(part, str))
+        # Two hundred agents with one API key should not need two hundred secrets.
+        is_env = path[:-1] == _ENV
+        shared = is_env and self._env_users[field, value] > 1
+        identity = (None if shared else key, field if is_env else "", value)
+        if identity not in self._by_value:
+            self._by_value[identity] = self._names.take(variable_name("shared" if shared else key.id, field))
+        self.uses[key].append((self._by_value[identity], path))
+        return self._by_value[identity]
+
+
+def _credential_spans(text: str) -> list[tuple[int, int]]:
+    """In prose, only the credentials, so that the rest can still be read and edited. Else the whole value."""
+    spans = sorted(_credentials(text))
+    if not spans:
+        return []
+    is_prose = len(text.split()) > 1 and "PRIVATE KEY-----" not in text
+    # `$` before a reference would escape it.
+    apart = all(
+        start >= previous and text[start - 1 : start] != "$"
+        for (start, _), (_, previous) in zip(spans, [(0, 0), *spans], strict=False)
+    )
+    return spans if is_prose and apart else [(0, len(text))]
+
+
+def _credentials(text: str) -> Iterator[tuple[int, int]]:
+    starred = star_url_credentials(text)
+    if starred != text:
+        yield from (run.span() for run in re.finditer(r"\*+", starred) if run[0] != text[slice(*run.span())])
+    yield from (token.span() for token in TOKEN.finditer(starred))

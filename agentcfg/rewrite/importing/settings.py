@@ -1,0 +1,134 @@
+"""The settings by which the new project reaches the same store, with no credential among them."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from agentcfg.model.desired import Environment
+from agentcfg.model.project import Approval, GatewaySettings
+from agentcfg.rewrite.importing.names import Names, variable_name
+from agentcfg.text import hide_url_credentials
+
+_REFERENCE = re.compile(r"(?<!\$)\$\{(\w+)\}")
+# `${TOKEN}`, `Bearer ${TOKEN}` or `admin:${PASSWORD}`.
+_ONLY_BY_REFERENCE = re.compile(r"(?:[\w.@-]+[ :]|\$\{\w+\}:)?\$\{\w+\}")
+_USER_INFO = re.compile(r"(?<=://)[^/]*@")
+_PLAIN_USER = re.compile(r"(?<=://)[\w.-]+@")
+_AUTH_VARIABLE = "AGW_ADMIN_BASIC_AUTH"
+
+
+class Connection:
+    """Carries an environment's connection settings over to a project in another folder."""
+
+    def __init__(self, environment: Environment, folder: Path, names: Names) -> None:
+        self._environment, self._folder, self._names = environment, folder, names
+        self.variables: dict[str, str] = {}
+        """The process variables that the settings read, each with the setting that it fills."""
+
+    def settings(
+        self, default_store: str, default_ledger: str, approval: Approval | None, protect: Sequence[str]
+    ) -> dict[str, Any]:
+        """`approval` and `protect` are the store's gates, which a project without them would loosen."""
+        given = self._environment.settings
+        store = given.store or default_store
+        settings: dict[str, Any] = {}
+        if self._environment.expand(store).strip().lower().startswith(("http://", "https://")):
+            settings["store"] = self._gateway_url(store)
+            if given.ledger or (self._environment.root / default_ledger).exists():
+                settings["ledger"] = self._database("ledger", given.ledger or default_ledger)
+            if gateway := given.gateway and self._gateway(given.gateway):
+                settings["gateway"] = gateway
+            if not (given.gateway and given.gateway.basic_auth) and os.environ.get(_AUTH_VARIABLE):
+                self.variables[self._names.take(_AUTH_VARIABLE)] = "gateway.basic_auth"
+        else:
+            settings["store"] = self._database("store", store)
+        if protect:
+            settings["protect"] = list(protect)
+        if approval and approval.require != "never":
+            settings["approval"] = self._approval(approval)
+        return settings
+
+    def _gateway_url(self, written: str) -> str:
+        url = self._without_vars(written)
+        if hide_url_credentials(url) == url:
+            return self._kept("store", url)
+        self.variables[_AUTH_VARIABLE] = "gateway.basic_auth"
+        return self._kept("store", _USER_INFO.sub("", url))
+
+    def _database(self, setting: str, written: str) -> str:
+        location = self._environment.expand(written).strip()
+        return self._url(setting, written) if "://" in location else self._path(location)
+
+    def _url(self, setting: str, written: str) -> str:
+        url = self._without_vars(written)
+        # A database user without a password is a name, not a credential.
+        bare = _PLAIN_USER.sub("", url) if url.lower().startswith("postgres") else url
+        if hide_url_credentials(bare) == bare:
+            return self._kept(setting, url)
+        return self._replaced(setting, f"{setting.removesuffix('url')}_url")
+
+    def _path(self, location: str) -> str:
+        if not (Path(location).is_absolute() or location.startswith("~")):
+            path = os.path.realpath(self._environment.root / location)
+            location = Path(os.path.relpath(path, os.path.realpath(self._folder))).as_posix()
+        return location.replace("${", "$${")
+
+    def _gateway(self, given: GatewaySettings) -> dict[str, Any]:
+        settings: dict[str, Any] = {}
+        for name in type(given).model_fields:
+            value, setting = getattr(given, name), f"gateway.{name}"
+            if name not in given.model_fields_set or not value:
+                continue
+            if name == "headers":
+                settings[name] = {key: self._secret(f"{setting}.{key}", text) for key, text in value.items()}
+            elif name == "timeout":
+                settings[name] = _duration(value)
+            elif name == "turns_url":
+                settings[name] = self._url(setting, value)
+            elif name in ("ca_file", "client_cert", "client_key"):
+                path = self._without_vars(value)
+                settings[name] = self._kept(setting, path) if _REFERENCE.search(path) else self._path(path)
+            else:
+                settings[name] = self._secret(setting, value)
+        return settings
+
+    def _approval(self, approval: Approval) -> dict[str, Any]:
+        settings: dict[str, Any] = {"require": approval.require, "timeout": _duration(approval.timeout)}
+        if executor := approval.telegram_executor:
+            settings["telegram_executor"] = {
+                name: self._url(f"approval.telegram_executor.{name}", value) for name, value in executor
+            }
+        return settings
+
+    def _secret(self, setting: str, written: str) -> str:
+        text = self._without_vars(written)
+        return (
+            self._kept(setting, text)
+            if _ONLY_BY_REFERENCE.fullmatch(text)
+            else self._replaced(setting, setting)
+        )
+
+    def _without_vars(self, written: str) -> str:
+        """The new project has none of the old one's vars."""
+        known = self._environment.settings.vars
+        return _REFERENCE.sub(
+            lambda use: self._environment.expand(use[0]) if use[1] in known else use[0], written
+        )
+
+    def _kept(self, setting: str, text: str) -> str:
+        for name in _REFERENCE.findall(text):
+            self._names.take(name)
+            self.variables[name] = setting
+        return text
+
+    def _replaced(self, setting: str, stem: str) -> str:
+        name = self._names.take(variable_name(stem))
+        self.variables[name] = setting
+        return f"${{{name}}}"
+
+
+def _duration(nanoseconds: int) -> str:
+    units = {"h": 3600 * 10**9, "m": 60 * 10**9, "s": 10**9, "ms": 10**6, "ns": 1}
+    return next(f"{nanoseconds // size}{unit}" for unit, size in units.items() if nanoseconds % size == 0)
