@@ -9,15 +9,18 @@ from typing import Any
 
 from agentcfg.compose.merge import merge
 from agentcfg.compose.variables import Scope, Variable, expand_setting
-from agentcfg.diagnostics import Diagnostic, Finding, Location, format_path
+from agentcfg.diagnostics import Diagnostic, Finding, KeyPath, Location, format_path
 from agentcfg.errors import AgentcfgError, InvalidSourcesError, UsageError
 from agentcfg.model.desired import Environment
 from agentcfg.model.project import PROJECT_FILE, ProjectFile, Settings
 from agentcfg.model.scalars import well_formed
 from agentcfg.schema.check import decode
+from agentcfg.schema.files import is_field
 from agentcfg.source.discover import Finder, Tree, exclusion
 from agentcfg.source.reader import Document, read_file
 from agentcfg.text import quote, series, suggest
+
+_SCHEMA = "compiled-project"
 
 DEFAULT = "default"
 """The name of the project without a file, and of the environment of a project without any."""
@@ -176,7 +179,7 @@ def load_project(options: Options) -> Project:
     problems, documents = list(source.diagnostics), source.documents
     if len(documents) == 1:
         document, data = documents[0], _without_nulls(documents[0].data)
-        decoded = decode("compiled-project", ProjectFile, data)
+        decoded = decode(_SCHEMA, ProjectFile, data)
         problems += [_diagnose(document, finding) for finding in decoded.findings]
         if decoded.value and not problems:
             return Project(options, file.parent, file, tree, decoded.value, document, data)
@@ -213,13 +216,12 @@ def _absolute(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
-def _without_nulls(value: Any, key: str = "") -> Any:
-    """Null means absent, but an environment with nothing under it still exists, and a var's value is data."""
-    if not isinstance(value, dict) or key == "vars":
-        return value
-    if key == "environments":
-        return {name: {} if block is None else _without_nulls(block) for name, block in value.items()}
-    return {name: _without_nulls(item, name) for name, item in value.items() if item is not None}
+def _without_nulls(value: Any, path: KeyPath = ()) -> Any:
+    """Null means absent. But an environment with nothing under it exists, and an unknown key is reported."""
+    if not isinstance(value, dict):
+        return {} if value is None and path[:-1] == ("environments",) else value
+    items = ((key, _without_nulls(item, (*path, key))) for key, item in value.items())
+    return {key: item for key, item in items if item is not None or not is_field(_SCHEMA, (*path, key))}
 
 
 def _diagnose(document: Document | None, finding: Finding) -> Diagnostic:

@@ -9,7 +9,7 @@ from typing import Any
 
 from agentcfg.diagnostics import Finding, KeyPath
 from agentcfg.model.secrets import mark
-from agentcfg.schema.files import schema_at
+from agentcfg.schema.files import is_field, schema_at
 from agentcfg.source.limits import MAX_FILE_BYTES
 from agentcfg.source.reader import Document
 from agentcfg.source.scalars import Unresolved, resolve_plain
@@ -86,14 +86,10 @@ class _Expander:
             if not ((kind is str and "$" not in value) or kind is int or kind is bool):
                 value = self._value(value, (*path, key), live)
                 # A null stays in free-form data, and under an unknown key so that the key is reported.
-                if value is None and self._is_field((*path, key)):
+                if value is None and is_field(self.schema, (*path, key)):
                     continue
             out[key] = value
         return out
-
-    def _is_field(self, path: KeyPath) -> bool:
-        expected = schema_at(self.schema, path)
-        return expected is not None and bool(expected.keys() - {"description"})
 
     def _value(self, value: Any, path: KeyPath, live: bool) -> Any:
         if isinstance(value, dict):

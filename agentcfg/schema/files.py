@@ -44,3 +44,8 @@ def schema_at(name: str, path: KeyPath) -> Schema | None:
             return None
         schema = dereference(root, found)
     return schema
+
+
+def is_field(name: str, path: KeyPath) -> bool:
+    """Whether the schema gives the path a type: it is neither unknown nor inside free-form data."""
+    return bool((schema_at(name, path) or {}).keys() - {"description"})
