@@ -3,11 +3,15 @@
 import math
 import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import click
 
 from agentcfg.apply import LOCK_TIMEOUT, Applied, apply_plan, check_appliable, up_to_date
+from agentcfg.approval.desk import use_approval
+from agentcfg.approval.registry import Registry
+from agentcfg.cli.apply_approval import obtain_approval
 from agentcfg.cli.options import format_option, project_options
 from agentcfg.cli.output import Exit, print_json, print_lines, print_warnings, progress
 from agentcfg.cli.plan_options import plan_options
@@ -39,6 +43,7 @@ def _seconds(ctx: click.Context, param: click.Parameter, text: str) -> float:
 @project_options(store=True)
 @plan_options
 @click.option("--yes", is_flag=True, help="Don't ask. This does not skip an approval.")
+@click.option("--wait", is_flag=True, help="Wait for an approval, rather than exit with 3.")
 @click.option(
     "--plan",
     "plan_path",
@@ -62,6 +67,7 @@ def command(
     options: Options,
     flags: PlanOptions,
     yes: bool,
+    wait: bool,
     plan_path: Path | None,
     given_name: str | None,
     lock_timeout: float,
@@ -74,6 +80,7 @@ def command(
       agentcfg apply --env dev
       agentcfg apply --env prod --plan prod.plan
       agentcfg apply --env prod --prune --yes
+      agentcfg apply --env prod --yes --wait
     """
     saved = read_plan_file(plan_path) if plan_path else None
     flags = saved_options(saved, flags) if saved else flags
@@ -91,12 +98,17 @@ def command(
             plan = up_to_date(plan, target)
             if plan.needs_approval:
                 turn.close()
-        asks = plan.has_changes and not (yes or saved)
+        # Without a terminal, someone else's approval of this very plan is confirmation enough.
+        asks = plan.has_changes and not (yes or saved) and (_on_a_terminal() or not plan.needs_approval)
         print_warnings(plan.warnings)
         if output_format == "text" or (asks and _on_a_terminal()):
             print_lines(plan_text(plan), err=output_format != "text")
         if asks:
             _confirm(plan, shown_elsewhere=output_format == "text" and not sys.stdout.isatty())
+        if plan.needs_approval and not obtain_approval(plan, target, actor, options, wait=wait):
+            if output_format == "json":
+                print_json(apply_json(plan, "waiting"))
+            return Exit.WAITING
         applied = _carry_out(plan, target, actor, lock_timeout)
     return _report(applied, output_format)
 
@@ -131,6 +143,7 @@ def _carry_out(plan: Plan, target: Target, actor: str, lock_timeout: float) -> A
                 target,
                 actor=actor,
                 lock_timeout=lock_timeout,
+                approve=partial(use_approval, Registry(target.ledger)),
                 on_write=lambda write: advance(),
                 on_wait=_say_waiting,
             )
