@@ -12,7 +12,7 @@ from agentcfg.model.policy import Policy
 from agentcfg.model.project import ProjectFile
 from agentcfg.model.route import AgentRoute
 from agentcfg.model.test import Test
-from agentcfg.rewrite.layout.tree import Collection, Entry, Node, Scalar, walk
+from agentcfg.rewrite.layout.tree import IGNORE_COMMENT, Collection, Entry, Node, Scalar, walk
 
 Shape = Mapping[str, Any]
 """Known keys in order, each with its value's shape or type. A list has the shape of its items."""
@@ -31,7 +31,7 @@ def document_kind(root: Node | None) -> str:
 
 def sort_keys(root: Node | None, *, project_file: bool) -> None:
     """Reorder a document in place. Maps whose keys the user chooses, and unknown keys, keep their order."""
-    _sort(root, _project_shape() if project_file else _document_shape(document_kind(root)))
+    _sort(root, _project_shape() if project_file else _document_shape(document_kind(root)), leads=True)
 
 
 @cache
@@ -63,7 +63,8 @@ def _shape_of(annotation: Any) -> Shape:
     return {key: value for part in get_args(annotation) for key, value in _shape_of(part).items()}
 
 
-def _sort(node: Node | None, shape: Any) -> None:
+def _sort(node: Node | None, shape: Any, *, leads: bool) -> None:
+    """`leads` says that the node is a document or a list item, whose first line stands for all of it."""
     if not isinstance(node, Collection):
         return
     known: Shape = shape if isinstance(shape, dict) else _shape_of(shape)
@@ -71,12 +72,23 @@ def _sort(node: Node | None, shape: Any) -> None:
         return
     for entry in node.entries:
         keeps_shape = entry.key is None or entry.key.name in _SAME_SHAPE
-        _sort(entry.value, known if keeps_shape else known.get(_name(entry), known.get(_EACH)))
+        _sort(
+            entry.value,
+            known if keeps_shape else known.get(_name(entry), known.get(_EACH)),
+            leads=not entry.key,
+        )
     if node.is_mapping and _EACH not in known:
         ranks = {name: rank for rank, name in enumerate(("$schema", "<<", *known))}
         wanted = sorted(node.entries, key=lambda entry: ranks.get(_name(entry), len(ranks)))
+        if leads and wanted and (_ignores(node.entries[0]) or _ignores(wanted[0])):
+            wanted.sort(key=lambda entry: entry is not node.entries[0])
         if wanted != node.entries:
             node.entries = _anchors_first(node.entries, wanted)
+
+
+def _ignores(entry: Entry) -> bool:
+    """An ignore comment that came to a first line, or left one, would silence other warnings than before."""
+    return any(IGNORE_COMMENT.search(comment) for comment in (*entry.before, entry.comment))
 
 
 def _name(entry: Entry) -> str:

@@ -60,6 +60,10 @@ CASES = {
         "# Heading\n\n# agentcfg: ignore[open-route]\nname: A\nid: a\n",
         "# Heading\n\n# agentcfg: ignore[open-route]\nid: a\nname: A\n",
     ),
+    "a key's ignore comment does not become the document's": (
+        "name: A\ndisabled: true\n# agentcfg: ignore[x]\nid: a\n",
+        "name: A\n# agentcfg: ignore[x]\nid: a\ndisabled: true\n",
+    ),
     "an anchor stays before its alias": (
         "disabled: true\ndescription: &text Hello\nname: *text\nid: a\n",
         "id: a\ndescription: &text Hello\nname: *text\ndisabled: true\n",

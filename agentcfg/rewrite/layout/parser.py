@@ -4,6 +4,7 @@ import re
 
 from agentcfg.rewrite.layout.tokens import Tokens
 from agentcfg.rewrite.layout.tree import (
+    IGNORE_COMMENT,
     BlockScalar,
     Collection,
     Document,
@@ -16,7 +17,7 @@ from agentcfg.rewrite.layout.tree import (
 
 _BLOCK_HEADER = re.compile(r"([|>][-+1-9]{0,2})([ \t]*#.*)?.*")
 # At the top of a document these speak of all of it.
-_HEADING = re.compile(r"#\s*(yaml-language-server:|\$schema:|yamllint |-\*-|vim:)|#.*agentcfg:\s*ignore\[")
+_HEADING = re.compile(r"#\s*(yaml-language-server:|\$schema:|yamllint |-\*-|vim:)|" + IGNORE_COMMENT.pattern)
 
 
 def parse(text: str) -> Tree:

@@ -60,15 +60,12 @@ class Tokens:
         self.claimed_end = 0
         self._tokens = _scan(text)
         self._index = 0
+        self.next = self._tokens[0]
+        """The token that `take` would return."""
         self._trailing: _Line | None = None
         self._lines: list[_Line] = []
         self._strays: list[str] = []
         self._read_gap(at_line_start=True)
-
-    @property
-    def next(self) -> Token:
-        """The token that `take` would return."""
-        return self._tokens[self._index]
 
     def column(self, offset: int) -> int:
         """Counted from 0."""
@@ -78,8 +75,10 @@ class Tokens:
         """Move past the next token. `end` corrects the scanner's idea of where it stops."""
         token = self.next
         self._index += 1
+        self.next = self._tokens[self._index]
         if token.end > token.start:
-            self._strays += filter(None, [self.trailing().strip(), *self.lines()])
+            if self._trailing or self._lines:
+                self._strays += filter(None, [self.trailing().strip(), *self.lines()])
             self.token_end = self.claimed_end = token.end if end is None else end
             self._read_gap(at_line_start=False)
         return token
@@ -98,7 +97,8 @@ class Tokens:
 
     def lines(self, deeper_than: int | None = None) -> list[str]:
         """Claim the comment lines and blank lines ahead: all, or the first ones indented past a column."""
-        count = len(self._lines)
+        if not (count := len(self._lines)):
+            return []
         if deeper_than is not None:
             count = 0
             for index, line in enumerate(self._lines):
@@ -120,7 +120,10 @@ class Tokens:
             index += 1
         start = self.token_end
         stop = self._tokens[index].start if index < len(self._tokens) else len(self.text)
-        pieces = self.text[start:stop].split("\n")
+        gap = self.text[start:stop]
+        if not at_line_start and not gap.strip(" \n") and gap.count("\n") < 2:
+            return
+        pieces = gap.split("\n")
         for number, piece in enumerate(pieces):
             comment = piece.strip(" \t")
             line = _Line(len(piece) - len(piece.lstrip(" \t")), comment, start + len(piece))

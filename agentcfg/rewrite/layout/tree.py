@@ -1,7 +1,10 @@
 """The tree. In its lists of comment lines, an empty string is a blank line."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+
+IGNORE_COMMENT = re.compile(r"#.*agentcfg:\s*ignore\[")
 
 
 @dataclass(eq=False, kw_only=True)
