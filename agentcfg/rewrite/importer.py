@@ -114,6 +114,9 @@ def import_project(folder: Path, found: Sequence[Found], project: NewProject, va
     while faults := _faults(project, drafts):
         for key, reason in faults.items():
             draft = drafts.pop(key)
+            target = Key("agent", draft.marked.get("agent_id", ""))
+            if any(item.key == target for item in skipped):
+                reason = f"it leads to {target}, which is not imported"
             files |= {f"{SET_ASIDE}/{name}": _without_schema_line(name, draft) for name in draft.files}
             skipped.append(Skipped(key, reason, f"{SET_ASIDE}/{draft.file}"))
     if not drafts:

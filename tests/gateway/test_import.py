@@ -198,6 +198,7 @@ def test_what_cannot_be_managed_is_reported_and_the_rest_still_plans(ws, gateway
     skipped = {item["id"]: item for item in report["skipped"]}
     assert len(skipped) == 6 and report["secrets"] == []
     assert "labels" in skipped["newer"]["reason"] and "read-only" in skipped["static"]["reason"]
+    assert skipped["agent:bad:agents-bad"]["reason"] == 'it leads to agent "bad", which is not imported'
     assert "relative" in files(project)[skipped["bad"]["file"]]
     assert "w0rd" not in json.dumps([report, files(project)])
     assert_settled(project)

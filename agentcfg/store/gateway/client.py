@@ -20,6 +20,7 @@ READ_PAUSES = (0.1, 0.4, 1.5)
 """Seconds between the attempts of one read."""
 _LONGEST_PAUSE = 30
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_LOG_HINT = "see the gateway's log, and that of any proxy in front of it"
 _URL_HINT = "`store` must be the Admin API's address (port 8019 by default), without /admin at its end"
 
 
@@ -71,6 +72,7 @@ class AdminClient:
         self.name = f"the gateway at {address.base}"
         self.timeout = timeout_seconds(environment)
         self._base = address.base
+        self._has_answered = False
         self._http, self._credentials = open_client(address, environment)
 
     def close(self) -> None:
@@ -111,6 +113,7 @@ class AdminClient:
                 received = b"".join(_until(deadline, response.iter_bytes()))
         except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
             raise self._no_answer(error) from None
+        self._has_answered = True
         is_page = received.lstrip()[:1] == b"<"
         return Answer(f"{method} {path}", response.status_code, response.headers, _parse(received), is_page)
 
@@ -140,7 +143,7 @@ class AdminClient:
         if status in _PASSING_STATUSES or status == 413:
             return StoreError(
                 f"{self.name} answered {asked} with {status} and {form}",
-                hint="see its log, and that of any proxy in front of it",
+                hint=_LOG_HINT,
             )
         return StoreError(
             f"{self._base} does not answer like a gateway: {asked} gave {status} and {form}",
@@ -165,11 +168,9 @@ class AdminClient:
         if not sent:
             message = f"can't connect to {self.name}: {_connect_problem(error)}"
             return NoAnswerError(message, f"check that it is running; {_URL_HINT}", sent=False)
-        return NoAnswerError(
-            f"the connection to {self.name} broke before a whole answer came",
-            "see its log; check http against https in `store`, and whether it asks for `gateway.client_cert`",
-            sent=True,
-        )
+        message = f"the connection to {self.name} broke before a whole answer came"
+        hint = "check http against https in `store`, and whether it asks for `gateway.client_cert`"
+        return NoAnswerError(message, _LOG_HINT if self._has_answered else hint, sent=True)
 
 
 def _until(deadline: float, chunks: Iterator[bytes]) -> Iterator[bytes]:
