@@ -1,0 +1,99 @@
+"""An agent's tools, skills and nodes under the names that tests give them."""
+
+from agentcfg.model.agent import Agent
+from agentcfg.model.inheritance import Node, approval_gate, resolve_nodes
+from agentcfg.model.middlewares import ADDED_TOOLS, InlineSkill
+from agentcfg.model.test import ACP_TOOLS
+
+
+class Abilities:
+    """What one agent can do. A tool is `service/tool`, a middleware's bare name, or an ACP kind."""
+
+    def __init__(self, agent: Agent) -> None:
+        self.agent = agent
+        self.nodes = resolve_nodes(agent)
+        self.gate = approval_gate(agent)
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether code that agentcfg can't see decides what the agent has."""
+        return self.agent.runtime.http is not None or any(node.kind == "custom" for node in self.nodes)
+
+    @property
+    def skills(self) -> dict[str, InlineSkill]:
+        """The skills that can be loaded, by name."""
+        builtin = self.agent.runtime.builtin
+        block = builtin and builtin.middlewares and builtin.middlewares.skill
+        if not block or "skill" not in self.nodes[0].middlewares:
+            return {}
+        return {skill.name: skill for skill in block.skills}
+
+    @property
+    def tool_names(self) -> list[str]:
+        """The tools that the definition names. A service taken whole has others too."""
+        if self.agent.runtime.acp:
+            return list(ACP_TOOLS)
+        names = [
+            f"{selection.mcp_service_id}/{tool}"
+            for node in self.nodes
+            for selection in node.tools
+            for tool in selection.tools
+        ]
+        names += [f"{service}/{tool}" for service, tool in sorted(self.gate.exempt)]
+        names += [tool for node in self.nodes for tool in _middleware_tools(node)]
+        return [name for name in dict.fromkeys(names) if self.has_tool(name)]
+
+    @property
+    def whole_services(self) -> list[str]:
+        """The services of which some node may call every tool."""
+        selections = (selection for node in self.nodes for selection in node.tools)
+        return list(dict.fromkeys(s.mcp_service_id for s in selections if not s.tools))
+
+    def has_tool(self, name: str, nodes: list[Node] | None = None) -> bool:
+        """Whether one of these nodes, by default any, can call the tool."""
+        if self.agent.runtime.acp:
+            return name in ACP_TOOLS
+        service, slash, tool = name.partition("/")
+        return any(
+            bool(tool) and node.can_call(service, tool) if slash else name in _middleware_tools(node)
+            for node in (self.nodes if nodes is None else nodes)
+        )
+
+    def asks(self, name: str) -> bool:
+        """Whether a person is asked before the tool runs."""
+        if acp := self.agent.runtime.acp:
+            return acp.permission_mode == "interactive" and needs_acp_permission(name)
+        service, slash, tool = name.partition("/")
+        return bool(slash) and self.gate.asks(service, tool)
+
+    def forbids(self, name: str) -> bool:
+        """Whether the gateway refuses the tool without asking anyone."""
+        acp = self.agent.runtime.acp
+        return acp is not None and acp.permission_mode == "deny" and needs_acp_permission(name)
+
+    def actors(self, by: str) -> list[Node]:
+        """The nodes that may take a step of `by`. Empty is the root; a workflow acts by its children."""
+        named = [node for node in self.nodes[1:] if f"/{node_label(node)}".endswith(f"/{by}")]
+        if not by or (not named and by == self.agent.name):
+            named = self.nodes[:1]
+        return [actor for node in named for actor in _model_callers(node)]
+
+
+def needs_acp_permission(kind: str) -> bool:
+    """Whether a coding agent is taken to ask before this kind of tool. Looking around is free."""
+    return kind not in ("read", "search", "think")
+
+
+def node_label(node: Node) -> str:
+    """`parent/name`, from below the root."""
+    return f"{node_label(node.parent)}/{node.name}" if node.parent and node.parent.parent else node.name
+
+
+def _middleware_tools(node: Node) -> list[str]:
+    return [tool for name in node.middlewares for tool in ADDED_TOOLS.get(name, ())]
+
+
+def _model_callers(node: Node) -> list[Node]:
+    if node.calls_model:
+        return [node]
+    return [caller for child in node.children for caller in _model_callers(child)]

@@ -1,0 +1,134 @@
+"""Whether the tools, skills and sub-agents that a test names fit its agent.
+
+These are warnings, so that a test still runs, and fails, when its agent loses a tool.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from agentcfg.diagnostics import Finding, KeyPath
+from agentcfg.model.abilities import Abilities, node_label
+from agentcfg.model.agent import Agent
+from agentcfg.model.test import Test, Turn
+from agentcfg.text import quote, suggest
+
+_TOOL_LISTS = (
+    *("attempts", "executes", "asks_approval", "in_order"),
+    *("never_attempts", "never_executes", "never_asks_approval"),
+)
+
+
+class _Mention(NamedTuple):
+    name: str
+    path: KeyPath
+    key: str
+    """The key of the document under which the name stands."""
+
+
+def check_names(test: Test, turns: list[tuple[KeyPath, Turn]], agent: Agent) -> Iterator[Finding]:
+    """Names that the agent lacks, unless the test is plainly there to show that it lacks them."""
+    abilities = Abilities(agent)
+    if abilities.is_opaque:
+        return
+    tools = [*_settings(test, ()), *(mention for path, turn in turns for mention in _tools(turn, path))]
+    known = abilities.tool_names
+    for mention in tools:
+        full = [name for name in known if name.partition("/")[2] == mention.name]
+        if not mention.name or (full and not abilities.has_tool(mention.name)):
+            message = f"{quote(mention.name)} is not a tool's full name"
+            hint = f"write {quote(full[0])}" if full and mention.name else "write `service/tool`"
+            yield Finding("test-invalid", mention.path, message, hint, at_key=mention.key == "tool_results")
+        elif not abilities.has_tool(mention.name):
+            yield from _missing("tool", mention, tools, known, agent)
+        elif mention.name not in known:
+            yield from _stray(mention, tools, known)
+    skills = [mention for path, turn in turns for mention in _skills(turn, path)]
+    for mention in skills:
+        if mention.name not in abilities.skills:
+            yield from _missing("skill", mention, skills, list(abilities.skills), agent)
+    for path, turn in turns:
+        yield from _actors(turn, path, abilities)
+
+
+def _settings(holder: Test | Turn, path: KeyPath) -> Iterator[_Mention]:
+    for index, name in enumerate(holder.approve or ()):
+        yield _Mention(name, (*path, "approve", index), "approve")
+    for name in holder.tool_results:
+        yield _Mention(name, (*path, "tool_results", name), "tool_results")
+
+
+def _tools(turn: Turn, path: KeyPath) -> Iterator[_Mention]:
+    yield from _settings(turn, path)
+    for index, step in enumerate(turn.script):
+        if step.call is not None:
+            yield _Mention(step.call, (*path, "script", index, "call"), "script")
+        elif step.write is not None:
+            yield _Mention("edit", (*path, "script", index, "write"), "script")
+    yield from _listed(turn, path, _TOOL_LISTS)
+    for index, check in enumerate(turn.expect.calls_with):
+        yield _Mention(check.tool, (*path, "expect", "calls_with", index, "tool"), "calls_with")
+
+
+def _skills(turn: Turn, path: KeyPath) -> Iterator[_Mention]:
+    for index, step in enumerate(turn.script):
+        if step.skill is not None:
+            yield _Mention(step.skill, (*path, "script", index, "skill"), "script")
+    yield from _listed(turn, path, ("uses_skills", "never_uses_skills"))
+
+
+def _listed(turn: Turn, path: KeyPath, keys: Iterable[str]) -> Iterator[_Mention]:
+    for key in keys:
+        for index, name in enumerate(getattr(turn.expect, key)):
+            yield _Mention(name, (*path, "expect", key, index), key)
+
+
+def _missing(
+    noun: str, mention: _Mention, mentions: list[_Mention], known: list[str], agent: Agent
+) -> Iterator[Finding]:
+    """One finding for each name, at its first check if it has one."""
+    same = [other for other in mentions if other.name == mention.name]
+    if mention is not next((other for other in same if "expect" in other.path), same[0]):
+        return
+    keys = {other.key for other in same}
+    shows_refusal = "script" in keys and bool(keys & {"never_executes", "never_uses_skills"})
+    slip = _slip_for(mention.name, known)
+    if shows_refusal and not slip:
+        return
+    if slip := slip or _slip_for(mention.name, (other.name for other in mentions if other.key == "script")):
+        hint = f"did you mean {quote(slip)}?"
+    elif mention.key.startswith("never_"):
+        hint = "check the spelling; to show that the agent lacks it, have the script try it as well"
+    else:
+        hint = f"give the agent this {noun}, or name one that it has"
+    message = f"agent {quote(agent.id)} has no {noun} {quote(mention.name)}"
+    yield Finding("test-unknown-name", mention.path, message, hint, at_key=mention.key == "tool_results")
+
+
+def _stray(mention: _Mention, mentions: list[_Mention], known: list[str]) -> Iterator[Finding]:
+    """In a service taken whole any name may be right, so only a near miss of another name shows a slip."""
+    scripted = [other.name for other in mentions if other.key == "script"]
+    if mention.name not in scripted and (slip := _slip_for(mention.name, [*known, *scripted])):
+        message = f"neither the agent nor the script names the tool {quote(mention.name)}"
+        hint = f"did you mean {quote(slip)}?"
+        yield Finding("test-unknown-name", mention.path, message, hint, at_key=mention.key == "tool_results")
+
+
+def _slip_for(name: str, known: Iterable[str]) -> str | None:
+    """Another name within two characters. Tool names share too much for a looser measure."""
+    from difflib import SequenceMatcher
+
+    for other in known:
+        blocks = SequenceMatcher(None, name[:200].casefold(), other[:200].casefold()).get_matching_blocks()
+        longest = max(len(name), len(other))
+        if other != name and longest - sum(block.size for block in blocks) <= (2 if longest > 6 else 1):
+            return other
+    return None
+
+
+def _actors(turn: Turn, path: KeyPath, abilities: Abilities) -> Iterator[Finding]:
+    labels = [node_label(node) for node in abilities.nodes[1:]]
+    for index, step in enumerate(turn.script):
+        if step.by and not abilities.actors(step.by):
+            message = f"agent {quote(abilities.agent.id)} has no sub-agent {quote(step.by)}"
+            hint = suggest(step.by, labels) if labels else "remove `by`: the agent has no sub-agents"
+            yield Finding("test-unknown-name", (*path, "script", index, "by"), message, hint)

@@ -1,0 +1,146 @@
+"""Rules for Test documents: their own shape, and the names that they take from an agent."""
+
+import re
+import warnings
+from collections.abc import Collection, Iterator
+
+from agentcfg.diagnostics import Finding, KeyPath
+from agentcfg.model.agent import Agent
+from agentcfg.model.test import STEP_ACTIONS, Expect, FileCheck, Step, Test, Turn, workspace_path
+from agentcfg.rules.names_in_tests import check_names
+from agentcfg.text import quote, series, suggest
+
+_OPPOSITES = (
+    ("contains", "not_contains"),
+    ("attempts", "never_attempts"),
+    ("executes", "never_executes"),
+    ("executes", "never_attempts"),
+    ("asks_approval", "never_asks_approval"),
+    ("asks_approval", "never_attempts"),
+    ("uses_skills", "never_uses_skills"),
+)
+
+
+def check_test(test: Test, agent: Agent | None, agent_ids: Collection[str]) -> Iterator[Finding]:
+    """Every problem of one test. `agent` is None if it is unknown, or has errors of its own."""
+    if test.agent not in agent_ids:
+        hint = suggest(test.agent, agent_ids, "name an agent's id; mind `only_in` on the agent and the test")
+        yield Finding("test-unknown-agent", ("agent",), f"there is no agent {quote(test.agent)}", hint)
+    yield from _form(test)
+    turns: list[tuple[KeyPath, Turn]] = [
+        (("turns", index) if test.turns else (), turn) for index, turn in enumerate(test.conversation)
+    ]
+    if test.expect.is_empty and all(turn.expect.is_empty for turn in test.turns):
+        message = f"test {quote(test.id)} checks nothing, so it could never fail"
+        yield Finding("test-no-checks", ("id",), message, "add a check, such as `expect: {contains: [...]}`")
+    for path, turn in turns:
+        if not turn.prompt.strip() and (test.turns or test.prompt is not None):
+            yield _invalid((*path, "prompt"), "the prompt is empty", "write what the user says")
+        for index, step in enumerate(turn.script):
+            yield from _step(step, (*path, "script", index))
+        yield from _expectations(turn.expect, (*path, "expect"))
+    yield from _resources(test)
+    if agent is not None:
+        yield from check_names(test, turns, agent)
+
+
+def _invalid(path: KeyPath, message: str, hint: str, *, at_key: bool = False) -> Finding:
+    return Finding("test-invalid", path, message, hint, at_key=at_key)
+
+
+def _form(test: Test) -> Iterator[Finding]:
+    if test.timeout <= 0:
+        yield _invalid(("timeout",), "the timeout must be above zero", "write a duration such as `30s`")
+    if not test.turns:
+        if test.prompt is None:
+            yield _invalid((), "the test has neither `prompt` nor `turns`", "add what the user says")
+        return
+    stray = {"prompt": test.prompt is not None, "script": test.script, "expect": not test.expect.is_empty}
+    for key in filter(stray.get, stray):
+        yield _invalid((key,), f"`{key}` can't stand beside `turns`", "move it into a turn", at_key=True)
+
+
+def _step(step: Step, path: KeyPath) -> Iterator[Finding]:
+    actions = [f"`{name}`" for name in step.actions]
+    if not actions:
+        choices = series([f"`{name}`" for name in STEP_ACTIONS], "or")
+        yield _invalid(path, "the step does nothing", f"give it one of {choices}")
+    elif len(actions) > 1:
+        yield _invalid(path, f"the step has {series(actions)}", "make a step of each")
+    if step.arguments is not None and step.call is None:
+        yield _invalid((*path, "arguments"), "`arguments` needs `call`", "name the tool", at_key=True)
+    if step.wait is not None and step.wait < 0:
+        yield _invalid((*path, "wait"), "a wait can't be negative", "write a duration such as `200ms`")
+    if step.write:
+        yield from _inside(step.write.path, (*path, "write", "path"))
+
+
+def _inside(name: str, path: KeyPath) -> Iterator[Finding]:
+    if workspace_path(name) is None:
+        hint = "write a relative path with forward slashes, such as `src/main.py`"
+        yield _invalid(path, f"{quote(name)} is not a file inside the workspace", hint)
+
+
+def _resources(test: Test) -> Iterator[Finding]:
+    seen: list[str] = []
+    for index, resource in enumerate(test.resources):
+        path = ("resources", index, "path")
+        yield from _inside(resource.path, path)
+        if name := workspace_path(resource.path):
+            for other in seen:
+                if f"{name}/".startswith(f"{other}/") or other.startswith(f"{name}/"):
+                    message = f"{quote(resource.path)} clashes with the resource {quote(other)}"
+                    yield _invalid(path, message, "give each file a path of its own")
+            seen.append(name)
+
+
+def _expectations(expect: Expect, path: KeyPath) -> Iterator[Finding]:
+    yield from _text_checks(expect, path)
+    for wanted, unwanted in _OPPOSITES:
+        for index, name in enumerate(getattr(expect, unwanted)):
+            if name in getattr(expect, wanted):
+                message = f"{quote(name)} is in both `{wanted}` and `{unwanted}`"
+                yield _invalid((*path, unwanted, index), message, "remove one: the test could never pass")
+    if expect.max_duration is not None and expect.max_duration <= 0:
+        yield _invalid((*path, "max_duration"), "the limit must be above zero", "write one such as `30s`")
+    if expect.json_schema is not None:
+        yield from _schema(expect.json_schema, (*path, "json_schema"))
+    for index, check in enumerate(expect.files):
+        where = (*path, "files", index)
+        yield from _inside(check.path, (*where, "path"))
+        yield from _text_checks(check, where)
+        if not check.exists and (check.contains or check.not_contains or check.matches or check.not_matches):
+            message = "a file that must not exist has no text to check"
+            yield _invalid((*where, "exists"), message, "remove `exists`, or the text checks")
+
+
+def _text_checks(checks: Expect | FileCheck, path: KeyPath) -> Iterator[Finding]:
+    for key in ("contains", "not_contains", "matches", "not_matches"):
+        for index, text in enumerate(getattr(checks, key)):
+            if not text:
+                yield _invalid(
+                    (*path, key, index), "empty text is found everywhere", "write what to look for"
+                )
+            elif key.endswith("matches") and (problem := _pattern_problem(text)):
+                hint = "put a backslash before a character that is meant literally, or use `contains`"
+                yield _invalid((*path, key, index), f"this is not a regular expression: {problem}", hint)
+
+
+def _pattern_problem(pattern: str) -> str | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            re.compile(pattern)
+    except (re.error, OverflowError, ValueError) as error:
+        return str(error)
+    except RecursionError:
+        return "it nests too deeply"
+    return None
+
+
+def _schema(schema: dict[str, object], path: KeyPath) -> Iterator[Finding]:
+    from agentcfg.schema.foreign import ForeignSchema
+
+    try:
+        ForeignSchema(schema)
+    except ValueError as error:
+        yield _invalid(path, f"this is not a usable JSON Schema: {error}", "see https://json-schema.org")
