@@ -2,13 +2,17 @@
 
 import json
 import re
+import tempfile
+from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
 
 from agentcfg.schema.check import schema_findings
 from tests.support.builders import acp_agent, agent_route, builtin_agent
 from tests.support.gateway_double import GatewayDouble
-from tests.support.gateway_project import assert_settled, write_project
+from tests.support.gateway_project import assert_settled, stage, write_project
+from tests.support.strategies import fleets
 from tests.support.workspace import REPO, Workspace
 
 LONG = "\n".join(f"Rule {n}: keep ${{HOME}} and $${{X}} as they are." for n in range(6))
@@ -140,6 +144,19 @@ def test_text_comes_back_to_the_byte(ws, gateway, text):
     assert_settled(project)
 
 
+@settings(max_examples=20)
+@given(fleets())
+def test_any_fleet_imports_whole_and_in_the_canonical_layout(documents):
+    with tempfile.TemporaryDirectory() as folder, GatewayDouble() as gateway:
+        ws = Workspace(Path(folder))
+        stage(ws, gateway, documents)
+        ws.run("apply", "--yes", code=0)
+        report, project = imported(ws)
+        assert report["skipped"] == []
+        assert_settled(project, secrets_from(gateway, report))
+        project.run("fmt", "--check", code=0)
+
+
 def test_any_id_gets_a_file_of_its_own_inside_the_project(ws, gateway):
     names = [
         "Bot",
@@ -209,7 +226,7 @@ def test_what_cannot_be_managed_is_reported_and_the_rest_still_plans(ws, gateway
 def test_the_project_file_holds_no_credential(ws, way):
     with GatewayDouble(basic_auth="admin:w0rd") as gateway:
         seed(gateway, acp_agent())
-        settings = {
+        ways = {
             "url": {"store": gateway.url.replace("://", "://admin:w0rd@")},
             "literal": {
                 "gateway": {"basic_auth": "admin:w0rd", "headers": {"X-Key": "w0rd"}, "timeout": "90s"}
@@ -221,7 +238,7 @@ def test_the_project_file_holds_no_credential(ws, way):
             },
             "reference": {"store": "${URL}", "gateway": {"basic_auth": "${AUTH}"}},
         }
-        write_project(ws, gateway.url, [], **settings[way])
+        write_project(ws, gateway.url, [], **ways[way])
         report, project = imported(ws, env={"URL": gateway.url, "AUTH": "admin:w0rd"})
         assert "w0rd" not in json.dumps([report, files(project)])
         values = {"store": gateway.url, "gateway.basic_auth": "admin:w0rd", "gateway.headers.X-Key": "w0rd"}
