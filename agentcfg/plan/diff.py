@@ -44,7 +44,7 @@ def field_changes(
     """The differences, in the order of the object's keys. A masked side has the shape of its real one."""
     old, new = _Side(before, masked_before), _Side(after, masked_after)
     ranked = []
-    for steps, reordered in _differences(_aligned(before), _aligned(after)):
+    for steps, reordered in _differences(*_aligned(before, after)):
         was, now = old.find(steps), new.find(steps)
         place = now or was
         assert place is not None
@@ -72,19 +72,33 @@ class _Items(dict[_Name, Any]):
     """A list of named objects, by name, so that an insertion does not shift what follows."""
 
 
-def _aligned(value: Any, key: str | None = None) -> Any:
-    if isinstance(value, dict):
-        return {name: _aligned(item, name) for name, item in value.items()}
-    if names := _item_names(key, value):
-        return _Items(zip(names, map(_aligned, value), strict=True))
-    return sorted(value, key=str) if key in UNORDERED and isinstance(value, list) else value
+def _aligned(before: Any, after: Any, key: object = None) -> tuple[Any, Any]:
+    """Both sides for deepdiff: named lists by name, and without the equal branches that it would walk."""
+    if (old_names := _item_names(key, before)) and (new_names := _item_names(key, after)):
+        before, after = (
+            _Items(zip(old_names, before, strict=True)),
+            _Items(zip(new_names, after, strict=True)),
+        )
+    elif key in UNORDERED and isinstance(before, list) and isinstance(after, list):
+        return sorted(before, key=str), sorted(after, key=str)
+    if not (isinstance(before, dict) and isinstance(after, dict)):
+        return before, after
+    old, new = type(before)(before), type(after)(after)
+    for step in before.keys() & after.keys():
+        if before[step] != after[step]:
+            old[step], new[step] = _aligned(before[step], after[step], step)
+        elif isinstance(before, _Items):
+            old[step] = new[step] = None  # its place in the order still counts
+        else:
+            del old[step], new[step]
+    return old, new
 
 
-class _Shortcut:
-    """A deepdiff operator that stops at equal branches, and takes texts and plain lists whole."""
+class _Whole:
+    """A deepdiff operator that takes texts and plain lists as one value each."""
 
     def match(self, level: Any) -> bool:
-        return not (isinstance(level.t1, dict) and isinstance(level.t2, dict)) or level.t1 == level.t2
+        return not (isinstance(level.t1, dict) and isinstance(level.t2, dict))
 
     def give_up_diffing(self, level: Any, diff_instance: Any) -> bool:
         if level.t1 != level.t2:
@@ -96,12 +110,12 @@ def _differences(before: Any, after: Any) -> Iterator[tuple[tuple[_Step, ...], b
     """Each place that differs, and whether it is only the order of a list's items that does."""
     from deepdiff import DeepDiff
 
-    shortcut: Any = _Shortcut()
+    whole: Any = _Whole()
     report = DeepDiff(
         before,
         after,
         view="tree",
-        custom_operators=[shortcut],
+        custom_operators=[whole],
         threshold_to_diff_deeper=0,
         ignore_private_variables=False,
     )

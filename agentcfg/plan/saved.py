@@ -47,6 +47,10 @@ def plan_file(plan: Plan, shown: PlanOutput) -> PlanFile:
 def write_plan_file(path: Path, saved: PlanFile) -> None:
     """Save a plan. A write that is cut short leaves a file that `read_plan_file` refuses."""
     try:
+        if _holds_something_else(path):
+            raise RefusedError(
+                f"{path} exists and is not a plan", hint="give --out another name, or remove it"
+            )
         path.write_text(json.dumps(saved, indent=2) + "\n", encoding="utf-8")
     except OSError as error:
         reason = (error.strerror or "the system refused").lower()
@@ -54,6 +58,15 @@ def write_plan_file(path: Path, saved: PlanFile) -> None:
         raise AgentcfgError(
             message, hint="give --out a file in a folder that exists", rule="system-error"
         ) from None
+
+
+def _holds_something_else(path: Path) -> bool:
+    """A slip of the shell must not cost a source file, or the store."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(200)
+    return bool(start.strip()) and b'"format_version"' not in start
 
 
 def read_plan_file(path: Path) -> PlanFile:

@@ -1,7 +1,10 @@
 """The fields of one change as diff lines. Each starts with `+`, `-`, `~` or a space."""
 
+import json
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from functools import partial
+from os.path import commonprefix
 from typing import Any
 
 from agentcfg.plan.diff import UNORDERED
@@ -29,13 +32,24 @@ def change_lines(change: Change) -> Iterator[Spans]:
         yield from _marked("-", _yaml(change.before))
 
 
+def alike(changes: Sequence[Change]) -> list[list[Change]]:
+    """An edit of a shared template or prompt is shown once, under all the objects that it reaches."""
+    groups: dict[str, list[Change]] = {}
+    for change in changes:
+        fields = json.dumps([(field.label, field.before, field.after) for field in change.fields])
+        groups.setdefault(fields, []).append(change)
+    return list(groups.values())
+
+
 def _yaml(value: Any) -> list[str]:
     return dump_yaml(value).removesuffix("\n").split("\n")
 
 
 def _marked(sign: str, lines: Sequence[str], indent: str = "") -> Iterator[Spans]:
     for line in lines:
-        yield [(f"{sign} {indent}{line}" if line else sign, COLOURS[sign])]
+        # GitHub Actions obeys a log line that starts with `::`, however far it is indented.
+        lead = "." if sign == " " and line.lstrip().startswith("::") else sign
+        yield [(f"{lead} {indent}{line}" if line else sign, COLOURS[sign])]
 
 
 def _short(value: Any) -> str | None:
@@ -87,11 +101,27 @@ def _line_diff(before: list[str], after: list[str]) -> Iterator[Spans]:
     for hunk in SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT):
         yield from _skipped(hunk[0][1] - shown)
         for tag, old_start, old_end, new_start, new_end in hunk:
-            yield from _marked(" " if tag == "equal" else "-", before[old_start:old_end], "  ")
-            if tag != "equal":
-                yield from _marked("+", after[new_start:new_end], "  ")
+            old, new = before[old_start:old_end], after[new_start:new_end]
+            if tag == "equal":
+                yield from _marked(" ", old, "  ")
+            elif len(old) == len(new):
+                yield from map(partial(_edited, "-"), old, new)
+                yield from map(partial(_edited, "+"), new, old)
+            else:
+                yield from _marked("-", old, "  ")
+                yield from _marked("+", new, "  ")
         shown = hunk[-1][2]
     yield from _skipped(len(before) - shown)
+
+
+def _edited(sign: str, line: str, other: str) -> Spans:
+    """A line with what sets it apart from its counterpart in bold: a paragraph is often one long line."""
+    colour = COLOURS[sign]
+    if line.rstrip() == other.rstrip():
+        return [(f'{sign}   "{line}"', colour)]  # or the two would look alike
+    start = len(commonprefix([line, other]))
+    end = len(line) - len(commonprefix([line[start:][::-1], other[start:][::-1]]))
+    return [(f"{sign}   {line[:start]}", colour), (line[start:end], f"bold {colour}"), (line[end:], colour)]
 
 
 def _skipped(count: int) -> Iterator[Spans]:

@@ -1,10 +1,9 @@
 """A plan for people: deletions and risks first, then each change, then the sum."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from agentcfg.plan.model import Change, Plan
-from agentcfg.render.change_text import COLOURS, change_lines
+from agentcfg.render.change_text import COLOURS, alike, change_lines
 from agentcfg.render.lines import Line, Span
 from agentcfg.render.objects_text import outline
 from agentcfg.text import plural, quote
@@ -76,12 +75,7 @@ def _details(change: Change) -> Iterator[Line]:
 
 
 def _updates(changes: Sequence[Change]) -> Iterator[Line]:
-    """An edit of a shared template or prompt is shown once, under all the objects that it reaches."""
-    groups: dict[str, list[Change]] = {}
-    for change in changes:
-        fields = json.dumps([(field.label, field.before, field.after) for field in change.fields])
-        groups.setdefault(fields, []).append(change)
-    for index, group in enumerate(groups.values()):
+    for index, group in enumerate(alike(changes)):
         if index:
             yield ""
         for change in group:

@@ -13,9 +13,8 @@ from agentcfg.store.database import Database
 from agentcfg.store.ledger import Ledger
 from agentcfg.store.protocol import Store
 from agentcfg.store.sql_store import SqlStore
-from agentcfg.store.sqlite import SqliteDatabase
+from agentcfg.store.sqlite import STATE_FOLDER, SqliteDatabase
 
-STATE_FOLDER = ".agentcfg"
 DEFAULT_LEDGER = f"{STATE_FOLDER}/ledger.db"
 """One for all of a project's gateways, so that two environments on one gateway share its gates."""
 
@@ -26,7 +25,7 @@ _FORMS = {
 # Taken for a path, each of these would be an empty store, named after what may hold a password.
 _NO_PATH = re.compile(
     r"""://|\0|^:memory:$|^(?:https?|postgres(?:ql)?|sqlite|file):
-    |(?:^|\s)(?:host|dbname|password)=|^[\w.-]{2,}:(?:\d+(?:/|$)|.*@)""",
+    |(?:^|\s)(?:host|dbname|password)=|^[\w.-]+:(?:\d+(?:/|$)|[^\\/].*@)""",
     re.VERBOSE | re.IGNORECASE,
 )
 
@@ -75,7 +74,7 @@ def _database(setting: str, location: str, root: Path) -> Database:
                 hint="install agentcfg with its `postgres` extra",
             ) from None
         return PostgresDatabase(location)
-    if _NO_PATH.search(location):
+    if _NO_PATH.search(location.removeprefix(f"{Path.cwd()}{os.sep}")):  # `--store` comes made absolute
         raise StoreError(f"`{setting}` is neither a file path nor a URL that it takes", hint=_FORMS[setting])
     root = Path(os.path.realpath(root))
     path = Path(os.path.realpath(root / os.path.expanduser(location)))  # noqa: PTH111 (Path's can raise)

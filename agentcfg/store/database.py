@@ -28,6 +28,7 @@ class Database(ABC):
         self._open = False
         self._writing = False
         self._has_tables = False
+        self._failure: StoreError | None = None
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -63,19 +64,33 @@ class Database(ABC):
             if self._open:
                 if write and not self._writing:
                     raise RuntimeError("a write can't start inside a read")
-                yield
+                with self._all_or_nothing():
+                    yield
                 return
             with self._session(write=write) as self._has_tables:
-                self._open, self._writing = True, write
+                self._open, self._writing, self._failure = True, write, None
                 try:
                     if self._has_tables:
                         self._check_version()
                     elif write:
                         self._create_tables()
                         self._has_tables = True
-                    yield
+                    with self._all_or_nothing():
+                        yield
                 finally:
                     self._open = False
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """The engine may have rolled back after a failure, so one that a caller swallowed comes back."""
+        if self._failure is None:
+            try:
+                yield
+            except StoreError as error:
+                self._failure = error
+                raise
+        if self._failure:
+            raise self._failure
 
     def _create_tables(self) -> None:
         for statement in TABLES:

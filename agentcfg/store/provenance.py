@@ -13,8 +13,8 @@ _CI_ACTORS = (
     *("GITHUB_ACTOR", "GITLAB_USER_LOGIN", "BUILDKITE_BUILD_CREATOR"),
     *("CIRCLE_USERNAME", "BUILD_REQUESTEDFOR"),
 )
-# Other untracked files, such as a saved plan or the store, say nothing about the sources.
-_SOURCE_SUFFIXES = (".yaml", ".yml", ".md")
+# Other untracked files, such as the store or a log, say nothing about the sources.
+_SOURCE_SUFFIXES = (".yaml", ".yml", ".json", ".md")
 
 
 def actor_name(given: str | None, root: Path) -> str:

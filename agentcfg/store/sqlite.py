@@ -12,6 +12,7 @@ from pathlib import Path
 from agentcfg.errors import StoreError
 from agentcfg.store.database import BUSY_SECONDS, Database, Parameters, Row, ticks
 
+STATE_FOLDER = ".agentcfg"
 APPLICATION_ID = int.from_bytes(b"AGCF")
 """Stands in the file's header, and tells our files from other programs' databases."""
 
@@ -38,7 +39,10 @@ def _connect(path: Path, mode: str = "mode=rw", timeout: float = BUSY_SECONDS) -
 
 
 def _create_private(path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.parent.is_dir():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.parent.name == STATE_FOLDER:  # a store holds secrets, which `git add .` must not pick up
+            (path.parent / ".gitignore").write_text("*\n")
     with _creating, suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
 

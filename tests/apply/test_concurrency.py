@@ -1,0 +1,53 @@
+import json
+
+from tests.support.builders import builtin_agent
+
+
+def at_once(site, arguments):
+    processes = [site.ws.spawn("apply", "--yes", "--format", "json", *more) for more in arguments]
+    outputs = [process.communicate() for process in processes]
+    assert [process.returncode for process in processes] == [0] * len(processes), outputs
+    return [json.loads(out) for out, _ in outputs]
+
+
+def test_eight_applies_at_once_lose_nothing_and_history_agrees(sql_site):
+    """They race to create the store, each adds an agent, and all of them fight over one more."""
+    shared = builtin_agent("shared", system_prompt="by ${WHO}")
+    sql_site.define(shared, *(builtin_agent(f"own-{number}") for number in range(8)))
+    runs = [
+        ["--as", n, "--var", f"WHO=run {n}", "--target", "shared", "--target", f"own-{n}"] for n in range(8)
+    ]
+    results = at_once(sql_site, runs)
+
+    stored, history = sql_site.stored(), sql_site.history()[::-1]
+    assert sorted(stored) == [*(f"own-{number}" for number in range(8)), "shared"]
+    assert [entry["number"] for entry in history] == list(range(1, 9))
+    assert [entry["changes"][1]["action"] for entry in history] == ["create", *["update"] * 7]
+    last = None
+    for entry in history:
+        result = results[int(entry["actor"])]
+        assert result["plan_id"] == entry["plan_id"]
+        assert result["changes"][1]["fields"][0]["before"] == last
+        last = f"by run {entry['actor']}"
+    assert stored["shared"]["runtime"]["builtin"]["system_prompt"] == last
+
+
+def test_the_lock_names_its_holder(any_site):
+    any_site.define(builtin_agent())
+    with any_site.target() as target, target.ledger.lock("ann (pid 7)", 0):
+        assert any_site.changes() == {"support": "create"}
+        result = any_site.apply("--lock-timeout", "0.1", code=1)
+    assert "another apply holds the lock: ann (pid 7)" in result.err
+    assert any_site.stored() == {}
+    any_site.apply("--lock-timeout", "0")
+
+
+def test_an_apply_waits_its_turn_and_then_plans_anew(sql_site):
+    sql_site.deploy(builtin_agent())
+    sql_site.define(builtin_agent(system_prompt="new"))
+    with sql_site.target() as target, target.ledger.lock("ann", 0):
+        process = sql_site.ws.spawn("apply", "--yes")
+        assert process.stderr.readline() == "Waiting for the lock, held by ann\n"
+        sql_site.hotfix("support", description="hotfix")
+    shown, _ = process.communicate()
+    assert (process.returncode, "- description: hotfix" in shown) == (0, True)

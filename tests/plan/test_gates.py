@@ -1,0 +1,185 @@
+import pytest
+
+import agentcfg
+from agentcfg.apply import apply_plan
+from agentcfg.store.globs import covers
+from tests.support.builders import builtin_agent
+from tests.support.site import Site
+
+HARMLESS = builtin_agent(system_prompt="new")
+RISKY = builtin_agent(services=["s"], tools=[{"mcp_service_id": "s"}])
+CHAT = {"url": "http://127.0.0.1:1", "listen": "127.0.0.1:0", "callback_url": "http://127.0.0.1:2"}
+
+
+def gated(site, **settings):
+    site.deploy(builtin_agent())
+    site.configure(**settings)
+    site.apply()
+
+
+def current_plan():
+    return agentcfg.plan_project(agentcfg.compile_project())
+
+
+def loosenings(site, *arguments):
+    return [risk["message"] for risk in site.plan(*arguments)["gate_risks"]]
+
+
+@pytest.mark.parametrize(
+    ("require", "agent", "needed"),
+    [("risky", HARMLESS, False), ("risky", RISKY, True), ("always", HARMLESS, True), ("never", RISKY, False)],
+)
+def test_which_plans_need_approval(site, require, agent, needed):
+    gated(site, approval={"require": require})
+    assert not site.plan()["needs_approval"]
+    site.define(agent)
+    assert site.plan()["needs_approval"] is needed
+
+
+def test_without_approval_nothing_is_written(site):
+    gated(site, approval={"require": "always"})
+    before = site.stored()
+    site.define(HARMLESS)
+    assert site.apply(code=None).code != 0
+    with pytest.raises(agentcfg.ApprovalRequiredError):
+        agentcfg.apply_plan(current_plan())
+    with site.target() as target, pytest.raises(agentcfg.ApprovalRequiredError):
+        apply_plan(current_plan(), target, actor="ann")
+    assert site.stored() == before
+
+
+def test_loosening_is_a_change_of_its_own_under_the_old_gate(any_site):
+    gated(any_site, approval={"require": "risky"})
+    unchanged = any_site.plan()
+    any_site.configure()
+    plan = any_site.plan()
+    assert plan["gate_risks"] == [
+        {"rule": "gate-loosened", "message": "`approval.require` goes from risky to never"}
+    ]
+    assert (plan["changes"], plan["needs_approval"]) == ([], True)
+    assert plan["plan_id"] != unchanged["plan_id"]
+    any_site.ws.run("plan", "--detailed-exitcode", code=2)
+    any_site.ws.run("plan", "--fail-on-risk", code=1)
+
+    with any_site.target() as target:
+        apply_plan(current_plan(), target, actor="ann", approve=lambda plan: "bob")
+    last = any_site.history()[0]
+    assert (last["actor"], last["approved_by"], last["risks"]) == ("ann", "bob", ["gate-loosened"])
+    any_site.deploy(RISKY)
+
+
+def test_an_approval_of_one_loosening_does_not_cover_another(site):
+    gated(site, approval={"require": "always"})
+    site.configure(approval={"require": "risky"})
+    milder = site.plan()["plan_id"]
+    site.configure()
+    assert site.plan()["plan_id"] != milder
+
+
+def test_the_gate_belongs_to_the_store(site):
+    gated(site, approval={"require": "risky"})
+    site.define(HARMLESS)
+    site.configure(environments={"sandbox": {"store": site.store}})
+    assert site.plan("--env", "sandbox")["needs_approval"]
+    site.configure(name="renamed")
+    assert site.plan("--adopt")["needs_approval"]
+    (site.ws.root / "agentcfg.yaml").unlink()
+    assert site.plan("agents", "--adopt", "--store", site.store)["needs_approval"]
+
+
+def test_the_remembered_timeout_and_channel_hold(site):
+    gated(site, approval={"require": "risky", "timeout": "10m", "telegram_executor": CHAT})
+    elsewhere = CHAT | {"url": "http://127.0.0.1:3"}
+    site.configure(approval={"require": "always", "timeout": "2h", "telegram_executor": elsewhere})
+    assert loosenings(site) == [
+        "`approval.timeout` grows from 10m to 2h",
+        "`approval.telegram_executor` changes, so other people may be able to approve",
+    ]
+    gate = current_plan().approval
+    assert (gate.require, gate.timeout, gate.telegram_executor.url) == ("always", 600 * 10**9, CHAT["url"])
+
+
+def test_a_channels_credential_is_used_but_not_remembered(site):
+    chat = CHAT | {"url": "http://bot:hunter2@127.0.0.1:1"}
+    gated(site, approval={"require": "risky", "telegram_executor": chat})
+    assert "hunter2" not in site.ledger_text()
+    assert (loosenings(site), current_plan().approval.telegram_executor.url) == ([], chat["url"])
+    site.configure()
+    assert current_plan().approval.telegram_executor is None
+
+
+def test_a_gate_set_after_the_plan_was_made_holds(site):
+    site.deploy(builtin_agent())
+    site.define(HARMLESS)
+    plan = current_plan()
+    gated(site, approval={"require": "always"})
+    with pytest.raises(agentcfg.StalePlanError):
+        agentcfg.apply_plan(plan)
+
+
+def test_an_id_cant_be_unprotected_and_deleted_in_one_apply(site):
+    site.configure(protect=["bill*"], prune=True)
+    site.deploy(builtin_agent(), builtin_agent("billing"))
+    site.define(builtin_agent())
+    assert "`protect` keeps" in site.apply("--allow-mass-delete").out
+    site.configure(prune=True)
+    assert (loosenings(site), site.changes()) == (['`protect` no longer covers "bill*"'], {})
+    site.apply()
+    assert "billing" in site.stored()
+    assert (loosenings(site), site.changes()) == ([], {"billing": "delete"})
+
+
+def test_projects_that_share_a_store_keep_each_others_protect(site):
+    gated(site, protect=["support"])
+    rival = Site(site.ws, name="rival")
+    rival.configure(manage=["*"], prune=True)
+    rival.deploy(builtin_agent("z"))
+    assert (loosenings(rival), rival.changes("--adopt")) == ([], {})
+
+
+def test_a_renamed_project_takes_over_its_protect_with_adopt(site):
+    gated(site, protect=["support"])
+    site.configure(name="renamed")
+    assert loosenings(site, "--adopt") == ['`protect` no longer covers "support"']
+
+
+@pytest.mark.parametrize(
+    ("wider", "glob", "expected"),
+    [
+        ("a-*", "a-b", True),
+        ("a*", "a-*", True),
+        ("*", "[ab]", True),
+        ("a-?", "a-b", True),
+        ("a-?", "a-*", False),
+        ("a-b", "a-*", False),
+        ("*]", "[ab]", False),
+    ],
+)
+def test_a_wider_glob_is_no_loosening(wider, glob, expected):
+    assert covers(wider, glob) is expected
+
+
+@pytest.mark.parametrize(
+    ("settings", "refused"),
+    [
+        ({"approval": {"require": "risky"}}, True),
+        ({"prune": True}, True),
+        ({"prune": True, "manage": ["s*"]}, False),
+        ({}, False),
+    ],
+)
+def test_a_gateway_apply_that_relies_on_memory_needs_its_ledger_named(ws, gateway, settings, refused):
+    site = Site(ws, gateway.url, gateway=gateway)
+    site.configure(**settings)
+    site.define(builtin_agent())
+    assert any("`ledger` is not set" in notice for notice in site.plan()["notices"]) is refused
+    site.apply(code=int(refused))
+    assert bool(gateway.writes) is not refused
+    site.apply("--ledger", "ledger.db")
+
+
+def test_gates_are_recorded_once(site):
+    gated(site, approval={"require": "risky", "telegram_executor": CHAT}, protect=["b", "a", "b"])
+    site.apply()
+    assert site.plan()["notices"] == []
+    assert [entry["gates_changed"] for entry in site.history()] == [True, False]

@@ -1,0 +1,140 @@
+"""What every store must do. With AGENTCFG_TEST_GATEWAY set, the gateway is a real one."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from agentcfg.compiler import load_environment
+from agentcfg.compose.project import Options
+from agentcfg.errors import AgentcfgError
+from agentcfg.model.objects import MODELS, Key
+from agentcfg.plan.ordering import order_writes
+from agentcfg.store.connect import open_target
+from agentcfg.store.protocol import Write
+from tests.support.builders import acp_agent, builtin_agent
+
+
+class Subject:
+    def __init__(self, location, prefix, resources):
+        self._location, self._resources, self.prefix = location, resources, prefix
+        self.store = self.connect()
+
+    def connect(self):
+        environment = load_environment(Options(store=self._location))
+        return self._resources.enter_context(open_target(environment)).store
+
+    def agent(self, name, action="create", route=None, **builtin):
+        return _write(
+            "agent", action, builtin_agent(self.prefix + name, route=self.prefix + (route or name), **builtin)
+        )
+
+    def route(self, name, agent, action="create"):
+        return _write("agent_route", action, {"id": self.prefix + name, "agent_id": self.prefix + agent})
+
+    def delete(self, name, kind="agent"):
+        return Write(Key(kind, self.prefix + name), "delete", None)
+
+    def write(self, *writes, on_write=lambda write: None):
+        with self.store.transaction():
+            existing = self.store.read()
+            ordered = writes if self.store.transactional else order_writes(writes, existing)
+            return self.store.write(ordered, existing, on_write)
+
+    def read(self):
+        """Through a connection of its own."""
+        return {
+            key: item for key, item in self.connect().read().objects.items() if key.id.startswith(self.prefix)
+        }
+
+    def wires(self):
+        return {key: item.wire for key, item in self.read().items()}
+
+
+def _write(kind, action, data):
+    wire = MODELS[kind].model_validate(data).to_wire()
+    return Write(Key(kind, wire["id"]), action, wire)
+
+
+@pytest.fixture(params=["sqlite", "postgres", "gateway"])
+def subject(request, ws):
+    if request.param == "gateway":
+        gateway = request.getfixturevalue("any_gateway")
+        location, prefix = gateway.url, gateway.prefix
+    else:
+        location = request.getfixturevalue("postgres_url") if request.param == "postgres" else "store.db"
+        prefix = ""
+    with ExitStack() as resources:
+        yield Subject(location, prefix, resources)
+
+
+def test_a_new_store_is_empty(subject):
+    assert subject.read() == {}
+
+
+def test_what_is_written_reads_back(subject):
+    text = "nul \0, quotes ' \" %s ?, <b>&, \u2028, é😀"
+    writes = [
+        subject.agent("a", system_prompt=text, generation={"temperature": 0.7, "top_p": 1.0}),
+        _write("agent", "create", acp_agent(subject.prefix + "é 'b' %s?", env={"K": "é"}, idle_ttl=2**62)),
+        subject.route("door", "a"),
+    ]
+    seen = []
+    written = subject.write(*writes, on_write=seen.append)
+    assert subject.wires() == {write.key: write.wire for write in writes}
+    assert {key: item.updated_at for key, item in subject.read().items()} == {
+        key: item.updated_at for key, item in written.items()
+    }
+    assert sorted(write.key for write in seen) == sorted(written)
+
+
+def test_an_update_replaces_all_and_moves_only_its_own_version(subject):
+    first, other = subject.agent("a", system_prompt="old"), subject.agent("b")
+    subject.write(first, other)
+    before = subject.read()
+    subject.write(update := subject.agent("a", "update"))
+    after = subject.read()
+    assert after[first.key].wire == update.wire
+    assert after[first.key].created_at == before[first.key].created_at
+    assert after[first.key].updated_at != before[first.key].updated_at
+    assert after[other.key].updated_at == before[other.key].updated_at
+
+
+def test_agents_and_routes_have_separate_ids(subject):
+    subject.write(agent := subject.agent("same", route="llm"), subject.route("same", "same"))
+    assert subject.write(subject.delete("same", "agent_route")) == {}
+    assert list(subject.read()) == [agent.key]
+
+
+def test_two_agents_swap_routes(subject):
+    subject.write(subject.agent("a"), subject.agent("b"))
+    swapped = [subject.agent("a", "update", route="b"), subject.agent("b", "update", route="a")]
+    subject.write(*swapped)
+    assert subject.wires() == {write.key: write.wire for write in swapped}
+
+
+def test_an_agent_with_a_route_is_renamed(subject):
+    subject.write(subject.agent("old"), subject.route("door", "old"))
+    renamed = [subject.agent("new", route="old"), subject.route("door", "new", "update")]
+    subject.write(subject.delete("old"), *renamed)
+    assert subject.wires() == {write.key: write.wire for write in renamed}
+
+
+def test_an_interrupt_leaves_nothing_half_written(subject):
+    subject.write(subject.agent("a"), subject.agent("b"))
+    before, seen = subject.wires(), []
+
+    def interrupt_the_second(write):
+        seen.append(write)
+        if len(seen) == 2:
+            raise KeyboardInterrupt
+
+    writes = [subject.agent("a", "update", system_prompt="new"), subject.delete("b"), subject.agent("c")]
+    with pytest.raises((KeyboardInterrupt, AgentcfgError)):
+        subject.write(*writes, on_write=interrupt_the_second)
+    assert subject.wires() == before
+    subject.write(*writes)
+    assert len(subject.read()) == 2
+
+
+def test_the_identity_holds_no_credential(subject):
+    assert "@" not in subject.store.identity
