@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import partial
-from os.path import commonprefix
 from typing import Any
 
 from agentcfg.plan.diff import UNORDERED
@@ -119,9 +118,14 @@ def _edited(sign: str, line: str, other: str) -> Spans:
     colour = COLOURS[sign]
     if line.rstrip() == other.rstrip():
         return [(f'{sign}   "{line}"', colour)]  # or the two would look alike
-    start = len(commonprefix([line, other]))
-    end = len(line) - len(commonprefix([line[start:][::-1], other[start:][::-1]]))
+    start = _shared_start(line, other)
+    end = len(line) - _shared_start(line[start:][::-1], other[start:][::-1])
     return [(f"{sign}   {line[:start]}", colour), (line[start:end], f"bold {colour}"), (line[end:], colour)]
+
+
+def _shared_start(one: str, other: str) -> int:
+    shortest = min(len(one), len(other))
+    return next((index for index in range(shortest) if one[index] != other[index]), shortest)
 
 
 def _skipped(count: int) -> Iterator[Spans]:

@@ -1,5 +1,7 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
+import agentcfg
 from tests.support.builders import builtin_agent
 
 
@@ -30,6 +32,16 @@ def test_eight_applies_at_once_lose_nothing_and_history_agrees(sql_site):
         assert result["changes"][1]["fields"][0]["before"] == last
         last = f"by run {entry['actor']}"
     assert stored["shared"]["runtime"]["builtin"]["system_prompt"] == last
+
+
+def test_one_plan_applied_from_eight_threads_lands_once(any_site):
+    any_site.define(builtin_agent())
+    plan = agentcfg.plan_project(agentcfg.compile_project())
+    with ThreadPoolExecutor(8) as pool:
+        attempts = [pool.submit(agentcfg.apply_plan, plan, actor="robot") for _ in range(8)]
+    failures = [type(attempt.exception()) for attempt in attempts if attempt.exception()]
+    assert failures == [agentcfg.StalePlanError] * 7
+    assert len(any_site.history()) == 1
 
 
 def test_the_lock_names_its_holder(any_site):
