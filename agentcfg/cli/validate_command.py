@@ -1,5 +1,7 @@
 """`agentcfg validate`."""
 
+from dataclasses import replace
+
 import click
 
 from agentcfg.cli.options import format_option, project_options
@@ -29,7 +31,10 @@ def command(options: Options, strict: bool, output_format: str) -> Exit:
     result = validate_sources(options)
     errors = sum(diagnostic.severity == "error" for diagnostic in result.diagnostics)
     failed = bool(errors or (strict and result.diagnostics))
-    print_diagnostics(result.diagnostics, output_format)
+    shown = result.diagnostics
+    if strict and output_format == "junit":  # JUnit has no warnings: a case fails or it passes
+        shown = tuple(replace(diagnostic, severity="error") for diagnostic in shown)
+    print_diagnostics(shown, output_format)
     if output_format == "text":
         print_lines([*([""] if result.diagnostics else []), _summary(result, errors, failed)])
     return Exit.FAILED if failed else Exit.OK

@@ -1,4 +1,4 @@
-"""Risks against a second model that shares no code with the first, and simply tries every tool and request."""
+"""Risks against a second model that shares no code with the first, and tries every tool and request."""
 
 import copy
 import itertools

@@ -212,10 +212,12 @@ HARMLESS = {
         team(capped("a", 1, system_prompt="x"), capped("b", 9, system_prompt="y")),
         team(capped("b", 1, system_prompt="x"), capped("a", 9, system_prompt="y"))),
     "a loop moved down": (
-        team(loop("a", 3), loop("b", 9)), team(loop("a", 3), sub("w", topology=node("parallel", loop("b", 9))))),
+        team(loop("a", 3), loop("b", 9)),
+        team(loop("a", 3), sub("w", topology=node("parallel", loop("b", 9))))),
     "a loop that stops looping": (team(sub("a"), kind="loop"), team(sub("a"))),
     "a new deep node": (builtin(), builtin(topology={"kind": "deep"})),
-    "acp defaults spelled out": (acp(), acp(codex={}, allowed_roots=["//srv/./work/"], permission_mode="deny")),
+    "acp defaults spelled out": (
+        acp(), acp(codex={}, allowed_roots=["//srv/./work/"], permission_mode="deny")),
     "acp narrowed": (
         acp(allowed_roots=["/"], permission_mode="auto_approve"),
         acp(cwd="/srv/work/a", permission_mode="interactive", idle_ttl="1h", max_instances=3)),

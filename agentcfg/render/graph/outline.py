@@ -52,7 +52,7 @@ class Box:
 
 def outline(masked: Wire) -> Box | None:
     """The boxes of a masked agent, or None if it is not one that we can read."""
-    agent = read_object("agent", _without_idle_ttl(masked)).value
+    agent = read_object("agent", masked).value
     if not isinstance(agent, Agent):
         return None
     runtime = agent.runtime
@@ -70,14 +70,6 @@ def outline(masked: Wire) -> Box | None:
     root.name = agent.id
     root.kind += ", disabled" if agent.disabled else ""
     return root
-
-
-def _without_idle_ttl(masked: Wire) -> Wire:
-    """The one number that a secret can fill, and so the one that masking can turn into text."""
-    runtime = masked.get("runtime")
-    if not isinstance(runtime, dict) or not isinstance(runtime.get("acp"), dict):
-        return masked
-    return {**masked, "runtime": {**runtime, "acp": {**runtime["acp"], "idle_ttl": 0}}}
 
 
 def _acp_facts(acp: Acp) -> Iterator[Fact]:

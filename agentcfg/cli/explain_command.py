@@ -1,0 +1,54 @@
+"""`agentcfg explain`."""
+
+import re
+
+import click
+
+from agentcfg.cli.options import format_option
+from agentcfg.cli.output import Exit, print_document, print_lines
+from agentcfg.errors import UsageError
+from agentcfg.render.rule_pages import page_markdown, page_text, pages_table, reference_markdown
+from agentcfg.rules.pages import Page, load_pages
+from agentcfg.text import quote, suggest
+
+_CONTRACT_NUMBER = re.compile(r"([almnx])([0-9]{1,2})")
+
+
+@click.command("explain")
+@click.argument("rule", required=False)
+@format_option("text", "markdown")
+def command(rule: str | None, output_format: str) -> Exit:
+    """Say what a rule or a risk means, with an example.
+
+    RULE is the id in a finding, or a number of the gateway's Agent contract. Without it, all are listed.
+
+    \b
+    Examples:
+      agentcfg explain
+      agentcfg explain unbounded-loop
+      agentcfg explain tool-added
+      agentcfg explain A25
+    """
+    if rule is None and output_format == "markdown":
+        print_document(reference_markdown(load_pages().values()))
+    elif rule is None:
+        print_lines(pages_table(load_pages().values()))
+    elif output_format == "markdown":
+        print_document("\n\n".join(f"### {page.id}\n\n{page_markdown(page)}" for page in _find(rule)))
+    else:
+        print_lines([line for page in _find(rule) for line in ("", *page_text(page))][1:])
+    return Exit.OK
+
+
+def _find(name: str) -> list[Page]:
+    pages, wanted = load_pages(), name.strip().lower()
+    if wanted in pages:
+        return [pages[wanted]]
+    if match := _CONTRACT_NUMBER.fullmatch(wanted):
+        number = f"{match[1].upper()}{match[2]:0>2}"
+        if covering := [page for page in pages.values() if number in page.contract]:
+            return covering
+        hint = "only what can be seen in the sources has a rule; `agentcfg explain` lists them"
+        raise UsageError(f"no rule covers {number}", hint=hint)
+    otherwise = "`agentcfg explain` lists the rules; a policy's id is explained by its own document"
+    raise UsageError(f"there is no page for {quote(name)}", hint=suggest(name, pages, otherwise))

@@ -1,0 +1,98 @@
+"""Findings as SARIF 2.1.0, in the shape that GitHub's code scanning takes."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote as percent_encode
+
+from agentcfg.diagnostics import Diagnostic, Location
+from agentcfg.model.project import PROJECT_FILE
+from agentcfg.render.findings import checkout_path, checkout_root, describe
+from agentcfg.render.rule_pages import page_markdown
+from agentcfg.rules.pages import load_pages
+from agentcfg.text import printable
+from agentcfg.version import __version__
+
+Json = dict[str, Any]
+
+
+def diagnostics_sarif(diagnostics: Sequence[Diagnostic]) -> Json:
+    """One run. A rule is described only if it has a finding."""
+    root = checkout_root()
+    examples = {diagnostic.rule: diagnostic for diagnostic in diagnostics}
+    indexes = {rule: index for index, rule in enumerate(sorted(examples))}
+    seen: Counter[str] = Counter()
+    results = []
+    for diagnostic in diagnostics:
+        seen[identity := _identity(diagnostic, root)] += 1
+        results.append(_result(diagnostic, indexes[diagnostic.rule], f"{identity}:{seen[identity]}", root))
+    driver = {
+        "name": "agentcfg",
+        "version": __version__,
+        "rules": [_rule(examples[rule]) for rule in indexes],
+    }
+    return {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}],
+    }
+
+
+def _rule(example: Diagnostic) -> Json:
+    """A team's policy has no page, and is described by its id."""
+    page, name = load_pages().get(example.rule), printable(example.rule)
+    summary = page.summary if page else f"The sources break the rule {name}"
+    why = page.why if page else summary
+    return {
+        "id": example.rule,
+        "shortDescription": {"text": summary},
+        "fullDescription": {"text": why},
+        "help": {"text": why, **({"markdown": page_markdown(page)} if page else {})},
+        "defaultConfiguration": {"level": "warning" if page and page.level == "warning" else "error"},
+    }
+
+
+def _identity(diagnostic: Diagnostic, root: Path) -> str:
+    """By key path, so that an alert outlives an edit of the lines above it. No value goes into it."""
+    file = checkout_path(diagnostic.location.file, root).as_posix() if diagnostic.location else ""
+    return hashlib.sha256(ascii((diagnostic.rule, file, diagnostic.path)).encode()).hexdigest()[:32]
+
+
+def _result(diagnostic: Diagnostic, rule_index: int, fingerprint: str, root: Path) -> Json:
+    result = {
+        "ruleId": diagnostic.rule,
+        "ruleIndex": rule_index,
+        "level": diagnostic.severity,
+        "message": _message(describe(diagnostic)),
+        # GitHub refuses the whole file if one result has no location.
+        "locations": [_location(diagnostic.location or Location(PROJECT_FILE), root)],
+        "partialFingerprints": {"agentcfg/v1": fingerprint},
+    }
+    if diagnostic.related:
+        result["relatedLocations"] = [
+            {
+                "id": number,
+                **_location(place, root),
+                "message": _message(printable(place.label or "see also")),
+            }
+            for number, place in enumerate(diagnostic.related, 1)
+        ]
+    return result
+
+
+def _message(text: str) -> Json:
+    """In a SARIF message, `[text](target)` is a link."""
+    if "](" in text:
+        text = text.replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")
+    return {"text": text}
+
+
+def _location(location: Location, root: Path) -> Json:
+    path = checkout_path(location.file, root)
+    uri = path.as_uri() if path.is_absolute() else percent_encode(path.as_posix(), errors="surrogateescape")
+    region = {"startLine": location.line or 1}
+    if location.line and location.column:
+        region |= {"startColumn": location.column, "endColumn": location.column + max(location.width, 1)}
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
