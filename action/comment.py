@@ -1,0 +1,87 @@
+"""The action's last step: keeps one comment on the pull request in step with the plan."""
+
+import hashlib
+import json
+import os
+import sys
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from agentcfg.diagnostics import Diagnostic, Severity
+from agentcfg.render.github import diagnostics_github
+
+PAGE = 100
+
+
+def pull_request() -> int | None:
+    event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_text(encoding="utf-8"))
+    number: int | None = event.get("pull_request", {}).get("number")
+    return number
+
+
+def step_marker() -> str:
+    """A failed plan has no marker of its own, and must still replace the good one before it."""
+    where = os.path.normpath(os.environ["INPUT_WORKING_DIRECTORY"]), os.environ["INPUT_ENVIRONMENT"]
+    return f"<!-- agentcfg action: {hashlib.sha256(repr(where).encode()).hexdigest()[:16]} -->"
+
+
+def own_comments(api: httpx.Client, url: str) -> Iterator[dict[str, Any]]:
+    """Anyone can post a marker, and could then edit the plan in their comment."""
+    me = api.get("/user")  # The token of a workflow or an app has no user.
+    login = me.json()["login"] if me.is_success else None
+    for page in count(1):
+        comments = api.get(url, params={"per_page": PAGE, "page": page}).raise_for_status().json()
+        for comment in comments:
+            author = comment.get("user") or {}
+            if author.get("login") == login if login else author.get("type") == "Bot":
+                yield comment
+        if len(comments) < PAGE:
+            return
+
+
+def put_comment(api: httpx.Client, number: int, report: str) -> None:
+    issues = f"/repos/{os.environ['GITHUB_REPOSITORY']}/issues"
+    first, last = report.partition("\n")[0], step_marker()
+    body = {"body": f"{report}\n{last}"}
+    for comment in own_comments(api, f"{issues}/{number}/comments"):
+        text = comment["body"].strip()
+        if text.endswith(last) or (first.startswith("<!--") and text.startswith(first)):
+            api.patch(f"{issues}/comments/{comment['id']}", json=body).raise_for_status()
+            return
+    api.post(f"{issues}/{number}/comments", json=body).raise_for_status()
+
+
+def complain(severity: Severity, cause: str, hint: str) -> int:
+    message = f"the plan is in the job's summary, but not on the pull request: {cause}"
+    print(diagnostics_github([Diagnostic("agentcfg", severity, message, hint)]), end="")
+    return int(severity == "error")
+
+
+def main() -> int:
+    number = pull_request()
+    if number is None:
+        return 0
+    token = os.environ["INPUT_GITHUB_TOKEN"].strip()
+    if not token:
+        return complain("error", "the input github-token is empty", "leave it out, or set comment to false")
+    headers = {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json"}
+    try:
+        with httpx.Client(base_url=os.environ["GITHUB_API_URL"], headers=headers, timeout=30) as api:
+            put_comment(api, number, Path(os.environ["REPORT"]).read_text(encoding="utf-8"))
+    except httpx.HTTPStatusError as error:
+        cause = f"GitHub answered {error.response.status_code}"
+        if error.response.status_code in (403, 404):
+            hint = "the job needs `pull-requests: write`, which a pull request from a fork never has"
+            return complain("warning", cause, hint)
+        return complain("error", cause, "run the job again; a comment that is there may be out of date")
+    except httpx.HTTPError:
+        return complain("error", "GitHub did not answer", "run the job again")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,30 @@
+# Copy to .github/workflows/. Replace YOUR-ORG/agentcfg with your copy of agentcfg, pinned to a commit.
+name: Check agents for drift
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  drift:
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        environment: [staging, prod]
+    environment: ${{ matrix.environment }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: YOUR-ORG/agentcfg@main
+        with:
+          command: drift
+          environment: ${{ matrix.environment }}
+        env:
+          STORE_URL: ${{ secrets.STORE_URL }}
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

@@ -1,0 +1,174 @@
+"""The steps of action.yml, run by bash as a runner would run them."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from ruamel.yaml import YAML
+
+from tests.ci.forge_double import PERSON, TOKEN
+from tests.support.builders import acp_agent, builtin_agent
+from tests.support.workspace import REPO
+
+ACTION = YAML(typ="safe").load(REPO / "action.yml")
+SCRIPTS = [step for step in ACTION["runs"]["steps"] if "run" in step]
+
+
+@pytest.fixture
+def action(ws, forge, installed):
+    temp = installed.parents[1]
+    ws.write("team/agentcfg.yaml", {"name": "demo", "secrets": ["KEY"], "environments": {"prod": {}}})
+    ws.write("team/a.json", acp_agent())
+    (ws.root / ".git").mkdir()
+
+    def run(command, *, event=None, env=None, **inputs):
+        context = {"github.token": TOKEN, "steps.python.outputs.python-path": "unused"}
+
+        def fill(text):
+            return re.sub(r"\$\{\{ (\S+) \}\}", lambda match: context.get(match[1], ""), text)
+
+        given = {"command": command, "environment": "prod", "working_directory": "team", **inputs}
+        for name, spec in ACTION["inputs"].items():
+            context[f"inputs.{name}"] = given.pop(name.replace("-", "_"), fill(spec.get("default", "")))
+        assert not given
+        files = {name: temp / name for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_EVENT_PATH")}
+        for path in files.values():
+            path.write_text("")
+        files["GITHUB_EVENT_PATH"].write_text(json.dumps(event or {"pull_request": {"number": 7}}))
+        runner = {**os.environ, **files, **(env or {}), "RUNNER_TEMP": temp, "GITHUB_ACTION_PATH": REPO}
+        runner |= {
+            "GITHUB_API_URL": forge.url,
+            "GITHUB_REPOSITORY": "acme/agents",
+            "GITHUB_WORKSPACE": ws.root,
+        }
+        log, passed = "", True
+        for step in SCRIPTS:
+            if "if" in step:
+                assert step["if"] == "${{ !cancelled() && steps.run.outputs.comment == 'true' }}"
+                if context.get("steps.run.outputs.comment") != "true":
+                    continue
+            done = subprocess.run(
+                ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]],
+                cwd=ws.root / fill(step.get("working-directory", ".")),
+                env=runner | {name: fill(value) for name, value in step["env"].items()},
+                capture_output=True,
+                encoding="utf-8",
+            )
+            assert done.stderr == ""
+            log, passed = log + done.stdout, passed and done.returncode == 0
+            for line in files["GITHUB_OUTPUT"].read_text().splitlines():
+                name, _, value = line.partition("=")
+                context[f"steps.run.outputs.{name}"] = value
+        outputs = {name.replace("-", "_"): fill(spec["value"]) for name, spec in ACTION["outputs"].items()}
+        summary = files["GITHUB_STEP_SUMMARY"].read_text("utf-8")
+        return SimpleNamespace(passed=passed, log=log, commands=obeyed(log), summary=summary, **outputs)
+
+    return run
+
+
+def obeyed(log):
+    """The lines of a log that a runner would take for commands."""
+    heeded = re.sub(r"(?ms)^::stop-commands::(\w+)$.*?^::\1::$", "", log)
+    return [line for line in heeded.splitlines() if line.lstrip().startswith("::") or "##[" in line]
+
+
+def test_no_expression_is_written_into_a_script():
+    assert SCRIPTS and not [step for step in SCRIPTS if "${{" in step["run"]]
+
+
+def test_validate_annotates_and_writes_sarif(ws, action):
+    assert action("validate").result == "valid"
+    ws.write("team/a.json", acp_agent(cwd="work"))
+    run = action("validate", sarif_file="out/agentcfg.sarif")
+    assert (run.passed, run.result, run.exit_code) == (False, "failed", "1")
+    assert [line.partition(",")[0] for line in run.commands] == ["::error file=team/a.json"]
+    assert json.loads((ws.root / "out/agentcfg.sarif").read_text())["runs"][0]["results"]
+
+
+def test_one_comment_follows_the_plan_through_a_failure(ws, action, forge):
+    for _ in range(120):
+        forge.add("<!-- agentcfg plan: demo/prod -->\nNot the action's.", PERSON)
+    ws.write("team/a.json", acp_agent(env={"KEY": "${KEY}"}))
+    run = action("plan")
+    assert (run.passed, run.result) == (True, "changes")
+    assert run.summary == Path(run.report).read_text("utf-8")
+    assert forge.comments[120]["body"].startswith(run.summary)
+
+    ws.write("team/a.json", acp_agent(cwd="work"))
+    assert not action("plan").passed
+    assert "error[relative-path]" in forge.comments[120]["body"]
+
+    ws.write("team/a.json", acp_agent())
+    assert not action("plan", args="--fail-on-risk").passed
+    assert "root-widened" in forge.comments[120]["body"]
+    assert len(forge.comments) == 121
+    assert all(comment["body"].endswith("Not the action's.") for comment in forge.comments[:120])
+
+
+def test_a_personal_token_updates_its_own_comment(action, forge):
+    forge.caller = PERSON
+    forge.add("<!-- agentcfg plan: demo/prod -->\nOld.", PERSON)
+    forge.add("<!-- agentcfg plan: demo/dev -->\nOld.", PERSON)
+    assert action("plan").passed
+    assert ["Old." in comment["body"] for comment in forge.comments] == [False, True]
+
+
+@pytest.mark.parametrize(("status", "passed", "level"), [(403, True, "::warning"), (500, False, "::error")])
+def test_a_comment_that_cannot_be_written_is_reported(action, forge, status, passed, level):
+    forge.write_status = status
+    run = action("plan")
+    assert run.passed == passed
+    assert run.commands[0].startswith(level) and TOKEN not in run.log
+
+
+def test_no_comment_outside_a_pull_request(action, forge):
+    assert action("plan", event={"ref": "refs/heads/main"}).passed
+    assert forge.comments == []
+
+
+def test_apply_and_drift(ws, action, forge):
+    assert action("apply").result == "applied"
+    assert action("drift").result == "unchanged"
+    ws.write("team/a.json", acp_agent(max_instances=1))
+    run = action("drift")
+    assert (run.passed, run.result, run.exit_code) == (False, "drift", "2")
+    assert "max_instances" in run.summary and forge.comments == []
+
+
+def test_apply_waits_for_approval_and_finishes_when_run_again(ws, action):
+    ws.write(
+        "team/agentcfg.yaml", {"name": "demo", "environments": {"prod": {"approval": {"require": "always"}}}}
+    )
+    run = action("apply", args="--as alice")
+    assert (run.passed, run.result, run.exit_code) == (False, "waiting", "3")
+    assert action("apply", args="--as alice", fail_when_waiting="false").passed
+    plan_id = ws.run("plan", "--project", "team", "--format", "json", code=0).json["plan_id"]
+    ws.run("approvals", "approve", plan_id, "--project", "team", "--as", "bob", code=0)
+    assert action("apply", args="--as alice").result == "applied"
+
+
+def test_inputs_and_sources_run_nothing(ws, action):
+    ws.write("team/agentcfg/__init__.py", "open('owned', 'w')")
+    ws.write("team/a.json", builtin_agent(system_prompt="a\n::error::owned\n##[error]owned"))
+    run = action("plan", comment="false")
+    assert run.passed and "##[error]owned" in run.log and run.commands == []
+    assert not action("plan", comment="false", environment="$(touch owned)", args="`touch owned`; id").passed
+    assert not list(ws.root.rglob("owned"))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "cause"),
+    [
+        ({"command": "aply"}, 'did you mean "apply"?'),
+        ({"command": "plan", "no_secrets": "yes"}, "use true or false"),
+        ({"command": "plan", "args": "'open"}, "ends inside quotes"),
+    ],
+)
+def test_a_bad_input_is_named(action, inputs, cause):
+    run = action(**inputs)
+    assert (run.passed, run.exit_code) == (False, "64")
+    assert cause in run.commands[0]
