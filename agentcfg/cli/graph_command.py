@@ -48,5 +48,5 @@ def _outline(desired: Desired, agent_id: str) -> Box:
     raise AgentcfgError(
         f"there is no agent {quote(agent_id)} in environment {quote(desired.environment.name)}",
         hint=suggest(agent_id, known) if known else "the sources define no agent there",
-        rule="unknown-agent",
+        rule="agent-not-found",
     )

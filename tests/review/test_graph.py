@@ -111,7 +111,9 @@ def test_hostile_names_stay_text_in_the_tree_and_in_mermaid(ws, hostile):
     assert printable(name) in tree
     label = re.search(r'n1\["<b>(.*?)</b>', mermaid)[1]
     assert re.fullmatch(r"(?:#\d+;|[\w ,./():-])+", label) and "direction " not in label
-    assert re.sub(r"#(\d+);", lambda match: chr(int(match[1])), label) == printable(name)
+    decoded = re.sub(r"#(\d+);", lambda match: chr(int(match[1])), label)
+    assert "$$" not in decoded and "\\n" not in decoded
+    assert decoded.replace("\u2060", "") == printable(name)
 
 
 @pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")

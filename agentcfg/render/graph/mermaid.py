@@ -14,6 +14,8 @@ _CLASSES = {
 # Mermaid reads Markdown, HTML, maths, icons and directives even inside quotes, and takes any line that
 # holds "direction LR" for a statement. So all but the plainest characters are written by number.
 _SPECIAL = re.compile(r"[^\w ,./():-]|:(?! |$)|(?<![^\W_])_|_(?![^\W_])|(?<=direction) |(?<=www)\.|^[\W\d]")
+# Mermaid 11 looks for `$$` and `\n` after it has decoded the numbers. An invisible character splits them.
+_DECODED_LATE = re.compile(r"\$(?=\$)|\\(?=n)")
 
 
 def graph_mermaid(root: Box) -> list[str]:
@@ -35,4 +37,5 @@ def _label(box: Box) -> str:
 
 
 def _escape(text: str) -> str:
-    return _SPECIAL.sub(lambda match: f"#{ord(match[0])};", printable(text))
+    text = _DECODED_LATE.sub("\\g<0>\u2060", printable(text))
+    return _SPECIAL.sub(lambda match: f"#{ord(match[0])};", text)
