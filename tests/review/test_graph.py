@@ -112,7 +112,7 @@ def test_hostile_names_stay_text_in_the_tree_and_in_mermaid(ws, hostile):
     label = re.search(r'n1\["<b>(.*?)</b>', mermaid)[1]
     assert re.fullmatch(r"(?:#\d+;|[\w ,./():-])+", label) and "direction " not in label
     decoded = re.sub(r"#(\d+);", lambda match: chr(int(match[1])), label)
-    assert "$$" not in decoded and "\\n" not in decoded
+    assert not any(markup in decoded for markup in ("$$", "\\n", "fa:fa-"))
     assert decoded.replace("\u2060", "") == printable(name)
 
 

@@ -14,8 +14,8 @@ _CLASSES = {
 # Mermaid reads Markdown, HTML, maths, icons and directives even inside quotes, and takes any line that
 # holds "direction LR" for a statement. So all but the plainest characters are written by number.
 _SPECIAL = re.compile(r"[^\w ,./():-]|:(?! |$)|(?<![^\W_])_|_(?![^\W_])|(?<=direction) |(?<=www)\.|^[\W\d]")
-# Mermaid 11 looks for `$$` and `\n` after it has decoded the numbers. An invisible character splits them.
-_DECODED_LATE = re.compile(r"\$(?=\$)|\\(?=n)")
+# Mermaid 11 looks for `$$`, `\n` and `fa:fa-` after decoding the numbers. An invisible character splits them.
+_DECODED_LATE = re.compile(r"\$(?=\$)|\\(?=n)|:(?=fa-)")
 
 
 def graph_mermaid(root: Box) -> list[str]:
