@@ -29,6 +29,7 @@ bench: $(READY)
 
 generate: $(READY)
 	$(BIN)/agentcfg schema --out schemas
+	$(BIN)/agentcfg explain --format markdown > docs/rules.md
 
 pin:
 	rm -rf $(VENV)

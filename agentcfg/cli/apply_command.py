@@ -98,17 +98,20 @@ def command(
             plan = up_to_date(plan, target)
             if plan.needs_approval:
                 turn.close()
-        # Without a terminal, someone else's approval of this very plan is confirmation enough.
-        asks = plan.has_changes and not (yes or saved) and (_on_a_terminal() or not plan.needs_approval)
+        asks = plan.has_changes and not (yes or saved)
+        # A job with no terminal may still open a request and leave: only writing needs the confirmation.
+        asks_late = asks and plan.needs_approval and not wait and not _on_a_terminal()
         print_warnings(plan.warnings)
         if output_format == "text" or (asks and _on_a_terminal()):
             print_lines(plan_text(plan), err=output_format != "text")
-        if asks:
+        if asks and not asks_late:
             _confirm(plan, shown_elsewhere=output_format == "text" and not sys.stdout.isatty())
         if plan.needs_approval and not obtain_approval(plan, target, actor, options, wait=wait):
             if output_format == "json":
                 print_json(apply_json(plan, "waiting"))
             return Exit.WAITING
+        if asks_late:
+            _confirm(plan, shown_elsewhere=False)
         applied = _carry_out(plan, target, actor, lock_timeout)
     return _report(applied, output_format)
 

@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from itertools import pairwise
 from typing import NoReturn
@@ -80,17 +81,45 @@ def _requested_format(arguments: Sequence[str]) -> str:
 
 def run() -> NoReturn:
     """The `agentcfg` program."""
+    _use_utf8()
     # A run builds one large tree without cycles; frequent collections would only walk it again and again.
     gc.set_threshold(1_000_000)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            # Files and pipes get UTF-8 whatever the locale. A terminal gets what it can show.
-            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    os.environ.setdefault(
+        "PYDANTIC_DISABLE_PLUGINS", "__all__"
+    )  # looking for them reads every package's metadata
     try:
-        code = main(sys.argv[1:])
+        code = _main_without_traceback(sys.argv[1:])
         sys.stdout.flush()
-    except OSError:  # stdout or stderr is closed or full; keep Python from trying again at exit
+    except OSError as error:  # keep Python from trying the stream again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with suppress(OSError):
+            print_failure(AgentcfgError(f"can't print: {error.strerror}", rule="system-error"), "text")
         code = Exit.FAILED
     gc.freeze()
     sys.exit(code)
+
+
+def _use_utf8() -> None:
+    """Sources are UTF-8 whatever the locale, so file names, arguments and piped output must be too."""
+    if sys.getfilesystemencoding() == "ascii":
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a terminal gets what it can show
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
+def _main_without_traceback(arguments: Sequence[str]) -> int:
+    """An exception's own text may hold a secret, and CI logs are kept. So a bug is named, and not shown."""
+    try:
+        return main(arguments)
+    except Exception as error:
+        if isinstance(error, OSError) or os.environ.get("AGENTCFG_DEBUG"):
+            raise
+        hint = (
+            "run it again with AGENTCFG_DEBUG=1 for a traceback, and check that for secrets before sharing it"
+        )
+        failure = AgentcfgError(
+            f"agentcfg itself failed: {type(error).__name__}", hint=hint, rule="internal-error"
+        )
+    print_failure(failure, _requested_format(arguments))
+    return Exit.FAILED

@@ -11,6 +11,7 @@ from agentcfg.model.scalars import trim
 from agentcfg.schema.check import schema_findings
 from agentcfg.schema.explain import MIGRATE_HINT
 from agentcfg.source.reader import Document
+from agentcfg.source.scalars import plain_text
 from agentcfg.text import nearest, quote
 
 _MANAGED = {"agents": "Agent", "agentRoutes": "AgentRoute"}
@@ -31,7 +32,7 @@ class OpenBundle:
 def open_bundle(document: Document) -> OpenBundle:
     """Check a bundle's frame, and take it apart."""
     data = {key: value for key, value in document.data.items() if value is not None}
-    known = {key: value for key, value in data.items() if key in Bundle.model_fields}
+    known = {key: plain_text(_outline(value)) for key, value in data.items() if key in Bundle.model_fields}
     bundle = OpenBundle(
         findings=[*_stray_sections(document.data), *schema_findings("compiled-bundle", known)]
     )
@@ -48,6 +49,13 @@ def open_bundle(document: Document) -> OpenBundle:
             bundle.unmanaged.append(section)
             bundle.ids[section] = _ids(items)
     return bundle
+
+
+def _outline(section: Any) -> Any:
+    """A section without the content of its objects."""
+    return (
+        [{} if isinstance(item, dict) else item for item in section] if isinstance(section, list) else section
+    )
 
 
 def _stray_sections(data: dict[str, Any]) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from agentcfg.diagnostics import Diagnostic, Finding, KeyPath, format_path
 from agentcfg.model.envelope import Composition
 from agentcfg.schema.check import decode
 from agentcfg.source.reader import Document, SourceFile
+from agentcfg.source.scalars import plain_text
 from agentcfg.text import quote, suggest
 
 COMPOSITION_KEYS = {
@@ -21,7 +22,7 @@ COMPOSITION_KEYS = {
     "Test": ("only_in",),
 }
 BUNDLE = "GatewayBundle"
-SAVED_PLAN = "AgentcfgPlan"
+SAVED_OUTPUTS = ("AgentcfgPlan", "AgentcfgReport")
 
 
 @dataclass(eq=False)
@@ -81,7 +82,7 @@ class Shelf:
             self.bundles.append(document)
         elif isinstance(kind, str) and kind in COMPOSITION_KEYS:
             self._add(self._entry(kind, document))
-        elif kind != SAVED_PLAN:
+        elif kind not in SAVED_OUTPUTS:
             hint = suggest("AgentRoute" if "agent_id" in data else str(kind), [*COMPOSITION_KEYS, BUNDLE])
             shown = quote(kind) if isinstance(kind, str) else "this"
             self._give_up(
@@ -118,7 +119,7 @@ class Shelf:
             header["environments"] = {
                 name: {} if isinstance(b, dict | None) else b for name, b in blocks.items()
             }
-        decoded = decode("compiled-composition", Composition, header)
+        decoded = decode("compiled-composition", Composition, plain_text(header))
         self.findings += [(entry.document, finding) for finding in decoded.findings]
         entry.incomplete = bool(decoded.findings)
         if decoded.value:

@@ -18,6 +18,7 @@ from agentcfg.schema.check import decode
 from agentcfg.schema.files import is_field
 from agentcfg.source.discover import Finder, Tree, exclusion
 from agentcfg.source.reader import Document, read_file
+from agentcfg.source.scalars import plain_text
 from agentcfg.text import quote, series, suggest
 
 _SCHEMA = "compiled-project"
@@ -178,7 +179,7 @@ def load_project(options: Options) -> Project:
     source = read_file(file, tree.name(file))
     problems, documents = list(source.diagnostics), source.documents
     if len(documents) == 1:
-        document, data = documents[0], _without_nulls(documents[0].data)
+        document, data = documents[0], _without_nulls(plain_text(documents[0].data))
         decoded = decode(_SCHEMA, ProjectFile, data)
         problems += [_diagnose(document, finding) for finding in decoded.findings]
         if decoded.value and not problems:

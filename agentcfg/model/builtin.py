@@ -124,7 +124,7 @@ class Permissions(WireModel):
 
 
 class Limits(WireModel):
-    """Limits on whole turns."""
+    """How many turns may run, and for how long."""
 
     max_concurrent_turns: Int64 = Field(0, description="Further turns are refused. 0 is the host's 4.")
     turn_timeout_seconds: Int64 = Field(0, description="The longest turn. 0 is the host's 600.")

@@ -8,6 +8,10 @@ from agentcfg.model.base import Frozen
 
 BUNDLE_VERSION = "gateway.agw/v1alpha1"
 
+LEADING_KEYS = ("kind", "id", "name", "description", "message", "hint", "severity", "extends", "only_in")
+"""What a document starts with, as far as its kind has these keys. The model's other fields follow."""
+LEADING_PROJECT_KEYS = ("name", "sources", "exclude", "vars", "secrets", "factories", "rules")
+
 _UNMANAGED = "agentcfg leaves this section alone, and reads only its ids."
 
 

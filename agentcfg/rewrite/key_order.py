@@ -7,7 +7,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 from pydantic import BaseModel
 
 from agentcfg.model.agent import Agent
-from agentcfg.model.envelope import Bundle
+from agentcfg.model.envelope import LEADING_KEYS, LEADING_PROJECT_KEYS, Bundle
 from agentcfg.model.policy import Policy
 from agentcfg.model.project import ProjectFile
 from agentcfg.model.route import AgentRoute
@@ -20,7 +20,6 @@ Shape = Mapping[str, Any]
 _EACH = "*"
 """In a shape, stands for keys that the user chooses."""
 _SAME_SHAPE = ("<<", "$replace", "$append")
-_PROJECT_FIRST = ("name", "sources", "exclude", "vars", "secrets", "factories", "rules")
 
 
 def document_kind(root: Node | None) -> str:
@@ -36,20 +35,19 @@ def sort_keys(root: Node | None, *, project_file: bool) -> None:
 
 @cache
 def _project_shape() -> Shape:
-    return {**dict.fromkeys(_PROJECT_FIRST), **_shape_of(ProjectFile)}
+    return {**dict.fromkeys(LEADING_PROJECT_KEYS), **_shape_of(ProjectFile)}
 
 
 @cache
 def _document_shape(kind: str) -> Shape:
     if kind == "GatewayBundle":
         return {**dict.fromkeys(Bundle.model_fields), "agents": Agent, "agentRoutes": AgentRoute}
+    first = dict.fromkeys(LEADING_KEYS)
     if kind in ("Policy", "Test"):
-        first = dict.fromkeys(("kind", "id", "description", "message", "hint", "severity", "only_in"))
         return {**first, **_shape_of(Policy if kind == "Policy" else Test)}
     if kind not in ("Agent", "Template", "AgentRoute"):
         return {}
     fields = _shape_of(AgentRoute if kind == "AgentRoute" else Agent)
-    first = dict.fromkeys(("kind", "id", "name", "description", "extends", "only_in"))
     return {**first, **fields, "environments": {_EACH: {**first, **fields}}}
 
 

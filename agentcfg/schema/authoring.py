@@ -3,6 +3,7 @@
 from copy import deepcopy
 from typing import Any
 
+from agentcfg.model.envelope import LEADING_KEYS, LEADING_PROJECT_KEYS
 from agentcfg.model.objects import ITEM_KEYS
 from agentcfg.schema.files import Schema, dereference
 
@@ -56,11 +57,16 @@ def authoring_schemas(compiled: dict[str, Schema]) -> dict[str, Schema]:
         "test": _document(compiled["compiled-test"], "Test", _pick(keys, "only_in")),
         "bundle": _bundle(compiled),
     }
-    return {**schemas, "source": _any_source(schemas), "project": _allow_nulls(compiled["compiled-project"])}
+    return {**schemas, "source": _any_source(schemas), "project": _project(compiled["compiled-project"])}
 
 
 def _pick(keys: Schema, *names: str) -> Schema:
     return {name: keys[name] for name in names}
+
+
+def _led_by(leading: tuple[str, ...], properties: Schema) -> Schema:
+    """In the order that `fmt` gives a source."""
+    return {key: properties[key] for key in leading if key in properties} | properties
 
 
 def _document(compiled: Schema, kind: str, composition: Schema) -> Schema:
@@ -73,7 +79,7 @@ def _document(compiled: Schema, kind: str, composition: Schema) -> Schema:
         composition = {**composition, "environments": blocks}
     schema["title"] = kind
     schema["properties"] = {"kind": {"const": kind, "description": "What the document is."}}
-    schema["properties"] |= content | composition
+    schema["properties"] = _led_by(LEADING_KEYS, schema["properties"] | content | composition)
     schema["required"] = [*([] if kind == "Agent" else ["kind"]), *schema.get("required", ())]
     return schema
 
@@ -118,8 +124,9 @@ def _choices(choices: list[str], patterns: list[str]) -> list[Schema]:
     return [{"enum": choices}, {"type": "string", "pattern": rf"^\s*({'|'.join(patterns)})?\s*$"}]
 
 
-def _allow_nulls(compiled: Schema) -> Schema:
+def _project(compiled: Schema) -> Schema:
     schema = deepcopy(compiled)
+    schema["properties"] = _led_by(LEADING_PROJECT_KEYS, schema["properties"])
     for model in [schema, *schema["$defs"].values()]:
         for key, value in model["properties"].items():
             if isinstance(value.get("additionalProperties"), dict):

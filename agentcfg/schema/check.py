@@ -25,8 +25,6 @@ def _validator(name: str) -> jsonschema_rs.Validator:
 
 def schema_findings(name: str, data: Any) -> list[Finding]:
     """Everything in the data that does not fit the schema of this name."""
-    if _validator(name).is_valid(data):
-        return []
     return [_explain(name, violation, data) for violation in find_violations(_validator(name), data)]
 
 

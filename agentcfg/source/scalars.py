@@ -2,6 +2,9 @@
 
 import math
 import re
+from typing import Any
+
+from agentcfg.model.secrets import map_text
 
 Scalar = str | int | float | bool | None
 
@@ -22,6 +25,11 @@ class Unresolved(str):
     """Stands for a value that could not be read. That has been reported, so later stages keep quiet."""
 
     __slots__ = ()
+
+
+def plain_text(value: Any) -> Any:
+    """A copy in which all text is a plain `str`, as the schema validator needs."""
+    return map_text(value, str)
 
 
 def resolve_plain(text: str) -> Scalar:

@@ -11,7 +11,7 @@ from agentcfg.text import star_url_credentials
 
 # `env` and its likely misspellings: the finding may be about that very key.
 _PRIVATE_KEY = re.compile(
-    r"(?i)\s*(?:[env]{2,4}s?|env[_-]?var\w*|envi?ron?(?:ment)?|headers?|virtual_key)\s*"
+    r"(?i)\s*(?:[env]{2,4}s?|env[_-]?var\w*|envi?ron?(?:ment)?|headers?|virtual_key|\w+_args)\s*"
 )
 _MAY_BE_PRIVATE = re.compile(
     r"(?i)\benv\b|GatewayBundle|(?:secret|token|password|auth|[_-]key|headers)[\"']?\s*[:=]"

@@ -7,7 +7,16 @@ from ruamel.yaml.error import YAMLError
 
 from agentcfg.source.events import SourceError
 
-_CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
+# What gets into files on their way. It is blamed only in a file that fails to parse.
+_STRAYS = (
+    (r"^(?P<at><{7}|>{7})(?: |$)", "the file has an unresolved merge conflict", "finish the merge"),
+    (r"^(?P<at>```)", "a Markdown code fence was copied into the file", "remove the lines of backticks"),
+    (
+        r"^[ -]{0,200}(?:[\w$]+:)?(?P<at>[\xa0\u2000-\u200b\u202f\u3000])",
+        "this is a no-break or other special space, which YAML takes as text",
+        "type an ordinary space",
+    ),
+)
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _INDENT = "line it up with its siblings, using spaces; put text that holds `: ` or ` #` in quotes"
 
@@ -41,8 +50,9 @@ _CAUSES = (
 
 def explain_yaml_error(text: str, error: YAMLError) -> SourceError:
     """The likeliest cause of a parser's failure."""
-    if conflict := _CONFLICT.search(text):
-        return _at(text, conflict.start(), "the file has an unresolved merge conflict", "finish the merge")
+    for stray, message, hint in _STRAYS:
+        if found := re.search(stray, text, re.MULTILINE):
+            return _at(text, found.start("at"), message, hint)
     if control := _CONTROL.search(text):
         message = f"the control character U+{ord(control[0]):04X} can't stand in a source"
         return _at(text, control.start(), message, "remove it, or write it as an escape in double quotes")
@@ -86,6 +96,8 @@ def _refuse_constant(name: str) -> None:
 
 def _json_cause(text: str, error: json.JSONDecodeError) -> tuple[str, str]:
     before, rest = text[: error.pos].rstrip()[-1:], text[error.pos :].strip()
+    if rest.startswith("```"):
+        return _STRAYS[1][1:]
     if rest.startswith(("//", "/*", "#")):
         return "JSON has no comments", "remove the comment, or write the file as YAML"
     if (before == "," and rest.startswith(("}", "]"))) or "trailing comma" in error.msg:

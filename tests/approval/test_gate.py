@@ -47,10 +47,12 @@ def test_risky_lets_a_harmless_change_through_and_always_does_not(gated):
     gated.apply(code=3)
 
 
-def test_no_terminal_and_no_yes_are_needed_to_ask_or_to_use_an_approval(gated):
+def test_without_a_terminal_asking_needs_no_yes_but_writing_does(gated):
     gated.ws.run("apply", "--as", "ann", code=3)
     gated.answer("approve", gated.ask())
-    gated.ws.run("apply", code=0)
+    assert "not-confirmed" in gated.ws.run("apply", code=1).err
+    assert gated.untouched
+    gated.ws.run("apply", "--yes", code=0)
 
 
 def test_a_saved_plan_is_held_too(gated):

@@ -132,7 +132,10 @@ class TestBundles:
 
 
 class TestLevels:
-    ROUTE = "kind: AgentRoute{}\nagent_id: support\n{}auth_policy:{}\n  require_virtual_key: false{}\ndescription: {}\n"
+    ROUTE = (
+        "kind: AgentRoute{}\nagent_id: support\n{}auth_policy:{}\n"
+        "  require_virtual_key: false{}\ndescription: {}\n"
+    )
 
     @pytest.fixture(autouse=True)
     def agent(self, ws):

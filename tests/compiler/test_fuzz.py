@@ -16,10 +16,36 @@ from tests.support.workspace import REPO
 SCALE = int(os.environ.get("AGENTCFG_FUZZ_SCALE", "1"))
 
 PIECES = [
-    *"ab1 :-,?[]{}#&*!|>'\"%@`\\\t\x85\u2028\ufeff\x00é🙂", "\n", "\n", "\n  ", "\n    ", "\n- ", ": ", "- ", "---\n",
-    "...\n", "<<: ", "&a ", "*a", "*a ", "!!str ", "!!map ", "!!int ", "null", "1e999", "\\ud83d", "\\U99999999",
-    "%YAML 1.1\n", "%YAML 1.3\n", "|\n  ", ">-\n  ", "? ", "key: ", "env: ", "# agentcfg: ignore[a]",
-]  # fmt: skip
+    *"ab1 :-,?[]{}#&*!|>'\"%@`\\\t\x85\u2028\ufeff\x00é🙂",
+    "\n",
+    "\n",
+    "\n  ",
+    "\n    ",
+    "\n- ",
+    ": ",
+    "- ",
+    "---\n",
+    "...\n",
+    "<<: ",
+    "&a ",
+    "*a",
+    "*a ",
+    "!!str ",
+    "!!map ",
+    "!!int ",
+    "null",
+    "1e999",
+    "\\ud83d",
+    "\\U99999999",
+    "%YAML 1.1\n",
+    "%YAML 1.3\n",
+    "|\n  ",
+    ">-\n  ",
+    "? ",
+    "key: ",
+    "env: ",
+    "# agentcfg: ignore[a]",
+]
 soup = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
 SAMPLES = [path.read_text() for path in sorted((REPO / "examples/support-platform/agents").glob("*.yaml"))]
 
@@ -57,13 +83,57 @@ def test_json_reads_as_json_does(value, escaped, indent):
 
 
 KEYS = [
-    "$replace", "$append", "$remove", "$file", "$skill", "name", "id", "kind", "extends", "environments", "only_in",
-    "dev", "tools", "sub_agents", "topology", "model", "env", "runtime", "acp", "agents", "require", "", "7", "toolz",
-]  # fmt: skip
+    "$replace",
+    "$append",
+    "$remove",
+    "$file",
+    "$skill",
+    "name",
+    "id",
+    "kind",
+    "extends",
+    "environments",
+    "only_in",
+    "dev",
+    "tools",
+    "sub_agents",
+    "topology",
+    "model",
+    "env",
+    "runtime",
+    "acp",
+    "agents",
+    "require",
+    "",
+    "7",
+    "toolz",
+]
 WORDS = [
-    "", " ", "base", "dev", "${V}", "${L}", "a${N}", "${S}", "${U}", "p.md", "skill", "custom", "planexecute", "loop",
-    "acp", "Template", "AgentRoute", "GatewayBundle", "Policy", "Test", "\0", "/", "a/b",
-]  # fmt: skip
+    "",
+    " ",
+    "base",
+    "dev",
+    "${V}",
+    "${L}",
+    "a${N}",
+    "${S}",
+    "${U}",
+    "p.md",
+    "skill",
+    "custom",
+    "planexecute",
+    "loop",
+    "acp",
+    "Template",
+    "AgentRoute",
+    "GatewayBundle",
+    "Policy",
+    "Test",
+    float("nan"),
+    "\0",
+    "/",
+    "a/b",
+]
 odd_values = st.recursive(
     st.sampled_from([None, True, -1, 0, 2**63, 1.5, 1e300, *WORDS]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=2),
@@ -91,8 +161,11 @@ def mutated(draw, documents):
 
 
 PROJECT = {
-    "name": "p", "secrets": ["S"], "vars": {"V": "v", "N": 1, "L": [None, {"name": 1}]}, "environments": {"dev": {}},
-}  # fmt: skip
+    "name": "p",
+    "secrets": ["S"],
+    "vars": {"V": "v", "N": 1, "L": [None, {"name": 1}]},
+    "environments": {"dev": {}},
+}
 OTHERS = [
     {"kind": "AgentRoute", "agent_id": "support-bot", "match_policy": {"methods": ["GET"]}},
     {"kind": "Policy", "id": "p", "message": "m", "require": {"properties": {"name": {"maxLength": 1}}}},
@@ -121,7 +194,7 @@ def test_the_composer_takes_anything(ws, agent, template, other, project):
     ws.write("p.md", "Text")
     ws.write("skill/SKILL.md", "---\nname: s\n---\nText")
     for name, document in (("a", agent), ("t", template), ("o", other), ("agentcfg", project)):
-        ws.write(f"{name}.yaml", document)
+        ws.write(f"{name}.yaml", json.dumps(document).replace("NaN", ".nan").encode())
     result = ws.run("compile", "--explain", "--show-secrets", "--format", "json", env={"S": "/s"})
     if result.code == 0:
         assert result.json["origins"] or not result.json["agents"]

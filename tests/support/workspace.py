@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -14,6 +15,7 @@ from unittest import mock
 from agentcfg.cli.main import main
 
 REPO = Path(__file__).resolve().parents[2]
+EXAMPLE = REPO / "examples/support-platform"
 PROGRAM = [sys.executable, "-m", "agentcfg"]
 
 
@@ -47,6 +49,9 @@ class Workspace:
         path.write_bytes(content)
         return path
 
+    def copy_example(self):
+        shutil.copytree(EXAMPLE, self.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".agentcfg"))
+
     def run(self, *arguments, env=None, code=None):
         """Run a command in this process, without a terminal. With `code`, assert the exit code."""
         out, err = io.StringIO(), io.StringIO()
@@ -68,7 +73,7 @@ class Workspace:
         return subprocess.Popen(
             [*PROGRAM, *map(str, arguments)],
             cwd=self.root,
-            env={**os.environ, **(env or {})},
+            env={**os.environ, "AGENTCFG_DEBUG": "1", **(env or {})},
             **{**pipes, "encoding": "utf-8", **options},
         )
 

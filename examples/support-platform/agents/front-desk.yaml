@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../../schemas/source.schema.json
+# yaml-language-server: $schema=../../../schemas/agent.schema.json
 id: front-desk
 name: Front desk
 description: Hands each question to the specialist for it.
@@ -33,11 +33,3 @@ environments:
       builtin:
         permissions:
           auto_approve_tools: [docs/search, docs/read_page]
----
-kind: AgentRoute
-id: front-desk
-agent_id: front-desk
-match_policy:
-  path_prefix: /agents/front-desk
-auth_policy:
-  require_virtual_key: true

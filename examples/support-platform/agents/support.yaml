@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../../schemas/source.schema.json
+# yaml-language-server: $schema=../../../schemas/agent.schema.json
 id: support
 name: Support
 description: Answers customers, and closes tickets once a person agrees.
@@ -35,11 +35,3 @@ routes:
   llm_route_ids: [support-chat]
 resources:
   mcp_service_ids: [docs, tickets]
----
-kind: AgentRoute
-id: support
-agent_id: support
-match_policy:
-  path_prefix: /agents/support
-auth_policy:
-  require_virtual_key: true

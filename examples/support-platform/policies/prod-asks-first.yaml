@@ -1,8 +1,8 @@
 # yaml-language-server: $schema=../../../schemas/policy.schema.json
 kind: Policy
 id: prod-asks-first
-only_in: [prod]
 message: Agents in prod must ask before they run a tool.
+only_in: [prod]
 when:
   properties:
     runtime:

@@ -1,0 +1,93 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from agentcfg.model.agent import RUNTIMES
+from agentcfg.model.builtin import KINDS
+from agentcfg.model.middlewares import RUN_ORDER
+from tests.compiler.test_conformance import CASES
+from tests.support.workspace import EXAMPLE, REPO
+
+
+@pytest.fixture
+def example(ws):
+    ws.copy_example()
+    return ws
+
+
+def check_jsonschema(name, files):
+    command = [sys.executable, "-m", "check_jsonschema", "--schemafile", REPO / f"schemas/{name}.schema.json"]
+    return subprocess.run([*command, *files], capture_output=True, text=True)
+
+
+def test_the_examples_have_no_finding_and_are_formatted(example):
+    for arguments in ((), (REPO / "examples/bundle",)):
+        example.root = example.root.parent if arguments else example.root
+        assert example.findings(*arguments) == []
+        example.run("fmt", "--check", *arguments, code=0)
+
+
+def test_they_cover_every_runtime_topology_and_middleware(example):
+    agents = example.run("compile", "--env", "dev", "--format", "json", code=0).json["agents"]
+    text = json.dumps(agents)
+    assert {agent["runtime"]["type"] for agent in agents} == set(RUNTIMES)
+    assert [kind for kind in KINDS if f'"kind": "{kind}"' not in text] == []
+    assert [name for name in RUN_ORDER if f'"{name}": {{"enabled": true' not in text] == []
+
+
+@pytest.mark.parametrize("env", ["dev", "staging"])
+def test_they_apply_and_then_plan_empty(example, env):
+    example.run("plan", "--env", env, "--detailed-exitcode", code=2)
+    example.run("apply", "--env", env, "--yes", code=0)
+    example.run("plan", "--env", env, "--detailed-exitcode", code=0)
+
+
+def test_a_checkout_with_crlf_gives_the_same_plan_id(example):
+    def plan_id():
+        return example.run("plan", "--env", "dev", "--format", "json", code=0).json["plan_id"]
+
+    with_lf = plan_id()
+    example.root = shutil.copytree(example.root, example.root.parent / "on windows")
+    for path in (*example.root.rglob("*.yaml"), *example.root.rglob("*.md")):
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert plan_id() == with_lf
+
+
+def test_each_example_document_meets_the_schema_that_its_file_names(ws):
+    by_schema = {}
+    for path in (*EXAMPLE.rglob("*.yaml"), *(REPO / "examples/bundle").glob("*.yaml")):
+        text = path.read_text("utf-8")
+        schema = (path.parent / text.partition("$schema=")[2].partition("\n")[0]).resolve()
+        assert schema.parent == REPO / "schemas", path
+        by_schema.setdefault(schema.name.removesuffix(".schema.json"), []).append(path)
+    for name, files in by_schema.items():
+        result = check_jsonschema(name, files)
+        assert result.returncode == 0, result.stdout
+
+
+def test_the_editor_schema_takes_what_the_gateway_takes_but_not_a_misspelt_key(ws):
+    accepted = [case for case in CASES if case["accept"] and not case.get("lenient")]
+    result = check_jsonschema("agent", [ws.write(f"{case['name']}.json", case["input"]) for case in accepted])
+    assert result.returncode == 0, result.stdout
+    misspelt = next(case for case in CASES if case["name"] == "lenient-L01-misspelled-key")
+    assert check_jsonschema("source", [ws.write("bad.json", misspelt["input"])]).returncode == 1
+
+
+@pytest.mark.parametrize("name", ["agent", "agent-route", "template", "policy", "test", "bundle", "project"])
+def test_every_field_has_a_description(ws, name):
+    schema = ws.run("schema", name, code=0).json
+    assert schema == json.loads((REPO / f"schemas/{name}.schema.json").read_text("utf-8"))
+    for model in (schema, *schema["$defs"].values()):
+        assert [
+            key for key, field in model.get("properties", {}).items() if not field.get("description")
+        ] == []
+
+
+def test_a_stale_schema_is_noticed(ws):
+    ws.run("schema", "--out", "schemas", code=0)
+    ws.run("schema", "--check", code=0)
+    ws.write("schemas/agent.schema.json", "{}")
+    assert "agent.schema.json" in ws.run("schema", "--check", code=1).err

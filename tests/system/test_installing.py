@@ -1,0 +1,85 @@
+"""The package as users get it: a wheel, a git URL, and a pre-commit hook. These need the package index."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.builders import agent_route, builtin_agent
+from tests.support.workspace import REPO
+
+GIT = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+SHIPPED = ("agentcfg", "schemas", "pyproject.toml", "README.md", "LICENSE", ".pre-commit-hooks.yaml")
+
+
+def run(*command, cwd, code=0, **env):
+    environment = {**os.environ, "PIP_CONSTRAINT": str(REPO / "constraints.txt"), "PYTHONPATH": "", **env}
+    result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert result.returncode == code, result.stdout + result.stderr
+    return result.stdout + result.stderr
+
+
+@pytest.fixture
+def clone(ws):
+    """A git repository of the working tree, committed or not."""
+    folder = ws.root.parent / "clone"
+    folder.mkdir()
+    for name in SHIPPED:
+        (shutil.copytree if (REPO / name).is_dir() else shutil.copy)(REPO / name, folder / name)
+    (folder / ".gitignore").write_text("__pycache__/\n")
+    for step in (["init"], ["add", "."], ["commit", "-m", "Snapshot"]):
+        run(*GIT, *step, cwd=folder)
+    return folder
+
+
+@pytest.mark.parametrize("form", ["wheel", "git"])
+def test_an_installed_copy_validates_plans_and_applies(ws, clone, form):
+    source = f"git+{clone.as_uri()}"
+    if form == "wheel":
+        run(sys.executable, "-m", "build", cwd=clone)  # by way of the sdist
+        [source] = (clone / "dist").glob("*.whl")
+    venv = ws.root.parent / "venv"
+    run(sys.executable, "-m", "venv", "--without-pip", venv, cwd=ws.root)
+    run(sys.executable, "-m", "pip", "--python", venv, "install", "--no-compile", source, cwd=ws.root)
+    shutil.rmtree(clone)
+    program = venv / "bin/agentcfg"
+    for command in (
+        "init",
+        "validate",
+        "plan",
+        "apply --yes",
+        "plan --detailed-exitcode",
+        "test",
+        "explain A25",
+    ):
+        run(program, *command.split(), cwd=ws.root)
+    assert list(venv.glob("lib/*/site-packages/agentcfg/py.typed"))
+    assert "`postgres` extra" in run(program, "plan", "--store", "postgresql:///none", cwd=ws.root, code=1)
+
+
+def test_the_hooks_under_real_pre_commit(ws, clone):
+    revision = run("git", "rev-parse", "HEAD", cwd=clone).strip()
+    hooks = [{"id": "agentcfg-fmt"}, {"id": "agentcfg-validate"}]
+    ws.write(".pre-commit-config.yaml", {"repos": [{"repo": str(clone), "rev": revision, "hooks": hooks}]})
+    ws.write("agentcfg.yaml", "name: p\nsources: [agents]\n")
+    ws.write("other.yaml", "not:   a source\n")
+    for number in range(40):  # enough files for pre-commit to split them into batches
+        ws.write(f"agents/a{number}.json", builtin_agent(f"a{number}"))
+        ws.write(f"agents/r{number}.json", agent_route(f"a{39 - number}"))
+    home = {"PRE_COMMIT_HOME": str(ws.root.parent / "pre-commit")}
+    run(*GIT, "init", cwd=ws.root)
+    run(sys.executable, "-m", "pre_commit", "install", cwd=ws.root, **home)
+
+    def commit(code):
+        run(*GIT, "add", "--all", cwd=ws.root)
+        return run(*GIT, "commit", "-m", "Change", cwd=ws.root, code=code, **home)
+
+    ws.write("agentcfg.yaml", "sources: [agents]\nname: p\n")
+    assert "files were modified by this hook" in commit(1)
+    assert (ws.root / "agentcfg.yaml").read_text() == "name: p\nsources: [agents]\n"
+    commit(0)
+    assert (ws.root / "other.yaml").read_text() == "not:   a source\n"
+    (ws.root / "agents/a7.json").unlink()
+    assert commit(1).count("error[unknown-agent]") == 1
