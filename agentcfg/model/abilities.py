@@ -29,6 +29,15 @@ class Abilities:
         return {skill.name: skill for skill in block.skills}
 
     @property
+    def documents(self) -> list[str]:
+        """The text that `agentsmd` adds to each of the root's model calls."""
+        builtin = self.agent.runtime.builtin
+        block = builtin and builtin.middlewares and builtin.middlewares.agentsmd
+        return (
+            [doc.content for doc in block.docs] if block and "agentsmd" in self.nodes[0].middlewares else []
+        )
+
+    @property
     def tool_names(self) -> list[str]:
         """The tools that the definition names. A service taken whole has others too."""
         if self.agent.runtime.acp:

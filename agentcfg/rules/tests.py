@@ -138,9 +138,9 @@ def _pattern_problem(pattern: str) -> str | None:
 
 
 def _schema(schema: dict[str, object], path: KeyPath) -> Iterator[Finding]:
-    from agentcfg.schema.foreign import ForeignSchema
+    from agentcfg.schema.foreign import ForeignSchema, InvalidSchemaError
 
     try:
         ForeignSchema(schema)
-    except ValueError as error:
-        yield _invalid(path, f"this is not a usable JSON Schema: {error}", "see https://json-schema.org")
+    except InvalidSchemaError as error:
+        yield _invalid((*path, *error.path), str(error), error.hint)

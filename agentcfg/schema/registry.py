@@ -17,6 +17,9 @@ SCHEMAS = {
     "plan-file": "agentcfg.model.outputs.plan:PlanFile",
     "apply-output": "agentcfg.model.outputs.plan:ApplyOutput",
     "approvals-output": "agentcfg.model.outputs.approvals:ApprovalsOutput",
+    "test-output": "agentcfg.model.outputs.reports:TestOutput",
+    "run-report": "agentcfg.model.outputs.reports:RunReport",
+    "session-report": "agentcfg.model.outputs.reports:SessionReport",
     "history-output": "agentcfg.model.outputs.plan:HistoryOutput",
 }
 """`schemas/<name>.schema.json`, from a pydantic model or a `typing_extensions.TypedDict`."""

@@ -69,7 +69,7 @@ def open_client(address: Address, environment: Environment) -> tuple[httpx.Clien
     headers, credentials = _headers(address, settings, environment)
     url = httpx.URL(address.base)
     # Loading the authorities is slow, and plain HTTP needs none.
-    tls = _tls(settings, environment) if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls = tls_context(settings, environment) if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         client = httpx.Client(
             headers=headers,
@@ -134,7 +134,7 @@ def _basic_auth(address: Address, settings: GatewaySettings, environment: Enviro
     return pair.rstrip("\r\n")
 
 
-def _tls(settings: GatewaySettings, environment: Environment) -> ssl.SSLContext:
+def tls_context(settings: GatewaySettings, environment: Environment) -> ssl.SSLContext:
     authorities, certificate, key = (
         _file(name, getattr(settings, name), environment) for name in ("ca_file", "client_cert", "client_key")
     )

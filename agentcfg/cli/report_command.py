@@ -1,0 +1,62 @@
+"""`agentcfg report`."""
+
+from pathlib import Path
+
+import click
+
+from agentcfg.cli.options import format_option
+from agentcfg.cli.output import Exit, print_document, print_json, print_lines
+from agentcfg.evals.report_files import load_report, select_model
+from agentcfg.render.reports_junit import runs_junit
+from agentcfg.render.reports_text import runs_text
+from agentcfg.text import plural
+
+_FILE = click.argument("file", type=click.Path(path_type=Path, readable=False))
+
+
+@click.group("report")
+def command() -> None:
+    """Read a report that `agentcfg test` saved, or choose a model in it.
+
+    \b
+    Examples:
+      agentcfg report show report.json
+      agentcfg report select report.json gpt-5-mini --rating good
+    """
+
+
+@command.command()
+@_FILE
+@click.option("--verbose", "-v", is_flag=True, help="Show each conversation.")
+@format_option("text", "json", "junit")
+def show(file: Path, verbose: bool, output_format: str) -> Exit:
+    """Print a run report or a session report.
+
+    \b
+    Examples:
+      agentcfg report show report.json --verbose
+      agentcfg report show report.json --format junit
+    """
+    report = load_report(file)
+    if output_format == "json":
+        print_json({"format_version": 1, **report.data})
+    elif output_format == "junit":
+        print_document(runs_junit(report.runs, report.skipped))
+    else:
+        print_lines(runs_text(report.runs, report.skipped, verbose=verbose))
+    return Exit.OK
+
+
+@command.command()
+@_FILE
+@click.argument("model")
+@click.option("--rating", type=click.Choice(["good", "bad"]), help="What you think of its answers.")
+def select(file: Path, model: str, rating: str | None) -> Exit:
+    """Record in a report which model you chose.
+
+    \b
+    Examples:
+      agentcfg report select report.json gpt-5-mini --rating good
+    """
+    print_lines([f"Selected {model} for {plural(select_model(file, model, rating), 'prompt')}."])
+    return Exit.OK

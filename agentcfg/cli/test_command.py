@@ -1,0 +1,132 @@
+"""`agentcfg test`."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import click
+from click.core import ParameterSource
+
+from agentcfg.cli.options import format_option, project_options
+from agentcfg.cli.output import Exit, print_document, print_json, print_lines, print_warnings, progress
+from agentcfg.compiler import compile_sources
+from agentcfg.compose.project import Options
+from agentcfg.errors import UsageError
+from agentcfg.evals.cost import prices_installed
+from agentcfg.evals.engines import Connection, make_engine
+from agentcfg.evals.report_files import prepare_folder, save_reports
+from agentcfg.evals.reports import build_reports
+from agentcfg.evals.runner import plan_trials, run_trials, select_tests
+from agentcfg.model.outputs.reports import SessionReport, TestOutput
+from agentcfg.model.test import ENGINES, EngineName
+from agentcfg.render.reports_text import runs_text
+
+_ENGINE_OF = {"model_url": "copilot", "turns_url": "gateway", "virtual_key": "gateway"}
+
+
+@click.command("test")
+@project_options()
+@click.option(
+    "--engine", type=click.Choice(ENGINES), default="mock", help="What runs the tests. Default: mock."
+)
+@click.option(
+    "--model", "models", metavar="NAME", multiple=True, help="The model. Repeat it to compare several."
+)
+@click.option("--only", metavar="GLOB", multiple=True, help="Run the tests whose ID or AGENT/ID matches.")
+@click.option(
+    "--report-dir", type=click.Path(path_type=Path), help="Where reports go. Default: .agentcfg/reports."
+)
+@click.option("--jobs", type=click.IntRange(1), default=4, metavar="N", help="Tests at once. Default: 4.")
+@click.option(
+    "--model-url",
+    metavar="URL",
+    envvar="AGENTCFG_MODEL_URL",
+    show_envvar=True,
+    help="For copilot: an OpenAI-compatible endpoint. Its key is read from AGENTCFG_MODEL_API_KEY.",
+)
+@click.option(
+    "--turns-url",
+    metavar="URL",
+    envvar="AGENTCFG_TURNS_URL",
+    show_envvar=True,
+    help="For gateway: its listener.",
+)
+@click.option(
+    "--virtual-key",
+    metavar="KEY",
+    envvar="AGENTCFG_VIRTUAL_KEY",
+    show_envvar=True,
+    help="For gateway: a key.",
+)
+@click.option("--verbose", "-v", is_flag=True, help="Show each conversation.")
+@format_option("text", "json", "junit")
+def command(
+    options: Options,
+    engine: EngineName,
+    models: tuple[str, ...],
+    only: tuple[str, ...],
+    report_dir: Path | None,
+    jobs: int,
+    verbose: bool,
+    output_format: str,
+    **addresses: str | None,
+) -> Exit:
+    """Check how agents behave, and keep a report.
+
+    Runs the Test documents under PATHS, and those of the agents under PATHS.
+
+    \b
+    Examples:
+      agentcfg test --env dev
+      agentcfg test --env dev --only 'support/*' --verbose
+      agentcfg test --env dev --engine copilot --model gpt-5 --model gpt-5-mini
+      agentcfg test --env staging --engine gateway --format junit
+    """
+    connection = _connection(engine, addresses)
+    if not all(model.strip() for model in models):
+        raise UsageError("--model is empty", hint="name a model, or leave the option out")
+    desired = compile_sources(options, read_secrets=False)
+    print_warnings([warning for warning in desired.warnings if warning.rule.startswith("test-")])
+    tests = select_tests(desired, only, engine)
+    groups = plan_trials(desired, tests, engine, models)
+    runner = make_engine(engine, desired, connection)
+    folder = report_dir or desired.environment.root / ".agentcfg" / "reports"
+    prepare_folder(folder)
+    with progress("Testing", sum(map(len, groups))) as advance:
+        run_trials(runner, groups, jobs, advance)
+    session, runs = build_reports(desired, runner, tests, groups)
+    _print(session, [_shown(path) for path in save_reports(folder, session, runs)], output_format, verbose)
+    if session["aggregate"]["total_cost_usd"] is None and not prices_installed():
+        print_lines(["For estimates of cost, run `pip install 'agentcfg[cost]'`."], err=True)
+    return Exit.FAILED if session["summary"]["failed"] or session["summary"]["errors"] else Exit.OK
+
+
+def _connection(engine: EngineName, addresses: dict[str, str | None]) -> Connection:
+    """A forgotten `--engine` must not let the mock pass for the real thing."""
+    for name, owner in _ENGINE_OF.items():
+        source = click.get_current_context().get_parameter_source(name)
+        if owner != engine and source is ParameterSource.COMMANDLINE:
+            flag = f"--{name.replace('_', '-')}"
+            raise UsageError(f"{flag} has no effect on the {engine} engine", hint=f"add `--engine {owner}`")
+    given = {name: value or "" for name, value in addresses.items()}
+    return Connection(**given, model_api_key=os.environ.get("AGENTCFG_MODEL_API_KEY", ""))
+
+
+def _shown(path: Path) -> str:
+    with suppress(ValueError):
+        return str(path.relative_to(Path.cwd()))
+    return str(path)
+
+
+def _print(session: SessionReport, files: list[str], output_format: str, verbose: bool) -> None:
+    if output_format == "json":
+        output: TestOutput = {**session, "session_report": files[0], "run_reports": files[1:]}
+        print_json(output)
+        return
+    if output_format == "junit":
+        from agentcfg.render.reports_junit import runs_junit
+
+        print_document(runs_junit(session["turns"], session["skipped"]))
+    else:
+        print_lines(runs_text(session["turns"], session["skipped"], verbose=verbose))
+    print_lines([f"Report: {files[0]}"], err=output_format == "junit")

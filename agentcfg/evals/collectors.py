@@ -1,0 +1,140 @@
+"""What an engine saw during a turn, in terms that all engines share. Any thread may report to these."""
+
+import json
+import threading
+from dataclasses import astuple, dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+Outcome = Literal["executed", "failed", "denied", "unavailable", "unfinished"]
+"""`failed` ran and reported an error. `denied` and `unavailable` never ran."""
+
+
+class Event(NamedTuple):
+    """One line of a turn's transcript."""
+
+    type: str
+    data: str
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """One attempt to call a tool."""
+
+    name: str
+    """`service/tool`, or the bare name where the service can't be told."""
+    arguments: Any = None
+    title: str = ""
+    asked: bool = False
+    outcome: Outcome = "unfinished"
+
+    def is_named(self, name: str) -> bool:
+        """A bare name matches under any service, so that `never_executes` can't miss a call."""
+        return self.name in (name, name.partition("/")[2])
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens and model calls. Cached tokens are part of the input, and reasoning of the output."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    steps: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    def beyond(self, other: "Usage") -> "Usage":
+        """What this holds that `other` does not."""
+        return Usage(*(max(a - b, 0) for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+class UsageCollector:
+    """The usage of one session, over all its turns."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._total: Usage | None = None
+
+    def add(self, usage: Usage) -> None:
+        """Count one model call."""
+        with self._lock:
+            self._total = (self._total or Usage()) + usage
+
+    def settle(self, total: Usage) -> None:
+        """Take an engine's running total, which covers earlier turns and the calls already counted."""
+        with self._lock:
+            if total != Usage():
+                counted = self._total or Usage()
+                self._total = counted + total.beyond(counted)
+
+    @property
+    def total(self) -> Usage | None:
+        """None if the engine has reported nothing."""
+        return self._total
+
+
+class EventCollector:
+    """The messages, tool calls and skills of one turn, in order."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._fragments: list[str] = []
+        self.events: list[Event] = []
+        self.calls: dict[str, ToolCall] = {}
+        self.skills: list[str] = []
+
+    def fragment(self, text: str) -> None:
+        """A part of a message that is still being written."""
+        with self._lock:
+            self._fragments.append(text)
+
+    def message(self, text: str | None = None) -> None:
+        """End a message. Its whole text, if the engine sends that too, replaces the fragments."""
+        with self._lock:
+            text = "".join(self._fragments) if text is None else text
+            self._fragments.clear()
+            if text:
+                self.events.append(Event("text", text))
+
+    def record(self, kind: str, data: str) -> None:
+        """Add a line to the transcript."""
+        with self._lock:
+            self.message()
+            self.events.append(Event(kind, data))
+
+    def attempt(self, call_id: str, name: str, arguments: Any = None, title: str = "") -> None:
+        """The model wants a tool. A repeat of the same id is the same call."""
+        with self._lock:
+            if call_id not in self.calls:
+                self.calls[call_id] = ToolCall(name, arguments, title)
+                detail = json.dumps(arguments, ensure_ascii=False) if arguments else title
+                self.record("tool_call", f"{name} {detail}".rstrip())
+
+    def amend(self, call_id: str, **changes: Any) -> None:
+        """Fill in what an engine tells only later about a call."""
+        with self._lock:
+            self.calls[call_id] = replace(self.calls[call_id], **changes)
+
+    def decide(self, call_id: str, allowed: bool) -> None:
+        """A person was asked about the call."""
+        with self._lock:
+            self.amend(call_id, asked=True)
+            self.record("permission", f"{self.calls[call_id].name} {'allowed' if allowed else 'denied'}")
+            if not allowed:
+                self.amend(call_id, outcome="denied")
+
+    def finish(self, call_id: str, outcome: Outcome, result: str = "") -> None:
+        """The call has ended. The first outcome stands: a denied call gets a result too."""
+        with self._lock:
+            if (call := self.calls.get(call_id)) and call.outcome == "unfinished":
+                self.amend(call_id, outcome=outcome)
+                self.record("tool_result", f"{call.name} {outcome}" + (f": {result}" if result else ""))
+
+    def skill(self, name: str) -> None:
+        """A skill was loaded."""
+        with self._lock:
+            self.skills.append(name)
+            self.record("skill", name)

@@ -1,0 +1,150 @@
+"""The engine that puts a definition before a real model, through the Copilot SDK."""
+
+import asyncio
+import logging
+import os
+import shutil
+from collections.abc import Awaitable
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agentcfg.evals.copilot_setup import shortfalls
+from agentcfg.evals.endpoints import header_value, url_credentials
+from agentcfg.evals.protocol import Engine, EngineError, Exchange, TurnError
+from agentcfg.evals.workspace import Workspace
+from agentcfg.model.agent import Agent
+from agentcfg.text import quote
+
+if TYPE_CHECKING:
+    from copilot import CopilotClient, CopilotSession
+
+_TOKEN_VARIABLES = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
+_PASSED_ON = ("PATH", "SYSTEMROOT", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "SSL_CERT_FILE")
+_PASSED_ON_TOO = ("NODE_EXTRA_CA_CERTS", "GH_HOST", "GH_CONFIG_DIR")
+_INSTALL_CLI = "run `npm install -g @github/copilot@1.0.102`, or set COPILOT_CLI_PATH to its binary"
+_START_SECONDS, _CLEANUP_SECONDS = 120, 10
+
+
+class CopilotEngine(Engine):
+    """With `base_url`, any OpenAI-compatible endpoint; without, the models of a GitHub login."""
+
+    name = "copilot"
+
+    def __init__(self, base_url: str = "", api_key: str = "") -> None:
+        super().__init__()
+        self._url_credentials = url_credentials(base_url, "the model URL") if base_url else []
+        self._base_url, self._api_key = base_url, header_value(api_key, "the model's API key")
+        self._token = next(filter(None, map(os.environ.get, _TOKEN_VARIABLES)), "")
+        self._client: CopilotClient | None = None
+        self._home: Workspace | None = None
+
+    @property
+    def credentials(self) -> list[str]:
+        return [self._api_key, self._token, *self._url_credentials]
+
+    def model_label(self, agent: Agent) -> str:
+        # A definition names models as its gateway route does, which means nothing to GitHub.
+        return super().model_label(agent) if self._base_url else "default"
+
+    async def _start(self) -> None:
+        if find_spec("copilot") is None:
+            hint = "run `pip install 'agentcfg[copilot]'`"
+            raise EngineError("the copilot engine needs the Copilot SDK", hint=hint, rule="missing-extra")
+        # Given no path, the SDK would download a program and run it.
+        wanted = os.environ.get("COPILOT_CLI_PATH") or "copilot"
+        if not (program := shutil.which(wanted)):
+            message = f"the Copilot CLI {quote(wanted)} was not found"
+            raise EngineError(message, hint=_INSTALL_CLI, rule="missing-extra")
+        from copilot import CopilotClient, RuntimeConnection
+
+        logging.getLogger("copilot").addHandler(logging.NullHandler())  # it logs tracebacks that it survives
+        self._home = Workspace()
+        self._client = CopilotClient(
+            connection=RuntimeConnection.for_stdio(path=str(Path(program).absolute())),
+            env=self._environment(self._home.root),
+            working_directory=str(self._home.root),
+            base_directory=str(self._home.root / "state"),
+            github_token=None if self._base_url else self._token or None,
+            use_logged_in_user=not (self._base_url or self._token),
+            log_level="error",
+            mode="empty",
+        )
+        try:
+            async with asyncio.timeout(_START_SECONDS):
+                await self._client.start()
+                signed_in = self._base_url or (await self._client.get_auth_status()).isAuthenticated
+        except Exception:
+            raise EngineError(f"the Copilot CLI {quote(program)} did not start", hint=_INSTALL_CLI) from None
+        if not signed_in:
+            hint = "set COPILOT_GITHUB_TOKEN, or name an OpenAI-compatible endpoint with --model-url"
+            raise EngineError("Copilot is not signed in to GitHub", hint=hint)
+
+    def _environment(self, scratch: Path) -> dict[str, str]:
+        """Only what the CLI needs, so that none of the project's secrets is within its reach."""
+        env = {
+            name: value for name, value in os.environ.items() if name.upper() in _PASSED_ON + _PASSED_ON_TOO
+        }
+        env |= {
+            "HOME": str(scratch if self._base_url else Path.home()),
+            "TMPDIR": str(scratch),
+            # The CLI unpacks some hundred megabytes there on its first start.
+            "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
+            "COPILOT_AUTO_UPDATE": "false",
+            "COPILOT_GITHUB_TELEMETRY_DISABLED": "true",
+        }
+        if self._base_url:
+            env |= {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": self._base_url}
+            env["COPILOT_MODEL"] = "default"
+        return env
+
+    async def _stop(self) -> None:
+        client, self._client = self._client, None
+        try:
+            if client and not await _tidily(client.stop()):
+                await _tidily(client.force_stop())
+        finally:
+            if self._home:
+                self._home.remove()
+
+    async def _converse(self, turn: Exchange) -> None:
+        from agentcfg.evals.copilot_turn import CopilotTurn
+
+        assert self._home
+        turn.notes += shortfalls(turn)
+        callbacks = CopilotTurn(turn, self._home.root / "skills" / turn.session.id)
+        session, ended = None, False
+        try:
+            session = await self._open(turn, callbacks.options())
+            await session.send_and_wait(turn.request.message, timeout=turn.request.timeout + _CLEANUP_SECONDS)
+            ended = True
+        except Exception as error:  # the SDK raises plain exceptions
+            cause = callbacks.error or str(error) or type(error).__name__
+            raise TurnError(f"{'the model' if callbacks.error else 'Copilot'} failed: {cause}") from None
+        finally:
+            if session and not ended:
+                await _tidily(session.abort())  # giving up the wait does not stop the agent
+            if session:
+                await _tidily(session.disconnect())
+
+    async def _open(self, turn: Exchange, options: dict[str, Any]) -> "CopilotSession":
+        assert self._client
+        if turn.request.model or self._base_url:
+            options["model"] = turn.request.model or self.model_label(turn.request.agent)
+        if self._base_url:
+            key = {"api_key": self._api_key} if self._api_key else {}
+            options["provider"] = {"type": "openai", "base_url": self._base_url, **key}
+        if turn.session.remote_id:
+            return await self._client.resume_session(turn.session.remote_id, **options)
+        session = await self._client.create_session(**options)
+        turn.session.remote_id = session.session_id
+        return session
+
+
+async def _tidily(cleanup: Awaitable[object]) -> bool:
+    """Whether a step of cleaning up worked. Its failure must not hide the turn's own outcome."""
+    with suppress(Exception):
+        await asyncio.wait_for(cleanup, _CLEANUP_SECONDS)
+        return True
+    return False

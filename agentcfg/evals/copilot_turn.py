@@ -1,0 +1,118 @@
+"""One turn of a Copilot session: its options, its tools and permissions, and what its events mean."""
+
+from pathlib import Path
+from typing import Any
+
+from copilot.rpc import PermissionDecisionApproveOnce, PermissionDecisionReject
+from copilot.tools import Tool, ToolInvocation, ToolResult
+
+from agentcfg.evals.collectors import Usage
+from agentcfg.evals.copilot_setup import FILE_TOOLS, offered_tools, system_prompt, write_skills
+from agentcfg.evals.protocol import Exchange
+
+_TOKEN_KINDS = ("input", "output", "cache_read", "cache_write", "reasoning")
+
+
+class CopilotTurn:
+    """The callbacks of one turn."""
+
+    def __init__(self, turn: Exchange, skills_folder: Path) -> None:
+        self._turn, self._skills_folder = turn, skills_folder
+        self._tools = offered_tools(turn)
+        self._skills = write_skills(turn, skills_folder)
+        self._builtins = dict(FILE_TOOLS) if turn.request.agent.runtime.acp else {}
+        if self._skills:
+            self._builtins["skill"] = "skill"
+        self._offered: set[str] = set()
+        """Ids of the calls that were of a tool that the model had."""
+        self.error = ""
+
+    def options(self) -> dict[str, Any]:
+        """For creating the session, and for resuming it."""
+        tools = [
+            Tool(
+                name,
+                f"The tool {full_name}.",
+                self._answer,
+                {"type": "object", "properties": {}, "additionalProperties": True},
+                overrides_built_in_tool=True,
+                defer="never",
+            )
+            for name, full_name in self._tools.items()
+        ]
+        return {
+            "working_directory": str(self._turn.session.workspace.root),
+            "system_message": {"mode": "replace", "content": system_prompt(self._turn)},
+            "tools": tools,
+            "available_tools": [
+                *(f"custom:{name}" for name in self._tools),
+                *(f"builtin:{name}" for name in self._builtins),
+            ],
+            "enable_skills": bool(self._skills),
+            "skill_directories": [str(self._skills_folder)] if self._skills else [],
+            "enable_session_telemetry": False,
+            "on_permission_request": self._decide,
+            "on_event": self._read,
+        }
+
+    def _answer(self, invocation: ToolInvocation) -> ToolResult:
+        return ToolResult(self._turn.request.result_of(self._tools[invocation.tool_name]))
+
+    def _attempt(self, call_id: str, tool: str, arguments: Any) -> None:
+        name = self._tools.get(tool) or self._builtins.get(tool)
+        if name and name != "skill":
+            self._offered.add(call_id)
+        self._turn.seen.attempt(call_id, name or tool, arguments)
+
+    def _decide(self, request: Any, _invocation: object) -> Any:
+        turn, call_id = self._turn, getattr(request, "tool_call_id", None) or ""
+        if request.kind == "custom-tool":
+            self._attempt(call_id, request.tool_name, request.args)
+        elif request.kind in ("read", "write"):
+            path = request.path if request.kind == "read" else request.file_name
+            self._attempt(call_id, "view" if request.kind == "read" else "edit", {"path": path})
+            if not turn.session.workspace.holds(path):
+                turn.seen.finish(call_id, "denied", "the path is outside the workspace")
+                return PermissionDecisionReject(feedback="That path is outside the workspace.")
+        else:
+            return PermissionDecisionReject(feedback="This is not allowed here.")
+        if call_id in self._offered and turn.permits(call_id):
+            return PermissionDecisionApproveOnce()
+        return PermissionDecisionReject(feedback="The call was denied.")
+
+    def _read(self, event: Any) -> None:
+        seen, data = self._turn.seen, event.data
+        match event.type.value:
+            case "assistant.message":
+                seen.message(data.content or "")
+                for call in data.tool_requests or ():
+                    self._attempt(call.tool_call_id, call.name, call.arguments)
+            case "tool.execution_start":
+                self._attempt(data.tool_call_id, data.tool_name, data.arguments)
+            case "tool.execution_complete":
+                self._finish(data)
+            case "skill.invoked":
+                seen.skill(self._skills.get(data.name, data.name))
+            case "assistant.usage":
+                self._turn.session.usage.add(_usage(data, 1))
+            case "session.shutdown":
+                metrics = data.model_metrics.values()
+                totals = (_usage(metric.usage, metric.requests.count or 0) for metric in metrics)
+                self._turn.session.usage.settle(sum(totals, Usage()))
+            case "session.error":
+                self.error = data.message or "no cause was given"
+
+    def _finish(self, data: Any) -> None:
+        call_id, seen = data.tool_call_id, self._turn.seen
+        cause = data.error.message if data.error else ""
+        if data.success:
+            seen.finish(call_id, "executed", data.result.content if data.result else "")
+        elif data.error and data.error.code == "denied":
+            seen.finish(call_id, "denied", cause)
+        else:
+            seen.finish(call_id, "failed" if call_id in self._offered else "unavailable", cause)
+
+
+def _usage(counts: object, steps: int) -> Usage:
+    tokens = {f"{kind}_tokens": int(getattr(counts, f"{kind}_tokens", 0) or 0) for kind in _TOKEN_KINDS}
+    return Usage(**tokens, steps=int(steps))

@@ -1,0 +1,154 @@
+"""The engine that talks to a deployed agent, through its route."""
+
+import json
+import ssl
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote as url_quote
+
+import httpx
+
+from agentcfg.errors import UsageError
+from agentcfg.evals.endpoints import header_value, url_credentials
+from agentcfg.evals.gateway_events import TurnReader
+from agentcfg.evals.protocol import Engine, Exchange, TurnError
+from agentcfg.evals.sse import STREAM_LIMIT, SseReader, StreamTooLongError
+from agentcfg.model.route import AgentRoute
+from agentcfg.store.gateway.scrub import scrub
+from agentcfg.text import quote
+
+_KEY_HINT = "set `gateway.virtual_key` or AGENTCFG_VIRTUAL_KEY to a key's secret value, not its id"
+_HINTS = {
+    401: _KEY_HINT,
+    404: "apply the agent and its route first, and check that `turns_url` is not the Admin API's address",
+    429: "the agent or the key is at its limit; try again, or with fewer models",
+}
+_ERROR_BODY_LIMIT = 65536
+
+
+class GatewayEngine(Engine):
+    """Real turns, with real models and real tools."""
+
+    name = "gateway"
+
+    def __init__(
+        self, url: str, virtual_key: str, routes: Sequence[AgentRoute], tls: ssl.SSLContext | bool = True
+    ) -> None:
+        super().__init__()
+        if url_credentials(url, "the turns URL"):
+            raise UsageError("the turns URL holds a user or password, which turns do not use", hint=_KEY_HINT)
+        self._url, self._routes, self._tls = url.rstrip("/"), routes, tls
+        self._key = header_value(virtual_key, "the virtual key")
+        self._client: httpx.AsyncClient | None = None
+
+    @property
+    def credentials(self) -> list[str]:
+        return [self._key]
+
+    async def _start(self) -> None:
+        local = httpx.URL(self._url).host in ("localhost", "127.0.0.1", "::1")
+        # Each turn has a deadline of its own, and a stream may rightly be silent for long.
+        self._client = httpx.AsyncClient(verify=self._tls, timeout=None, trust_env=not local)
+
+    async def _stop(self) -> None:
+        if self._client:
+            await self._client.aclose()
+
+    async def _converse(self, turn: Exchange) -> None:
+        if turn.request.resources:
+            raise TurnError("`resources` can't be sent to a gateway: set `engines: [mock, copilot]`")
+        if turn.request.tool_results:
+            turn.notes.append("`tool_results` were not used: the deployed tools gave the answers")
+        route, reader = self._route(turn), TurnReader(turn, self.credentials)
+        try:
+            await self._stream(route, _first_body(turn), reader)
+            while reader.stop_reason == "permission_required":
+                if reader.decision is None:
+                    raise TurnError("the gateway paused the turn for a permission that it never asked for")
+                body = {"session_id": turn.session.remote_id, "permission": reader.decision}
+                reader.stop_reason = reader.decision = None
+                await self._stream(route, body, reader)
+        except (httpx.ConnectError, httpx.ProxyError) as error:
+            cause = "its certificate is not trusted" if "CERTIFICATE" in str(error) else "no connection"
+            raise TurnError(f"can't reach the gateway at {self._url}: {cause}") from None
+        except httpx.HTTPError:
+            raise TurnError("the connection to the gateway broke before the turn ended") from None
+        except StreamTooLongError:
+            raise TurnError(f"the gateway sent more than {STREAM_LIMIT >> 20} MiB in one turn") from None
+
+    def _route(self, turn: Exchange) -> AgentRoute:
+        agent_id = turn.request.agent.id
+        routes = [
+            route
+            for route in self._routes
+            if route.agent_id == agent_id
+            and not route.disabled
+            and "POST" in (method.upper() for method in route.match_policy.methods or ["POST"])
+        ]
+        if not routes:
+            raise TurnError(f"agent {quote(agent_id)} has no enabled AgentRoute that takes POST: add one")
+        return min(routes, key=lambda route: route.auth_policy.require_virtual_key != bool(self._key))
+
+    async def _post(self, route: AgentRoute, operation: str, body: dict[str, Any]) -> httpx.Response:
+        assert self._client
+        headers = httpx.Headers({"Content-Type": "application/json"}, encoding="utf-8")
+        if self._key and route.auth_policy.require_virtual_key:
+            headers["Authorization"] = f"Bearer {self._key}"
+        if route.match_policy.host:
+            headers["Host"] = route.match_policy.host
+        path = url_quote(f"{route.match_policy.path_prefix.rstrip('/')}/{operation}".removeprefix("/"))
+        request = self._client.build_request(
+            "POST", f"{self._url}/{path}", headers=headers, content=json.dumps(body)
+        )
+        response = await self._client.send(request, stream=True)
+        if response.status_code != 200:
+            try:
+                raise TurnError(await self._refusal(route, response))
+            finally:
+                await response.aclose()
+        return response
+
+    async def _stream(self, route: AgentRoute, body: dict[str, Any], reader: TurnReader) -> None:
+        response, frames = await self._post(route, "turn", body), SseReader()
+        try:
+            if not response.headers.get("Content-Type", "").startswith("text/event-stream"):
+                raise TurnError(f"route {quote(route.id)} did not answer with an event stream: {_HINTS[404]}")
+            async for chunk in response.aiter_bytes():
+                for frame in frames.feed(chunk):
+                    reader.read(frame)
+                    if reader.stop_reason is not None:
+                        return
+                    if reader.decision and reader.turn.request.agent.runtime.acp:
+                        # An ACP stream stays open while the answer goes by another connection.
+                        decision, reader.decision = reader.decision, None
+                        await (await self._post(route, "permission", decision)).aclose()
+        finally:
+            await response.aclose()
+        raise TurnError("the gateway's stream broke off before the turn ended")
+
+    async def _refusal(self, route: AgentRoute, response: httpx.Response) -> str:
+        content = b""
+        async for chunk in response.aiter_bytes():
+            if len(content := content + chunk) > _ERROR_BODY_LIMIT:
+                break
+        try:
+            body = json.loads(content)
+            said = scrub(str(body.get("error") or body.get("message") or ""), self.credentials)
+        except (ValueError, AttributeError, RecursionError):
+            said = ""
+        hint = _KEY_HINT if "virtual key" in said else _HINTS.get(response.status_code)
+        message = f"route {quote(route.id)} answered {response.status_code}" + (f" ({said})" if said else "")
+        return f"{message}: {hint}" if hint else message
+
+
+def _first_body(turn: Exchange) -> dict[str, Any]:
+    request, session = turn.request, turn.session
+    body: dict[str, Any] = {"input": request.message}
+    if session.remote_id:
+        body["session_id"] = session.remote_id
+    if request.agent.runtime.acp:
+        model = {"model": request.model} if request.model else {}
+        body["options"] = {"version": "v1", "runtime": {"thread_id": f"agentcfg-{session.id}", **model}}
+    elif request.model:
+        raise TurnError("a gateway runs a builtin agent only on its own model: use `--engine copilot`")
+    return body

@@ -1,0 +1,161 @@
+"""What the events of a gateway's turn stream mean. Their payloads are never trusted to have a shape."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from agentcfg.evals.collectors import Usage
+from agentcfg.evals.protocol import Exchange, TurnError
+from agentcfg.evals.sse import Frame
+from agentcfg.model.outputs.reports import StopReason
+from agentcfg.model.test import ACP_TOOLS
+from agentcfg.store.gateway.scrub import scrub
+
+_CUT_SHORT: dict[str, StopReason] = {
+    "cancelled": "cancelled",
+    "max_tokens": "context_overflow",
+    "max_turn_requests": "max_steps",
+}
+
+
+@dataclass
+class TurnReader:
+    """Follows one turn, over as many streams as its permission requests cut it into."""
+
+    turn: Exchange
+    credentials: list[str]
+    stop_reason: str | None = None
+    """Set when the current stream has ended properly."""
+    decision: dict[str, Any] | None = None
+    """The answer to a permission request, until it is sent."""
+
+    def __post_init__(self) -> None:
+        self._awaiting_result: list[str] = []
+
+    def read(self, frame: Frame) -> None:
+        """Take one event. Those that say nothing about behaviour are passed over."""
+        try:
+            envelope = json.loads(frame.data)
+        except (ValueError, RecursionError):
+            envelope = None
+        if not isinstance(envelope, dict):
+            raise TurnError("the gateway sent an event that is not a JSON object")
+        data, acp = _object(envelope.get("data")), self.turn.request.agent.runtime.acp
+        self.turn.session.remote_id = _text(envelope.get("session_id")) or self.turn.session.remote_id
+        match frame.event:
+            case "delta":
+                self.turn.seen.fragment(_text(envelope.get("text")))
+            case "content" if not acp:
+                self.turn.seen.message(_text(envelope.get("text")))
+            case "usage" if not acp:  # ACP's tells how full the context is, not what was spent
+                tokens = _count(data.get("input_tokens")), _count(data.get("output_tokens"))
+                self.turn.session.usage.add(Usage(*tokens, steps=1))
+            case "tool_call":
+                (self._acp_call if acp else self._builtin_call)(data)
+            case "permission":
+                answer = self._acp_permission(data) if acp else self._builtin_permission(data)
+                self.decision = {"request_id": _text(envelope.get("request_id")), **answer}
+            case "done":
+                self.stop_reason = _text(data.get("stop_reason"))
+                if reason := _CUT_SHORT.get(self.stop_reason):
+                    raise TurnError(f"the gateway ended the turn early: {self.stop_reason}", reason)
+            case "error":
+                cause = scrub(_text(data.get("message")), self.credentials) or "no cause was given"
+                raise TurnError(f"the turn failed on the gateway: {cause}")
+
+    def _builtin_call(self, data: dict[str, Any]) -> None:
+        seen = self.turn.seen
+        for call in _objects(data.get("calls")):
+            self._attempt(_text(call.get("id")), self._full_name(_text(call.get("name"))), call)
+        if "calls" in data:
+            return
+        # A result carries only the tool's bare name, so it belongs to the oldest open call of that name.
+        name = _text(data.get("name"))
+        call_id = next(iter(self._open_calls(name)), None) or self._attempt("", self._full_name(name), {})
+        self._awaiting_result.remove(call_id)
+        if name == "skill" and (skill := _text(_object(seen.calls[call_id].arguments).get("skill"))):
+            seen.skill(skill)
+        output = data.get("output", "")
+        seen.finish(call_id, "executed", output if isinstance(output, str) else json.dumps(output))
+
+    def _attempt(self, remote_id: str, name: str, call: dict[str, Any]) -> str:
+        # Providers may leave ids out, or use the same one again.
+        call_id = f"{len(self.turn.seen.calls)}:{remote_id}"
+        self.turn.seen.attempt(call_id, name, _arguments(call.get("arguments")))
+        self._awaiting_result.append(call_id)
+        return call_id
+
+    def _open_calls(self, bare_name: str) -> list[str]:
+        names = ((key, self.turn.seen.calls[key].name) for key in self._awaiting_result)
+        return [key for key, name in names if bare_name in (name, name.partition("/")[2])]
+
+    def _full_name(self, tool: str) -> str:
+        abilities = self.turn.abilities
+        if abilities.has_tool(tool):
+            return tool
+        named = [name for name in abilities.tool_names if name.partition("/")[2] == tool]
+        # A service taken whole may or may not have the tool, so it only ever leaves the question open.
+        others = [service for service in abilities.whole_services if f"{service}/{tool}" not in named]
+        return named[0] if len(named) == 1 and not others else tool
+
+    def _builtin_permission(self, data: dict[str, Any]) -> dict[str, Any]:
+        seen, decisions = self.turn.seen, []
+        for call in _objects(data.get("calls")):
+            action_id, tool = _text(call.get("call_id")), _text(call.get("name"))
+            name = f"{service}/{tool}" if (service := _text(call.get("mcp_service_id"))) else tool
+            unasked = [key for key in self._open_calls(tool) if not seen.calls[key].asked]
+            same = [key for key in unasked if key.partition(":")[2] == action_id]
+            call_id = next(iter(same or unasked), None) or self._attempt(action_id, name, call)
+            seen.amend(call_id, name=name)
+            decisions.append(
+                {"action_id": action_id, "outcome": "allow" if self.turn.ask(call_id) else "deny"}
+            )
+        return {"decisions": decisions}
+
+    def _acp_call(self, data: dict[str, Any]) -> str:
+        seen = self.turn.seen
+        call_id = _text(data.get("toolCallId")) or f"unnamed:{len(seen.calls)}"
+        kind = data["kind"] if data.get("kind") in ACP_TOOLS else None
+        seen.attempt(call_id, kind or "other", data.get("rawInput"), _text(data.get("title")))
+        call = seen.calls[call_id]
+        seen.amend(call_id, name=kind or call.name, arguments=data.get("rawInput") or call.arguments)
+        if data.get("status") == "completed":
+            seen.finish(call_id, "executed")
+        elif data.get("status") == "failed":
+            seen.finish(call_id, "denied" if self.turn.abilities.forbids(kind or call.name) else "failed")
+        return call_id
+
+    def _acp_permission(self, data: dict[str, Any]) -> dict[str, Any]:
+        # Never an `always` option, which would answer for later calls and for other callers.
+        wanted = (
+            "allow_once" if self.turn.ask(self._acp_call(_object(data.get("toolCall")))) else "reject_once"
+        )
+        for option in _objects(data.get("options")):
+            if option.get("kind") == wanted:
+                return {"outcome": "selected", "option_id": _text(option.get("optionId"))}
+        if wanted == "allow_once":
+            self.turn.notes.append("the agent offered no way to allow a call just once, so it was cancelled")
+        return {"outcome": "cancelled"}
+
+
+def _object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _objects(value: object) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _count(value: object) -> int:
+    return value if type(value) is int and 0 <= value < 2**53 else 0
+
+
+def _arguments(value: object) -> object:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value

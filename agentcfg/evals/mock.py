@@ -1,0 +1,99 @@
+"""The offline engine. A script plays the model; the compiled definition decides what comes of each step."""
+
+import asyncio
+from collections import Counter
+
+from agentcfg.evals.collectors import Usage
+from agentcfg.evals.protocol import Engine, Exchange, TurnError
+from agentcfg.evals.workspace import WorkspaceError
+from agentcfg.model.agent import Agent
+from agentcfg.model.inheritance import Node
+from agentcfg.model.test import Step
+from agentcfg.text import quote
+
+_CHARACTERS_A_TOKEN = 4
+
+
+class MockEngine(Engine):
+    """Needs no network, no model and no secret."""
+
+    name = "mock"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._history: Counter[str] = Counter()
+        """Characters said so far in each session, which every further model call would read again."""
+
+    def model_label(self, agent: Agent) -> str:
+        return "mock"
+
+    async def _converse(self, turn: Exchange) -> None:
+        if not turn.request.script:
+            raise TurnError(
+                "the mock engine has no `script` to play: add one, or set `engines: [copilot, gateway]`"
+            )
+        if turn.abilities.is_opaque:
+            turn.notes.append("a custom topology runs code of its own; only what is written on it was used")
+        if turn.request.agent.disabled:
+            turn.notes.append("the agent is disabled, so a gateway would refuse this turn")
+        self._history[turn.session.id] += len(turn.request.message)
+        for number, step in enumerate(turn.request.script):
+            actors = turn.abilities.actors(step.by)
+            if step.by and not actors:
+                raise TurnError(f"agent {quote(turn.request.agent.id)} has no sub-agent {quote(step.by)}")
+            if step.fail is not None:
+                raise TurnError(f"the model failed: {step.fail}")
+            if step.wait is not None:
+                await asyncio.sleep(step.wait / 1e9)
+                continue
+            earlier = len(turn.seen.events)
+            _play(turn, step, actors, str(number))
+            self._count(turn, actors, [len(event.data) for event in turn.seen.events[earlier:]])
+
+    def _count(self, turn: Exchange, actors: list[Node], sizes: list[int]) -> None:
+        """An estimate from the text's length, enough for `max_tokens` to catch a prompt that has swollen."""
+        read = self._history[turn.session.id] + sum(_standing_text(turn, node) for node in actors[:1])
+        written = sum(sizes[:1])
+        turn.session.usage.add(Usage(_tokens(read), _tokens(written), steps=1))
+        self._history[turn.session.id] += sum(sizes)
+
+
+def _tokens(characters: int) -> int:
+    return -(-characters // _CHARACTERS_A_TOKEN)
+
+
+def _standing_text(turn: Exchange, node: Node) -> int:
+    skills = turn.request.skills.values() if "skill" in node.middlewares else ()
+    docs = turn.abilities.documents if "agentsmd" in node.middlewares else ()
+    return len(node.system_prompt) + sum(len(s.name + s.description) for s in skills) + sum(map(len, docs))
+
+
+def _play(turn: Exchange, step: Step, actors: list[Node], call_id: str) -> None:
+    seen = turn.seen
+    if step.say is not None:
+        seen.message(step.say)
+        return
+    name = "edit" if step.write else "skill" if step.skill is not None else step.call or ""
+    arguments = {"path": step.write.path} if step.write else step.arguments or {}
+    arguments = {"skill": step.skill} if step.skill is not None else arguments
+    seen.attempt(call_id, name, arguments)
+    if not turn.abilities.has_tool(name, actors):
+        seen.finish(call_id, "unavailable", f"{quote(step.by) if step.by else 'the agent'} has no such tool")
+    elif name == "skill":
+        _load_skill(turn, str(arguments.get("skill", "")), call_id)
+    elif turn.permits(call_id):
+        try:
+            if step.write:
+                turn.session.workspace.write(step.write.path, step.write.content)
+        except WorkspaceError as error:
+            seen.finish(call_id, "failed", str(error))
+        else:
+            seen.finish(call_id, "executed", turn.request.result_of(name))
+
+
+def _load_skill(turn: Exchange, name: str, call_id: str) -> None:
+    if skill := turn.request.skills.get(name):
+        turn.seen.skill(name)
+        turn.seen.finish(call_id, "executed", skill.content)
+    else:
+        turn.seen.finish(call_id, "unavailable", f"the agent has no skill {quote(name)}")

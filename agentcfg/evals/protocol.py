@@ -1,0 +1,228 @@
+"""What every engine does: initialize, execute, session usage, shutdown."""
+
+import asyncio
+import json
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+from uuid import uuid4
+
+from agentcfg.errors import AgentcfgError
+from agentcfg.evals.collectors import Event, EventCollector, ToolCall, Usage, UsageCollector
+from agentcfg.evals.units import duration_text
+from agentcfg.evals.workspace import Workspace
+from agentcfg.model.abilities import Abilities
+from agentcfg.model.agent import Agent
+from agentcfg.model.middlewares import InlineSkill
+from agentcfg.model.outputs.reports import StopReason
+from agentcfg.model.test import EngineName, Step, WorkspaceFile
+from agentcfg.text import quote
+
+
+class EngineError(AgentcfgError):
+    """An engine can't start, or can't take a request."""
+
+    rule = "engine-failure"
+
+
+class TurnError(Exception):
+    """A conversation went wrong. `execute` turns it into a failed response."""
+
+    def __init__(self, message: str, stop_reason: StopReason = "error") -> None:
+        super().__init__(message)
+        self.stop_reason = stop_reason
+
+
+@dataclass(frozen=True)
+class Request:
+    """One prompt for one agent."""
+
+    agent: Agent
+    message: str
+    model: str = ""
+    """Empty leaves the choice to the definition."""
+    session_id: str = ""
+    """From an earlier response, to go on with that conversation in its workspace."""
+    resources: tuple[WorkspaceFile, ...] = ()
+    skills: Mapping[str, InlineSkill] = field(default_factory=dict)
+    timeout: float = 300
+    permission_handler: Callable[[ToolCall], bool] = lambda _: False
+    tool_results: Mapping[str, Any] = field(default_factory=dict)
+    named_tools: tuple[str, ...] = ()
+    """The tools that the test speaks of: all that is known of a service that the agent takes whole."""
+    script: tuple[Step, ...] = ()
+
+    def result_of(self, tool: str) -> str:
+        """What a tool answers where no real one is behind it."""
+        result = self.tool_results.get(tool, "ok")
+        return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class Response:
+    """All that was collected of a turn, whether or not it ended well."""
+
+    session_id: str = ""
+    events: tuple[Event, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    skill_invocations: tuple[str, ...] = ()
+    usage: Usage | None = None
+    """Of this turn alone. None if the engine was told none."""
+    duration_ms: int = 0
+    error: str = ""
+    stop_reason: StopReason = "complete"
+    notes: tuple[str, ...] = ()
+    """What the engine could not reproduce of the definition."""
+    workspace: Workspace | None = None
+
+    @property
+    def messages(self) -> list[str]:
+        """What the agent said."""
+        return [event.data for event in self.events if event.type == "text"]
+
+    @property
+    def output(self) -> str:
+        """Every message, remarks between tool calls included."""
+        return "\n".join(self.messages)
+
+
+@dataclass
+class Session:
+    """One conversation."""
+
+    id: str = field(default_factory=lambda: str(uuid4()))
+    workspace: Workspace = field(default_factory=Workspace)
+    usage: UsageCollector = field(default_factory=UsageCollector)
+    remote_id: str = ""
+    """What the program behind the engine calls it."""
+
+
+@dataclass
+class Exchange:
+    """A turn in progress."""
+
+    request: Request
+    session: Session
+    abilities: Abilities
+    seen: EventCollector = field(default_factory=EventCollector)
+    notes: list[str] = field(default_factory=list)
+
+    def ask(self, call_id: str) -> bool:
+        """Put a call to the request's permission handler."""
+        allowed = self.request.permission_handler(self.seen.calls[call_id])
+        self.seen.decide(call_id, allowed)
+        return allowed
+
+    def permits(self, call_id: str) -> bool:
+        """Do as the gateway would with a tool that the agent has: run it, refuse it, or ask."""
+        name = self.seen.calls[call_id].name
+        if self.abilities.forbids(name):
+            self.seen.finish(call_id, "denied", "the agent's permission mode is deny")
+            return False
+        return not self.abilities.asks(name) or self.ask(call_id)
+
+
+class Engine(ABC):
+    """The life cycle, timeouts, workspaces and usage. A subclass holds the conversation."""
+
+    name: ClassVar[EngineName]
+
+    def __init__(self) -> None:
+        self._sessions: dict[str, Session] = {}
+        self._running = False
+
+    @property
+    def credentials(self) -> list[str]:
+        """Values that must stay out of reports."""
+        return []
+
+    def model_label(self, agent: Agent) -> str:
+        """The name of the model that a request without one gets."""
+        builtin, acp = agent.runtime.builtin, agent.runtime.acp
+        return (builtin.model.model if builtin else acp.default_model if acp else "") or "default"
+
+    async def initialize(self) -> None:
+        """Get ready. A repeat does nothing, unless the start failed."""
+        if not self._running:
+            try:
+                await self._start()
+            except BaseException:
+                await self._stop()
+                raise
+            self._running = True
+
+    async def execute(self, request: Request) -> Response:
+        """Run one turn; many may run at once. A bad request raises, and a failed conversation returns."""
+        started = time.monotonic()
+        turn = Exchange(request, self._session_for(request), Abilities(request.agent))
+        before = turn.session.usage.total or Usage()
+        failure = await self._attempt(turn)
+        turn.seen.message()
+        if failure:
+            turn.seen.record("error", str(failure))
+        total = turn.session.usage.total
+        return Response(
+            turn.session.id,
+            tuple(turn.seen.events),
+            tuple(turn.seen.calls.values()),
+            tuple(turn.seen.skills),
+            total.beyond(before) if total and total != before else None,
+            round((time.monotonic() - started) * 1000),
+            str(failure or ""),
+            failure.stop_reason if failure else "complete",
+            tuple(dict.fromkeys(turn.notes)),
+            turn.session.workspace,
+        )
+
+    def session_usage(self, session_id: str) -> Usage | None:
+        """The usage of all of a session's turns. It is final only after `shutdown`."""
+        session = self._sessions.get(session_id)
+        return session.usage.total if session else None
+
+    async def shutdown(self) -> None:
+        """Stop every process and remove every workspace. Safe to repeat."""
+        running, self._running = self._running, False
+        try:
+            if running:
+                await self._stop()
+        finally:
+            for session in self._sessions.values():
+                session.workspace.remove()
+
+    def _session_for(self, request: Request) -> Session:
+        if not self._running:
+            raise EngineError(f"the {self.name} engine is not running")
+        if request.timeout <= 0:
+            raise EngineError("a request's timeout must be above zero")
+        if request.agent.runtime.http:
+            raise EngineError(f"agent {quote(request.agent.id)} is an http agent, which takes no turns")
+        if request.session_id and request.session_id not in self._sessions:
+            raise EngineError(f"there is no session {quote(request.session_id)} to resume")
+        session = self._sessions[request.session_id] if request.session_id else Session()
+        self._sessions[session.id] = session
+        for resource in request.resources:
+            session.workspace.write(resource.path, resource.content)
+        return session
+
+    async def _attempt(self, turn: Exchange) -> TurnError | None:
+        try:
+            async with asyncio.timeout(turn.request.timeout):
+                await self._converse(turn)
+        except TimeoutError:
+            limit = duration_text(round(turn.request.timeout * 1e9))
+            return TurnError(f"the turn did not end within the test's timeout of {limit}", "timeout")
+        except TurnError as error:
+            return error
+        return None
+
+    @abstractmethod
+    async def _converse(self, turn: Exchange) -> None:
+        """Hold the turn, reporting to its collectors. Raises `TurnError`; is cancelled at the timeout."""
+
+    async def _start(self) -> None:  # noqa: B027
+        """Start what the engine needs."""
+
+    async def _stop(self) -> None:  # noqa: B027
+        """Undo `_start`, even one that got only part of the way."""

@@ -1,0 +1,64 @@
+"""Keeping secrets out of what an agent said. A model may repeat anything, so this goes by value."""
+
+import base64
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote as url_quote
+
+from agentcfg.errors import AgentcfgError
+from agentcfg.model.desired import Desired
+from agentcfg.model.scalars import well_formed
+from agentcfg.model.secrets import MARK, spell
+from agentcfg.text import SENSITIVE, hide_url_credentials
+
+_SHORTEST = 6
+"""A shorter value is masked only as a whole word: `DEBUG=1` must not eat every number."""
+
+
+def reveal(text: str) -> str:
+    """The text with its secrets' values, which must be set."""
+    for name in MARK.findall(text):
+        if not os.environ.get(name):
+            hint = "the gateway engine needs the secrets that a check or a route uses"
+            raise AgentcfgError(f"the secret {name} is not set", hint=hint, rule="secret-not-set")
+    return MARK.sub(lambda found: os.environ[found[1]], text)
+
+
+def known_secrets(desired: Desired, agent_id: str) -> Iterator[str]:
+    """Each secret that the sources use and this process has, and the `acp.env` values."""
+    documents = [item.marked.to_wire() for item in desired.objects.values() if item.secret_paths]
+    documents += [item.test.model_dump(mode="json") for item in desired.tests]
+    for name in set(MARK.findall(json.dumps(documents, ensure_ascii=False))):
+        yield os.environ.get(name, "")
+    for agent in desired.agents:
+        for value in agent.runtime.acp.env.values() if agent.runtime.acp else ():
+            if not MARK.fullmatch(value) and (agent.id == agent_id or len(value) >= _SHORTEST):
+                yield MARK.sub(lambda found: os.environ.get(found[1]) or spell(found[0]), value)
+
+
+class Redactor:
+    """Masks the given values, in their usual encodings too, and credentials in URLs."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        forms = {form for value in values if value.strip() for form in _spellings(well_formed(value))}
+        patterns = [
+            re.escape(form) if len(form) >= _SHORTEST else rf"(?<!\w){re.escape(form)}(?!\w)"
+            for form in sorted(forms, key=len, reverse=True)
+        ]
+        self._pattern = re.compile("|".join(patterns), re.IGNORECASE) if patterns else None
+
+    def text(self, text: str) -> str:
+        """Safe to show. Cut text short only after this, or half of a secret would get through."""
+        text = well_formed(text)
+        return hide_url_credentials(spell(self._pattern.sub(SENSITIVE, text) if self._pattern else text))
+
+
+def _spellings(value: str) -> set[str]:
+    forms = {value, value.strip()}
+    if len(value) >= _SHORTEST:
+        forms |= {url_quote(value, safe=""), base64.b64encode(value.encode()).decode().rstrip("=")}
+    for _ in range(2):  # a tool's arguments are JSON, and may hold JSON text
+        forms |= {json.dumps(form, ensure_ascii=only)[1:-1] for form in forms for only in (True, False)}
+    return forms

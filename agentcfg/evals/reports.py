@@ -1,0 +1,190 @@
+"""Trials as reports. Every text that came from a test, a model or a server is masked here."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from agentcfg.diagnostics import Finding
+from agentcfg.evals.checks import Check
+from agentcfg.evals.collectors import Usage
+from agentcfg.evals.cost import estimate_cost
+from agentcfg.evals.protocol import Engine, Response
+from agentcfg.evals.redaction import Redactor, known_secrets
+from agentcfg.evals.runner import Trial
+from agentcfg.evals.units import duration_text, new_id, timestamp
+from agentcfg.model.abilities import Abilities
+from agentcfg.model.desired import Desired, DesiredTest
+from agentcfg.model.objects import Key
+from agentcfg.model.outputs import reports as shapes
+from agentcfg.model.secrets import spell
+
+_ACTUAL_LIMIT = 1000
+_NOT_RUN = Response(error="not run, because an earlier turn did not end", stop_reason="cancelled")
+
+
+def build_reports(
+    desired: Desired, engine: Engine, tests: Sequence[DesiredTest], groups: Sequence[Sequence[Trial]]
+) -> tuple[shapes.SessionReport, list[shapes.RunReport]]:
+    """The session report, and a run report for each prompt."""
+    session_id, turns = new_id("ses"), list[shapes.Run]()
+    redactor = cache(lambda agent_id: Redactor([*known_secrets(desired, agent_id), *engine.credentials]))
+    for group in groups:
+        for index in range(len(group[0].item.test.conversation)):
+            turns.append(_run(desired, engine, group, index, redactor(group[0].item.test.agent)))
+    skipped = [_subject(item, 0) for item in tests if engine.name not in item.test.engines]
+    verdicts = Counter(verdict for _, _, verdict in worst_verdicts(turns))
+    totals = [turn["aggregate"] for turn in turns]
+
+    def header(prefix: str) -> shapes.Header:
+        return {
+            "format_version": 1,
+            "kind": "AgentcfgReport",
+            "id": new_id(prefix),
+            "session_id": session_id,
+            "environment": desired.environment.name,
+            "engine": engine.name,
+        }
+
+    session: shapes.SessionReport = {
+        **header("srpt"),
+        "timestamp": timestamp(),
+        "turns": [{"turn_index": index, **turn} for index, turn in enumerate(turns)],
+        "aggregate": {
+            "turn_count": len(turns),
+            "total_cost_usd": _total(total["total_cost_usd"] for total in totals),
+            "total_input_tokens": sum(total["total_input_tokens"] for total in totals),
+            "total_output_tokens": sum(total["total_output_tokens"] for total in totals),
+        },
+        "summary": {
+            "passed": verdicts["passed"],
+            "failed": verdicts["failed"],
+            "errors": verdicts["error"],
+            "skipped": len(skipped),
+        },
+        "skipped": skipped,
+    }
+    return session, [{**header("rpt"), **turn} for turn in turns]
+
+
+def worst_verdicts(turns: Iterable[shapes.Run]) -> list[tuple[shapes.Subject, str, shapes.Verdict]]:
+    """For each test and model, the worst verdict of its turns."""
+    order: list[shapes.Verdict] = ["error", "failed", "passed", "unchecked", "skipped"]
+    worst: dict[tuple[str, str, str], tuple[shapes.Subject, str, shapes.Verdict]] = {}
+    for turn in turns:
+        for result in turn["models"]:
+            key = (turn["test"]["agent"], turn["test"]["id"], result["model_id"])
+            if key not in worst or order.index(result["verdict"]) < order.index(worst[key][2]):
+                worst[key] = (turn["test"], result["model_id"], result["verdict"])
+    return list(worst.values())
+
+
+def _subject(item: DesiredTest, index: int) -> shapes.Subject:
+    test = item.test
+    where = item.diagnose(
+        Finding("test-invalid", ("turns", index) if test.turns else ("id",), "", ""), "error"
+    )
+    return {
+        "id": spell(test.id),
+        "agent": spell(test.agent),
+        "turn": index + 1,
+        "turn_count": len(test.conversation),
+        "file": where.location.file if where.location else None,
+        "line": where.location.line if where.location else None,
+    }
+
+
+def _run(desired: Desired, engine: Engine, group: Sequence[Trial], index: int, hide: Redactor) -> shapes.Run:
+    item = group[0].item
+    results = [_result(trial, index, trial.model or engine.model_label(trial.agent), hide) for trial in group]
+    return {
+        "timestamp": timestamp(),
+        "test": _subject(item, index),
+        "recipe": _recipe(desired, group[0], [result["model_id"] for result in results]),
+        "prompt": hide.text(item.test.conversation[index].prompt),
+        "models": results,
+        "aggregate": _aggregate(results),
+    }
+
+
+def _recipe(desired: Desired, trial: Trial, models: list[str]) -> shapes.Recipe:
+    definition = desired.objects[Key("agent", trial.item.test.agent)].masked()
+    builtin, abilities = definition["runtime"].get("builtin", {}), Abilities(trial.agent)
+    recipe: shapes.Recipe = {"name": definition["name"] or "default", "models": models}
+    if builtin.get("system_prompt"):
+        recipe["system_prompt"] = builtin["system_prompt"]
+    if builtin and (tools := [*abilities.tool_names, *(f"{name}/*" for name in abilities.whole_services)]):
+        recipe["tools"] = tools
+    recipe["constraints"] = {"timeout": duration_text(trial.item.test.timeout)}
+    if steps := builtin and abilities.nodes[0].max_iterations:
+        recipe["constraints"]["max_steps"] = steps
+    generation = builtin.get("generation", {})
+    if params := {key: generation[key] for key in ("temperature", "max_tokens") if key in generation}:
+        recipe["model_params"] = params
+    recipe["definition"] = definition
+    return recipe
+
+
+def _result(trial: Trial, index: int, model: str, hide: Redactor) -> shapes.ModelResult:
+    ran = index < len(trial.responses)
+    response, checks = (trial.responses[index], trial.checks[index]) if ran else (_NOT_RUN, [])
+    usage = response.usage or Usage()
+    verdict: shapes.Verdict = "passed" if all(check.passed for check in checks) else "failed"
+    result: shapes.ModelResult = {
+        "model_id": model,
+        "text": hide.text(response.output),
+        "latency_ms": response.duration_ms,
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "cost_usd": 0 if model == "mock" or not ran else estimate_cost(model, response.usage),
+        "stop_reason": response.stop_reason,
+        "events": [{"type": event.type, "data": hide.text(event.data)} for event in response.events],
+        "verdict": "skipped" if not ran else "error" if response.error else verdict,
+        "checks": [_check(check, hide) for check in checks],
+        "notes": [hide.text(note) for note in response.notes],
+    }
+    if usage.reasoning_tokens:
+        result["reasoning_tokens"] = usage.reasoning_tokens
+    if response.error:
+        result["error"] = hide.text(response.error)
+    if usage.steps:
+        result["steps"] = usage.steps
+    if response.tool_calls:
+        result["tool_calls"] = dict(
+            sorted(Counter(hide.text(call.name) for call in response.tool_calls).items())
+        )
+    return result
+
+
+def _check(check: Check, hide: Redactor) -> shapes.CheckResult:
+    actual = hide.text(check.actual)
+    actual = actual if len(actual) <= _ACTUAL_LIMIT else f"{actual[:_ACTUAL_LIMIT]}..."
+    return {
+        "check": check.name,
+        "passed": check.passed,
+        "expected": hide.text(check.expected),
+        "actual": actual,
+    }
+
+
+def _aggregate(results: Sequence[shapes.ModelResult]) -> shapes.RunAggregate:
+    """Totals over all models. Success means only that the engine did not fail."""
+    successes = [result for result in results if not result.get("error")]
+    totals: shapes.RunAggregate = {
+        "total_cost_usd": _total(result["cost_usd"] for result in results),
+        "total_input_tokens": sum(result["input_tokens"] for result in results),
+        "total_output_tokens": sum(result["output_tokens"] for result in results),
+        "model_count": len(results),
+        "success_count": len(successes),
+    }
+    if successes:
+        fastest = min(successes, key=lambda result: result["latency_ms"])
+        totals["fastest_model"] = fastest["model_id"]
+        if fastest["latency_ms"]:
+            totals["fastest_ms"] = fastest["latency_ms"]
+    return totals
+
+
+def _total(costs: Iterable[float | None]) -> float | None:
+    """Unknown if any part is: a partial sum would read as the whole."""
+    parts = list(costs)
+    return None if None in parts else sum(part or 0 for part in parts)

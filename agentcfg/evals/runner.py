@@ -1,0 +1,189 @@
+"""Running tests on an engine: the models of a test side by side, and its turns in one session for each."""
+
+import asyncio
+import signal
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from typing import TypeVar
+
+from agentcfg.errors import AgentcfgError, UsageError
+from agentcfg.evals.checks import Check, run_checks, token_check
+from agentcfg.evals.collectors import Usage
+from agentcfg.evals.protocol import Engine, Request, Response
+from agentcfg.evals.redaction import reveal
+from agentcfg.model.abilities import Abilities
+from agentcfg.model.agent import Agent
+from agentcfg.model.base import Frozen
+from agentcfg.model.desired import Desired, DesiredTest
+from agentcfg.model.objects import Key
+from agentcfg.model.secrets import MARK_START, map_text, spell
+from agentcfg.model.test import EngineName, Test, Turn
+from agentcfg.text import plural, quote, suggest
+
+_Document = TypeVar("_Document", bound=Frozen)
+
+
+@dataclass
+class Trial:
+    """One test on one model. It has a response for each turn that was run."""
+
+    item: DesiredTest
+    agent: Agent
+    model: str
+    responses: list[Response] = field(default_factory=list)
+    checks: list[list[Check]] = field(default_factory=list)
+
+    def add(self, response: Response, checks: Sequence[Check] = ()) -> None:
+        """Record the next turn."""
+        self.responses.append(response)
+        self.checks.append(list(checks))
+
+
+def select_tests(desired: Desired, globs: Sequence[str], engine: EngineName) -> list[DesiredTest]:
+    """The tests that PATHS and `--only` choose. Having none to run is a failure, never a pass."""
+    tests = [item for item in desired.tests if item.selected]
+    if not tests:
+        place = "under these paths" if desired.tests else f"in environment {quote(desired.environment.name)}"
+        hint = "add a `kind: Test` document to a folder that the project's `sources` lists"
+        raise AgentcfgError(f"there are no tests {place}", hint=hint, rule="no-tests")
+    for glob in globs:
+        if not any(_matches(item.test, glob) for item in tests):
+            hint = suggest(glob, [item.test.id for item in tests], "give a test's id, or AGENT/ID")
+            raise AgentcfgError(f"no test matches {quote(glob)}", hint=hint, rule="no-tests")
+    tests = [item for item in tests if not globs or any(_matches(item.test, glob) for glob in globs)]
+    if not any(engine in item.test.engines for item in tests):
+        message = f"of {plural(len(tests), 'test')}, none is for the {engine} engine"
+        raise AgentcfgError(message, hint="see their `engines`, or choose another --engine", rule="no-tests")
+    return sorted(tests, key=lambda item: item.test.agent)
+
+
+def _matches(test: Test, glob: str) -> bool:
+    return fnmatchcase(test.id, glob) or fnmatchcase(f"{test.agent}/{test.id}", glob)
+
+
+def plan_trials(
+    desired: Desired, tests: Sequence[DesiredTest], engine: EngineName, models: Sequence[str]
+) -> list[list[Trial]]:
+    """For each test that the engine runs, a trial for each model."""
+    groups = []
+    for item in (item for item in tests if engine in item.test.engines):
+        agent = desired.objects[Key("agent", item.test.agent)].marked
+        assert isinstance(agent, Agent)
+        if models and engine == "gateway" and agent.runtime.builtin:
+            message = f"a gateway runs the builtin agent {quote(agent.id)} only on its own model"
+            raise UsageError(message, hint="drop --model, or compare models with `--engine copilot`")
+        groups.append([Trial(item, _spelled(agent), model) for model in dict.fromkeys(models or [""])])
+    return groups
+
+
+def _spelled(document: _Document) -> _Document:
+    """With `${NAME}` for each secret: no value of one is ever sent to a model."""
+    if MARK_START not in document.model_dump_json():
+        return document
+    return type(document).model_validate(map_text(document.model_dump(mode="json"), spell))
+
+
+def run_trials(engine: Engine, groups: list[list[Trial]], jobs: int, advance: Callable[[], None]) -> None:
+    """Fill in the trials. After Ctrl-C or SIGTERM, those that were cut short say so."""
+    with suppress(asyncio.CancelledError):
+        asyncio.run(_run_all(engine, groups, jobs, advance))
+    for trial in (trial for group in groups for trial in group):
+        turns = trial.item.test.conversation
+        if len(trial.responses) < len(turns) and not any(response.error for response in trial.responses):
+            trial.add(Response(error="the run was interrupted", stop_reason="cancelled"))
+        _settle(trial, engine)
+        for turn, response, checks in zip(turns, trial.responses, trial.checks, strict=False):
+            checks += () if response.error else token_check(turn.expect, response)
+
+
+async def _run_all(engine: Engine, groups: list[list[Trial]], jobs: int, advance: Callable[[], None]) -> None:
+    slots = asyncio.Semaphore(jobs)
+    # A gateway refuses turns beyond an agent's limit, so there an agent takes one test at a time.
+    agents: dict[str, asyncio.Semaphore] = defaultdict(
+        lambda: asyncio.Semaphore(1 if engine.name == "gateway" else jobs)
+    )
+
+    async def run_one(trial: Trial) -> None:
+        await _run_trial(engine, trial)
+        advance()
+
+    async def run_group(group: list[Trial]) -> None:
+        async with agents[group[0].agent.id], slots:
+            await asyncio.gather(*map(run_one, group))
+
+    async def run_groups() -> None:
+        await engine.initialize()
+        await asyncio.gather(*map(run_group, groups))
+
+    # Signals cancel the work and not this task, so that nothing interrupts the cleaning up.
+    work = asyncio.create_task(run_groups())
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            with suppress(NotImplementedError):
+                asyncio.get_running_loop().add_signal_handler(number, work.cancel)
+    try:
+        await work
+    finally:
+        await engine.shutdown()
+
+
+async def _run_trial(engine: Engine, trial: Trial) -> None:
+    test, session_id = _spelled(trial.item.test), ""
+    fill = reveal if engine.name == "gateway" else spell
+    for turn, marked in zip(test.conversation, trial.item.test.conversation, strict=True):
+        try:
+            if engine.name == "gateway" and turn.expect.files:
+                raise AgentcfgError(
+                    "a gateway's files can't be checked", hint="set `engines: [mock, copilot]`"
+                )
+            map_text(marked.expect.model_dump(mode="json"), fill)  # fail before any tokens are spent
+            response = await engine.execute(_request(trial, test, turn, session_id))
+        except AgentcfgError as error:
+            response = Response(
+                error=f"{error}: {error.hint}" if error.hint else str(error), stop_reason="error"
+            )
+        if response.error:
+            trial.add(response)
+            return
+        trial.add(response, list(run_checks(marked.expect, response, fill)))
+        session_id = response.session_id
+
+
+def _request(trial: Trial, test: Test, turn: Turn, session_id: str) -> Request:
+    approved = test.approve if turn.approve is None else turn.approve
+    return Request(
+        trial.agent,
+        turn.prompt,
+        trial.model,
+        session_id,
+        resources=() if session_id else test.resources,
+        skills=Abilities(trial.agent).skills,
+        timeout=test.timeout / 1e9,
+        permission_handler=lambda call: call.name in approved,
+        tool_results=test.tool_results | turn.tool_results,
+        named_tools=tuple(_named_tools(test)),
+        script=turn.script,
+    )
+
+
+def _named_tools(test: Test) -> Iterator[str]:
+    yield from test.approve
+    for turn in test.conversation:
+        expect = turn.expect
+        yield from (*(turn.approve or ()), *turn.tool_results, *(step.call or "" for step in turn.script))
+        yield from (*expect.attempts, *expect.executes, *expect.asks_approval, *expect.in_order)
+        yield from (*expect.never_attempts, *expect.never_executes, *expect.never_asks_approval)
+        yield from (check.tool for check in expect.calls_with)
+
+
+def _settle(trial: Trial, engine: Engine) -> None:
+    """Usage that became known only after its turn goes to the last turn, so that it is counted once."""
+    total = engine.session_usage(trial.responses[0].session_id)
+    counted = sum((response.usage or Usage() for response in trial.responses), Usage())
+    if total and (late := total.beyond(counted)) != Usage():
+        last = trial.responses[-1]
+        trial.responses[-1] = replace(last, usage=(last.usage or Usage()) + late)

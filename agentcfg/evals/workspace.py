@@ -1,0 +1,57 @@
+"""The scratch folder of one session. It is a working directory, not a sandbox."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from agentcfg.errors import AgentcfgError
+from agentcfg.model.test import workspace_path
+from agentcfg.text import quote
+
+
+class WorkspaceError(AgentcfgError):
+    """A file can't be put where it was asked for."""
+
+    rule = "test-workspace"
+
+
+class Workspace:
+    """A new private folder, until `remove`."""
+
+    def __init__(self) -> None:
+        self.root = Path(tempfile.mkdtemp(prefix="agentcfg-test-")).resolve()
+
+    def holds(self, path: str | Path) -> bool:
+        """Whether the path stays inside once links are followed."""
+        try:
+            return (self.root / path).resolve().is_relative_to(self.root)
+        except (OSError, RuntimeError, ValueError):
+            return False
+
+    def locate(self, name: str) -> Path:
+        """Where a relative name leads."""
+        tidy = workspace_path(name)
+        if tidy is None or not self.holds(tidy):
+            raise WorkspaceError(f"{quote(name)} is not a file inside the workspace")
+        return self.root / tidy
+
+    def write(self, name: str, content: str) -> None:
+        """Write a file and its folders."""
+        path = self.locate(name)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content.encode(errors="replace"))
+        except OSError as error:
+            raise WorkspaceError(f"{quote(name)} can't be written: {error.strerror}") from None
+
+    def read(self, name: str) -> str | None:
+        """A file's text, or None if the workspace has no such file."""
+        try:
+            path = self.locate(name)
+            return path.read_bytes().decode(errors="replace") if path.is_file() else None
+        except (OSError, WorkspaceError):
+            return None
+
+    def remove(self) -> None:
+        """Delete the folder. Safe to repeat."""
+        shutil.rmtree(self.root, ignore_errors=True)
