@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 KeyPath = tuple[str | int, ...]
@@ -11,6 +12,7 @@ Severity = Literal["error", "warning"]
 _PLAIN_KEY = re.compile(r"[\w$-]+")
 
 
+@lru_cache(maxsize=1024)
 def format_path(path: KeyPath) -> str:
     """Write a key path as `topology.sub_agents[0].name`."""
     text = ""

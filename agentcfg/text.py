@@ -16,6 +16,8 @@ _ONLY_REFERENCES = re.compile(r"(?:\$\{\w+\}|:)+")
 
 def printable(text: str) -> str:
     """Show control characters as escapes, so that text is one line and can't steer a terminal."""
+    if text.isprintable():
+        return text
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 

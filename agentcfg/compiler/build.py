@@ -62,7 +62,9 @@ class Build:
         stack = composer.stack(entry, self.environment)
         data, problems = composer.merged(stack)
         literal = all(layer.entry.document.file.literal for layer in stack)
-        expanded = Expanded(data) if literal else expand(data, self._scope, SCHEMAS[entry.kind])
+        expanded = (
+            Expanded(data) if literal else expand(data, self._scope, SCHEMAS[entry.kind], self.sources.inert)
+        )
         name = expanded.data.get("id")
         unit = Unit(
             entry, self.environment, self._scope, stack, expanded, name.strip() if type(name) is str else ""

@@ -25,6 +25,7 @@ class Sources:
         self.composer = Composer(
             self.shelf, lambda entry, found: self.report.in_document(entry.document, found)
         )
+        self.inert: dict[int, object] = {}
         self.report.add(self.shelf.diagnostics)
         for document, finding in self.shelf.findings:
             self.report.in_document(document, finding)

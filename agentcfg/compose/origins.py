@@ -5,6 +5,7 @@ by the same code, with every key and every text item replaced by a copy that rem
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -70,15 +71,17 @@ class Tracer:
     """Finds origins."""
 
     def __init__(self) -> None:
-        self._templates: dict[Layer, dict[str, Any]] = {}
-        self._last: tuple[Stack, dict[str, Any]] = ((), {})
+        # Findings come object by object, and objects share their first layers.
+        self._traced = lru_cache(maxsize=256)(self._merge_traced)
 
     def origin(self, stack: Stack, path: KeyPath) -> Origin:
         """The origin of the value at a path of what the stack gives."""
         layer = next(layer for layer in reversed(stack) if layer.environment is None)
         where, depth = layer.path, 0
         plain = len(stack) == 1 and layer.entry.document.file.literal
-        value: Any = layer.data if plain else self._traced(stack)
+        value: Any = layer.data
+        for count in range(0 if plain else len(stack)):  # in order, so that each finds the one before
+            value = self._traced(stack[: count + 1])
         for part in path:
             if isinstance(value, dict) and part in value:
                 witness: Any = None if plain else next(key for key in value if key == part)
@@ -95,13 +98,6 @@ class Tracer:
                 where = (*where, part)
         return Origin(layer, where, path[depth:], value)
 
-    def _traced(self, stack: Stack) -> dict[str, Any]:
-        if self._last[0] != stack:
-            merged = Merged({})
-            for layer in stack:
-                data = self._templates.get(layer) or _trace(layer.data, layer, layer.path)
-                if layer.entry.kind == "Template":
-                    self._templates[layer] = data
-                merged = lay_over(merged, layer, data)
-            self._last = (stack, merged.data)
-        return self._last[1]
+    def _merge_traced(self, stack: Stack) -> dict[str, Any]:
+        below, layer = self._traced(stack[:-1]) if stack[1:] else {}, stack[-1]
+        return lay_over(Merged(below), layer, _trace(layer.data, layer, layer.path)).data

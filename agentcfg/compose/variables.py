@@ -61,10 +61,13 @@ class Expanded:
     secrets: dict[KeyPath, list[str]] = field(default_factory=dict)
 
 
-def expand(data: dict[str, Any], scope: Scope, schema: str) -> Expanded:
-    """Expand a merged document. The schema of this name says what a null or a `--var` means where."""
+def expand(data: dict[str, Any], scope: Scope, schema: str, inert: dict[int, Any]) -> Expanded:
+    """Expand a merged document. The schema of this name says what a null or a `--var` means where.
+
+    `inert` remembers, by id, the parts that have nothing to expand. Agents and environments share most.
+    """
     result = Expanded({})
-    result.data = _Expander(scope, schema, result).mapping(data, (), True)
+    result.data = _Expander(scope, schema, result, inert).value(data, (), True)
     return result
 
 
@@ -78,46 +81,48 @@ class _Expander:
     scope: Scope
     schema: str
     result: Expanded
+    inert: dict[int, Any]
 
-    def mapping(self, data: dict[str, Any], path: KeyPath, live: bool) -> dict[str, Any]:
-        out = {}
-        for key, value in data.items():
-            kind = type(value)
-            if not ((kind is str and "$" not in value) or kind is int or kind is bool):
-                value = self._value(value, (*path, key), live)
-                # A null stays in free-form data, and under an unknown key so that the key is reported.
-                if value is None and is_field(self.schema, (*path, key)):
-                    continue
-            out[key] = value
-        return out
-
-    def _value(self, value: Any, path: KeyPath, live: bool) -> Any:
-        if isinstance(value, dict):
-            return self.mapping(value, path, live)
-        if isinstance(value, list):
-            return [
-                item if type(item) is str and "$" not in item else self._item(item, (*path, index), live)
-                for index, item in enumerate(value)
-            ]
+    def value(self, value: Any, path: KeyPath, live: bool) -> Any:
+        """The very same object, if nothing in it changes. A var's own value is not `live`."""
         if type(value) is str:
             return self._text(value, path) if live and "${" in value else value
+        if isinstance(value, dict | list):
+            return value if id(value) in self.inert else self._container(value, path, live)
         if isinstance(value, Unresolved):
             self.result.unknown.append(path)
         return str(value) if isinstance(value, str) else value
 
-    def _item(self, item: Any, path: KeyPath, live: bool) -> Any:
-        value = self._value(item, path, live)
-        if value is None:  # the gateway reads a null item as an empty one
+    def _container(self, container: Any, path: KeyPath, live: bool) -> Any:
+        out = container
+        for part, item in container.items() if isinstance(container, dict) else enumerate(container):
+            kind = type(item)
+            if (kind is str and "$" not in item) or kind is int or kind is bool or id(item) in self.inert:
+                continue
+            new = self.value(item, (*path, part), live)
+            if new is not item or new is None:
+                out = container.copy() if out is container else out
+                out[part] = new
+                if new is None:
+                    self._drop_null(out, (*path, part))
+        if out is container and live:
+            self.inert[id(container)] = container
+        return out
+
+    def _drop_null(self, container: Any, path: KeyPath) -> None:
+        """A null stays in free-form data, and under an unknown key so that the key is reported."""
+        if isinstance(container, list):  # the gateway reads a null item as an empty one
             wanted = (schema_at(self.schema, path) or {}).get("type")
-            return {} if wanted == "object" else "" if wanted == "string" else None
-        return value
+            container[int(path[-1])] = {} if wanted == "object" else "" if wanted == "string" else None
+        elif is_field(self.schema, path):
+            del container[path[-1]]
 
     def _text(self, text: str, path: KeyPath) -> Any:
         whole = REFERENCE.fullmatch(text)
         if whole and (variable := self.scope.variables.get(whole[1])):
             if variable.document is None:
                 return self._typed(variable.value, path)
-            return self._value(variable.value, path, False)
+            return self.value(variable.value, path, False)
         room = MAX_FILE_BYTES
 
         def replace(name: str) -> str:

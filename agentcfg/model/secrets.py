@@ -28,7 +28,7 @@ def mark(name: str) -> str:
 
 def spell(text: str) -> str:
     """Marks as `${NAME}`, for people to read."""
-    return MARK.sub(r"${\1}", text)
+    return MARK.sub(r"${\1}", text) if MARK_START in text else text
 
 
 def map_text(value: Any, change: Callable[[str], str]) -> Any:

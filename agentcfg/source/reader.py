@@ -90,6 +90,7 @@ class Document:
     def _root(self) -> Span:
         return self.file.positions.root(self.index)
 
+    @lru_cache(maxsize=256)  # noqa: B019 - one line of a template is asked for by every agent that it reaches
     def locate(self, path: KeyPath, at_key: bool = False, label: str = "") -> Location:
         """Where a value is written. A block, or a missing key's nearest parent, is shown by its key."""
         steps = self._root.descend(path)

@@ -72,6 +72,6 @@ def _private_values(positions: Positions) -> Iterator[Span]:
         if root.child("apiVersion") or ((kind := root.child("kind")) and kind[1].text == "GatewayBundle"):
             yield from (value for key, value in root.pairs() if key.text not in _SHOWN_SECTIONS)
     private = set(filter(_is_private, words))
-    for row in positions.mappings if private else ():
+    for row in positions.mappings() if private else ():
         rows = positions.children(row)
         yield from (Span(positions, rows[i + 1]) for i in range(0, len(rows), 2) if texts[rows[i]] in private)

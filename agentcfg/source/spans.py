@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterator
+from itertools import compress, count
 from sys import intern
 from typing import Any, NamedTuple
 
@@ -19,17 +20,16 @@ from agentcfg.diagnostics import KeyPath
 from agentcfg.source.events import NextEvent
 
 _SHORT = 40
+# A row holds a node's start and end, the first row that is not inside it, and whether it is a mapping.
+_START, _END, _AFTER, _MAPPING, _COLUMNS = 0, 2, 4, 5, 6
 
 
 class Positions:
     """One row for each node of a file, in the order written. A large bundle has millions."""
 
     def __init__(self) -> None:
-        self.marks = array("I")
-        """Four a row: the line and column of its start and of its end."""
         self.texts: list[str | None] = []
-        self.mappings: set[int] = set()
-        self._after: dict[int, int] = {}  # for a container, the first row that is not inside it
+        self._cells = array("I")
         self._aliases: dict[int, int] = {}
         self._starts: list[int] = []
         self._children: dict[int, list[int]] = {}
@@ -44,33 +44,45 @@ class Positions:
 
     def record(self, next_event: NextEvent) -> Iterator[Any]:
         """Note each event's place, and pass the event on."""
-        texts, note = self.texts, self.marks.extend
+        texts, cells = self.texts, self._cells
         anchors: dict[str, int] = {}
         open_rows: list[int] = []
         for event in iter(next_event, None):
-            kind = type(event)
+            kind, row = type(event), len(texts)
             if kind is ScalarEvent:
                 texts.append(intern(event.value) if len(event.value) < _SHORT else event.value)
             elif kind is MappingStartEvent or kind is SequenceStartEvent:
-                if kind is MappingStartEvent:
-                    self.mappings.add(len(texts))
-                open_rows.append(len(texts))
+                open_rows.append(row)
                 texts.append(None)
             elif kind is AliasEvent:
-                self._aliases[len(texts)] = anchors.get(event.anchor, 0)
+                self._aliases[row] = anchors.get(event.anchor, 0)
                 texts.append(None)
             else:
                 if kind is MappingEndEvent or kind is SequenceEndEvent:
-                    self._after[open_rows.pop()] = len(texts)
+                    cells[open_rows.pop() * _COLUMNS + _AFTER] = row
                 elif kind is DocumentStartEvent:
-                    self._starts.append(len(texts))
+                    self._starts.append(row)
                 yield event
                 continue
             start, end = event.start_mark, event.end_mark
-            note((start.line, start.column, end.line, end.column))
+            cells.fromlist(
+                [start.line, start.column, end.line, end.column, row + 1, kind is MappingStartEvent]
+            )
             if event.anchor is not None and kind is not AliasEvent:
-                anchors[event.anchor] = len(texts) - 1
+                anchors[event.anchor] = row
             yield event
+
+    def point(self, row: int, column: int) -> tuple[int, int]:
+        """The line and column that stand in these two cells."""
+        return self._cells[row * _COLUMNS + column], self._cells[row * _COLUMNS + column + 1]
+
+    def is_mapping(self, row: int) -> bool:
+        """Whether the node is a mapping."""
+        return bool(self._cells[row * _COLUMNS + _MAPPING])
+
+    def mappings(self) -> Iterator[int]:
+        """The rows of all mappings."""
+        return compress(count(), self._cells[_MAPPING::_COLUMNS])
 
     def root(self, document: int) -> "Span":
         """The top of a document, counting empty ones."""
@@ -84,10 +96,13 @@ class Positions:
         """A list's items, or a mapping's keys and values in turn. An alias gives its anchor's row."""
         if row in self._children:
             return self._children[row]
-        rows, child, end = [], row + 1, self._after.get(row, 0)
+        cells, rows, child = self._cells, [], row + 1
+        end = cells[row * _COLUMNS + _AFTER]
         while child < end:
-            rows.append(self._aliases.get(child, child))
-            child = self._after.get(child, child + 1)
+            rows.append(child)
+            child = cells[child * _COLUMNS + _AFTER]
+        if self._aliases:
+            rows = [self._aliases.get(child, child) for child in rows]
         if len(rows) > _SHORT:
             self._children[row] = rows
         return rows
@@ -107,17 +122,17 @@ class Span(NamedTuple):
     @property
     def start(self) -> tuple[int, int]:
         """Its line and column, counted from 0."""
-        return self.table.marks[4 * self.row], self.table.marks[4 * self.row + 1]
+        return self.table.point(self.row, _START)
 
     @property
     def end(self) -> tuple[int, int]:
         """The line and column just past a scalar."""
-        return self.table.marks[4 * self.row + 2], self.table.marks[4 * self.row + 3]
+        return self.table.point(self.row, _END)
 
     def pairs(self) -> list[tuple["Span", "Span"]]:
         """A mapping's keys and values, repeated keys included."""
         table = self.table
-        rows = table.children(self.row) if self.row in table.mappings else []
+        rows = table.children(self.row) if table.is_mapping(self.row) else []
         return [
             (Span(table, key), Span(table, value)) for key, value in zip(rows[::2], rows[1::2], strict=True)
         ]
@@ -126,7 +141,7 @@ class Span(NamedTuple):
         """The key and value at one step of a path. A list item has no key."""
         table = self.table
         rows = table.children(self.row)
-        if self.row not in table.mappings:
+        if not table.is_mapping(self.row):
             return (None, Span(table, rows[part])) if isinstance(part, int) and part < len(rows) else None
         for index in range(len(rows) - 2, -1, -2):
             if table.texts[rows[index]] == part:
@@ -138,7 +153,7 @@ class Span(NamedTuple):
         table = self.table
         for key, value in self.pairs():
             if key.text == "<<":
-                rows = [value.row] if value.row in table.mappings else table.children(value.row)
+                rows = [value.row] if table.is_mapping(value.row) else table.children(value.row)
                 yield from (Span(table, row) for row in rows)
 
     def descend(self, path: KeyPath) -> "list[tuple[Span | None, Span]]":
@@ -159,6 +174,6 @@ class Span(NamedTuple):
             if table.texts[row] is not None:
                 yield Span(table, row)
             rows = table.children(row)
-            below = set(rows[1::2] if row in table.mappings else rows) - seen
+            below = set(rows[1::2] if table.is_mapping(row) else rows) - seen
             seen |= below
             pending += below
