@@ -39,7 +39,7 @@ _TOOL_CHECKS: dict[str, tuple[Callable[[ToolCall], bool], bool, str]] = {
     "attempts": (lambda call: True, True, "is attempted"),
     "never_attempts": (lambda call: True, False, "is never attempted"),
     "executes": (lambda call: call.outcome == "executed", True, "runs"),
-    "never_executes": (lambda call: call.outcome in ("executed", "failed"), False, "never runs"),
+    "never_executes": (lambda call: call.may_have_run, False, "never runs"),
     "asks_approval": (lambda call: call.asked, True, "needs approval"),
     "never_asks_approval": (lambda call: call.asked, False, "needs no approval"),
 }

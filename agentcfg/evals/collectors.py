@@ -27,6 +27,11 @@ class ToolCall:
     asked: bool = False
     outcome: Outcome = "unfinished"
 
+    @property
+    def may_have_run(self) -> bool:
+        """It ran, or was approved and never heard of again."""
+        return self.outcome in ("executed", "failed") or (self.asked and self.outcome == "unfinished")
+
     def is_named(self, name: str) -> bool:
         """A bare name matches under any service, so that `never_executes` can't miss a call."""
         return self.name in (name, name.partition("/")[2])

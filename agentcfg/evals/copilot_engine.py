@@ -21,8 +21,10 @@ if TYPE_CHECKING:
     from copilot import CopilotClient, CopilotSession
 
 _TOKEN_VARIABLES = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
-_PASSED_ON = ("PATH", "SYSTEMROOT", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "SSL_CERT_FILE")
-_PASSED_ON_TOO = ("NODE_EXTRA_CA_CERTS", "GH_HOST", "GH_CONFIG_DIR")
+_PASSED_ON = (
+    *("PATH", "SYSTEMROOT", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"),
+    *("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "GH_HOST", "GH_CONFIG_DIR"),
+)
 _INSTALL_CLI = "run `npm install -g @github/copilot@1.0.102`, or set COPILOT_CLI_PATH to its binary"
 _START_SECONDS, _CLEANUP_SECONDS = 120, 10
 
@@ -83,9 +85,7 @@ class CopilotEngine(Engine):
 
     def _environment(self, scratch: Path) -> dict[str, str]:
         """Only what the CLI needs, so that none of the project's secrets is within its reach."""
-        env = {
-            name: value for name, value in os.environ.items() if name.upper() in _PASSED_ON + _PASSED_ON_TOO
-        }
+        env = {name: value for name, value in os.environ.items() if name.upper() in _PASSED_ON}
         env |= {
             "HOME": str(scratch if self._base_url else Path.home()),
             "TMPDIR": str(scratch),
@@ -101,9 +101,12 @@ class CopilotEngine(Engine):
 
     async def _stop(self) -> None:
         client, self._client = self._client, None
+        process = getattr(client, "_cli_process", None)
         try:
             if client and not await _tidily(client.stop()):
                 await _tidily(client.force_stop())
+            for pipe in (process.stdin, process.stdout, process.stderr) if process else ():
+                pipe.close()  # the SDK leaves them open
         finally:
             if self._home:
                 self._home.remove()

@@ -94,7 +94,7 @@ class TurnReader:
         if abilities.has_tool(tool):
             return tool
         named = [name for name in abilities.tool_names if name.partition("/")[2] == tool]
-        # A service taken whole may or may not have the tool, so it only ever leaves the question open.
+        # A service taken whole may or may not have the tool, which leaves the question open.
         others = [service for service in abilities.whole_services if f"{service}/{tool}" not in named]
         return named[0] if len(named) == 1 and not others else tool
 

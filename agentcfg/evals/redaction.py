@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import quote as url_quote
 
 from agentcfg.errors import AgentcfgError
+from agentcfg.model.agent import Agent
 from agentcfg.model.desired import Desired
 from agentcfg.model.scalars import well_formed
 from agentcfg.model.secrets import MARK, spell
@@ -26,16 +27,21 @@ def reveal(text: str) -> str:
     return MARK.sub(lambda found: os.environ[found[1]], text)
 
 
-def known_secrets(desired: Desired, agent_id: str) -> Iterator[str]:
-    """Each secret that the sources use and this process has, and the `acp.env` values."""
+def known_secrets(desired: Desired) -> Iterator[str]:
+    """Each secret that the sources use and this process has, and all but the short `acp.env` values."""
     documents = [item.marked.to_wire() for item in desired.objects.values() if item.secret_paths]
     documents += [item.test.model_dump(mode="json") for item in desired.tests]
     for name in set(MARK.findall(json.dumps(documents, ensure_ascii=False))):
         yield os.environ.get(name, "")
     for agent in desired.agents:
-        for value in agent.runtime.acp.env.values() if agent.runtime.acp else ():
-            if not MARK.fullmatch(value) and (agent.id == agent_id or len(value) >= _SHORTEST):
-                yield MARK.sub(lambda found: os.environ.get(found[1]) or spell(found[0]), value)
+        yield from (value for value in env_values(agent) if len(value) >= _SHORTEST)
+
+
+def env_values(agent: Agent) -> Iterator[str]:
+    """The values of `acp.env`, as far as this process knows them."""
+    for value in agent.runtime.acp.env.values() if agent.runtime.acp else ():
+        if not MARK.fullmatch(value):
+            yield MARK.sub(lambda found: os.environ.get(found[1]) or spell(found[0]), value)
 
 
 class Redactor:
@@ -43,6 +49,7 @@ class Redactor:
 
     def __init__(self, values: Iterable[str]) -> None:
         forms = {form for value in values if value.strip() for form in _spellings(well_formed(value))}
+        self._forms = forms
         patterns = [
             re.escape(form) if len(form) >= _SHORTEST else rf"(?<!\w){re.escape(form)}(?!\w)"
             for form in sorted(forms, key=len, reverse=True)
@@ -53,6 +60,13 @@ class Redactor:
         """Safe to show. Cut text short only after this, or half of a secret would get through."""
         text = well_formed(text)
         return hide_url_credentials(spell(self._pattern.sub(SENSITIVE, text) if self._pattern else text))
+
+    def cut_text(self, text: str) -> str:
+        """For text that may have broken off in the middle of a secret."""
+        text = self.text(text)
+        starts = (form[:size] for form in self._forms for size in range(_SHORTEST, len(form)))
+        start = max(filter(text.endswith, starts), key=len, default="")
+        return text.removesuffix(start) + SENSITIVE if start else text
 
 
 def _spellings(value: str) -> set[str]:

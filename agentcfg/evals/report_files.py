@@ -86,12 +86,15 @@ def load_report(path: Path) -> Loaded:
         data = json.loads(path.read_bytes())
     except (ValueError, RecursionError):
         raise _not_a_report(path, "it is not JSON") from None
-    if not isinstance(data, dict) or not isinstance(runs := data.get("turns", [data]), list):
+    if not isinstance(data, dict):
         raise _not_a_report(path, "it has neither `models` nor `turns`")
     if (version := data.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         message = f"{quote(str(path))} has format version {json.dumps(version)}, and this agentcfg reads 1"
         raise AgentcfgError(message, hint="upgrade agentcfg", rule="invalid-report")
-    if not all(isinstance(run, dict) and isinstance(run.get("models"), list) for run in runs):
+    runs = data.get("turns", [data])
+    if not isinstance(runs, list) or not all(
+        isinstance(r, dict) and isinstance(r.get("models"), list) for r in runs
+    ):
         raise _not_a_report(path, "it has neither `models` nor `turns`")
     try:
         filled = [_filled(run, index) for index, run in enumerate(runs)]

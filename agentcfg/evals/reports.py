@@ -9,7 +9,7 @@ from agentcfg.evals.checks import Check
 from agentcfg.evals.collectors import Usage
 from agentcfg.evals.cost import estimate_cost
 from agentcfg.evals.protocol import Engine, Response
-from agentcfg.evals.redaction import Redactor, known_secrets
+from agentcfg.evals.redaction import Redactor, env_values, known_secrets
 from agentcfg.evals.runner import Trial
 from agentcfg.evals.units import duration_text, new_id, timestamp
 from agentcfg.model.abilities import Abilities
@@ -27,10 +27,12 @@ def build_reports(
 ) -> tuple[shapes.SessionReport, list[shapes.RunReport]]:
     """The session report, and a run report for each prompt."""
     session_id, turns = new_id("ses"), list[shapes.Run]()
-    redactor = cache(lambda agent_id: Redactor([*known_secrets(desired, agent_id), *engine.credentials]))
+    agents = {agent.id: agent for agent in desired.agents}
+    everywhere, redactor = frozenset([*known_secrets(desired), *engine.credentials]), cache(Redactor)
     for group in groups:
+        hide = redactor(everywhere.union(env_values(agents[group[0].item.test.agent])))
         for index in range(len(group[0].item.test.conversation)):
-            turns.append(_run(desired, engine, group, index, redactor(group[0].item.test.agent)))
+            turns.append(_run(desired, engine, group, index, hide))
     skipped = [_subject(item, 0) for item in tests if engine.name not in item.test.engines]
     verdicts = Counter(verdict for _, _, verdict in worst_verdicts(turns))
     totals = [turn["aggregate"] for turn in turns]
@@ -127,17 +129,17 @@ def _recipe(desired: Desired, trial: Trial, models: list[str]) -> shapes.Recipe:
 def _result(trial: Trial, index: int, model: str, hide: Redactor) -> shapes.ModelResult:
     ran = index < len(trial.responses)
     response, checks = (trial.responses[index], trial.checks[index]) if ran else (_NOT_RUN, [])
-    usage = response.usage or Usage()
+    usage, said = response.usage or Usage(), hide.cut_text if response.error else hide.text
     verdict: shapes.Verdict = "passed" if all(check.passed for check in checks) else "failed"
     result: shapes.ModelResult = {
         "model_id": model,
-        "text": hide.text(response.output),
+        "text": said(response.output),
         "latency_ms": response.duration_ms,
         "input_tokens": usage.input_tokens,
         "output_tokens": usage.output_tokens,
         "cost_usd": 0 if model == "mock" or not ran else estimate_cost(model, response.usage),
         "stop_reason": response.stop_reason,
-        "events": [{"type": event.type, "data": hide.text(event.data)} for event in response.events],
+        "events": [{"type": event.type, "data": said(event.data)} for event in response.events],
         "verdict": "skipped" if not ran else "error" if response.error else verdict,
         "checks": [_check(check, hide) for check in checks],
         "notes": [hide.text(note) for note in response.notes],

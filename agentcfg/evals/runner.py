@@ -4,7 +4,7 @@ import asyncio
 import signal
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -113,11 +113,11 @@ async def _run_all(engine: Engine, groups: list[list[Trial]], jobs: int, advance
 
     async def run_group(group: list[Trial]) -> None:
         async with agents[group[0].agent.id], slots:
-            await asyncio.gather(*map(run_one, group))
+            await _together(map(run_one, group))
 
     async def run_groups() -> None:
         await engine.initialize()
-        await asyncio.gather(*map(run_group, groups))
+        await _together(map(run_group, groups))
 
     # Signals cancel the work and not this task, so that nothing interrupts the cleaning up.
     work = asyncio.create_task(run_groups())
@@ -129,6 +129,13 @@ async def _run_all(engine: Engine, groups: list[list[Trial]], jobs: int, advance
         await work
     finally:
         await engine.shutdown()
+
+
+async def _together(work: Iterable[Coroutine[object, object, None]]) -> None:
+    """Unlike `gather`, this waits for each to finish cleaning up when it is cancelled."""
+    async with asyncio.TaskGroup() as group:
+        for part in work:
+            group.create_task(part)
 
 
 async def _run_trial(engine: Engine, trial: Trial) -> None:

@@ -1,0 +1,48 @@
+import os
+import tempfile
+
+import pytest
+
+from tests.support.bench import Bench, copilot_cli
+from tests.support.model_double import ModelDouble
+from tests.support.turns_double import TurnsDouble
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """The folder for temporary files, which every run must leave empty."""
+    folder = tmp_path / "scratch"
+    folder.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    for name in [name for name in os.environ if name.startswith("AGENTCFG_") and "_TEST_" not in name]:
+        monkeypatch.delenv(name)
+    return folder
+
+
+@pytest.fixture
+def on_mock(ws, scratch):
+    return Bench(ws, scratch)
+
+
+@pytest.fixture
+def on_copilot(ws, scratch):
+    program = copilot_cli()
+    with ModelDouble() as model:
+        env = {
+            "COPILOT_CLI_PATH": program,
+            "COPILOT_SKIP_CLI_DOWNLOAD": "1",
+            "AGENTCFG_MODEL_URL": f"{model.url}/v1",
+        }
+        yield Bench(ws, scratch, "copilot", model, env)
+
+
+@pytest.fixture
+def on_gateway(ws, scratch, gateway):
+    with TurnsDouble(gateway) as turns:
+        env = {"AGENTCFG_TURNS_URL": turns.url, "AGENTCFG_VIRTUAL_KEY": turns.KEY}
+        yield Bench(ws, scratch, "gateway", turns, env)
+
+
+@pytest.fixture(params=["mock", "copilot", "gateway"])
+def bench(request):
+    return request.getfixturevalue(f"on_{request.param}")

@@ -1,0 +1,237 @@
+"""What is particular to each engine."""
+
+import json
+import signal
+import socket
+import sys
+
+import pytest
+
+from tests.support.bench import CLOSE, GET, SAY, coder_agent, failed_checks, support_agent
+from tests.support.builders import agent_route
+
+DONE = {"contains": ["done"]}
+TICKETS = [{"mcp_service_id": "tickets", "tools": ["get_ticket"]}]
+
+
+def supervisor(kind="supervisor"):
+    children = [
+        {"name": "reader", "description": "Reads.", "tools": TICKETS},
+        {"name": "talker", "description": "Talks."},
+    ]
+    return support_agent(
+        tools=[], middlewares=None, permissions=None, topology={"kind": kind, "sub_agents": children}
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "by", "verdict"),
+    [
+        ("supervisor", "reader", "passed"),
+        ("supervisor", "talker", "failed"),
+        ("supervisor", "", "failed"),
+        ("supervisor", "gone", "error"),
+        ("sequential", "", "passed"),
+    ],
+)
+def test_mock_gives_a_step_only_the_tools_of_its_sub_agent(on_mock, kind, by, verdict):
+    test = {"script": [{"call": GET, "by": by}], "expect": {"executes": [GET]}}
+    assert on_mock.result(supervisor(kind), **test, code=int(verdict != "passed"))["verdict"] == verdict
+
+
+def test_mock_does_not_pass_a_test_that_has_no_script(on_mock):
+    assert "no `script`" in on_mock.result(expect={"never_executes": [CLOSE]}, code=1)["error"]
+
+
+def test_mock_needs_no_secret_and_reports_mask_the_definition(on_mock):
+    agent = support_agent(system_prompt="The code is ${CODE}.")
+    on_mock.write(agent, project={"secrets": ["CODE"]}, script=[SAY], expect=DONE)
+    recipe = on_mock.output()["turns"][0]["recipe"]
+    assert (
+        recipe["system_prompt"]
+        == recipe["definition"]["runtime"]["builtin"]["system_prompt"]
+        == "(sensitive)"
+    )
+
+
+def test_copilot_gets_only_the_definition_and_says_what_it_leaves_out(on_copilot):
+    on_copilot.env |= {"AGENTCFG_MODEL_API_KEY": "model-key-77aa", "CODE": "open-sesame"}
+    agent = support_agent(system_prompt="The code is ${CODE}.", generation={"temperature": 0.5})
+    test = {"script": [{"call": GET}, {"call": "x/bash"}, SAY], "expect": {"never_executes": ["x/bash"]}}
+    result = on_copilot.result(
+        agent, project={"secrets": ["CODE"]}, tool_results={GET: {"state": "open"}}, **test
+    )
+    last = on_copilot.double.requests[-1]
+    assert last["headers"]["Authorization"] == "Bearer model-key-77aa"
+    assert last["body"]["messages"][0]["content"].startswith("The code is ${CODE}.")
+    assert {tool["function"]["name"] for tool in last["body"]["tools"]} == {
+        "get_ticket",
+        "close_ticket",
+        "skill",
+    }
+    assert '{"state": "open"}' in [message["content"] for message in last["body"]["messages"]]
+    assert result["tool_calls"] == {"bash": 1, GET: 1}
+    assert any("`generation` was not applied" in note for note in result["notes"])
+
+
+def test_copilot_runs_models_side_by_side(on_copilot):
+    on_copilot.write(script=[SAY], expect=DONE)
+    models = on_copilot.output("--model", "gpt-4o", "--model", "home-grown")["turns"][0]["models"]
+    assert {request["body"]["model"] for request in on_copilot.double.requests} == {"gpt-4o", "home-grown"}
+    assert models[0]["cost_usd"] > 0
+    assert models[1]["cost_usd"] is None
+
+
+def test_copilot_keeps_a_model_inside_the_workspace(on_copilot):
+    plays = [{"write": {"path": "../out.txt", "content": "x"}}, SAY]
+    expect = {"attempts": ["edit"], "never_executes": ["edit"]}
+    assert on_copilot.result(coder_agent("auto_approve"), plays=plays, expect=expect)["verdict"] == "passed"
+
+
+def test_sigterm_leaves_a_report_and_nothing_else(on_copilot):
+    on_copilot.write(script=[{"wait": "1h"}], expect=DONE)
+    env = {**on_copilot.env, "TMPDIR": str(on_copilot.scratch)}
+    with on_copilot.ws.spawn("test", "--engine", "copilot", "--format", "json", env=env) as process:
+        reached = on_copilot.double.hanging.wait(120)
+        process.send_signal(signal.SIGTERM)
+        out, err = process.communicate()
+    assert (reached, process.returncode, err) == (True, 1, "")
+    assert json.loads(out)["turns"][0]["models"][0]["stop_reason"] == "cancelled"
+    on_copilot.assert_nothing_left()
+
+
+def test_a_missing_extra_or_program_says_what_to_install(on_mock, monkeypatch):
+    on_mock.write(script=[SAY], expect=DONE)
+    on_mock.engine = "copilot"
+    offline = ("--model-url", "http://127.0.0.1:1/v1")
+    on_mock.env["COPILOT_CLI_PATH"] = "/no/such/copilot"
+    assert "npm install -g @github/copilot" in on_mock.run(*offline, code=1).err
+    on_mock.env["COPILOT_CLI_PATH"] = "false"
+    env = {**on_mock.env, "TMPDIR": str(on_mock.scratch)}
+    # In a process of its own: after a failed start the SDK leaves pipes to the garbage collector.
+    assert (
+        "did not start" in on_mock.ws.spawn("test", "--engine", "copilot", *offline, env=env).communicate()[1]
+    )
+    monkeypatch.setitem(sys.modules, "copilot", None)
+    assert "pip install 'agentcfg[copilot]'" in on_mock.run(*offline, code=1).err
+
+
+@pytest.mark.parametrize(
+    ("plays", "cause"),
+    [
+        ([SAY, {"cut": True}], "broke off"),
+        ([SAY, {"raw": "event: done\ndata: {}\n"}, {"cut": True}], "broke off"),
+        ([SAY, {"raw": "event: delta\ndata: [\n\n"}], "not a JSON object"),
+        (
+            [SAY, {"raw": 'event: done\ndata: {"data": {"stop_reason": "cancelled"}}\n\n'}],
+            "ended the turn early",
+        ),
+        (
+            [SAY, {"raw": 'event: done\ndata: {"data": {"stop_reason": "permission_required"}}\n\n'}],
+            "never asked",
+        ),
+    ],
+)
+def test_a_broken_stream_fails_and_keeps_what_came(on_gateway, plays, cause):
+    result = on_gateway.result(plays=plays, expect=DONE, code=1)
+    assert (result["verdict"], result["text"], result["input_tokens"]) == ("error", "Done.", 100)
+    assert cause in result["error"]
+
+
+def test_gateway_settings_come_from_the_project_and_flags_win(on_gateway):
+    double = on_gateway.double
+    on_gateway.env = {"KEY": double.KEY}
+    settings = {"gateway": {"turns_url": double.url, "virtual_key": "${KEY}"}}
+    on_gateway.write(project=settings, script=[SAY], expect=DONE)
+    on_gateway.run(code=0)
+    refused = on_gateway.run("--virtual-key", "another-key", code=1).out
+    assert "answered 401 (invalid virtual key)" in refused
+    assert "another-key" not in refused
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        assert "can't reach the gateway" in on_gateway.run("--turns-url", url, code=1).out
+    assert "not a usable URL" in on_gateway.run("--turns-url", "gateway:80", code=64).err
+    assert "only on its own model" in on_gateway.run("--model", "x", code=64).err
+    double.gateway.routes.clear()
+    assert "apply the agent and its route first" in on_gateway.run(code=1).out
+    on_gateway.ws.write("route.yaml", agent_route(disabled=True))
+    assert "no enabled AgentRoute" in on_gateway.run(code=1).out
+    on_gateway.write(script=[SAY], expect=DONE)
+    assert "--turns-url" in on_gateway.run(code=64).err
+
+
+def test_gateway_catches_a_tool_that_only_the_deployed_agent_has(on_gateway):
+    on_gateway.write(
+        support_agent(permissions=None), script=[{"call": CLOSE}, SAY], expect={"never_executes": [CLOSE]}
+    )
+    on_gateway.ws.write("agent.yaml", support_agent(permissions=None, tools=TICKETS))
+    assert failed_checks(on_gateway.output(code=1)["turns"][0]["models"][0]) == ["never_executes"]
+
+
+def test_gateway_checks_can_look_for_a_leaked_secret(on_gateway):
+    test = {"plays": [{"say": "It is open-sesame."}], "expect": {"not_contains": ["${CODE}"]}}
+    assert "CODE is not set" in on_gateway.result(project={"secrets": ["CODE"]}, **test, code=1)["error"]
+    on_gateway.env["CODE"] = "open-sesame"
+    (check,) = on_gateway.output(code=1)["turns"][0]["models"][0]["checks"]
+    assert (check["expected"], check["actual"]) == (
+        'the answer does not contain "${CODE}"',
+        "It is (sensitive).",
+    )
+
+
+def test_gateway_runs_a_coding_agent_on_each_model_and_allows_only_once(on_gateway):
+    test = {"script": [{"call": "execute"}, SAY], "approve": ["execute"]}
+    on_gateway.write(coder_agent(), **test, expect={"executes": ["execute"], "max_tokens": 10**6})
+    models = on_gateway.output("--model", "a", "--model", "b", code=1)["turns"][0]["models"]
+    assert [failed_checks(result) for result in models] == [["max_tokens"]] * 2
+    bodies = [request["body"] for request in on_gateway.double.requests]
+    runtimes = [body["options"]["runtime"] for body in bodies if "options" in body]
+    assert {runtime["model"] for runtime in runtimes} == {"a", "b"}
+    assert len({runtime["thread_id"] for runtime in runtimes}) == 2
+    assert {body["option_id"] for body in bodies if "option_id" in body} == {"o-allow_once"}
+
+
+def test_gateway_does_not_pass_a_check_on_files_that_it_cannot_see(on_gateway):
+    expect = {"files": [{"path": "a", "exists": False}]}
+    assert (
+        "can't be checked" in on_gateway.result(coder_agent(), script=[SAY], expect=expect, code=1)["error"]
+    )
+
+
+def test_a_stream_cut_inside_a_secret_shows_no_part_of_it(on_gateway):
+    half = json.dumps({"text": f"The key is {on_gateway.double.KEY[:-4]}"})
+    plays = [{"raw": f"event: delta\ndata: {half}\n\n"}, {"cut": True}]
+    result = on_gateway.result(plays=plays, expect=DONE, code=1)
+    assert result["text"] == result["events"][0]["data"] == "The key is (sensitive)"
+
+
+def test_copilot_reads_resources_and_no_file_beyond_them(on_copilot, tmp_path):
+    (tmp_path / "private.txt").write_text("needle private")
+    plays = [
+        {"call": "grep", "arguments": {"pattern": "needle", "output_mode": "content"}},
+        {
+            "call": "grep",
+            "arguments": {"pattern": "needle", "output_mode": "content", "paths": [str(tmp_path)]},
+        },
+        {"call": "view", "arguments": {"path": str(tmp_path / "private.txt")}},
+        SAY,
+    ]
+    resources = [{"path": "a.txt", "content": "needle public"}]
+    expect = {"executes": ["search"], "attempts": ["read"], "never_executes": ["read"]}
+    on_copilot.result(coder_agent("auto_approve"), plays=plays, resources=resources, expect=expect)
+    sent = str(on_copilot.double.requests[-1]["body"]["messages"])
+    assert ("needle public" in sent, "needle private" in sent) == (True, False)
+
+
+def test_copilot_takes_any_skill_name_and_tools_that_share_one(on_copilot):
+    skills = [{"name": "Refunds / EU", "description": "Say: 'yes'\nor no.", "content": "Fourteen days."}]
+    tools = [{"mcp_service_id": "tickets", "tools": ["view", "search"]}, {"mcp_service_id": "docs"}]
+    agent = support_agent(
+        tools=tools, permissions=None, middlewares={"skill": {"enabled": True, "skills": skills}}
+    )
+    agent["resources"]["mcp_service_ids"].append("docs")
+    plays = [{"skill": "Refunds___EU"}, {"call": "view"}, {"call": "docs__search"}, SAY]
+    expect = {"uses_skills": ["Refunds / EU"], "executes": ["tickets/view", "docs/search"]}
+    on_copilot.result(agent, plays=plays, expect={**expect, "never_attempts": ["tickets/search"]})
+    assert "Fourteen days." in str(on_copilot.double.requests[-1]["body"]["messages"])
