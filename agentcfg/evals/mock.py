@@ -32,6 +32,8 @@ class MockEngine(Engine):
             raise TurnError(
                 "the mock engine has no `script` to play: add one, or set `engines: [copilot, gateway]`"
             )
+        if turn.request.model:
+            turn.notes.append("the script played every model; --model only priced the estimated tokens")
         if turn.abilities.is_opaque:
             turn.notes.append("a custom topology runs code of its own; only what is written on it was used")
         if turn.request.agent.disabled:

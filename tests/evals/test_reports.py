@@ -64,6 +64,7 @@ def test_the_reports_of_a_comparison(on_mock):
     )
     known, unknown = run["models"]
     assert known["cost_usd"] > 0
+    assert "the script played every model" in known["notes"][0]
     assert unknown["cost_usd"] is run["aggregate"]["total_cost_usd"] is None
     assert (run["aggregate"]["success_count"], run["aggregate"]["total_input_tokens"]) == (
         2,
