@@ -7,7 +7,10 @@ SENSITIVE = "(sensitive)"
 
 # Control characters, line separators, direction overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_URL_USER = re.compile(r"(?<=://)[^/\s\"'<>]+(?=@)")
+# The first form is a password with a `/` that should have been escaped, told from a port by its letters.
+_URL_USER = re.compile(
+    r"(?<=://)(?:[\w.%-]{1,200}:(?![0-9]*[/?#]|\$)[^\s\"'<>@,]{1,200}/[^\s\"'<>@,]{0,200}|[^/\s\"'<>]+)(?=@)"
+)
 _URL_QUERY_SECRET = re.compile(
     r"(?i)([?&][\w.-]{0,40}(?:password|passwd|secret|token|key|signature|sig)=)[^&\s\"'#]+"
 )

@@ -66,6 +66,9 @@ def main(arguments: Sequence[str]) -> int:
         failure = error
     except (click.Abort, KeyboardInterrupt):
         failure = AgentcfgError("interrupted", rule="interrupted")
+    except MemoryError:
+        hint = "give the process more memory, or split very large files"
+        failure = AgentcfgError("out of memory", hint=hint, rule="system-error")
     except OSError as error:
         subject = f"{error.filename}: " if error.filename else ""
         failure = AgentcfgError(f"{subject}{error.strerror or error}", rule="system-error")

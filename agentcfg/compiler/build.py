@@ -32,6 +32,10 @@ class Built:
     sound: bool
     """It has no error of its own."""
 
+    def as_written(self, finding: Finding) -> Finding:
+        """A finding about the normalized object, at the path where its value is written."""
+        return finding._replace(path=self.unit.written_path(finding.path, self.marked.to_wire()))
+
 
 class Build:
     """The objects of one environment. What is wrong with them goes to the report."""
@@ -114,7 +118,7 @@ class Build:
             if conflict.finding.rule != "unknown-agent" or not self.sources.shelf.may_define(target):
                 self._conflict(conflict)
         for built in self.objects.values() if self.sources.bundle_ids else ():
-            for finding in self._bundle_findings(built):
+            for finding in map(built.as_written, self._bundle_findings(built)):
                 if not rests_on(finding, [*built.unit.expanded.secrets, *built.unit.expanded.unknown]):
                     self.report.in_unit(built.unit, finding)
 
@@ -131,8 +135,10 @@ class Build:
         ]
 
     def _conflict(self, conflict: Conflict) -> None:
-        other = self.objects[conflict.other].unit if conflict.other else None
-        self.report.in_unit(self.objects[conflict.key].unit, conflict.finding, other=other)
+        built, other = self.objects[conflict.key], self.objects[conflict.other or conflict.key]
+        finding, wire = built.as_written(conflict.finding), other.marked.to_wire()
+        related = tuple((other.unit.written_path(path, wire), label) for path, label in finding.related)
+        self.report.in_unit(built.unit, finding._replace(related=related), other=other.unit)
 
     def read_secrets(self) -> None:
         """Fill in secrets, and make the checks that had to wait for their values."""

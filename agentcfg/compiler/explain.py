@@ -10,7 +10,6 @@ from agentcfg.diagnostics import KeyPath, format_path
 from agentcfg.model.base import Wire
 from agentcfg.model.objects import Key
 from agentcfg.model.outputs.objects import OriginOutput
-from agentcfg.model.scalars import trim
 from agentcfg.schema.check import value_at
 
 
@@ -19,7 +18,7 @@ def explain_object(build: Build, key: Key, shown: Wire) -> Iterator[OriginOutput
     built = build.objects[key]
     unit, marked = built.unit, built.marked.to_wire()
     for path, value in _leaves(shown, ()):
-        written = _as_written(unit.expanded.data, path, value_at(marked, path))
+        written = unit.written_path(path, marked)
         origin = build.report.tracer.origin(unit.stack, written)
         given = value_at(unit.expanded.data, written) is not None
         where = origin.locate() if given else None
@@ -41,19 +40,6 @@ def _leaves(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
             yield from _leaves(item, (*path, part))
     else:
         yield path, value
-
-
-def _as_written(data: Wire, path: KeyPath, value: Any) -> KeyPath:
-    """Normalization trims `env` names, and drops blanks and repeats from lists."""
-    parent = value_at(data, path[:-1])
-    if isinstance(parent, dict):
-        return (*path[:-1], next((key for key in parent if trim(key) == path[-1]), path[-1]))
-    if isinstance(parent, list) and isinstance(start := path[-1], int):
-        later = (
-            i for i in range(start, len(parent)) if isinstance(parent[i], str) and trim(parent[i]) == value
-        )
-        return (*path[:-1], next(later, start))
-    return path
 
 
 def _source(build: Build, unit: Unit, origin: Origin, path: KeyPath) -> str:

@@ -42,6 +42,10 @@ def place(tracer: Tracer, item: Unplaced) -> Placed:
     ignored = severity == "warning" and (
         origin.layer.entry.document.ignores(finding.rule, origin.path)
         or entry.document.ignores(finding.rule, finding.path)
+        or any(
+            variable.document and variable.document.ignores(finding.rule, (*variable.path, *origin.rest))
+            for variable in (origin.variables(unit.scope).values() if by_variable else ())
+        )
     )
     indirect = by_variable or origin.layer != Layer(entry)
     return Placed(to_diagnostic(finding, severity, where, tuple(related)), indirect, ignored)

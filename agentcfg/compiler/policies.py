@@ -3,6 +3,7 @@
 from agentcfg.compiler.build import Build
 from agentcfg.compiler.unit import SCHEMAS
 from agentcfg.compose.entries import Entry, duplicate_id
+from agentcfg.diagnostics import Finding
 from agentcfg.model.policy import Policy
 from agentcfg.rules.policies import ReadyPolicy, prepare_policy
 from agentcfg.schema.check import decode, rests_on
@@ -17,7 +18,7 @@ def enforce_policies(build: Build) -> None:
             wire = built.value.to_wire()
             waiting = [*built.unit.expanded.secrets] if built.value is built.marked else []
             for ready in policies:
-                for finding in ready.check(wire):
+                for finding in map(built.as_written, ready.check(wire)):
                     if not rests_on(finding, waiting):
                         build.report.in_unit(built.unit, finding, severity=ready.policy.severity)
 
@@ -28,6 +29,11 @@ def _prepare(build: Build) -> list[ReadyPolicy]:
     for entry in build.entries("Policy"):
         unit = build.compose(entry)
         decoded = decode(SCHEMAS["Policy"], Policy, unit.expanded.data, unit.expanded.unknown)
+        for path, names in unit.expanded.secrets.items():
+            message = f"a policy can't use the secret `${{{names[0]}}}`"
+            hint = "if it is no secret, set it in `vars` or with --var; write `$${` for a literal `${`"
+            decoded.add([Finding("invalid-policy", path, message, hint)])
+            decoded.unknown.append(path)
         ready = prepare_policy(decoded.value) if decoded.value and not decoded.unknown else None
         if isinstance(ready, ReadyPolicy):
             policies.append(ready)

@@ -1,20 +1,16 @@
 """The compiler's entry points."""
 
 from collections import Counter
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial, reduce
-from operator import getitem
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
 
 from agentcfg.compiler.build import Build, Built
 from agentcfg.compiler.sources import Sources
 from agentcfg.compose.project import Options, load_project
-from agentcfg.diagnostics import Diagnostic, Finding, KeyPath, Severity
+from agentcfg.diagnostics import Diagnostic, Finding, Severity
 from agentcfg.errors import InvalidSourcesError
 from agentcfg.model.desired import Desired, DesiredObject, DesiredTest, Environment
 from agentcfg.model.objects import Key
-from agentcfg.model.scalars import trim
 from agentcfg.model.secrets import SecretPath, marked_paths
 from agentcfg.text import plural
 
@@ -73,10 +69,12 @@ def build_sources(
     if read_secrets:
         build.read_secrets()
     tests = _policies_and_tests(build)
-    diagnostics = sources.report.diagnostics(hidden_errors=True)
+    diagnostics = _outside_validate(sources.report.diagnostics(hidden_errors=True))
     if errors := [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]:
         message = f"the sources have {plural(len(errors), 'error')}; the first: {errors[0].message}"
         raise InvalidSourcesError(message, diagnostics=diagnostics)
+    if project.narrowed:
+        diagnostics = _outside_validate(sources.report.diagnostics())
     return build, Desired(
         environment=environment,
         objects={key: _desired(build, key) for key in sorted(build.objects)},
@@ -89,6 +87,14 @@ def build_sources(
         ),
         empty_sources=tuple(project.empty_sources),
     )
+
+
+def _outside_validate(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
+    """Tests are not desired state, and one whose agent has lost a tool must still run, and fail."""
+    return [
+        replace(found, severity="warning") if found.rule == "test-cannot-pass" else found
+        for found in diagnostics
+    ]
 
 
 def _policies_and_tests(build: Build) -> list[DesiredTest]:
@@ -118,17 +124,7 @@ def _desired(build: Build, key: Key) -> DesiredObject:
 
 
 def _diagnose(build: Build, built: Built, finding: Finding, severity: Severity) -> Diagnostic:
-    """Later stages count the items of an id list after its blanks and repeats have gone."""
-    if finding.path and isinstance(finding.path[-1], int):
-        with suppress(LookupError, TypeError, ValueError, AttributeError):
-            name = _at(built.marked.to_wire(), finding.path)
-            written = [trim(item) for item in _at(built.unit.expanded.data, finding.path[:-1])]
-            finding = finding._replace(path=(*finding.path[:-1], written.index(name)))
-    return build.report.diagnose(built.unit, finding, severity)
-
-
-def _at(data: Any, path: KeyPath) -> Any:
-    return reduce(getitem, path, data)
+    return build.report.diagnose(built.unit, built.as_written(finding), severity)
 
 
 def _secret_paths(built: Built) -> frozenset[SecretPath]:

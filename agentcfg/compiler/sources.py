@@ -82,7 +82,8 @@ class Sources:
         names = series(
             project.model.sources if project.file else [project.tree.name(p) for p in project.paths], "or"
         )
-        hint = "sources are .yaml, .yml and .json files; to delete every agent, plan with --allow-mass-delete"
+        hint = "add an agent" if self.files else "sources are .yaml, .yml and .json files"
+        hint += "; to delete every agent, plan with --allow-mass-delete"
         where = project.document.locate(("sources",)) if project.document else None
         where = where or (Location(project.tree.name(self.files[0])) if len(self.files) == 1 else None)
         message = f"no agents or agent routes were found in {names}"

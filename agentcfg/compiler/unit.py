@@ -6,6 +6,10 @@ from pathlib import Path
 from agentcfg.compose.entries import Entry
 from agentcfg.compose.layers import Stack
 from agentcfg.compose.variables import Expanded, Scope
+from agentcfg.diagnostics import KeyPath
+from agentcfg.model.base import Wire
+from agentcfg.model.scalars import trim
+from agentcfg.schema.check import value_at
 
 SCHEMAS = {
     "Agent": "compiled-agent",
@@ -26,6 +30,17 @@ class Unit:
     stack: Stack = field(repr=False)
     expanded: Expanded = field(repr=False)
     id: str
+
+    def written_path(self, path: KeyPath, wire: Wire) -> KeyPath:
+        """From a path in the wire form, where `env` names are trimmed and lists lack blanks and repeats."""
+        parent = value_at(self.expanded.data, path[:-1]) if path else None
+        if isinstance(parent, dict) and path[-1] not in parent:
+            return (*path[:-1], next((key for key in parent if trim(key) == path[-1]), path[-1]))
+        if isinstance(parent, list) and isinstance(start := path[-1], int):
+            value, later = value_at(wire, path), range(start, len(parent))
+            found = (i for i in later if isinstance(parent[i], str) and trim(parent[i]) == value)
+            return (*path[:-1], next(found, start))
+        return path
 
     def files(self) -> set[Path]:
         """Every file that goes into it."""

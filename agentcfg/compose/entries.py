@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from agentcfg.compose.includes import Includes, Including
 from agentcfg.compose.project import Project
 from agentcfg.diagnostics import Diagnostic, Finding, KeyPath, format_path
-from agentcfg.model.envelope import Composition
+from agentcfg.model.agent import Agent
+from agentcfg.model.envelope import BUNDLE_VERSION, Composition
 from agentcfg.schema.check import decode
 from agentcfg.source.reader import Document, SourceFile
 from agentcfg.source.scalars import plain_text
-from agentcfg.text import quote, suggest
+from agentcfg.text import nearest, quote, suggest
 
 COMPOSITION_KEYS = {
     "Agent": ("extends", "environments", "only_in"),
@@ -77,6 +79,14 @@ class Shelf:
             hint = "put a line of `---` between objects; `exclude` files that are not sources"
             return self._give_up(document, Finding("wrong-type", (), "a document must be a mapping", hint))
         kind = data.get("kind")
+        if (
+            kind is None
+            and "runtime" not in data
+            and "apiVersion" not in data
+            and (other := _what_else(data))
+        ):
+            message = "this document has no `kind`, and is not an agent"
+            return self._give_up(document, Finding("unknown-kind", (), message, other))
         kind = kind if kind is not None else BUNDLE if "apiVersion" in data else "Agent"
         if kind == BUNDLE:
             self.bundles.append(document)
@@ -146,6 +156,18 @@ class Shelf:
             self._give_up(entry.document, Finding("missing-key", ("id",), message, hint))
         elif (first := self.templates.setdefault(entry.id, entry)) is not entry:
             self.diagnostics.append(duplicate_id(f"template {quote(entry.id)}", entry, first))
+
+
+def _what_else(data: dict[str, Any]) -> str | None:
+    """A hint, if a document without a `kind` is plainly no agent. Checking it as one would bury the cause."""
+    if "agent_id" in data and ("match_policy" in data or "auth_policy" in data or "name" not in data):
+        return "if it is a route, add `kind: AgentRoute`"
+    if "agents" in data and "id" not in data:
+        return f"for a list of agents, add `apiVersion: {BUNDLE_VERSION}` and `kind: {BUNDLE}`"
+    known = (*Agent.model_fields, *COMPOSITION_KEYS["Agent"])
+    if data and data.keys().isdisjoint(known) and not any(nearest(key, known) for key in islice(data, 100)):
+        return "if the file is not a source, add it to `exclude` in agentcfg.yaml, or move it"
+    return None
 
 
 def duplicate_id(subject: str, entry: Entry, first: Entry) -> Diagnostic:

@@ -1,5 +1,6 @@
 """Which layers make up an entry, in what order, and what they give when merged."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from agentcfg.compose.entries import Entry, Shelf
 from agentcfg.compose.merge import merge
 from agentcfg.diagnostics import Finding, KeyPath
 from agentcfg.source.limits import MAX_ADDED_NODES, MAX_DEPTH, measure
+from agentcfg.source.reader import SourceFile
 from agentcfg.text import quote, suggest
 
 
@@ -56,6 +58,7 @@ class Composer:
         self._shelf, self._complain = shelf, complain
         self._lineages: dict[Entry, Lineage] = {}
         self._sizes: dict[Entry, int] = {}
+        self._added: Counter[SourceFile] = Counter()
         self._merged: dict[Stack, Merged] = {(): Merged({})}
 
     def lineage(self, entry: Entry, visiting: tuple[Entry, ...] = ()) -> Lineage:
@@ -69,8 +72,20 @@ class Composer:
                 lineage = Lineage(broken=True) if problem[0] == "limit-exceeded" else lineage
                 lineage.broken = True
         if entry.extends:
+            lineage = lineage if entry.kind == "Template" else self._charged(entry, lineage)
             self._lineages[entry] = lineage
         return lineage
+
+    def _charged(self, entry: Entry, lineage: Lineage) -> Lineage:
+        """The agents of one file share a limit, as its aliases do."""
+        before = self._added[entry.document.file]
+        self._added[entry.document.file] += lineage.nodes
+        if before + lineage.nodes <= MAX_ADDED_NODES:
+            return lineage
+        if before <= MAX_ADDED_NODES:
+            message = f"templates add more than {MAX_ADDED_NODES:,} nodes to this file"
+            self._complain(entry, Finding("limit-exceeded", ("extends",), message, "split it into several"))
+        return Lineage(broken=True)
 
     def _inherit(
         self, lineage: Lineage, name: str, visiting: tuple[Entry, ...]

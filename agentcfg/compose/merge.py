@@ -6,6 +6,7 @@ The winning layer's key objects are kept, which is how `origins` learns where a 
 from collections.abc import Callable
 from typing import Any
 
+from agentcfg.compose.variables import REFERENCE
 from agentcfg.diagnostics import Finding, KeyPath
 from agentcfg.model.objects import ITEM_KEYS, item_name
 from agentcfg.text import quote, suggest
@@ -16,6 +17,11 @@ Complain = Callable[[Finding], None]
 
 def merge(base: Any, layer: Any, path: KeyPath, complain: Complain) -> Any:
     """`layer` over `base`, with its directives carried out. Nulls stay until the end."""
+    if type(base) is str and _needs_base(layer, path) and (whole := REFERENCE.fullmatch(base)) and whole[1]:
+        message = f"this can't be merged into `{base}`, since variables are filled in after merging"
+        hint = "write the earlier value out, or give the whole new value as {$replace: ...}"
+        complain(Finding("bad-directive", path, message, hint, at_key=True))
+        base = None
     if isinstance(layer, list):
         return _merge_list(base if isinstance(base, list) and layer else [], layer, path, complain)
     if not isinstance(layer, dict):
@@ -27,6 +33,12 @@ def merge(base: Any, layer: Any, path: KeyPath, complain: Complain) -> Any:
         below = merged.pop(key, None)
         merged[key] = merge(below, value, (*path, key), complain) if isinstance(value, dict | list) else value
     return merged
+
+
+def _needs_base(layer: Any, path: KeyPath) -> bool:
+    if isinstance(layer, dict):
+        return "$replace" not in layer
+    return isinstance(layer, list) and path[-1] in ITEM_KEYS and any(isinstance(item, dict) for item in layer)
 
 
 def _directive(base: Any, layer: dict[str, Any], path: KeyPath, complain: Complain) -> Any:
@@ -57,7 +69,8 @@ def _merge_list(base: list[Any], layer: list[Any], path: KeyPath, complain: Comp
     by_name.pop(None, None)
     for index, item in enumerate(layer):
         # A name matches once, so that one written twice in a layer stays twice, for the rules to find.
-        matches = by_name.pop(item_name(list_key, item), [])
+        named = item.get("$replace", item) if isinstance(item, dict) else item
+        matches = by_name.pop(item_name(list_key, named), [])
         if isinstance(item, dict) and "$remove" in item:
             if problem := _removal_problem(item, list_key, bool(matches), inherited, (*path, index)):
                 complain(problem)

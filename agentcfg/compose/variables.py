@@ -10,7 +10,7 @@ from typing import Any
 from agentcfg.diagnostics import Finding, KeyPath
 from agentcfg.model.secrets import mark
 from agentcfg.schema.files import is_field, schema_at
-from agentcfg.source.limits import MAX_FILE_BYTES
+from agentcfg.source.limits import MAX_ADDED_NODES, MAX_FILE_BYTES, measure
 from agentcfg.source.reader import Document
 from agentcfg.source.scalars import Unresolved, resolve_plain
 from agentcfg.text import suggest
@@ -82,6 +82,8 @@ class _Expander:
     schema: str
     result: Expanded
     inert: dict[int, Any]
+    nodes_left: int = MAX_ADDED_NODES
+    characters_left: int = MAX_FILE_BYTES
 
     def value(self, value: Any, path: KeyPath, live: bool) -> Any:
         """The very same object, if nothing in it changes. A var's own value is not `live`."""
@@ -91,7 +93,7 @@ class _Expander:
             return value if id(value) in self.inert else self._container(value, path, live)
         if isinstance(value, Unresolved):
             self.result.unknown.append(path)
-        return str(value) if isinstance(value, str) else value
+        return self._added(str(value), path) if isinstance(value, str) else value
 
     def _container(self, container: Any, path: KeyPath, live: bool) -> Any:
         out = container
@@ -122,19 +124,22 @@ class _Expander:
         if whole and (variable := self.scope.variables.get(whole[1])):
             if variable.document is None:
                 return self._typed(variable.value, path)
-            return self.value(variable.value, path, False)
-        room = MAX_FILE_BYTES
+            return self.value(self._added(variable.value, path), path, False)
+        return expand_setting(text, lambda name: self._added(self._piece(name, path), path))
 
-        def replace(name: str) -> str:
-            nonlocal room
-            piece = self._piece(name, path) if room >= 0 else ""
-            room -= len(piece)
-            return piece
-
-        text = expand_setting(text, replace)
-        if room < 0:
-            return self._fail("limit-exceeded", path, "variables add more than 64 MiB here", "use less text")
-        return text
+    def _added(self, value: Any, path: KeyPath) -> Any:
+        """The value, while there is room for it. One var or file can be named any number of times."""
+        if min(self.nodes_left, self.characters_left) < 0:
+            return ""
+        size = measure(value, {})
+        self.nodes_left -= size.nodes
+        self.characters_left -= size.characters
+        if min(self.nodes_left, self.characters_left) >= 0:
+            return value
+        limit = f"{MAX_ADDED_NODES:,} nodes" if self.nodes_left < 0 else "64 MiB of text"
+        message = f"variables and includes add more than {limit} to this object"
+        self.result.unknown.append(())
+        return self._fail("limit-exceeded", path, message, "use smaller ones, or use them less often")
 
     def _typed(self, text: str, path: KeyPath) -> Any:
         """A command line has only text, so a `--var` takes the type of the field that it fills."""

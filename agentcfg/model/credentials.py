@@ -5,7 +5,7 @@ from functools import lru_cache
 
 CREDENTIAL_NAME = re.compile(
     r"(?i)(?:secret|token|password|passwd|credentials?|authorization|basic_auth"
-    r"|(?:api|access|private|secret|license|signing)[_-]?key)$"
+    r"|(?:api|access|private|secret|license|signing)[_-]?key|(?-i:_KEY|_PASS|_PWD))$"
 )
 """The end of a name whose value is probably a credential."""
 
@@ -15,9 +15,14 @@ TOKEN = re.compile(
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----"
 )
 """The forms that well-known services give their keys."""
+_TOKEN_SIGNS = (
+    *("sk-", "k_live_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox", "AKIA"),
+    *("AIza", "PRIVATE KEY"),
+)
+"""Every token holds one of these, and looking for them is many times faster in long text."""
 
 
 @lru_cache(maxsize=512)
 def holds_token(text: str) -> bool:
     """Whether `TOKEN` is in the text. Agents share long prompts, so answers are remembered."""
-    return TOKEN.search(text) is not None
+    return (len(text) < 200 or any(sign in text for sign in _TOKEN_SIGNS)) and TOKEN.search(text) is not None

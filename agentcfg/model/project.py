@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 from pydantic.json_schema import WithJsonSchema
 
 from agentcfg.model.base import Duration, Frozen
+from agentcfg.model.scalars import NOT_BLANK
 
 PROJECT_FILE = "agentcfg.yaml"
 VARIABLE_PATTERN = "^[A-Za-z_][A-Za-z0-9_]*$"
@@ -16,6 +17,12 @@ Requirement = Literal["never", "risky", "always"]
 Variables = Annotated[
     dict[str, Any], WithJsonSchema({"type": "object", "propertyNames": {"pattern": VARIABLE_PATTERN}})
 ]
+
+
+def _positive(nanoseconds: int) -> int:
+    if nanoseconds <= 0:
+        raise ValueError("must be more than zero")
+    return nanoseconds
 
 
 class TelegramExecutor(Frozen):
@@ -30,7 +37,7 @@ class Approval(Frozen):
     """The approval gate."""
 
     require: Requirement = Field("never", description="`risky` holds plans that have a risk; `always`, all.")
-    timeout: Duration = Field(
+    timeout: Annotated[Duration, AfterValidator(_positive)] = Field(
         3600 * 10**9, description="How long a request, and its approval, lasts. Default `1h`."
     )
     telegram_executor: TelegramExecutor | None = Field(None, description="Also ask in a Telegram chat.")
@@ -78,7 +85,7 @@ class ProjectFile(Settings):
     """An agentcfg project."""
 
     name: str = Field(
-        min_length=1, description="The owner that the ledger records for the project's objects."
+        pattern=NOT_BLANK, description="The owner that the ledger records for the project's objects."
     )
     sources: tuple[str, ...] = Field(
         (".",), min_length=1, description="Folders and files to compile. Default: the project's folder."

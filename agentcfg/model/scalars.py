@@ -23,6 +23,7 @@ _NANOSECONDS = {"ns": 1, "us": 10**3, "\xb5s": 10**3, "\u03bcs": 10**3, "ms": 10
 _NANOSECONDS |= {"s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
 _DURATION_PART = rf"([0-9]{{1,20}}(?:\.[0-9]{{0,20}})?|\.[0-9]{{1,20}})({'|'.join(_NANOSECONDS)})"
 DURATION_PATTERN = rf"^[-+]?(?:0|(?:{_DURATION_PART})+)$"
+NOT_BLANK = r"\S"
 
 
 def trim(text: str) -> str:

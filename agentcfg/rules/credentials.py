@@ -1,5 +1,6 @@
 """The lint for credentials written in sources."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -10,7 +11,8 @@ from agentcfg.rules.subject import BUILTIN, Subject
 from agentcfg.text import hide_url_credentials
 
 _HINT = "write ${NAME} here, list NAME under `secrets`, and replace the credential: git keeps it for good"
-_NOT_CREDENTIALS = ("", "0", "1", "true", "false", "none")
+_NO_CREDENTIAL = re.compile(r"(?i)|0|1|true|false|none|[~.]?(?:/[\w.-]+){2,}")
+"""A switch, or the path of a file that holds one."""
 
 
 def credentials(subject: Subject) -> Iterator[Finding]:
@@ -18,7 +20,7 @@ def credentials(subject: Subject) -> Iterator[Finding]:
     for path, name, text in _texts(subject):
         if MARK_START in text:
             continue
-        named = name and CREDENTIAL_NAME.search(name) and text.lower() not in _NOT_CREDENTIALS
+        named = name and CREDENTIAL_NAME.search(name) and not _NO_CREDENTIAL.fullmatch(text)
         if named or holds_token(text) or hide_url_credentials(text) != text:
             yield Finding("literal-credential", path, "this looks like a credential in plain text", _HINT)
 

@@ -9,7 +9,7 @@ from agentcfg.rules.subject import Subject, missing, negatives, not_one_of
 from agentcfg.text import quote
 
 _TYPE = ("runtime", "type")
-_URL_SPECIAL = re.compile(r"[/\\?#%\s\x00-\x1f\x7f]|^\.\.?$")
+_URL_SPECIAL = re.compile(r"[/\\?#%\"<>\[\]^`{|}\s\x00-\x1f\x7f]|^\.\.?$")
 _URL = re.compile(r"(?i)https?://[^\s/?#]+\S*")
 
 
@@ -31,6 +31,10 @@ def names(subject: Subject) -> Iterator[Finding]:
 def runtime(subject: Subject) -> Iterator[Finding]:
     """A07 to A09, A23, L04."""
     chosen = subject.agent.runtime
+    if "runtime" not in subject.written:
+        hint = "add `runtime` with a `type` of `acp`, `http` or `builtin`, or extend a template that has one"
+        yield Finding("missing-key", _TYPE, "the agent has no `runtime`", hint)
+        return
     if chosen.type not in RUNTIMES:
         yield not_one_of(_TYPE, chosen.type, RUNTIMES)
         return

@@ -14,6 +14,7 @@ _RANGES = (("temperature", 2), ("top_p", 1))
 
 def models(subject: Subject) -> Iterator[Finding]:
     """Each model and generation block, and what each node inherits."""
+    inherited: dict[tuple[str, KeyPath], Finding] = {}  # one finding, however many nodes a fault reaches
     for node in subject.nodes:
         spec = node.spec
         if spec and spec.model:
@@ -21,7 +22,9 @@ def models(subject: Subject) -> Iterator[Finding]:
         if spec and spec.generation:
             yield from _generation(spec.generation, (*node.path, "generation"))
         if node.calls_model and node.parent and (node.model.retry or not node.model.llm_route_id):
-            yield from _inherited(subject, node, node.parent)
+            for finding in _inherited(subject, node, node.parent):
+                inherited.setdefault((finding.rule, finding.path), finding)
+    yield from inherited.values()
 
 
 def _own_model(subject: Subject, node: Node, model: Model, path: KeyPath) -> Iterator[Finding]:
@@ -71,14 +74,10 @@ def _inherited(subject: Subject, node: Node, parent: Node) -> Iterator[Finding]:
     is_role = node.kind in ROLES
     if node.in_custom or (node.spec is None and not is_role):
         return
-    if is_role and next(role for role in parent.children if role.model is node.model) is not node:
-        return  # one finding for the three roles
     owner = parent if is_role else node
     reads = ((*node.model_path, "llm_route_id"), (*owner.path, "model", "llm_route_id"))
     if not node.model.llm_route_id and node.model is not subject.nodes[0].model:
-        message = (
-            f"this model has no route, yet it is handed down to {quote(owner.name)}, which can't be built"
-        )
+        message = "this model has no route, yet it is handed down to a node that needs one and can't be built"
         hint = "add `llm_route_id`, or remove the block so that the model above passes through"
         related = (((*owner.path, "name"), "inherits it"),)
         yield Finding("no-model-route", node.model_path, message, hint, reads, related, at_key=True)

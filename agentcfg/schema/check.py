@@ -1,6 +1,6 @@
 """Checking a document against its schema, and carrying on past what is wrong with it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Generic, TypeVar
@@ -57,7 +57,7 @@ class Decoded(Generic[M]):
 
     def add(self, findings: Iterable[Finding], secret: Sequence[KeyPath] = ()) -> None:
         """Take rules' findings, but for those that rest on an unknown or secret value."""
-        unknown = [*self.unknown, *secret]
+        unknown = {*self.unknown, *secret}
         for finding in findings:
             if not (unknown and rests_on(finding, unknown)):
                 self.findings.append(self._as_written(finding) if self.renamed else finding)
@@ -70,13 +70,11 @@ class Decoded(Generic[M]):
         return finding._replace(path=original(finding.path), related=related)
 
 
-def rests_on(finding: Finding, paths: Sequence[KeyPath]) -> bool:
+def rests_on(finding: Finding, paths: Collection[KeyPath]) -> bool:
     """Whether the finding would need the value at one of the paths."""
-    return any(
-        (not finding.at_key and finding.path[: len(path)] == path)
-        or any(read[: len(path)] == path[: len(read)] for read in finding.reads)
-        for path in paths
-    )
+    if not finding.at_key and any(finding.path[:depth] in paths for depth in range(len(finding.path) + 1)):
+        return True
+    return any(read[: len(path)] == path[: len(read)] for read in finding.reads for path in paths)
 
 
 def decode(name: str, model: type[M], data: dict[str, Any], unknown: Sequence[KeyPath] = ()) -> Decoded[M]:
@@ -116,18 +114,21 @@ def _model_fault(data: dict[str, Any], detail: Any) -> Finding:
 
 def _repair(name: str, decoded: Decoded[M], faults: list[Finding]) -> bool:
     """Report the faults and take them out of the data. Says whether it is worth checking again."""
-    from agentcfg.schema.explain import intended_key
+    from agentcfg.schema.explain import intended_key, left_incomplete
 
+    first = {fault.path: fault for fault in reversed(faults)}
+    decoded.add(
+        fault
+        for path, fault in reversed(first.items())
+        if path not in decoded.renamed  # a guessed key whose value does not fit was a wrong guess
+        and not (fault.rule == "missing-key" and _misspelt(name, path, faults))
+    )
     edits: dict[KeyPath, Any] = {}
-    for fault in faults:
-        path = fault.path
-        if path in edits:
-            continue
-        if path not in decoded.renamed:  # a guessed key whose value does not fit was a wrong guess
-            decoded.add([fault] if fault.rule != "missing-key" or not _misspelt(name, path, faults) else [])
+    for path, fault in reversed(first.items()):
         if fault.rule == "missing-key":
             continue
         meant = fault.rule == "unknown-key" and intended_key(name, path)
+        decoded.unknown += left_incomplete(name, path) if fault.at_key else []
         if meant and value_at(decoded.data, target := (*path[:-1], meant)) is None and target not in edits:
             edits[target] = value_at(decoded.data, path)
             decoded.renamed[target] = path[-1]

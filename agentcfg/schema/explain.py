@@ -1,10 +1,10 @@
 """A violation of one of our own schemas, as a finding with a hint."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from agentcfg.diagnostics import Finding, KeyPath, format_path
-from agentcfg.model.scalars import DURATION_PATTERN, INT64_MAX
+from agentcfg.model.scalars import DURATION_PATTERN, INT64_MAX, NOT_BLANK
 from agentcfg.model.secrets import MARK_START
 from agentcfg.schema.files import dereference, load_schema, schema_at
 from agentcfg.schema.violations import Violation
@@ -29,7 +29,14 @@ _KNOWN_STRAYS = {
         "this key can't be used here: it belongs at the top of an Agent that is not in a bundle",
     ),
 }
-_DIRECTIVES = ("$file", "$skill", "$replace", "$append", "$remove")
+_LATER_NAMES = {"card_url": "endpoint", "connector_id": "mcp_service_id", "connector_ids": "mcp_service_ids"}
+_DIRECTIVES = {
+    "$file": "stands for text",
+    "$skill": "is an item of `skills`",
+    "$replace": "stands for a whole value",
+    "$append": "stands for a list",
+    "$remove": "marks an item of a list (to remove a key, set it to null)",
+}
 _BOOLEAN_WORDS = {"yes": "true", "y": "true", "on": "true", "no": "false", "n": "false", "off": "false"}
 _DURATION_HINT = "write a number and a unit, such as 90s, 5m or 1h30m"
 
@@ -44,7 +51,13 @@ def subject(path: KeyPath) -> str:
 @lru_cache(maxsize=4096)
 def intended_key(name: str, path: KeyPath) -> str | None:
     """The known key that the unknown one at the end of `path` was probably meant to be."""
-    return nearest(str(path[-1]), _known_keys(name, path[:-1]))
+    return nearest(_LATER_NAMES.get(str(path[-1]), str(path[-1])), _known_keys(name, path[:-1]))
+
+
+def left_incomplete(name: str, path: KeyPath) -> list[KeyPath]:
+    """The block that an unknown key would have filled in: with templates, or from a v0.4 service."""
+    extends = len(path) == 1 and nearest(str(path[0]), ["extends"])
+    return [path[:-1]] if name == "compiled-agent" and (extends or path[-2:] == ("acp", "service_id")) else []
 
 
 def explain(name: str, violation: Violation, value: Any) -> Finding:
@@ -70,7 +83,7 @@ def explain(name: str, violation: Violation, value: Any) -> Finding:
 
 def _about(name: str, path: KeyPath) -> str:
     path = path[:-1] if path and isinstance(path[-1], int) else path
-    return str((schema_at(name, path) or {}).get("description", "change or remove the value"))
+    return f"change or remove it. {(schema_at(name, path) or {}).get('description', '')}".strip()
 
 
 def _bad_value(violation: Violation, value: Any) -> tuple[str, str]:
@@ -79,6 +92,8 @@ def _bad_value(violation: Violation, value: Any) -> tuple[str, str]:
         return "can't come from a secret", "set it in `vars`, or with --var"
     if details.get("pattern") == DURATION_PATTERN:
         return "is not a duration", _DURATION_HINT
+    if details.get("pattern") == NOT_BLANK:
+        return "is blank", ""
     if violation.path[-1:] in (("created_at",), ("updated_at",)):
         return "is not an RFC 3339 time", "remove it: the store sets it"
     if abs(details.get("limit", 0)) >= INT64_MAX:
@@ -104,6 +119,8 @@ def _type_hint(wanted: list[str], value: Any, expected: dict[str, Any]) -> str:
         return _directive_hint(stray)
     if expected.get("pattern") == DURATION_PATTERN:
         return _DURATION_HINT
+    if choices := expected.get("enum"):
+        return f"write {series([f'`{choice}`' for choice in choices], 'or')}"
     if "boolean" in wanted:
         word = _BOOLEAN_WORDS.get(value.lower()) if isinstance(value, str) else None
         return (
@@ -121,7 +138,7 @@ def _type_hint(wanted: list[str], value: Any, expected: dict[str, Any]) -> str:
 
 def _directive_hint(key: str) -> str:
     if key in _DIRECTIVES:
-        return f"`{key}` can't be used here; a GatewayBundle takes no directives at all"
+        return f"`{key}` {_DIRECTIVES[key]}; no directive works in a bundle or in `vars`"
     return suggest(key, _DIRECTIVES)
 
 
@@ -152,29 +169,30 @@ def _key_hint(name: str, path: KeyPath) -> str:
         return "it starts with a special space, as pasted text may: indent with plain spaces"
     if len(path) == 1 and name != "compiled-project":
         known += ["kind", "extends", "environments", "only_in"] if name == "compiled-agent" else ["only_in"]
-    home = _home(name, key)
+    if key in known:
+        return "this key can't be used here: it belongs at the top of a document"
+    home = _homes(name).get(key, ())
     if (match := nearest(key, known)) and not (home and key not in match and match not in key):
         return f"did you mean {quote(match)}?"
     if home:
         return (
             f"it belongs {f'under `{format_path(home[:-1])}`' if home[1:] else 'at the top of the document'}"
         )
-    if name == "compiled-agent" and key in ("agent_id", "match_policy", "auth_policy"):
-        return "if this document is a route, add `kind: AgentRoute`"
     return f"the keys here are {series([f'`{other}`' for other in known])}"
 
 
-def _home(name: str, key: str) -> KeyPath:
-    """The shallowest path at which the schema does have this key."""
+@cache
+def _homes(name: str) -> dict[str, KeyPath]:
+    """The shallowest path at which the schema has each key."""
     root = load_schema(name)
+    homes: dict[str, KeyPath] = {}
     pending: list[tuple[KeyPath, Any]] = [((), root)]
     seen = set()
     for path, schema in pending:
         schema = dereference(root, schema)
         if id(schema) not in seen:
             seen.add(id(schema))
-            if key in schema.get("properties", ()):
-                return (*path, key)
+            homes = {key: (*path, key) for key in schema.get("properties", ())} | homes
             pending += [((*path, part), item) for part, item in schema.get("properties", {}).items()]
             pending += [((*path, 0), schema["items"])] if "items" in schema else []
-    return ()
+    return homes

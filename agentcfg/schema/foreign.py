@@ -8,15 +8,20 @@ from agentcfg.diagnostics import KeyPath
 from agentcfg.schema.violations import Violation, find_violations
 from agentcfg.text import nearest
 
-_ONE_SCHEMA = ("items", "contains", "not", "if", "then", "else", "additionalProperties", "propertyNames")
-_MANY_SCHEMAS = ("allOf", "anyOf", "oneOf", "prefixItems", "properties", "patternProperties", "$defs")
+_ONE_SCHEMA = (
+    *("items", "contains", "not", "if", "then", "else", "additionalProperties", "propertyNames"),
+    *("unevaluatedItems", "unevaluatedProperties", "additionalItems"),
+)
+_MANY_SCHEMAS = (
+    *("allOf", "anyOf", "oneOf", "prefixItems", "properties", "patternProperties", "$defs", "definitions"),
+    *("dependentSchemas", "dependencies"),
+)
 _KEYWORDS = (
     *_ONE_SCHEMA,
     *_MANY_SCHEMAS,
     *("type", "enum", "const", "required", "pattern", "format", "multipleOf", "uniqueItems", "minimum"),
     *("maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems", "maxItems"),
-    *("minContains", "maxContains", "minProperties", "maxProperties", "dependentRequired", "dependencies"),
-    *("dependentSchemas", "unevaluatedItems", "unevaluatedProperties", "additionalItems", "definitions"),
+    *("minContains", "maxContains", "minProperties", "maxProperties", "dependentRequired"),
     *("title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "contentSchema"),
     *("contentEncoding", "contentMediaType", "$schema", "$id", "$ref", "$comment", "$anchor", "$dynamicRef"),
     *("$dynamicAnchor", "$vocabulary"),

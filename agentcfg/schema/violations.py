@@ -1,13 +1,17 @@
 """What a validator objects to, in words that never repeat the value: it may be a secret."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import jsonschema_rs
 
 from agentcfg.diagnostics import KeyPath
-from agentcfg.text import series
+from agentcfg.text import plural, series
+
+_MOST_KEYS = 100
+_LARGE = 10_000
+"""Nodes. Aliases can repeat one fault a million times, and the validator would hold every report at once."""
 
 TYPE_NAMES = {
     "string": "text",
@@ -23,13 +27,14 @@ _LIMITS = {
     "maximum": "must be at most {}",
     "exclusiveMinimum": "must be more than {}",
     "exclusiveMaximum": "must be less than {}",
-    "minLength": "must have at least {} character(s)",
-    "maxLength": "must have at most {} character(s)",
-    "minItems": "must have at least {} item(s)",
-    "maxItems": "must have at most {} item(s)",
-    "minProperties": "must have at least {} key(s)",
-    "maxProperties": "must have at most {} key(s)",
+    "minLength": "must have at least {}",
+    "maxLength": "must have at most {}",
+    "minItems": "must have at least {}",
+    "maxItems": "must have at most {}",
+    "minProperties": "must have at least {}",
+    "maxProperties": "must have at most {}",
 }
+_COUNTED = {"Length": "character", "Items": "item", "Properties": "key"}
 _PHRASES = {
     "required": "is required",
     "additionalProperties": "is not allowed",
@@ -56,7 +61,8 @@ class Violation(NamedTuple):
         """What is asked of the value, as the end of a sentence: `must be at most 5`."""
         details = self.details
         if self.keyword in _LIMITS:
-            return _LIMITS[self.keyword].format(details["limit"])
+            noun = _COUNTED.get(self.keyword[3:])
+            return _LIMITS[self.keyword].format(plural(details["limit"], noun) if noun else details["limit"])
         if self.keyword == "type":
             return f"must be {series([TYPE_NAMES[name] for name in details['types']], 'or')}"
         if "options" in details or "expected_value" in details:
@@ -68,18 +74,38 @@ class Violation(NamedTuple):
 
 
 def find_violations(validator: jsonschema_rs.Validator, data: Any) -> Iterator[Violation]:
-    """Every violation, one for each unwanted key."""
-    for error in validator.iter_errors(data):
+    """Every violation, one for each unwanted key. Of very large data, only the first."""
+    for error in _errors(validator, data):
         path = _true_path(data, error.instance_path)
         keyword, details = error.kind.name, error.kind.as_dict()
         if "unexpected" in details and keyword.endswith("Properties"):
-            yield from (Violation((*path, key), keyword, {}) for key in details["unexpected"])
+            yield from (Violation((*path, key), keyword, {}) for key in details["unexpected"][:_MOST_KEYS])
         elif keyword == "required":
             yield Violation((*path, details["property"]), keyword, {})
         elif keyword == "propertyNames":
             yield Violation((*path, details["error"].instance), keyword, {})
         else:
             yield Violation(path, keyword, details)
+
+
+def _errors(validator: jsonschema_rs.Validator, data: Any) -> Iterable[jsonschema_rs.ValidationError]:
+    if not _is_large(data):
+        return validator.iter_errors(data)
+    try:
+        validator.validate(data)
+    except jsonschema_rs.ValidationError as error:
+        return [error]
+    return []
+
+
+def _is_large(data: Any) -> bool:
+    nodes = [data]
+    for node in nodes:
+        if isinstance(node, dict | list):
+            if len(nodes) + len(node) > _LARGE:
+                return True
+            nodes.extend(node.values() if isinstance(node, dict) else node)
+    return False
 
 
 def _true_path(data: Any, reported: list[str | int]) -> KeyPath:

@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 # YAML 1.2 and JSON take these as ordinary text. Both parsers refuse them, or fold them as line breaks.
 _MISREAD = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+# The C parser ends such an anchor early, and reads the rest of its name as part of the value.
+_ODD_ANCHOR = re.compile(r"&(?<![^\s\[{,]&)[\w-]+[?:]\S")
 
 
 class SourceError(Exception):
@@ -31,7 +33,7 @@ class SourceError(Exception):
 def parse(text: str, consume: Callable[[NextEvent], T], *, pure: bool = False) -> T:
     """Hand the text's events to `consume`, which may be started a second time. Raises `YAMLError`."""
     text, originals = _disguise(text)
-    if not pure:
+    if not pure and not ("&" in text and _ODD_ANCHOR.search(text)):
         try:
             next_event = CParser(text).get_event
             return consume(

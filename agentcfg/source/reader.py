@@ -1,6 +1,7 @@
 """A source file: its documents as plain data, and the way back from a key path to a line."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -13,13 +14,14 @@ from agentcfg.source.builder import Builder, Problem
 from agentcfg.source.events import NextEvent, SourceError, parse
 from agentcfg.source.files import load_text, unify_lines
 from agentcfg.source.ignores import MARKER, Ignores, find_ignores
-from agentcfg.source.snippets import Snippets
+from agentcfg.source.snippets import Snippets, bare_keys
 from agentcfg.source.spans import Positions, Span
 from agentcfg.source.syntax import check_json, explain_yaml_error
 
 _WINDOW = 160
 _LARGE = 100_000
 """A file with more characters probably has some finding, and parsing it twice would be felt."""
+_FREE_MAPS = ("env", "config_overrides")
 _INNER_BOM = re.compile("^\ufeff+", re.MULTILINE)
 
 
@@ -136,7 +138,21 @@ def read_text(text: str, name: str, *, pure: bool = False) -> SourceFile:
     source.literal = not (built.has_null or built.problems or _may_hold_dollar(text))
     source.documents = [Document(source, *item) for item in enumerate(built.documents) if item[1] is not None]
     source.diagnostics = [_diagnose(source, problem) for problem in built.problems]
+    if built.has_null and "{" in text and "acp" in text:
+        source.diagnostics += _entries_without_values(source)
     return source
+
+
+def _entries_without_values(source: SourceFile) -> Iterator[Diagnostic]:
+    """YAML reads `{A=b}` as a key with a null, which would drop the entry without a word."""
+    positions, lines = source.positions, source.text.split("\n")
+    for row in positions.mappings():
+        maps = (value for key, value in Span(positions, row).pairs() if key.text in _FREE_MAPS)
+        for key in (key for mapping in maps for key in bare_keys(mapping, lines)):
+            hint = "write `NAME: value`, with a space after the colon; put a value that holds `,` in quotes"
+            yield Diagnostic(
+                "yaml-syntax", "error", "this entry has no value", hint, source.span_location(key)
+            )
 
 
 def _may_hold_dollar(text: str) -> bool:

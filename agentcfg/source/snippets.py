@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from agentcfg.model.credentials import CREDENTIAL_NAME, TOKEN, holds_token
@@ -17,7 +17,9 @@ _MAY_BE_PRIVATE = re.compile(
     r"(?i)\benv\b|GatewayBundle|(?:secret|token|password|auth|[_-]key|headers)[\"']?\s*[:=]"
 )
 _SHOWN_SECTIONS = ("apiVersion", "kind", "agents", "agentRoutes", "acpServices", "acpRoutes")
+_VARIABLE_NAME = re.compile("[A-Z][A-Z0-9_]{2,}")
 _LONGEST_KEY = 100
+_LONGEST_SEARCH = 2**20
 _LEADING_KEY = re.compile(r"[\s-]*(?:\"?[\w.$-]+\"?:)?")
 _HIDEABLE = re.compile(r"(\$\{\w+\})|\S")
 
@@ -34,10 +36,12 @@ class Snippets:
         self._lines = text.split("\n")
         self._safe: dict[int, str] = {}
         # Without a tree there is no telling which line is private, so no value of such a file is shown.
-        self._hide_all = positions is None and bool(_MAY_BE_PRIVATE.search(text))
+        self._hide_all = positions is None and (
+            len(text) > _LONGEST_SEARCH or bool(_MAY_BE_PRIVATE.search(text))
+        )
         self._hidden: defaultdict[int, list[tuple[int, int | None]]] = defaultdict(list)
         for private in _private_values(positions) if positions else ():
-            for span in private.scalars():
+            for span in (*private.scalars(), *bare_keys(private, self._lines)):
                 self._hide(span)
 
     def _hide(self, span: Span) -> None:
@@ -50,14 +54,28 @@ class Snippets:
         if number not in self._safe:
             line = self._lines[number] if number < len(self._lines) else ""
             ranges = self._hidden.get(number, [])
-            if self._hide_all and (key := _LEADING_KEY.match(line)):
+            if self._hide_all and (key := _LEADING_KEY.match(line := line[:_LONGEST_SEARCH])):
                 ranges = [(key.end(), None)]
-            characters = list(line) if ranges else [line]
-            for start, end in ranges:
-                characters[start:end] = star(line[start:end])
-            line = star_url_credentials("".join(characters))
+            line = star_url_credentials(_starred(line, ranges) if ranges else line)
             self._safe[number] = TOKEN.sub(lambda token: star(token[0]), line) if holds_token(line) else line
         return self._safe[number]
+
+
+def _starred(line: str, ranges: list[tuple[int, int | None]]) -> str:
+    pieces, done = [], 0
+    for start, end in sorted((start, len(line) if end is None else end) for start, end in ranges):
+        if end > done:
+            pieces += [line[done:start], star(line[max(start, done) : end])]
+            done = end
+    return "".join((*pieces, line[done:]))
+
+
+def bare_keys(mapping: Span, lines: Sequence[str]) -> Iterator[Span]:
+    """Keys without a colon. In `{A: b,c}` and `{A=b}` they are values, or parts of one."""
+    for key, value in mapping.pairs():
+        line, column = key.end
+        if value.text == "" and not lines[line][column : column + _LONGEST_KEY].lstrip().startswith(":"):
+            yield key
 
 
 @lru_cache(maxsize=4096)
@@ -72,6 +90,8 @@ def _private_values(positions: Positions) -> Iterator[Span]:
         if root.child("apiVersion") or ((kind := root.child("kind")) and kind[1].text == "GatewayBundle"):
             yield from (value for key, value in root.pairs() if key.text not in _SHOWN_SECTIONS)
     private = set(filter(_is_private, words))
+    if "acp" in words:  # an entry of `env` that is indented too little, or stands under another name
+        private.update(filter(_VARIABLE_NAME.fullmatch, words))
     for row in positions.mappings() if private else ():
         rows = positions.children(row)
         yield from (Span(positions, rows[i + 1]) for i in range(0, len(rows), 2) if texts[rows[i]] in private)
