@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from agentcfg.apply.books import Books
-from agentcfg.errors import ApprovalRequiredError, RefusedError, StalePlanError, StoreError, UsageError
+from agentcfg.errors import ApprovalRequiredError, StalePlanError, StoreError, UsageError
 from agentcfg.plan.gates import stricter
+from agentcfg.plan.memory import ledger_fault
 from agentcfg.plan.model import Basis, Plan
-from agentcfg.plan.planner import make_plan, unnamed_ledger
+from agentcfg.plan.planner import make_plan
 from agentcfg.plan.saved import refuse_moved
 from agentcfg.plan.scope import Scope
 from agentcfg.store.connect import Target
@@ -47,9 +48,8 @@ def check_appliable(plan: Plan, target: Target) -> None:
     if target.store.identity != plan.store:
         raise StalePlanError(f"the plan is for {plan.store}, not {target.store.identity}", hint="plan again")
     scope = Scope(basis.desired, basis.options, basis.state)
-    if reason := unnamed_ledger(scope, target.store, gated=plan.approval is not None):
-        hint = "set `ledger` or pass --ledger: a postgresql:// URL, or a path that is kept between runs"
-        raise RefusedError(reason, hint=hint, rule="ledger-required")
+    if fault := ledger_fault(scope, target.store, gated=plan.approval is not None):
+        raise fault
 
 
 def up_to_date(plan: Plan, target: Target) -> Plan:

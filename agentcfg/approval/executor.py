@@ -120,19 +120,26 @@ def send(endpoints: Endpoints, entry: Entry, chat_id: str, secret: str) -> str:
 def _post(endpoints: Endpoints, body: object) -> tuple[int, dict[str, Any]]:
     import httpx
 
+    from agentcfg.store.gateway.connection import is_local
+
     executor = endpoints.executor
     url = executor.geturl() if executor.path.endswith("/execute") else _below(executor, "execute")
     headers, received = {"content-type": "application/json"}, b""
     try:
         with httpx.stream(
-            "POST", url, content=json.dumps(body), headers=headers, timeout=SEND_SECONDS
+            "POST",
+            url,
+            content=json.dumps(body),
+            headers=headers,
+            timeout=SEND_SECONDS,
+            trust_env=not is_local(executor.hostname or ""),
         ) as reply:
             for chunk in reply.iter_bytes():
                 if len(received := received + chunk) > _LONGEST_RESPONSE:
                     break
     except httpx.TimeoutException:
         raise ChannelError(f"{endpoints.name} did not answer within {SEND_SECONDS:g} s") from None
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError) as error:  # a SOCKS proxy
         fault = "has a certificate that is not trusted" if "CERTIFICATE" in str(error) else "can't be reached"
         raise ChannelError(f"{endpoints.name} {fault}") from None
     return reply.status_code, json_object(received) or {}

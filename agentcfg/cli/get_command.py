@@ -1,16 +1,13 @@
 """`agentcfg get`."""
 
-from collections.abc import Mapping
-
 import click
 
+from agentcfg.cli.known_secrets import defined_objects
 from agentcfg.cli.options import format_option, project_options
 from agentcfg.cli.output import Exit, print_document, print_json, print_lines
-from agentcfg.compiler import compile_sources, load_environment
+from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
-from agentcfg.errors import AgentcfgError, AgentNotFoundError
-from agentcfg.model.desired import DesiredObject
-from agentcfg.model.objects import Key
+from agentcfg.errors import AgentNotFoundError
 from agentcfg.plan.digests import has_drifted
 from agentcfg.render.objects_json import objects_json
 from agentcfg.render.objects_text import objects_table
@@ -41,7 +38,7 @@ def command(options: Options, object_id: str | None, show_secrets: bool, output_
     if object_id is not None and not keys:
         hint = suggest(object_id, [key.id for key in stored], "`agentcfg get` lists what it holds")
         raise AgentNotFoundError(f"{store} has no agent or agent route {quote(object_id)}", hint=hint)
-    defined = _defined(options) if keys and not show_secrets else {}
+    defined = defined_objects(options) if keys and not show_secrets else {}
     shown = {key: stored[key].wire if show_secrets else state.masked(key, defined.get(key)) for key in keys}
     agents = [wire for key, wire in shown.items() if key.kind == "agent"]
     routes = [wire for key, wire in shown.items() if key.kind == "agent_route"]
@@ -57,11 +54,3 @@ def command(options: Options, object_id: str | None, show_secrets: bool, output_
         }
         print_lines(objects_table(shown, state, drifted))
     return Exit.OK
-
-
-def _defined(options: Options) -> Mapping[Key, DesiredObject]:
-    """The sources tell where secrets go even if another machine's ledger saw the apply. They are optional."""
-    try:
-        return compile_sources(options, read_secrets=False).objects
-    except AgentcfgError:
-        return {}

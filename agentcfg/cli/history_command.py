@@ -8,6 +8,7 @@ from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
 from agentcfg.render.history import history_json, history_table
 from agentcfg.store.connect import open_target
+from agentcfg.text import quote
 
 
 @click.command("history")
@@ -33,5 +34,6 @@ def command(options: Options, object_id: str | None, limit: int | None, output_f
     elif entries:
         print_lines(history_table(entries[:limit]))
     else:
-        print_lines([f"The ledger has no such apply to {store}."], err=True)
+        which = "" if object_id is None else f" that changed {quote(object_id)}"
+        print_lines([f"The ledger has no apply to {store}{which}."], err=True)
     return Exit.OK

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from agentcfg.cli.known_secrets import defined_objects
 from agentcfg.cli.options import format_option, project_options
 from agentcfg.cli.output import Exit, print_json, print_lines
 from agentcfg.compiler import load_environment
@@ -15,7 +16,7 @@ from agentcfg.render.imported import import_json, import_text
 from agentcfg.rewrite.importer import Found, NewProject, check_folder, import_project
 from agentcfg.rewrite.importing.names import Names, file_stem
 from agentcfg.rewrite.importing.settings import Connection
-from agentcfg.store.connect import DEFAULT_LEDGER, STATE_FOLDER, open_target
+from agentcfg.store.connect import DEFAULT_LEDGER, default_store, open_target
 from agentcfg.store.records import Record
 from agentcfg.store.state import normalized, read_state
 from agentcfg.text import plural, quote, series
@@ -49,11 +50,12 @@ def command(folder: Path, options: Options, name: str | None, output_format: str
     variables = Names("_")
     connection = Connection(environment, folder, variables)
     settings = connection.settings(
-        f"{STATE_FOLDER}/{environment.name}.db", DEFAULT_LEDGER, gates.approval, gates.protect.get(name, ())
+        default_store(environment), DEFAULT_LEDGER, gates.approval, gates.protect.get(name, ())
     )
     project = NewProject(name, environment.name, settings)
+    defined = defined_objects(options)
     found = [
-        Found(item.key, item.wire, state.sensitive_paths(item.key, None), item.unwritable)
+        Found(item.key, item.wire, state.sensitive_paths(item.key, defined.get(item.key)), item.unwritable)
         for item in map(normalized, existing.objects.values())
     ]
     imported = import_project(folder, found, project, variables)

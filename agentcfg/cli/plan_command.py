@@ -21,7 +21,7 @@ from agentcfg.errors import UsageError
 from agentcfg.plan.model import Plan, PlanOptions
 from agentcfg.plan.planner import make_plan
 from agentcfg.plan.saved import plan_file, write_plan_file
-from agentcfg.render.plan_json import plan_json
+from agentcfg.render.plan_json import failed_plan_json, plan_json
 from agentcfg.render.plan_text import plan_text
 from agentcfg.store.connect import open_target
 from agentcfg.store.state import read_state
@@ -66,18 +66,19 @@ def command(
     if out:
         write_plan_file(out, plan_file(plan, plan_json(plan)))
     print_warnings(plan.warnings)
-    _print_plan(plan, output_format)
+    failures = [_risky(plan)] if fail_on_risk and plan.risks else []
+    _print_plan(plan, failures, output_format)
     if out:
         print_lines([f"Saved as {out}. Carry it out with `agentcfg apply --plan`."], err=True)
-    if fail_on_risk and plan.risks:
-        print_diagnostics([_risky(plan)], "text", err=True)
+    if failures:
+        print_diagnostics(failures, "text", err=True)
         return Exit.FAILED
     return Exit.CHANGES if detailed_exitcode and (plan.has_changes or plan.held_back) else Exit.OK
 
 
-def _print_plan(plan: Plan, output_format: str) -> None:
+def _print_plan(plan: Plan, failures: list[Diagnostic], output_format: str) -> None:
     if output_format == "json":
-        print_json(plan_json(plan))
+        print_json(failed_plan_json(plan, failures) if failures else plan_json(plan))
     elif output_format == "markdown":
         from agentcfg.render.markdown import plan_markdown
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -108,7 +108,12 @@ class Project:
             settings=Settings.model_validate(data) if data else Settings.model_construct(),
             factories=frozenset((*self.model.factories, *self.options.factories)),
             expand=lambda text: expand_setting(text, lambda key: _connection_value(key, variables)),
+            declared=self._declared if self.options.ledger is None else tuple,
         )
+
+    def _declared(self) -> list[Environment]:
+        written = replace(self, options=replace(self.options, store=None))
+        return [written.environment(name) for name in self.environment_names]
 
     def source_files(self) -> tuple[list[Path], list[Diagnostic]]:
         """Every source file, whatever PATHS narrow the work to, and what stood in the way."""

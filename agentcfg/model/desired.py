@@ -1,6 +1,6 @@
 """What the compiler hands to plan, apply and test."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +30,8 @@ class Environment:
     factories: frozenset[str]
     expand: Callable[[str], str] = field(repr=False)
     """Fills `${NAME}` in a connection setting, from vars or the process. Call it only on what is used."""
+    declared: Callable[[], Iterable["Environment"]] = field(default=tuple, repr=False, compare=False)
+    """Every environment as the project file has it, without `--store`. Empty if `--ledger` is given."""
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,23 @@ from typing import get_args
 
 from agentcfg.compose.variables import REFERENCE
 from agentcfg.model.desired import Environment
-from agentcfg.model.project import Approval, Requirement, TelegramExecutor
+from agentcfg.model.project import Approval, Requirement, Settings, TelegramExecutor
 from agentcfg.plan.model import Risk
 from agentcfg.store.globs import covers
 from agentcfg.store.records import Gates
 from agentcfg.text import SENSITIVE, hide_url_credentials, quote, series
 
 _strictness = get_args(Requirement).index
+_TIME_TO_ANSWER = 600 * 10**9
 
 
 def _active(approval: Approval | None) -> Approval | None:
     return approval if approval and approval.require != "never" else None
+
+
+def has_gates(settings: Settings) -> bool:
+    """Whether the settings ask for an approval or protect an id."""
+    return bool(_active(settings.approval) or settings.protect)
 
 
 def _without_credentials(channel: TelegramExecutor | None) -> TelegramExecutor | None:
@@ -60,6 +66,14 @@ def stricter(remembered: Gates, wanted: Gates) -> Gates:
     return Gates(
         old.model_copy(update={"require": require, "timeout": min(old.timeout, new.timeout)}), protect
     )
+
+
+def with_time_to_answer(gates: Gates, wanted: Gates) -> Gates:
+    """For a plan that changes only gates. A timeout too short to answer in could else never be put right."""
+    if not (approval := gates.approval):
+        return gates
+    allowed = min(wanted.approval.timeout, _TIME_TO_ANSWER) if wanted.approval else _TIME_TO_ANSWER
+    return Gates(approval.model_copy(update={"timeout": max(approval.timeout, allowed)}), gates.protect)
 
 
 def approval_in_force(gates: Gates, environment: Environment) -> Approval | None:

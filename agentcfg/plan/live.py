@@ -1,6 +1,6 @@
 """What a plan learns from a running gateway: missing references, and what each write interrupts."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from typing import Protocol, runtime_checkable
@@ -10,8 +10,10 @@ from agentcfg.model.agent import Agent
 from agentcfg.model.base import Wire
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.inheritance import resolve_nodes
+from agentcfg.model.objects import Key
 from agentcfg.model.secrets import MARK_START, spell
 from agentcfg.plan.compatibility import version_findings
+from agentcfg.plan.diff import same
 from agentcfg.store.protocol import Activity, Existing, Stored, Write
 from agentcfg.text import nearest, plural, quote, series, suggest
 
@@ -34,22 +36,32 @@ class ToolSource(Protocol):
         """Perhaps not all of them. None if the service does not answer."""
 
 
-def check_references(objects: Iterable[DesiredObject], existing: Existing) -> list[Diagnostic]:
-    """Errors for what the gateway lacks or would refuse. It stores a dangling reference without a word."""
+def check_references(
+    objects: Iterable[DesiredObject], existing: Existing, written: Container[Key]
+) -> tuple[list[Diagnostic], list[Diagnostic]]:
+    """Errors and warnings for what the gateway lacks or would refuse. It stores dangling references.
+
+    One that is there already must not hold up the rest of the fleet, nor the switching off of its agent.
+    """
     if existing.inventory is None:
-        return []
-    found: list[tuple[DesiredObject, Finding]] = []
+        return [], []
+    errors: list[tuple[DesiredObject, Finding]] = []
+    warnings: list[tuple[DesiredObject, Finding]] = []
     for item in objects:
         stored = existing.objects.get(item.key)
-        findings = (
-            [] if stored and stored.wire == item.wire else [*version_findings(item.value, existing.version)]
-        )
+        if item.key in written:
+            errors += [(item, finding) for finding in version_findings(item.value, existing.version)]
         if isinstance(item.value, Agent):
-            findings += _missing(item, existing, with_suggestions=len(found) < _MOST_SUGGESTIONS)
+            found = errors if item.key in written and not _only_switched_off(item, stored) else warnings
+            missing = _missing(item, existing, with_suggestions=len(found) < _MOST_SUGGESTIONS)
+            found.extend((item, finding) for finding in missing)
         elif stored is None:
-            findings += _taken_id(item, existing)
-        found += [(item, finding) for finding in findings]
-    return _placed(found, "error")
+            errors += [(item, finding) for finding in _taken_id(item, existing)]
+    return _placed(errors, "error"), _placed(warnings, "warning")
+
+
+def _only_switched_off(item: DesiredObject, stored: Stored | None) -> bool:
+    return stored is not None and same({**stored.wire, "disabled": True}, item.wire)
 
 
 def _placed(found: Iterable[tuple[DesiredObject, Finding]], severity: Severity) -> list[Diagnostic]:

@@ -12,6 +12,7 @@ from agentcfg.plan import gates, live
 from agentcfg.plan.changes import describe_change
 from agentcfg.plan.diff import same
 from agentcfg.plan.digests import plan_id
+from agentcfg.plan.memory import ledger_fault
 from agentcfg.plan.model import Basis, Change, Plan, PlanOptions
 from agentcfg.plan.ordering import order_writes
 from agentcfg.plan.scope import Scope, selected_objects
@@ -49,7 +50,10 @@ def make_plan(
     sides = found.differing | {key: (normalized(stored[key]), None) for key in undefined.deletes}
     held = {key: old for key, (old, _) in sides.items() if old and old.unwritable and not old.read_only}
     sides = {key: sides[key] for key in sorted(sides) if key not in held and (only is None or key in only)}
-    _refuse_if_any([*_guards(scope, sides), *live.check_references(selected, state.existing)])
+    errors, warnings = live.check_references(selected, state.existing, written=sides)
+    _refuse_if_any([*_guards(scope, sides), *errors])
+    if options.check_tools:
+        warnings += live.check_tools(selected, store)
 
     changes = [
         describe_change(
@@ -63,14 +67,16 @@ def make_plan(
         changes = _with_effects(changes, writes, state.existing)
 
     loosened = gates.loosenings(state.gates, wanted)
+    if loosened and not changes:
+        in_force = gates.with_time_to_answer(in_force, wanted)
     approval = gates.approval_in_force(in_force, environment)
     risky = bool(loosened) or any(change.risks for change in changes)
     notices = [*state.existing.notices, *undefined.notices, *scope.ownership_notices(keys, list(sides))]
     notices += _source_notices(desired, selected)
     if wanted != state.gates and not loosened:
         notices.append("An apply records today's `approval` and `protect` in the ledger.")
-    if reason := unnamed_ledger(scope, store, gated=approval is not None):
-        notices.append(f"An apply will be refused: {reason}.")
+    if fault := ledger_fault(scope, store, gated=approval is not None):
+        notices.append(f"An apply will be refused: {fault}.")
     in_step = (*found.unchanged, *(change.key for change in changes if change.action != "delete"))
     gate_change = (state.gates, wanted) if loosened else None
     return Plan(
@@ -83,22 +89,13 @@ def make_plan(
         leftovers=tuple(undefined.leftovers),
         gate_risks=loosened,
         notices=tuple(notices),
-        warnings=(*desired.warnings, *(live.check_tools(selected, store) if options.check_tools else ())),
+        warnings=(*desired.warnings, *warnings),
         needs_approval=approval is not None and (risky or (approval.require == "always" and bool(changes))),
         writes=tuple(writes),
         approval=approval,
         held_back=tuple(map(_held_back, held.values())),
         basis=Basis(desired, options, state, in_step, wanted),
     )
-
-
-def unnamed_ledger(scope: Scope, store: Store, *, gated: bool) -> str | None:
-    """Why a gateway's default ledger won't do: it is a local file, and a CI runner forgets its disk."""
-    settings = scope.desired.environment.settings
-    if store.transactional or settings.ledger or not (gated or (scope.prunes and not settings.manage)):
-        return None
-    relies = "`approval`" if gated else "`prune` without `manage`"
-    return f"{relies} relies on a ledger that outlives this machine, and `ledger` is not set"
 
 
 def _compare(selected: list[DesiredObject], stored: Mapping[Key, Stored], secrets_read: bool) -> _Comparison:
@@ -123,7 +120,8 @@ def _guards(scope: Scope, sides: _Sides) -> Iterator[Diagnostic]:
     for key, (old, new) in sides.items():
         if old and old.read_only:
             message = f"{key} can't be {'changed' if new else 'deleted'}: {old.unwritable}"
-            yield Diagnostic("read-only", "error", message, "change it in the gateway's own configuration")
+            hint = "change it in the gateway's own configuration"
+            yield Diagnostic("read-only", "error", message, hint if new else f"{hint}, or `protect` its id")
     yield from _final_state(scope, sides)
 
 

@@ -131,7 +131,7 @@ def restore_plan(saved: PlanFile, desired: Desired, store: Store, state: State, 
     versions = {Key(entry["kind"], entry["id"]): entry["updated_at"] for entry in saved["versions"]}
     refuse_moved(versions, state)
     plan = make_plan(desired, store, state, options, only=versions)
-    if plan.id != saved["plan_id"]:
+    if plan.id != saved["plan_id"] or saved["needs_approval"] > plan.needs_approval:
         raise StalePlanError(
             "the saved plan is stale: the gates, the ownership, `prune` or a secret's value changed since",
             hint=_AGAIN,

@@ -1,10 +1,12 @@
 """A plan, and the result of applying it, as JSON."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from agentcfg.diagnostics import Diagnostic
 from agentcfg.model.outputs.plan import ApplyOutput, ChangeOutput, PlanOutput, RiskOutput
 from agentcfg.plan.model import Change, Plan, Risk
+from agentcfg.render.diagnostics_json import diagnostics_json
 
 
 def plan_json(plan: Plan) -> PlanOutput:
@@ -32,6 +34,15 @@ def plan_json(plan: Plan) -> PlanOutput:
         "held_back": [problem.message for problem in plan.held_back],
         "notices": list(plan.notices),
     }
+
+
+def failed_plan_json(plan: Plan, failures: Sequence[Diagnostic]) -> PlanOutput:
+    """A plan that `--fail-on-risk` refuses. It also has the keys that every failure has."""
+    output, failed = plan_json(plan), diagnostics_json([*failures, *plan.warnings])
+    output["diagnostics"] = failed["diagnostics"]
+    output["summary"]["errors"] = failed["summary"]["errors"]
+    output["summary"]["warnings"] = failed["summary"]["warnings"]
+    return output
 
 
 def apply_json(

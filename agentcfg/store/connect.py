@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentcfg.errors import StoreError
+from agentcfg.errors import AgentcfgError, StoreError
 from agentcfg.model.desired import Environment
 from agentcfg.store.database import Database
 from agentcfg.store.ledger import Ledger
@@ -41,20 +41,57 @@ class Target:
 @contextmanager
 def open_target(environment: Environment) -> Iterator[Target]:
     """The environment's store and ledger, for the length of the block."""
-    settings = environment.settings
-    location = _location("store", settings.store, f"{STATE_FOLDER}/{environment.name}.db", environment)
-    if not location.lower().startswith(("http://", "https://")):
+    location = _store_location(environment)
+    if not is_gateway(location):
         with closing(_database("store", location, environment.root)) as database:
             yield Target(SqlStore(database), Ledger(database))
         return
     from agentcfg.store.gateway import GatewayStore
 
-    ledger = _location("ledger", settings.ledger, DEFAULT_LEDGER, environment)
     with (
-        closing(_database("ledger", ledger, environment.root)) as database,
+        closing(_gateway_ledger(environment)) as database,
         closing(GatewayStore(location, environment)) as store,
     ):
         yield Target(store, Ledger(database, store.identity))
+
+
+def default_store(environment: Environment) -> str:
+    """The embedded store's path."""
+    return f"{STATE_FOLDER}/{environment.name}.db"
+
+
+def is_gateway(location: str) -> bool:
+    """Whether a store, with its variables filled in, is a gateway's URL."""
+    return location.strip().lower().startswith(("http://", "https://"))
+
+
+def leads_to_gateway(environment: Environment, identity: str) -> bool:
+    """Whether the environment's store is this gateway, as far as the variables that are set can tell."""
+    from agentcfg.store.gateway.connection import parse_address
+
+    try:
+        location = _store_location(environment)
+        return is_gateway(location) and parse_address(location).identity == identity
+    except AgentcfgError:
+        return False
+
+
+def ledger_identity(environment: Environment) -> str | None:
+    """The ledger that the environment would use for a gateway. None if its setting can't be read here."""
+    try:
+        with closing(_gateway_ledger(environment)) as database:
+            return database.identity
+    except AgentcfgError:
+        return None
+
+
+def _store_location(environment: Environment) -> str:
+    return _location("store", environment.settings.store, default_store(environment), environment)
+
+
+def _gateway_ledger(environment: Environment) -> Database:
+    location = _location("ledger", environment.settings.ledger, DEFAULT_LEDGER, environment)
+    return _database("ledger", location, environment.root)
 
 
 def _location(setting: str, written: str, default: str, environment: Environment) -> str:

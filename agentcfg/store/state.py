@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from agentcfg.model.base import Wire
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.objects import MODELS, Key
-from agentcfg.model.secrets import SecretPath, mask, widen
+from agentcfg.model.secrets import ANY, SecretPath, mask, widen
 from agentcfg.store.connect import Target
 from agentcfg.store.protocol import Existing, Stored
 from agentcfg.store.records import Gates, Record
@@ -34,11 +34,19 @@ class State:
         record, stored = self.records.get(key), self.existing.objects.get(key)
         # With no record, the sources are the best guess at what was applied from somewhere else.
         earlier = record.secret_paths if record else present
-        return present | earlier | (widen(earlier, stored.wire) if stored else frozenset())
+        if stored is None:
+            return present | earlier
+        # Whoever edited the object since may have given a list item's name to another item.
+        edited = record is not None and record.version != stored.updated_at
+        return present | earlier | (_in_any_item(earlier) if edited else widen(earlier, stored.wire))
 
     def masked(self, key: Key, desired: DesiredObject | None = None) -> Wire:
         """A stored object, safe to show."""
         return mask(self.existing.objects[key].wire, self.sensitive_paths(key, desired))
+
+
+def _in_any_item(paths: frozenset[SecretPath]) -> frozenset[SecretPath]:
+    return frozenset(tuple(ANY if part.startswith("=") else part for part in path) for path in paths)
 
 
 def read_state(target: Target) -> State:

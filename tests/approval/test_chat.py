@@ -249,3 +249,10 @@ def test_a_large_plan_fits_in_a_message_and_says_what_it_leaves_out(gated, execu
     gated.apply("--wait", code=1)
     context = executor.next_question().body["arguments"]["context"]
     assert "more lines, with" in context and "agentcfg approvals show" in context
+
+
+def test_a_proxy_is_not_shown_the_secret_of_an_executor_on_loopback(gated, executor):
+    proxy = f"http://127.0.0.1:{free_port()}"
+    waiter = gated.wait(env={"http_proxy": proxy, "no_proxy": "", "NO_PROXY": ""})
+    assert executor.next_question().press(APPROVE) == 200
+    assert waiter.wait() == 0

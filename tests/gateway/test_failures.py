@@ -199,6 +199,19 @@ def test_a_proxys_404_does_not_confirm_a_deletion(ws, gateway):
     assert "b" in gateway.agents
 
 
+def test_a_404_in_other_words_is_settled_by_the_list(ws, gateway):
+    def reads_b(request):
+        return (request.method, request.path) == ("GET", "/admin/agents/b")
+
+    stage(ws, gateway, [acp_agent("a"), acp_agent("b")])
+    gateway.fail(404, when=reads_b, body={"error": "no such thing"})
+    apply_json(ws, 0)
+    stage(ws, gateway, [acp_agent("a")])
+    gateway.fail(404, when=reads_b, body={"error": "no such thing"}, times=math.inf)
+    apply_json(ws, 1)
+    assert "b" in gateway.agents
+
+
 def test_a_half_failed_write_on_a_later_gateway_is_recovered_not_repeated(ws):
     with GatewayDouble("0.7.3") as gateway:
         deploy(ws, gateway, [builtin_agent("a")])

@@ -290,3 +290,20 @@ def test_later_gateways(ws, version, refused):
             ws, gateway, [acp_agent(), *(agent for agent in agents if agent["id"] not in refused)]
         ).text
         assert (f"The gateway is v{version}" in shown) == bool(refused)
+
+
+def test_a_reference_that_dangles_already_holds_up_only_a_change_of_its_agent(ws, gateway):
+    broken, other = builtin_agent("a"), builtin_agent("b", system_prompt="New.")
+    deploy(ws, gateway, [broken, builtin_agent("b")])
+    del gateway.llm_routes["llm-a"]
+    write_project(ws, gateway.url, [broken, other])
+    assert "warning[missing-reference]" in ws.run("apply", "--yes", code=0).err
+    ws.run("import", ws.root.parent / "copy", code=0)
+    ws.run("plan", "--project", ws.root.parent / "copy", "--detailed-exitcode", code=0)
+
+    write_project(ws, gateway.url, [{**broken, "name": "Renamed"}, other])
+    assert [error["rule"] for error in errors(ws)] == ["missing-reference"]
+    write_project(ws, gateway.url, [{**broken, "disabled": True}, other])
+    ws.run("apply", "--yes", code=0)
+    write_project(ws, gateway.url, [broken, other])
+    assert [error["rule"] for error in errors(ws)] == ["missing-reference"]

@@ -183,3 +183,68 @@ def test_gates_are_recorded_once(site):
     site.apply()
     assert site.plan()["notices"] == []
     assert [entry["gates_changed"] for entry in site.history()] == [True, False]
+
+
+@pytest.mark.parametrize("own", [{}, {"ledger": "other.db"}])
+def test_another_environment_cant_pass_a_gateways_gate_by_its_own_ledger(ws, gateway, own):
+    site = Site(ws, gateway=gateway)
+    prod = {"store": gateway.url, "ledger": "ledger.db", "approval": {"require": "always"}}
+    site.configure(environments={"prod": prod, "twin": {"store": gateway.url + "/", **own}, "dev": own})
+    site.define(builtin_agent())
+    for arguments in (["--env", "twin"], ["--env", "dev", "--store", gateway.url]):
+        assert "An apply will be refused" in site.plan(*arguments)["notices"][0]
+        refusal = site.refusal("apply", "--yes", *arguments)
+        assert (refusal["rule"], '"prod"' in refusal["message"]) == ("ledger-required", True)
+    assert gateway.writes == []
+    site.apply("--env", "dev")
+    site.apply("--env", "prod", code=3)
+
+
+def test_a_gate_that_left_the_file_still_keeps_out_an_environment_without_its_ledger(ws, gateway):
+    site = Site(ws, gateway=gateway)
+    site.configure(environments={"prod": {"store": gateway.url, "ledger": "${UNSET_LEDGER}"}, "dev": {}})
+    site.define(builtin_agent())
+    site.apply("--env", "dev", "--store", gateway.url, code=1)
+    site.apply("--env", "dev", "--store", gateway.url, "--ledger", "ledger.db")
+
+
+def test_environments_may_share_a_gateway_and_its_ledger(ws, gateway):
+    site = Site(ws, gateway=gateway)
+    environments = {
+        "prod": {"store": gateway.url, "ledger": "ledger.db", "protect": ["billing"]},
+        "twin": {"store": gateway.url, "ledger": "./ledger.db"},
+        "far": {"store": "${UNSET_STORE}", "ledger": "far.db", "protect": ["billing"]},
+    }
+    site.configure(environments=environments)
+    site.define(builtin_agent())
+    site.apply("--env", "twin")
+
+
+@pytest.mark.parametrize("timeout", ["0s", "-1h"])
+def test_a_timeout_in_which_nobody_could_answer_is_never_recorded(site, timeout):
+    site.deploy(builtin_agent())
+    site.configure(approval={"require": "always", "timeout": timeout})
+    assert "more than zero" in site.refusal("apply", "--yes")["message"]
+    site.configure()
+    assert loosenings(site) == []
+
+
+@pytest.mark.parametrize("mended", [{"approval": {"require": "always", "timeout": "1h"}}, {}])
+def test_a_timeout_that_is_too_short_can_be_put_right(site, mended):
+    gated(site, approval={"require": "always", "timeout": "1ns"})
+    site.configure(**mended)
+    site.define(HARMLESS)
+    assert site.refusal("apply", "--yes")["rule"] == "approval-expired"
+    site.define(builtin_agent())
+    plan_id = site.apply("--as", "ann", "--format", "json", code=3).json["plan_id"]
+    site.ws.run("approvals", "approve", plan_id, "--as", "bo", code=0)
+    site.apply()
+    assert loosenings(site) == []
+
+
+def test_a_saved_plan_that_needed_approval_is_stale_once_the_gate_is_gone(site):
+    site.configure(approval={"require": "always"})
+    site.define(builtin_agent())
+    site.ws.run("plan", "--out", "saved.plan", code=0)
+    site.configure()
+    assert site.refusal("apply", "--plan", "saved.plan")["rule"] == "stale-plan"

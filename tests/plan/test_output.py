@@ -97,6 +97,8 @@ def test_exit_codes(site):
     risky = site.ws.run("plan", "--detailed-exitcode", "--fail-on-risk", "--format", "json", code=1)
     assert risky.json["changes"][0]["risks"][0]["rule"] == "tool-added"
     assert "--fail-on-risk" in risky.err
+    assert (risky.json["diagnostics"][0]["rule"], risky.json["summary"]["errors"]) == ("risky-plan", 1)
+    assert not schema_findings("plan-output", risky.json)
     site.apply()
     site.ws.run("plan", "--detailed-exitcode", "--fail-on-risk", code=0)
     site.ws.run("apply", "--lock-timeout", "soon", code=64)

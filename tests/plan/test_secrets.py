@@ -86,6 +86,24 @@ def test_it_stays_hidden_when_its_item_is_renamed_in_the_store(site):
     assert_hidden(site, OLD)
 
 
+def test_it_stays_hidden_when_items_trade_names_in_the_store(site):
+    site.deploy(team("writer", "${KEY}"), env=OLD)
+    runtime = team("writer", "planted-old")["runtime"]
+    first, second = runtime["builtin"]["topology"]["sub_agents"]
+    first["name"], second["name"] = second["name"], first["name"]
+    site.hotfix("support", runtime=runtime)
+    assert_hidden(site, OLD)
+
+
+def test_import_learns_of_it_from_the_sources_when_the_ledger_is_gone(ws, gateway):
+    site = Site(ws, gateway.url, gateway=gateway)
+    site.configure(secrets=["KEY"])
+    site.deploy(builtin_agent(system_prompt="Use ${KEY}."), env=OLD)
+    (ws.root / ".agentcfg" / "ledger.db").unlink()
+    ws.run("import", "copy", code=0)
+    assert "planted" not in (ws.root / "copy" / "agents" / "support.yaml").read_text()
+
+
 def test_it_stays_hidden_while_its_value_is_still_there(site):
     site.deploy(builtin_agent(system_prompt="${KEY}"), env=OLD)
     site.deploy(builtin_agent(system_prompt="planted-old"))

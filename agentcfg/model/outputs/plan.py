@@ -1,10 +1,11 @@
 """What `plan`, `apply` and `history` print, and what `plan --out` saves."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 from agentcfg.model.objects import Action, Kind
+from agentcfg.model.outputs.validate import DiagnosticOutput
 
 
 class ObjectName(TypedDict):
@@ -51,16 +52,21 @@ class WriteOutput(ObjectAction):
 
 
 class PlanSummary(TypedDict):
-    """How many objects each action has."""
+    """How many objects each action has. `errors` and `warnings` come with `diagnostics`."""
 
     create: int
     update: int
     delete: int
     unchanged: int
+    errors: NotRequired[int]
+    warnings: NotRequired[int]
 
 
 class PlanOutput(TypedDict):
-    """What an apply would do. `held_back` tells of changes that it must leave out."""
+    """What an apply would do. `held_back` tells of changes that it must leave out.
+
+    `diagnostics` is present when `--fail-on-risk` fails the plan.
+    """
 
     format_version: Literal[1]
     plan_id: str
@@ -75,6 +81,7 @@ class PlanOutput(TypedDict):
     writes: list[WriteOutput]
     held_back: list[str]
     notices: list[str]
+    diagnostics: NotRequired[list[DiagnosticOutput]]
 
 
 class ApplyOutput(PlanOutput):

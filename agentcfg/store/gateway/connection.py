@@ -69,7 +69,11 @@ def open_client(address: Address, environment: Environment) -> tuple[httpx.Clien
     headers, credentials = _headers(address, settings, environment)
     url = httpx.URL(address.base)
     # Loading the authorities is slow, and plain HTTP needs none.
-    tls = tls_context(settings, environment) if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls = (
+        tls_context(settings, environment)
+        if url.scheme == "https"
+        else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    )
     try:
         client = httpx.Client(
             headers=headers,
@@ -77,7 +81,7 @@ def open_client(address: Address, environment: Environment) -> tuple[httpx.Clien
             timeout=timeout_seconds(environment),
             limits=httpx.Limits(keepalive_expiry=60),
             follow_redirects=False,
-            trust_env=not _is_local(url.host),
+            trust_env=not is_local(url.host),
         )
     except (ImportError, ValueError, httpx.InvalidURL):
         raise _bad_setting(
@@ -91,7 +95,7 @@ def _settings(environment: Environment) -> GatewaySettings:
     return environment.settings.gateway or GatewaySettings.model_validate({})
 
 
-def _is_local(host: str) -> bool:
+def is_local(host: str) -> bool:
     """A proxy can't reach our loopback, and should not see its credentials."""
     try:
         return ip_address(host).is_loopback

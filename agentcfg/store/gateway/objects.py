@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from typing import Any
 
 from agentcfg.errors import StoreError
 from agentcfg.model.base import Wire
@@ -68,11 +69,24 @@ def fetch(client: AdminClient, key: Key) -> Stored | None:
         if (recovery := client.repeat("POST", f"{_path(key)}/recover")).status != 200:
             raise client.unexpected(recovery, [answer.body])
         answer = client.get(_path(key))
-    if answer.is_absence:
+    if answer.is_absence or (answer.status == 404 and answer.error and not _is_listed(client, key)):
         return None
     if answer.status != 200 or answer.body is None or not is_view(answer.body):
         raise client.unexpected(answer)
     return from_view(key.kind, answer.body)
+
+
+def items_of(client: AdminClient, answer: Answer) -> list[dict[str, Any]]:
+    """The objects of a list. Any other answer is an error, never an empty list."""
+    items = answer.body.get("items") if answer.status == 200 and answer.body else None
+    if not isinstance(items, list) or not all(map(is_view, items)):
+        raise client.unexpected(answer)
+    return items
+
+
+def _is_listed(client: AdminClient, key: Key) -> bool:
+    """Settles a 404 in words that we don't know, which may be another build's or a proxy's."""
+    return any(view["id"] == key.id for view in items_of(client, client.get(PATHS[key.kind])))
 
 
 def carry_out(client: AdminClient, attempt: Attempt) -> None:

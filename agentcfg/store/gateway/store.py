@@ -8,14 +8,14 @@ from typing import Any
 from agentcfg.errors import AgentcfgError, RefusedError
 from agentcfg.model.desired import Environment
 from agentcfg.model.objects import Key
-from agentcfg.store.gateway.client import AdminClient, Answer, NoAnswerError, segment
+from agentcfg.store.gateway.client import AdminClient, NoAnswerError, segment
 from agentcfg.store.gateway.connection import parse_address
 from agentcfg.store.gateway.interrupts import Interrupts
-from agentcfg.store.gateway.objects import PATHS, Attempt, carry_out
+from agentcfg.store.gateway.objects import PATHS, Attempt, carry_out, items_of
 from agentcfg.store.gateway.report import failure_report
 from agentcfg.store.gateway.undo import Undo
 from agentcfg.store.gateway.versions import V0_4, V0_5, Version, manifest_version, version_notices
-from agentcfg.store.gateway.views import from_view, is_view
+from agentcfg.store.gateway.views import from_view
 from agentcfg.store.protocol import Existing, Stored, Write
 from agentcfg.text import series
 
@@ -57,7 +57,7 @@ class GatewayStore:
 
     def read(self) -> Existing:
         """Everything, in eight requests however many agents there are."""
-        agents = self._items(self._client.get(PATHS["agent"]))
+        agents = items_of(self._client, self._client.get(PATHS["agent"]))
         version, routes = self._read_routes()
         stored = [from_view("agent", view) for view in agents]
         stored += [from_view("agent_route", view) for view in routes]
@@ -81,7 +81,7 @@ class GatewayStore:
         routes = self._client.get(PATHS["agent_route"])
         if version is None and routes.status == 404 and routes.error == "agent not found":
             return V0_4, []  # it takes `routes` for an agent's id
-        return version or V0_5, self._items(routes)
+        return version or V0_5, items_of(self._client, routes)
 
     def _read_inventory(self) -> tuple[dict[str, frozenset[str]], list[str]]:
         """Three of these lists hold secrets, so a proxy may well close them. Only their ids are kept."""
@@ -93,14 +93,8 @@ class GatewayStore:
             elif answer.status == 200 and answer.body == {"items": None}:
                 inventory[section] = frozenset[str]()
             else:
-                inventory[section] = frozenset(item["id"] for item in self._items(answer))
+                inventory[section] = frozenset(item["id"] for item in items_of(self._client, answer))
         return inventory, gaps
-
-    def _items(self, answer: Answer) -> list[dict[str, Any]]:
-        items = answer.body.get("items") if answer.status == 200 and answer.body else None
-        if not isinstance(items, list) or not all(map(is_view, items)):
-            raise self._client.unexpected(answer)
-        return items
 
     def tool_names(self, service_id: str) -> frozenset[str] | None:
         """The first page of an MCP service's tools, or None if it fails. This may start the service."""

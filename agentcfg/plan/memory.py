@@ -1,0 +1,47 @@
+"""Whether a gateway's ledger can be relied on. Unlike a SQL store, a gateway does not bring its own."""
+
+from agentcfg.errors import RefusedError
+from agentcfg.model.desired import Environment
+from agentcfg.plan.gates import has_gates
+from agentcfg.plan.scope import Scope
+from agentcfg.store.connect import leads_to_gateway, ledger_identity
+from agentcfg.store.protocol import Store
+from agentcfg.text import quote
+
+_RULE = "ledger-required"
+
+
+def ledger_fault(scope: Scope, store: Store, *, gated: bool) -> RefusedError | None:
+    """Why an apply must not use the ledger that the environment gives it."""
+    if store.transactional:
+        return None
+    environment = scope.desired.environment
+    settings = environment.settings
+    if other := _with_other_ledger(environment, store):
+        return RefusedError(
+            f"environment {quote(other.name)} has the same gateway with another `ledger`, "
+            "so its gates and ownership would not hold",
+            hint=f"use --env {other.name}, or give both environments the same `ledger`",
+            rule=_RULE,
+        )
+    if settings.ledger or not (gated or (scope.prunes and not settings.manage)):
+        return None
+    relies = "`approval`" if gated else "`prune` without `manage`"
+    return RefusedError(
+        f"{relies} relies on a ledger that outlives this machine, and `ledger` is not set",
+        hint="set `ledger` or pass --ledger: a postgresql:// URL, or a path that is kept between runs",
+        rule=_RULE,
+    )
+
+
+def _with_other_ledger(environment: Environment, store: Store) -> Environment | None:
+    """An environment whose gates this one would pass by. Only its ledger knows those that left the file."""
+    for other in environment.declared():
+        matters = has_gates(other.settings) or (other.settings.ledger and not environment.settings.ledger)
+        if (
+            matters
+            and leads_to_gateway(other, store.identity)
+            and ledger_identity(other) != ledger_identity(environment)
+        ):
+            return other
+    return None
