@@ -8,7 +8,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from agentcfg.errors import AgentcfgError, AgentExistsError, AgentNotFoundError, RefusedError, UsageError
+from agentcfg.errors import (
+    AgentcfgError,
+    AgentExistsError,
+    AgentNotFoundError,
+    InvalidAgentError,
+    RefusedError,
+    UsageError,
+)
 from agentcfg.manager.checks import checked_agent, given_creation_time, refuse_conflicts, stored_value
 from agentcfg.manager.snapshot import Listener, Publisher, Snapshot
 from agentcfg.manager.watch import Watch
@@ -66,7 +73,11 @@ class Manager:
     def update(self, agent_id: str, agent: Definition) -> Agent:
         """Replace an agent whole. Its id and `created_at` stay, whatever the new definition says."""
         key = _key(agent_id)
-        value = checked_agent({**_data(agent), "id": key.id}, self._factories)
+        try:
+            value = checked_agent({**_data(agent), "id": key.id}, self._factories)
+        except InvalidAgentError:
+            _find(self._store.read(), key)  # as on a gateway, an unknown id is the first fault
+            raise
 
         def allow(existing: Existing) -> None:
             _find(existing, key)
@@ -112,8 +123,10 @@ class Manager:
         """The agent in the snapshot that owns this LLM or MCP route, if exactly one does."""
         return self.snapshot().resolve_agent_id(route_id)
 
-    def add_listener(self, listener: Listener) -> Callable[[], None]:
-        """Call `listener` for each later snapshot. Returns the function that removes it."""
+    def add_listener(self, listener: Listener | None) -> Callable[[], None]:
+        """Call `listener` for each later snapshot. Returns the function that removes it. None is ignored."""
+        if listener is None:
+            return lambda: None
         return self._publisher.add(listener)
 
     def refresh(self) -> Snapshot:

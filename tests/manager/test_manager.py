@@ -215,3 +215,16 @@ def test_threads_share_one_manager(sql_store):
 
         assert all(pool.map(work, range(24)))
         assert sizes == [(count + 1, count) for count in range(25)]
+
+
+def test_an_unknown_id_is_the_first_fault_of_an_update(tmp_path):
+    with Manager(tmp_path / "agents.db") as manager, pytest.raises(AgentNotFoundError):
+        manager.update("nobody", {})
+
+
+def test_none_is_no_listener(tmp_path, caplog):
+    with Manager(tmp_path / "agents.db") as manager:
+        remove = manager.add_listener(None)
+        manager.refresh()
+        remove()
+    assert caplog.records == []
