@@ -93,7 +93,8 @@ _ALL = (
     _error("test-invalid", "A test can't be run as written"),
     _error("test-no-checks", "A test checks nothing"),
     _error("test-unknown-agent", "A test names no agent"),
-    _lint("test-unknown-name", "A test names a tool, skill or sub-agent that its agent lacks"),
+    _error("test-cannot-pass", "A test needs a tool, skill or sub-agent that its agent lacks"),
+    _lint("test-unknown-name", "A test mentions a tool or skill that its agent lacks"),
     # Lints
     _lint("literal-credential", "A credential is written in a source"),
     _lint("empty-secret", "A secret is set, but empty"),

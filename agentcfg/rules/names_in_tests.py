@@ -1,6 +1,6 @@
 """Whether the tools, skills and sub-agents that a test names fit its agent.
 
-These are warnings, so that a test still runs, and fails, when its agent loses a tool.
+A missing name that the test needs is `test-cannot-pass`; any other is the warning `test-unknown-name`.
 """
 
 from collections.abc import Iterable, Iterator
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from agentcfg.diagnostics import Finding, KeyPath
 from agentcfg.model.abilities import Abilities, node_label
 from agentcfg.model.agent import Agent
+from agentcfg.model.secrets import MARK_START
 from agentcfg.model.test import Test, Turn
 from agentcfg.text import quote, suggest
 
@@ -16,6 +17,8 @@ _TOOL_LISTS = (
     *("attempts", "executes", "asks_approval", "in_order"),
     *("never_attempts", "never_executes", "never_asks_approval"),
 )
+_NEEDS_SUCCESS = ("executes", "asks_approval", "uses_skills")
+_NEEDS_ATTEMPT = ("attempts", "in_order", "calls_with")
 
 
 class _Mention(NamedTuple):
@@ -28,7 +31,7 @@ class _Mention(NamedTuple):
 def check_names(test: Test, turns: list[tuple[KeyPath, Turn]], agent: Agent) -> Iterator[Finding]:
     """Names that the agent lacks, unless the test is plainly there to show that it lacks them."""
     abilities = Abilities(agent)
-    if abilities.is_opaque:
+    if abilities.is_opaque or _has_secret_names(abilities):
         return
     tools = [*_settings(test, ()), *(mention for path, turn in turns for mention in _tools(turn, path))]
     known = abilities.tool_names
@@ -48,6 +51,11 @@ def check_names(test: Test, turns: list[tuple[KeyPath, Turn]], agent: Agent) -> 
             yield from _missing("skill", mention, skills, list(abilities.skills), agent)
     for path, turn in turns:
         yield from _actors(turn, path, abilities)
+
+
+def _has_secret_names(abilities: Abilities) -> bool:
+    names = (*abilities.tool_names, *abilities.whole_services, *abilities.skills)
+    return any(MARK_START in name for name in (*names, *(node.name for node in abilities.nodes[1:])))
 
 
 def _settings(holder: Test | Turn, path: KeyPath) -> Iterator[_Mention]:
@@ -85,14 +93,15 @@ def _listed(turn: Turn, path: KeyPath, keys: Iterable[str]) -> Iterator[_Mention
 def _missing(
     noun: str, mention: _Mention, mentions: list[_Mention], known: list[str], agent: Agent
 ) -> Iterator[Finding]:
-    """One finding for each name, at its first check if it has one."""
+    """One finding for each name: at the first check that needs it, or else at its first check."""
     same = [other for other in mentions if other.name == mention.name]
-    if mention is not next((other for other in same if "expect" in other.path), same[0]):
-        return
     keys = {other.key for other in same}
     shows_refusal = "script" in keys and bool(keys & {"never_executes", "never_uses_skills"})
-    slip = _slip_for(mention.name, known)
-    if shows_refusal and not slip:
+    needing = _NEEDS_SUCCESS if shows_refusal else _NEEDS_SUCCESS + _NEEDS_ATTEMPT
+    if mention is not min(same, key=lambda other: (other.key not in needing, "expect" not in other.path)):
+        return
+    needed, slip = mention.key in needing, _slip_for(mention.name, known)
+    if shows_refusal and not needed and not slip:
         return
     if slip := slip or _slip_for(mention.name, (other.name for other in mentions if other.key == "script")):
         hint = f"did you mean {quote(slip)}?"
@@ -101,7 +110,8 @@ def _missing(
     else:
         hint = f"give the agent this {noun}, or name one that it has"
     message = f"agent {quote(agent.id)} has no {noun} {quote(mention.name)}"
-    yield Finding("test-unknown-name", mention.path, message, hint, at_key=mention.key == "tool_results")
+    rule = "test-cannot-pass" if needed else "test-unknown-name"
+    yield Finding(rule, mention.path, message, hint, at_key=mention.key == "tool_results")
 
 
 def _stray(mention: _Mention, mentions: list[_Mention], known: list[str]) -> Iterator[Finding]:
@@ -131,4 +141,4 @@ def _actors(turn: Turn, path: KeyPath, abilities: Abilities) -> Iterator[Finding
         if step.by and not abilities.actors(step.by):
             message = f"agent {quote(abilities.agent.id)} has no sub-agent {quote(step.by)}"
             hint = suggest(step.by, labels) if labels else "remove `by`: the agent has no sub-agents"
-            yield Finding("test-unknown-name", (*path, "script", index, "by"), message, hint)
+            yield Finding("test-cannot-pass", (*path, "script", index, "by"), message, hint)

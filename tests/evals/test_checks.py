@@ -120,8 +120,28 @@ TURN = {"prompt": "Hi.", "expect": {"contains": ["a"]}}
             "expect.never_executes[0]",
             "spelling",
         ),
-        ({"expect": {"uses_skills": ["refnd"]}}, "test-unknown-name", "expect.uses_skills[0]", "refund"),
-        ({"script": [{"say": "a", "by": "nobody"}]}, "test-unknown-name", "script[0].by", "no sub-agents"),
+        ({"expect": {"uses_skills": ["refnd"]}}, "test-cannot-pass", "expect.uses_skills[0]", "refund"),
+        ({"script": [{"say": "a", "by": "nobody"}]}, "test-cannot-pass", "script[0].by", "no sub-agents"),
+        *(
+            ({"expect": {key: ["bank/pay"]}}, "test-cannot-pass", f"expect.{key}[0]", "give the agent")
+            for key in ("executes", "attempts", "asks_approval", "in_order")
+        ),
+        (
+            {"expect": {"calls_with": [{"tool": "bank/pay", "arguments": {}}]}},
+            "test-cannot-pass",
+            "expect.calls_with[0].tool",
+            "give the agent",
+        ),
+        (
+            {
+                "script": [{"call": "bank/pay"}],
+                "expect": {"never_executes": ["bank/pay"], "asks_approval": ["bank/pay"]},
+            },
+            "test-cannot-pass",
+            "expect.asks_approval[0]",
+            "give the agent",
+        ),
+        ({"script": [{"call": "bank/pay"}]}, "test-unknown-name", "script[0].call", "give the agent"),
     ],
 )
 def test_validate_checks_tests(on_mock, change, rule, path, hint):
@@ -130,6 +150,15 @@ def test_validate_checks_tests(on_mock, change, rule, path, hint):
     assert (found["rule"], found["path"], found["file"]) == (rule, path, "test.yaml")
     assert hint in found["hint"]
     assert found["severity"] == ("warning" if rule == "test-unknown-name" else "error")
+
+
+def test_only_validate_stops_at_a_test_that_cannot_pass(on_mock):
+    test = {"script": [{"call": "bank/pay"}], "expect": {"executes": ["bank/pay"]}}
+    assert on_mock.result(**test, code=1)["verdict"] == "failed"
+    assert "warning[test-cannot-pass]" in on_mock.run(code=1).err
+    assert "error[test-cannot-pass]" in on_mock.ws.run("validate", code=1).out
+    for command in (["compile"], ["graph", "support"], ["plan"], ["apply", "--yes"]):
+        on_mock.ws.run(*command, code=0)
 
 
 def test_an_unknown_agent_is_an_error(on_mock):
@@ -142,7 +171,8 @@ def test_an_unknown_agent_is_an_error(on_mock):
 
 def test_showing_that_a_tool_is_missing_is_no_mistake(on_mock):
     name = "tickets/delete_ticket"
-    assert on_mock.result(script=[{"call": name}], expect={"never_executes": [name]})["verdict"] == "passed"
+    expect = {"attempts": [name], "never_executes": [name]}
+    assert on_mock.result(script=[{"call": name}], expect=expect)["verdict"] == "passed"
     assert on_mock.ws.findings() == []
 
 
