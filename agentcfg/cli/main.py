@@ -23,6 +23,9 @@ COMMANDS = (
 )
 """Each is the `command` of the module `agentcfg.cli.<name>_command`."""
 
+# Made beforehand, since there is no room for it until the failed work has been let go.
+_OUT_OF_MEMORY = AgentcfgError("out of memory", hint="give the process more memory", rule="system-error")
+
 
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -67,8 +70,7 @@ def main(arguments: Sequence[str]) -> int:
     except (click.Abort, KeyboardInterrupt):
         failure = AgentcfgError("interrupted", rule="interrupted")
     except MemoryError:
-        hint = "give the process more memory, or split very large files"
-        failure = AgentcfgError("out of memory", hint=hint, rule="system-error")
+        failure = _OUT_OF_MEMORY
     except OSError as error:
         subject = f"{error.filename}: " if error.filename else ""
         failure = AgentcfgError(f"{subject}{error.strerror or error}", rule="system-error")

@@ -10,7 +10,7 @@ from agentcfg.compiler.unit import SCHEMAS, Unit
 from agentcfg.compose.entries import Entry, duplicate_id
 from agentcfg.compose.variables import Expanded, expand
 from agentcfg.diagnostics import Finding
-from agentcfg.model.agent import Agent
+from agentcfg.model.agent import Agent, Runtime
 from agentcfg.model.base import Wire
 from agentcfg.model.objects import Key, Kind, Managed
 from agentcfg.rules.catalog import RULES
@@ -20,6 +20,7 @@ from agentcfg.schema.check import decode, rests_on
 from agentcfg.text import quote
 
 _KINDS: dict[str, Kind] = {"Agent": "agent", "AgentRoute": "agent_route"}
+_NO_RUNTIME = Runtime.model_construct()
 
 
 @dataclass(slots=True)
@@ -40,7 +41,9 @@ class Built:
 class Build:
     """The objects of one environment. What is wrong with them goes to the report."""
 
-    def __init__(self, sources: Sources, environment: str) -> None:
+    def __init__(self, sources: Sources, environment: str, *, outline: bool = False) -> None:
+        """With `outline`, agents lose their runtime, which is most of their memory, once it is checked."""
+        self._outline = outline
         self.sources, self.environment = sources, environment
         self.report: Report = sources.report
         self.objects: dict[Key, Built] = {}
@@ -103,6 +106,8 @@ class Build:
             self.report.add([duplicate_id(str(key), unit.entry, self.objects[key].unit.entry)])
         else:
             sound = not checked.unknown and not any(RULES[finding.rule].fixed for finding in findings)
+            if self._outline and isinstance(value, Agent):
+                value = value.model_copy(update={"runtime": _NO_RUNTIME})
             self.objects[key] = Built(unit, value, value, sound)
 
     def _check_template(self, template: Entry) -> None:

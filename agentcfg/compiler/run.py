@@ -41,8 +41,9 @@ def validate_sources(options: Options) -> Validation:
     sources = Sources(project)
     sources.require_objects()
     kinds: dict[object, str] = {}
+    outline = not any(entry.kind in ("Policy", "Test") for entry in sources.shelf.entries)
     for name in names:
-        build = Build(sources, name)
+        build = Build(sources, name, outline=outline)
         _policies_and_tests(build)
         kinds |= {build.objects[key].unit.entry: key.kind for key in _selected(build)}
     counts = Counter(kinds.values())

@@ -34,7 +34,10 @@ def check_object(
     checked: Checked = decode(SCHEMA_NAMES[kind], MODELS[kind], data, unknown)
     value = checked.value
     if isinstance(value, Agent):
-        checked.add(_agent_findings(Subject(value, checked.data, resolve_nodes(value), factories)), secret)
+        nodes = resolve_nodes(value)
+        checked.add(_agent_findings(Subject(value, checked.data, nodes, factories)), secret)
+        for node in nodes:  # a cycle would keep the whole model alive until the collector runs
+            node.parent = None
     elif value is not None:
         checked.add(routes.route(value, checked.data), secret)
     return checked

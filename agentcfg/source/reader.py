@@ -14,6 +14,7 @@ from agentcfg.source.builder import Builder, Problem
 from agentcfg.source.events import NextEvent, SourceError, parse
 from agentcfg.source.files import load_text, unify_lines
 from agentcfg.source.ignores import MARKER, Ignores, find_ignores
+from agentcfg.source.lines import Lines
 from agentcfg.source.snippets import Snippets, bare_keys
 from agentcfg.source.spans import Positions, Span
 from agentcfg.source.syntax import check_json, explain_yaml_error
@@ -145,7 +146,7 @@ def read_text(text: str, name: str, *, pure: bool = False) -> SourceFile:
 
 def _entries_without_values(source: SourceFile) -> Iterator[Diagnostic]:
     """YAML reads `{A=b}` as a key with a null, which would drop the entry without a word."""
-    positions, lines = source.positions, source.text.split("\n")
+    positions, lines = source.positions, Lines(source.text)
     for row in positions.mappings():
         maps = (value for key, value in Span(positions, row).pairs() if key.text in _FREE_MAPS)
         for key in (key for mapping in maps for key in bare_keys(mapping, lines)):

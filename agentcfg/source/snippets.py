@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 
 from agentcfg.model.credentials import CREDENTIAL_NAME, TOKEN, holds_token
+from agentcfg.source.lines import Lines
 from agentcfg.source.spans import Positions, Span
 from agentcfg.text import star_url_credentials
 
@@ -33,7 +34,7 @@ class Snippets:
     """The lines of one file. `positions` is None if the file could not be parsed."""
 
     def __init__(self, text: str, positions: Positions | None) -> None:
-        self._lines = text.split("\n")
+        self._lines = Lines(text)
         self._safe: dict[int, str] = {}
         # Without a tree there is no telling which line is private, so no value of such a file is shown.
         self._hide_all = positions is None and (
@@ -52,7 +53,7 @@ class Snippets:
     def line(self, number: int) -> str:
         """The line of this number, counted from 0."""
         if number not in self._safe:
-            line = self._lines[number] if number < len(self._lines) else ""
+            line = self._lines[number]
             ranges = self._hidden.get(number, [])
             if self._hide_all and (key := _LEADING_KEY.match(line := line[:_LONGEST_SEARCH])):
                 ranges = [(key.end(), None)]
@@ -70,7 +71,7 @@ def _starred(line: str, ranges: list[tuple[int, int | None]]) -> str:
     return "".join((*pieces, line[done:]))
 
 
-def bare_keys(mapping: Span, lines: Sequence[str]) -> Iterator[Span]:
+def bare_keys(mapping: Span, lines: Lines) -> Iterator[Span]:
     """Keys without a colon. In `{A: b,c}` and `{A=b}` they are values, or parts of one."""
     for key, value in mapping.pairs():
         line, column = key.end

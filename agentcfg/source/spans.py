@@ -50,7 +50,8 @@ class Positions:
         for event in iter(next_event, None):
             kind, row = type(event), len(texts)
             if kind is ScalarEvent:
-                texts.append(intern(event.value) if len(event.value) < _SHORT else event.value)
+                event.value = text = intern(event.value)  # so the data shares repeated text too
+                texts.append(text)
             elif kind is MappingStartEvent or kind is SequenceStartEvent:
                 open_rows.append(row)
                 texts.append(None)
