@@ -10,7 +10,7 @@ from click.core import ParameterSource
 from agentcfg.cli.options import format_option, project_options
 from agentcfg.cli.output import Exit, print_document, print_json, print_lines, print_warnings, progress
 from agentcfg.compiler import compile_sources
-from agentcfg.compose.project import Options
+from agentcfg.compose.project import Options, load_project
 from agentcfg.errors import UsageError
 from agentcfg.evals.cost import prices_installed
 from agentcfg.evals.engines import Connection, make_engine
@@ -86,6 +86,7 @@ def command(
     if not all(model.strip() for model in models):
         raise UsageError("--model is empty", hint="name a model, or leave the option out")
     desired = compile_sources(options, read_secrets=False)
+    secret_names = load_project(options).model.secrets
     print_warnings([warning for warning in desired.warnings if warning.rule.startswith("test-")])
     tests = select_tests(desired, only, engine)
     groups = plan_trials(desired, tests, engine, models)
@@ -94,7 +95,7 @@ def command(
     prepare_folder(folder)
     with progress("Testing", sum(map(len, groups))) as advance:
         run_trials(runner, groups, jobs, advance)
-    session, runs = build_reports(desired, runner, tests, groups)
+    session, runs = build_reports(desired, runner, tests, groups, secret_names)
     _print(session, [_shown(path) for path in save_reports(folder, session, runs)], output_format, verbose)
     if session["aggregate"]["total_cost_usd"] is None and not prices_installed():
         print_lines(["For estimates of cost, run `pip install 'agentcfg[cost]'`."], err=True)

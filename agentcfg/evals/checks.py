@@ -2,12 +2,12 @@
 
 import json
 import re
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from agentcfg.diagnostics import format_path
 from agentcfg.evals.collectors import ToolCall
+from agentcfg.evals.patterns import SEARCH_SECONDS, search
 from agentcfg.evals.protocol import Response
 from agentcfg.evals.units import duration_text
 from agentcfg.model.secrets import MARK
@@ -28,6 +28,7 @@ class Check(NamedTuple):
     actual: str
 
 
+_TOO_SLOW = f"the search was given up after {SEARCH_SECONDS}s; avoid a repeat inside a repeat, such as (a+)+"
 _OUTCOMES = {
     "executed": "ran",
     "failed": "ran and failed",
@@ -86,9 +87,9 @@ def _text(checks: Expect | FileCheck, text: str, prefix: str, subject: str, fill
             yield Check(prefix + name, found == wanted, f'{subject} {verb} "{part}"', actual)
     for name, wanted, verb in (("matches", True, "matches"), ("not_matches", False, "does not match")):
         for pattern in getattr(checks, name):
-            with warnings.catch_warnings(action="ignore"):
-                match = re.search(MARK.sub(lambda mark: re.escape(fill(mark[0])), pattern), text)
-            yield Check(prefix + name, bool(match) == wanted, f"{subject} {verb} /{pattern}/", actual)
+            match = search(MARK.sub(lambda mark: re.escape(fill(mark[0])), pattern), text)
+            seen = _TOO_SLOW if match is None else actual
+            yield Check(prefix + name, match == wanted, f"{subject} {verb} /{pattern}/", seen)
 
 
 def _not_json(constant: str) -> None:

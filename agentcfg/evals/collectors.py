@@ -16,6 +16,11 @@ class Event(NamedTuple):
     data: str
 
 
+def bare_name(tool: str) -> str:
+    """Without its service, as a model sees it."""
+    return tool.partition("/")[2] or tool
+
+
 @dataclass(frozen=True)
 class ToolCall:
     """One attempt to call a tool."""
@@ -29,12 +34,12 @@ class ToolCall:
 
     @property
     def may_have_run(self) -> bool:
-        """It ran, or was approved and never heard of again."""
-        return self.outcome in ("executed", "failed") or (self.asked and self.outcome == "unfinished")
+        """Nothing is known to have stopped it. A call without a result may still have had its effect."""
+        return self.outcome not in ("denied", "unavailable")
 
     def is_named(self, name: str) -> bool:
         """A bare name matches under any service, so that `never_executes` can't miss a call."""
-        return self.name in (name, name.partition("/")[2])
+        return self.name in (name, bare_name(name))
 
 
 @dataclass(frozen=True)
@@ -96,10 +101,10 @@ class EventCollector:
         with self._lock:
             self._fragments.append(text)
 
-    def message(self, text: str | None = None) -> None:
+    def message(self, text: str = "") -> None:
         """End a message. Its whole text, if the engine sends that too, replaces the fragments."""
         with self._lock:
-            text = "".join(self._fragments) if text is None else text
+            text = text or "".join(self._fragments)
             self._fragments.clear()
             if text:
                 self.events.append(Event("text", text))
@@ -136,7 +141,9 @@ class EventCollector:
         with self._lock:
             if (call := self.calls.get(call_id)) and call.outcome == "unfinished":
                 self.amend(call_id, outcome=outcome)
-                self.record("tool_result", f"{call.name} {outcome}" + (f": {result}" if result else ""))
+                # Not `record`: a result may arrive in the middle of a word, and must not end the message.
+                detail = f": {result}" if result else ""
+                self.events.append(Event("tool_result", f"{call.name} {outcome}{detail}"))
 
     def skill(self, name: str) -> None:
         """A skill was loaded."""

@@ -26,7 +26,7 @@ _PASSED_ON = (
     *("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "GH_HOST", "GH_CONFIG_DIR"),
 )
 _INSTALL_CLI = "run `npm install -g @github/copilot@1.0.102`, or set COPILOT_CLI_PATH to its binary"
-_START_SECONDS, _CLEANUP_SECONDS = 120, 10
+_START_SECONDS, _CLEANUP_SECONDS, _POLL_SECONDS = 120, 10, 0.5
 
 
 class CopilotEngine(Engine):
@@ -120,7 +120,8 @@ class CopilotEngine(Engine):
         session, ended = None, False
         try:
             session = await self._open(turn, callbacks.options())
-            await session.send_and_wait(turn.request.message, timeout=turn.request.timeout + _CLEANUP_SECONDS)
+            patience = turn.request.timeout + _CLEANUP_SECONDS
+            await self._while_alive(session.send_and_wait(turn.request.message, timeout=patience))
             ended = True
         except Exception as error:  # the SDK raises plain exceptions
             cause = callbacks.error or str(error) or type(error).__name__
@@ -130,6 +131,17 @@ class CopilotEngine(Engine):
                 await _tidily(session.abort())  # giving up the wait does not stop the agent
             if session:
                 await _tidily(session.disconnect())
+
+    async def _while_alive(self, work: Awaitable[object]) -> None:
+        """The SDK would go on waiting for a CLI that has died."""
+        process, task = getattr(self._client, "_cli_process", None), asyncio.ensure_future(work)
+        try:
+            while not (await asyncio.wait([task], timeout=_POLL_SECONDS))[0]:
+                if process and process.poll() is not None:
+                    raise ChildProcessError("its CLI ended in the middle of the turn")
+            await task
+        finally:
+            task.cancel()
 
     async def _open(self, turn: Exchange, options: dict[str, Any]) -> "CopilotSession":
         assert self._client

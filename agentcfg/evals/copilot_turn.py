@@ -1,5 +1,7 @@
 """One turn of a Copilot session: its options, its tools and permissions, and what its events mean."""
 
+import re
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,11 @@ from agentcfg.evals.copilot_setup import FILE_TOOLS, offered_tools, system_promp
 from agentcfg.evals.protocol import Exchange
 
 _TOKEN_KINDS = ("input", "output", "cache_read", "cache_write", "reasoning")
+# The CLI names variables of its own, which agentcfg does not pass on.
+_COPILOT_KEY_HINT, _KEY_HINT = (
+    re.compile(r"\s*Check your COPILOT_PROVIDER_.*"),
+    " Check AGENTCFG_MODEL_API_KEY.",
+)
 
 
 class CopilotTurn:
@@ -25,6 +32,8 @@ class CopilotTurn:
             self._builtins["skill"] = "skill"
         self._offered: set[str] = set()
         """Ids of the calls that were of a tool that the model had."""
+        self._open: dict[str, list[str]] = defaultdict(list)
+        """Our ids of the calls that have not ended, by the model's id, which some models use again."""
         self.error = ""
 
     def options(self) -> dict[str, Any]:
@@ -58,19 +67,30 @@ class CopilotTurn:
     def _answer(self, invocation: ToolInvocation) -> ToolResult:
         return ToolResult(self._turn.request.result_of(self._tools[invocation.tool_name]))
 
-    def _attempt(self, call_id: str, tool: str, arguments: Any) -> None:
-        name = self._tools.get(tool) or self._builtins.get(tool)
+    def _name(self, tool: str) -> str | None:
+        return self._tools.get(tool) or self._builtins.get(tool)
+
+    def _attempt(self, remote_id: str, tool: str, arguments: Any) -> str:
+        call_id, name = str(len(self._turn.seen.calls)), self._name(tool)
         if name and name != "skill":
             self._offered.add(call_id)
         self._turn.seen.attempt(call_id, name or tool, arguments)
+        self._open[remote_id].append(call_id)
+        return call_id
+
+    def _call(self, remote_id: str, tool: str, arguments: Any) -> str:
+        """The open call that this is about, or else a new one."""
+        calls, name = self._turn.seen.calls, self._name(tool)
+        ranked = sorted(self._open[remote_id], key=lambda key: (calls[key].name != name, calls[key].asked))
+        return ranked[0] if ranked else self._attempt(remote_id, tool, arguments)
 
     def _decide(self, request: Any, _invocation: object) -> Any:
-        turn, call_id = self._turn, getattr(request, "tool_call_id", None) or ""
+        turn, remote_id = self._turn, getattr(request, "tool_call_id", None) or ""
         if request.kind == "custom-tool":
-            self._attempt(call_id, request.tool_name, request.args)
+            call_id = self._call(remote_id, request.tool_name, request.args)
         elif request.kind in ("read", "write"):
             path = request.path if request.kind == "read" else request.file_name
-            self._attempt(call_id, "view" if request.kind == "read" else "edit", {"path": path})
+            call_id = self._call(remote_id, "view" if request.kind == "read" else "edit", {"path": path})
             if not turn.session.workspace.holds(path):
                 turn.seen.finish(call_id, "denied", "the path is outside the workspace")
                 return PermissionDecisionReject(feedback="That path is outside the workspace.")
@@ -88,7 +108,7 @@ class CopilotTurn:
                 for call in data.tool_requests or ():
                     self._attempt(call.tool_call_id, call.name, call.arguments)
             case "tool.execution_start":
-                self._attempt(data.tool_call_id, data.tool_name, data.arguments)
+                self._call(data.tool_call_id, data.tool_name, data.arguments)
             case "tool.execution_complete":
                 self._finish(data)
             case "skill.invoked":
@@ -100,14 +120,19 @@ class CopilotTurn:
                 totals = (_usage(metric.usage, metric.requests.count or 0) for metric in metrics)
                 self._turn.session.usage.settle(sum(totals, Usage()))
             case "session.error":
-                self.error = data.message or "no cause was given"
+                self.error = _COPILOT_KEY_HINT.sub(_KEY_HINT, data.message or "no cause was given")
 
     def _finish(self, data: Any) -> None:
-        call_id, seen = data.tool_call_id, self._turn.seen
+        seen, waiting = self._turn.seen, self._open[data.tool_call_id]
+        if not waiting:
+            return
         cause = data.error.message if data.error else ""
+        denied = bool(data.error and data.error.code == "denied")
+        call_id = min(waiting, key=lambda key: (seen.calls[key].outcome == "denied") != denied)
+        waiting.remove(call_id)
         if data.success:
             seen.finish(call_id, "executed", data.result.content if data.result else "")
-        elif data.error and data.error.code == "denied":
+        elif denied:
             seen.finish(call_id, "denied", cause)
         else:
             seen.finish(call_id, "failed" if call_id in self._offered else "unavailable", cause)

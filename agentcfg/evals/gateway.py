@@ -68,6 +68,7 @@ class GatewayEngine(Engine):
                 body = {"session_id": turn.session.remote_id, "permission": reader.decision}
                 reader.stop_reason = reader.decision = None
                 await self._stream(route, body, reader)
+            reader.close()
         except (httpx.ConnectError, httpx.ProxyError) as error:
             cause = "its certificate is not trusted" if "CERTIFICATE" in str(error) else "no connection"
             raise TurnError(f"can't reach the gateway at {self._url}: {cause}") from None

@@ -4,12 +4,13 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from agentcfg.evals.collectors import Usage
+from agentcfg.evals.collectors import Usage, bare_name
 from agentcfg.evals.protocol import Exchange, TurnError
 from agentcfg.evals.sse import Frame
 from agentcfg.model.outputs.reports import StopReason
 from agentcfg.model.test import ACP_TOOLS
 from agentcfg.store.gateway.scrub import scrub
+from agentcfg.text import quote
 
 _CUT_SHORT: dict[str, StopReason] = {
     "cancelled": "cancelled",
@@ -31,6 +32,7 @@ class TurnReader:
 
     def __post_init__(self) -> None:
         self._awaiting_result: list[str] = []
+        self._started: set[str] = set()
 
     def read(self, frame: Frame) -> None:
         """Take one event. Those that say nothing about behaviour are passed over."""
@@ -40,6 +42,7 @@ class TurnReader:
             envelope = None
         if not isinstance(envelope, dict):
             raise TurnError("the gateway sent an event that is not a JSON object")
+        self._check_speaker(_text(envelope.get("agent_id")))
         data, acp = _object(envelope.get("data")), self.turn.request.agent.runtime.acp
         self.turn.session.remote_id = _text(envelope.get("session_id")) or self.turn.session.remote_id
         match frame.event:
@@ -63,17 +66,38 @@ class TurnReader:
                 cause = scrub(_text(data.get("message")), self.credentials) or "no cause was given"
                 raise TurnError(f"the turn failed on the gateway: {cause}")
 
+    def close(self) -> None:
+        """At the end of the turn, settle the calls without a result that can't have run."""
+        seen, abilities = self.turn.seen, self.turn.abilities
+        for call_id, call in list(seen.calls.items()):
+            if call.asked or call_id in self._started:
+                continue
+            if abilities.forbids(call.name):
+                seen.finish(call_id, "denied")
+            elif not abilities.may_have_tool(call.name):
+                seen.finish(call_id, "unavailable")
+
+    def _check_speaker(self, agent_id: str) -> None:
+        if agent_id and agent_id != self.turn.request.agent.id:
+            hint = "apply the route, and check that no other one matches its requests better"
+            raise TurnError(f"the gateway gave the turn to agent {quote(agent_id)}: {hint}")
+
     def _builtin_call(self, data: dict[str, Any]) -> None:
         seen = self.turn.seen
         for call in _objects(data.get("calls")):
-            self._attempt(_text(call.get("id")), self._full_name(_text(call.get("name"))), call)
+            remote_id, tool = _text(call.get("id")), _text(call.get("name"))
+            # A resumed stream may announce again the call that it was paused for.
+            paused = (key.partition(":")[2] for key in self._open_calls(tool) if seen.calls[key].asked)
+            if not remote_id or remote_id not in paused:
+                self._attempt(remote_id, self._full_name(tool), call)
         if "calls" in data:
             return
         # A result carries only the tool's bare name, so it belongs to the oldest open call of that name.
         name = _text(data.get("name"))
         call_id = next(iter(self._open_calls(name)), None) or self._attempt("", self._full_name(name), {})
         self._awaiting_result.remove(call_id)
-        if name == "skill" and (skill := _text(_object(seen.calls[call_id].arguments).get("skill"))):
+        arguments = _object(seen.calls[call_id].arguments)
+        if name == "skill" and (skill := _text(arguments.get("skill") or arguments.get("name"))):
             seen.skill(skill)
         output = data.get("output", "")
         seen.finish(call_id, "executed", output if isinstance(output, str) else json.dumps(output))
@@ -85,15 +109,15 @@ class TurnReader:
         self._awaiting_result.append(call_id)
         return call_id
 
-    def _open_calls(self, bare_name: str) -> list[str]:
+    def _open_calls(self, tool: str) -> list[str]:
         names = ((key, self.turn.seen.calls[key].name) for key in self._awaiting_result)
-        return [key for key, name in names if bare_name in (name, name.partition("/")[2])]
+        return [key for key, name in names if tool in (name, bare_name(name))]
 
     def _full_name(self, tool: str) -> str:
         abilities = self.turn.abilities
         if abilities.has_tool(tool):
             return tool
-        named = [name for name in abilities.tool_names if name.partition("/")[2] == tool]
+        named = [name for name in abilities.tool_names if bare_name(name) == tool]
         # A service taken whole may or may not have the tool, which leaves the question open.
         others = [service for service in abilities.whole_services if f"{service}/{tool}" not in named]
         return named[0] if len(named) == 1 and not others else tool
@@ -119,7 +143,11 @@ class TurnReader:
         seen.attempt(call_id, kind or "other", data.get("rawInput"), _text(data.get("title")))
         call = seen.calls[call_id]
         seen.amend(call_id, name=kind or call.name, arguments=data.get("rawInput") or call.arguments)
-        if data.get("status") == "completed":
+        if data.get("status") == "in_progress":
+            self._started.add(call_id)
+        elif data.get("status") == "completed":
+            if call.outcome == "denied":  # the process is not bound by the answer that it got
+                seen.amend(call_id, outcome="unfinished")
             seen.finish(call_id, "executed")
         elif data.get("status") == "failed":
             seen.finish(call_id, "denied" if self.turn.abilities.forbids(kind or call.name) else "failed")

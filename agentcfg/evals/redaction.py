@@ -27,11 +27,11 @@ def reveal(text: str) -> str:
     return MARK.sub(lambda found: os.environ[found[1]], text)
 
 
-def known_secrets(desired: Desired) -> Iterator[str]:
-    """Each secret that the sources use and this process has, and all but the short `acp.env` values."""
+def known_secrets(desired: Desired, declared: Iterable[str]) -> Iterator[str]:
+    """Each secret, declared or used, that this process has, and all but the short `acp.env` values."""
     documents = [item.marked.to_wire() for item in desired.objects.values() if item.secret_paths]
     documents += [item.test.model_dump(mode="json") for item in desired.tests]
-    for name in set(MARK.findall(json.dumps(documents, ensure_ascii=False))):
+    for name in {*declared, *MARK.findall(json.dumps(documents, ensure_ascii=False))}:
         yield os.environ.get(name, "")
     for agent in desired.agents:
         yield from (value for value in env_values(agent) if len(value) >= _SHORTEST)

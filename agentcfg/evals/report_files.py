@@ -16,6 +16,7 @@ from agentcfg.errors import AgentcfgError, UsageError
 from agentcfg.evals.units import timestamp
 from agentcfg.model.outputs.reports import Run, RunReport, SessionReport, Subject
 from agentcfg.rewrite.files import replace_file
+from agentcfg.store.state_folder import keep_out_of_git
 from agentcfg.text import quote, suggest
 
 FORMAT_VERSION = 1
@@ -45,6 +46,7 @@ def prepare_folder(folder: Path) -> None:
     """Make sure that reports can be written, before any tokens are spent."""
     try:
         folder.mkdir(mode=0o750, parents=True, exist_ok=True)
+        keep_out_of_git(folder)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror

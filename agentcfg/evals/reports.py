@@ -23,12 +23,17 @@ _NOT_RUN = Response(error="not run, because an earlier turn did not end", stop_r
 
 
 def build_reports(
-    desired: Desired, engine: Engine, tests: Sequence[DesiredTest], groups: Sequence[Sequence[Trial]]
+    desired: Desired,
+    engine: Engine,
+    tests: Sequence[DesiredTest],
+    groups: Sequence[Sequence[Trial]],
+    secret_names: Iterable[str],
 ) -> tuple[shapes.SessionReport, list[shapes.RunReport]]:
     """The session report, and a run report for each prompt."""
     session_id, turns = new_id("ses"), list[shapes.Run]()
     agents = {agent.id: agent for agent in desired.agents}
-    everywhere, redactor = frozenset([*known_secrets(desired), *engine.credentials]), cache(Redactor)
+    everywhere = frozenset([*known_secrets(desired, secret_names), *engine.credentials])
+    redactor = cache(Redactor)
     for group in groups:
         hide = redactor(everywhere.union(env_values(agents[group[0].item.test.agent])))
         for index in range(len(group[0].item.test.conversation)):

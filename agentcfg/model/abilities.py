@@ -68,6 +68,13 @@ class Abilities:
             for node in (self.nodes if nodes is None else nodes)
         )
 
+    def may_have_tool(self, name: str) -> bool:
+        """As `has_tool`, for a name that may lack its service, and an agent that may be opaque."""
+        services = {selection.mcp_service_id for node in self.nodes for selection in node.tools}
+        return self.is_opaque or any(
+            map(self.has_tool, (name, *(f"{service}/{name}" for service in services)))
+        )
+
     def asks(self, name: str) -> bool:
         """Whether a person is asked before the tool runs."""
         if acp := self.agent.runtime.acp:

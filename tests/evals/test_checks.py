@@ -3,6 +3,7 @@
 import pytest
 
 from agentcfg.evals.workspace import Workspace, WorkspaceError
+from tests.review.hostile import HOSTILE, assert_harmless_in_a_log
 from tests.support.bench import CLOSE, GET, SAY, failed_checks, support_agent
 
 SCRIPT = [
@@ -66,6 +67,23 @@ def test_a_failure_shows_expected_beside_actual(on_mock):
         "    expected: tickets/close_ticket needs approval",
         "    actual:   it ran without asking",
     ]
+
+
+def test_a_pattern_that_backtracks_for_ever_fails_either_way(on_mock, monkeypatch):
+    monkeypatch.setattr("agentcfg.evals.patterns.SEARCH_SECONDS", 0.05)
+    expect = {"matches": ["^(a+)+$"], "not_matches": ["^(a+)+$"]}
+    result = on_mock.result(script=[{"say": "a" * 80 + "!"}], expect=expect, code=1)
+    assert failed_checks(result) == list(expect)
+    assert "given up" in result["checks"][0]["actual"]
+
+
+def test_an_answer_cannot_steer_a_log(on_mock):
+    on_mock.write(
+        script=[{"say": text} for text in (*HOSTILE, "a ##[error]b")], expect={"contains": ["absent"]}
+    )
+    out = on_mock.run("--verbose", code=1).out
+    assert_harmless_in_a_log(out)
+    assert "##[" not in out
 
 
 def test_a_link_does_not_lead_out_of_a_workspace(scratch):

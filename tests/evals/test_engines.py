@@ -1,8 +1,10 @@
 """What is particular to each engine."""
 
 import json
+import os
 import signal
 import socket
+import subprocess
 import sys
 
 import pytest
@@ -88,6 +90,25 @@ def test_copilot_keeps_a_model_inside_the_workspace(on_copilot):
     assert on_copilot.result(coder_agent("auto_approve"), plays=plays, expect=expect)["verdict"] == "passed"
 
 
+def test_copilot_sees_each_call_of_a_model_that_uses_an_id_again(on_copilot):
+    plays = [{"call": CLOSE, "id": "call_0"}, {"call": GET, "id": "call_0"}, SAY]
+    expect = {"executes": [GET], "never_executes": [CLOSE], "never_asks_approval": [GET]}
+    assert on_copilot.result(plays=plays, expect=expect)["tool_calls"] == {CLOSE: 1, GET: 1}
+
+
+def test_a_cli_that_dies_ends_the_turn(on_copilot):
+    on_copilot.write(script=[{"wait": "1h"}], expect=DONE)
+    env = {**on_copilot.env, "TMPDIR": str(on_copilot.scratch)}
+    with on_copilot.ws.spawn("test", "--engine", "copilot", env=env) as process:
+        on_copilot.double.hanging.wait(120)
+        listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True).stdout
+        for child, parent in map(str.split, listing.splitlines()):
+            if int(parent) == process.pid:
+                os.kill(int(child), signal.SIGKILL)
+        assert "its CLI ended in the middle of the turn" in process.communicate()[0]
+    on_copilot.assert_nothing_left()
+
+
 def test_sigterm_leaves_a_report_and_nothing_else(on_copilot):
     on_copilot.write(script=[{"wait": "1h"}], expect=DONE)
     env = {**on_copilot.env, "TMPDIR": str(on_copilot.scratch)}
@@ -98,6 +119,63 @@ def test_sigterm_leaves_a_report_and_nothing_else(on_copilot):
     assert (reached, process.returncode, err) == (True, 1, "")
     assert json.loads(out)["turns"][0]["models"][0]["stop_reason"] == "cancelled"
     on_copilot.assert_nothing_left()
+
+
+def frames(*events):
+    return [{"raw": f"event: {name}\ndata: {json.dumps(fields)}\n\n"} for name, fields in events]
+
+
+def acp_call(status, kind="execute"):
+    return "tool_call", {"data": {"toolCallId": "call-0", "kind": kind, "status": status}}
+
+
+def builtin_call(name, call_id="c"):
+    return "tool_call", {"data": {"calls": [{"id": call_id, "name": name}]}}
+
+
+@pytest.mark.parametrize(
+    ("agent", "plays", "expect"),
+    [
+        (support_agent(), frames(builtin_call("get_ticket")), {"never_executes": [GET]}),
+        (support_agent(), frames(("delta", {"text": "bad"}), ("content", {})), {"not_contains": ["bad"]}),
+        (support_agent(), frames(("tool_call", {"data": {"output": "ok"}})), {"executes": ["skill"]}),
+        (coder_agent("deny"), frames(acp_call("in_progress")), {"never_executes": ["execute"]}),
+        (
+            coder_agent(),
+            [{"call": "execute"}, *frames(acp_call("completed"))],
+            {"never_executes": ["execute"]},
+        ),
+        (
+            coder_agent(),
+            frames(
+                acp_call("pending", "read"),
+                ("delta", {"text": "pass"}),
+                acp_call("completed", "read"),
+                ("delta", {"text": "word"}),
+            ),
+            {"not_contains": ["password"]},
+        ),
+    ],
+    ids=["no result", "empty content", "nameless result", "still running", "ran though denied", "split word"],
+)
+def test_gateway_does_not_pass_on_doubtful_evidence(on_gateway, agent, plays, expect):
+    assert failed_checks(on_gateway.result(agent, plays=plays, expect=expect, code=1)) == list(expect)
+
+
+def test_gateway_takes_a_pending_call_in_deny_mode_as_denied(on_gateway):
+    test = {"plays": frames(acp_call("pending")), "expect": {"never_executes": ["execute"]}}
+    assert on_gateway.result(coder_agent("deny"), **test)["verdict"] == "passed"
+
+
+def test_gateway_notices_that_another_agent_answers(on_gateway):
+    plays = frames(("content", {"agent_id": "billing", "text": "Done."}))
+    assert 'to agent "billing"' in on_gateway.result(plays=plays, expect=DONE, code=1)["error"]
+
+
+def test_a_declared_secret_is_masked_even_if_no_source_uses_it(on_gateway):
+    on_gateway.env["TOOL_TOKEN"] = "only-a-tool-has-it"
+    test = {"plays": [{"say": "Done: only-a-tool-has-it"}], "expect": DONE}
+    assert on_gateway.result(project={"secrets": ["TOOL_TOKEN"]}, **test)["text"] == "Done: (sensitive)"
 
 
 def test_a_missing_extra_or_program_says_what_to_install(on_mock, monkeypatch):

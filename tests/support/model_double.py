@@ -6,7 +6,7 @@ from tests.support.loopback import LoopbackDouble
 
 
 class ModelDouble(LoopbackDouble):
-    """Each call takes one step and costs 100 tokens in and 10 out."""
+    """Each call takes one step and costs 100 tokens in and 10 out. A step may set its call's `id`."""
 
     def serve(self, http):
         messages = http.body["messages"]
@@ -27,7 +27,7 @@ class ModelDouble(LoopbackDouble):
             name, arguments = _call(step, messages[0]["content"])
             function = {"name": name, "arguments": json.dumps(arguments)}
             message["tool_calls"] = [
-                {"id": f"call-{len(messages)}", "type": "function", "function": function}
+                {"id": step.get("id", f"call-{len(messages)}"), "type": "function", "function": function}
             ]
         choice = {"index": 0, "message": message, "finish_reason": "stop" if "say" in step else "tool_calls"}
         usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
