@@ -87,6 +87,7 @@ runs:
       env:
         INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
         INPUT_ENVIRONMENT: ${{ inputs.environment }}
+        INPUT_ARGS: ${{ inputs.args }}
         INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
         REPORT: ${{ steps.run.outputs.report }}
       run: '"$RUNNER_TEMP/agentcfg-venv/bin/python" -I "$GITHUB_ACTION_PATH/action/comment.py"'

@@ -24,8 +24,9 @@ def pull_request() -> int | None:
 
 
 def step_marker() -> str:
-    """A failed plan has no marker of its own, and must still replace the good one before it."""
-    where = os.path.normpath(os.environ["INPUT_WORKING_DIRECTORY"]), os.environ["INPUT_ENVIRONMENT"]
+    """Not the plan's own marker: a failed plan has none, and two steps' plans may have the same."""
+    folder = os.path.normpath(os.environ["INPUT_WORKING_DIRECTORY"])
+    where = folder, os.environ["INPUT_ENVIRONMENT"], os.environ["INPUT_ARGS"].split()
     return f"<!-- agentcfg action: {hashlib.sha256(repr(where).encode()).hexdigest()[:16]} -->"
 
 
@@ -45,11 +46,10 @@ def own_comments(api: httpx.Client, url: str) -> Iterator[dict[str, Any]]:
 
 def put_comment(api: httpx.Client, number: int, report: str) -> None:
     issues = f"/repos/{os.environ['GITHUB_REPOSITORY']}/issues"
-    first, last = report.partition("\n")[0], step_marker()
-    body = {"body": f"{report}\n{last}"}
+    marker = step_marker()
+    body = {"body": f"{report}\n{marker}"}
     for comment in own_comments(api, f"{issues}/{number}/comments"):
-        text = comment["body"].strip()
-        if text.endswith(last) or (first.startswith("<!--") and text.startswith(first)):
+        if comment["body"].strip().endswith(marker):
             api.patch(f"{issues}/comments/{comment['id']}", json=body).raise_for_status()
             return
     api.post(f"{issues}/{number}/comments", json=body).raise_for_status()

@@ -50,5 +50,5 @@ def _find(name: str) -> list[Page]:
             return covering
         hint = "only what can be seen in the sources has a rule; `agentcfg explain` lists them"
         raise UsageError(f"no rule covers {number}", hint=hint)
-    otherwise = "`agentcfg explain` lists the rules; a policy's id is explained by its own document"
+    otherwise = "`agentcfg explain` lists the pages; policies and most failures have only their message"
     raise UsageError(f"there is no page for {quote(name)}", hint=suggest(name, pages, otherwise))

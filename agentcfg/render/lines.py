@@ -1,5 +1,6 @@
 """Text for people, as lines of styled spans. `paint` is the one place where it becomes terminal output."""
 
+import re
 from collections.abc import Iterator, Sequence
 from unicodedata import combining, east_asian_width
 
@@ -11,12 +12,19 @@ Span = str | tuple[str, str]
 """Plain text, or text and a style: a colour, `bold`, `dim`, or several with spaces between."""
 Line = str | Sequence[Span]
 
+# A GitHub runner obeys `::name::` at the start of a line of the log, and `##[name]` anywhere in one.
+_LOG_COMMAND = re.compile(r"^(\s*):(?=:.*::)|#(?=#\[)")
+
 
 def paint(line: Line, colour: bool = False) -> str:
-    """One line, with control characters shown as escapes."""
+    """One line, with control characters, and what would start a command in a CI log, shown as escapes."""
     if isinstance(line, str):
-        return printable(line)
-    return "".join(printable(span) if isinstance(span, str) else _styled(*span, colour) for span in line)
+        text = printable(line)
+    else:
+        text = "".join(printable(span) if isinstance(span, str) else _styled(*span, colour) for span in line)
+    if "::" in text or "##[" in text:
+        return _LOG_COMMAND.sub(lambda match: f"{match[1] or ''}\\x{ord(match[0][-1]):02x}", text)
+    return text
 
 
 def _styled(text: str, style: str, colour: bool) -> str:

@@ -42,6 +42,8 @@ def _head(plan: Plan) -> str:
         verb = "matches" if plan.unchanged == 1 else "match"
         none = "No other changes." if plan.held_back else "No changes."
         lines = [f"**{none}** {plural(plan.unchanged, 'object')} {verb} the sources."]
+    if _has_uncompared_secrets(plan):
+        lines.append("Fields that take a secret were not compared.")
     if plan.needs_approval:
         lines.append("**Applying it needs approval.**")
     if plan.held_back:
@@ -49,6 +51,14 @@ def _head(plan: Plan) -> str:
             f"**{plural(len(plan.held_back), 'change')} held back:** apply does the rest and exits 1."
         )
     return f"{marker}\n### Plan for {project} in {environment}\n\n{' '.join(lines)}"
+
+
+def _has_uncompared_secrets(plan: Plan) -> bool:
+    """An endpoint that holds a secret may have moved, so "No risks" must not stand alone."""
+    desired = plan.basis and plan.basis.desired
+    return bool(
+        desired and not desired.secrets_read and any(o.secret_paths for o in desired.objects.values())
+    )
 
 
 def _marker_part(name: str) -> str:

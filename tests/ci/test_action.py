@@ -103,7 +103,7 @@ def test_one_comment_follows_the_plan_through_a_failure(ws, action, forge):
     assert "error[relative-path]" in forge.comments[120]["body"]
 
     ws.write("team/a.json", acp_agent())
-    assert not action("plan", args="--fail-on-risk").passed
+    assert action("plan").passed
     assert "root-widened" in forge.comments[120]["body"]
     assert len(forge.comments) == 121
     assert all(comment["body"].endswith("Not the action's.") for comment in forge.comments[:120])
@@ -111,10 +111,16 @@ def test_one_comment_follows_the_plan_through_a_failure(ws, action, forge):
 
 def test_a_personal_token_updates_its_own_comment(action, forge):
     forge.caller = PERSON
-    forge.add("<!-- agentcfg plan: demo/prod -->\nOld.", PERSON)
-    forge.add("<!-- agentcfg plan: demo/dev -->\nOld.", PERSON)
-    assert action("plan").passed
-    assert ["Old." in comment["body"] for comment in forge.comments] == [False, True]
+    assert action("plan").passed and action("plan").passed
+    assert len(forge.comments) == 1
+
+
+def test_two_steps_do_not_overwrite_each_other(ws, action, forge):
+    ws.write("team/a.json", acp_agent("a"))
+    ws.write("team/b.json", acp_agent("b"))
+    assert not action("plan", args="--target a --fail-on-risk").passed
+    assert action("plan", args="--target b").passed
+    assert ["agent `a` can now" in comment["body"] for comment in forge.comments] == [True, False]
 
 
 @pytest.mark.parametrize(("status", "passed", "level"), [(403, True, "::warning"), (500, False, "::error")])
@@ -155,7 +161,7 @@ def test_inputs_and_sources_run_nothing(ws, action):
     ws.write("team/agentcfg/__init__.py", "open('owned', 'w')")
     ws.write("team/a.json", builtin_agent(system_prompt="a\n::error::owned\n##[error]owned"))
     run = action("plan", comment="false")
-    assert run.passed and "##[error]owned" in run.log and run.commands == []
+    assert run.passed and "#[error]owned" in run.log and run.commands == []
     assert not action("plan", comment="false", environment="$(touch owned)", args="`touch owned`; id").passed
     assert not list(ws.root.rglob("owned"))
 

@@ -213,3 +213,11 @@ def test_a_grave_risk_outlasts_a_thousand_others_and_the_counts_add_up():
     assert "the grave one" in text
     risks, details = re.search(r"Left out: (\d+) of 1,001 risks and (\d+) of 1,001 changes", text).groups()
     assert text.count("\n- **") + int(risks) == text.count("<details>") + int(details) == 1001
+
+
+def test_no_risks_does_not_stand_alone_when_secrets_are_not_compared(ws):
+    ws.write("agentcfg.yaml", {"name": "demo", "secrets": ["KEY"]})
+    ws.write("a.json", builtin_agent(system_prompt="${KEY}"))
+    for flags, expected in ((["--no-secrets"], True), ([], False)):
+        out = ws.run("plan", "--format", "markdown", *flags, env={"KEY": "0123456789"}, code=0).out
+        assert ("No risks. Fields that take a secret were not compared." in out) == expected

@@ -144,6 +144,10 @@ WIDENINGS = {
     "a cap that a change of kind puts to sleep": (
         builtin(generation={"max_tokens": 100}), team(sub("a"), generation={"max_tokens": 100}),
         'limit-raised: no longer limits max_tokens of sub-agent "a" (was 100)'),
+    "a new node without the cap of the others": (
+        builtin(generation={"max_tokens": 100}),
+        builtin(generation={"max_tokens": 100}, topology={"kind": "supervisor", "sub_agents": [sub("a")]}),
+        'limit-raised: gets sub-agent "a", with no limit on max_tokens (no node had more than 100)'),
     "inherited retries": (
         team(sub("a"), sub("b")),
         team(sub("a"), sub("b"), model={"llm_route_id": "llm-support", "retry": {"max_retries": 2}}),

@@ -105,6 +105,7 @@ _MEASURES: tuple[tuple[str, Callable[[Node], Measured | None]], ...] = (
 
 def _node_risks(subject: Subject, old: list[Node], new: list[Node]) -> Iterator[Risk]:
     rises: dict[tuple[str, float, float], list[Node]] = defaultdict(list)
+    newcomers: set[Node] = set()
     for name, measure in _MEASURES:
         before, after = list(filter(None, map(measure, old))), list(filter(None, map(measure, new)))
         highest = max((item.limit for item in before), default=0)
@@ -112,11 +113,17 @@ def _node_risks(subject: Subject, old: list[Node], new: list[Node]) -> Iterator[
             was = earlier.limit if earlier else max(highest, item.ordinary)
             if item.limit > was:
                 rises[name, was, item.limit].append(item.node)
+                if earlier is None and lineage(item.node) not in map(lineage, old):
+                    newcomers.add(item.node)
     for was, node in _no_longer_heeded(old, new):
         rises["max_iterations", was, NO_LIMIT].append(node)
     for (name, was, now), nodes in rises.items():
-        where = "" if len(new) == 1 else f" of {series([_node_name(subject, node) for node in nodes])}"
-        yield _raised(subject, name, was, now, where)
+        named = series([_node_name(subject, node) for node in nodes])
+        if newcomers.issuperset(nodes) and not subject.hides(was, now):
+            limit = f"no limit on {name}" if now == NO_LIMIT else f"{name} {now:,}"
+            yield subject.risk("limit-raised", f"gets {named}, with {limit} (no node had more than {was:,})")
+        else:
+            yield _raised(subject, name, was, now, "" if len(new) == 1 else f" of {named}")
     if not any(name == "max_iterations" for name, _, _ in rises):
         was, now = max(map(_loop_rounds, old)), max(map(_loop_rounds, new))
         if now > was:
