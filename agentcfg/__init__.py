@@ -11,8 +11,8 @@ from agentcfg.version import __version__
 
 if TYPE_CHECKING:
     from agentcfg.api import apply_plan, compile_project, plan_project, validate_project
-    from agentcfg.apply import Applied
-    from agentcfg.diagnostics import Diagnostic
+    from agentcfg.apply.run import Applied
+    from agentcfg.diagnostics import Diagnostic, Location
     from agentcfg.errors import (
         AgentcfgError,
         AgentExistsError,
@@ -31,27 +31,29 @@ if TYPE_CHECKING:
     from agentcfg.manager import Listener, Manager, Snapshot, Watch
     from agentcfg.model.agent import Agent
     from agentcfg.model.desired import Desired
+    from agentcfg.model.objects import Key
     from agentcfg.model.route import AgentRoute
-    from agentcfg.plan.model import Change, Plan, Risk
+    from agentcfg.plan.model import Change, FieldChange, Plan, Risk
 
 __all__ = [
     "Agent", "AgentExistsError", "AgentInUseError", "AgentNotFoundError", "AgentRoute", "AgentcfgError",
     "Applied", "ApprovalRequiredError", "Change", "ConflictError", "Desired", "Diagnostic",
-    "InvalidAgentError", "InvalidSourcesError", "Listener", "LockedError", "Manager", "Plan", "RefusedError",
-    "Risk", "Snapshot", "StalePlanError", "StoreError", "UsageError", "Watch", "__version__",
-    "apply_plan", "compile_project", "plan_project", "validate_project",
+    "FieldChange", "InvalidAgentError", "InvalidSourcesError", "Key", "Listener", "Location", "LockedError",
+    "Manager", "Plan", "RefusedError", "Risk", "Snapshot", "StalePlanError", "StoreError", "UsageError",
+    "Watch", "__version__", "apply_plan", "compile_project", "plan_project", "validate_project",
 ]  # fmt: skip
 
 _HOMES = {
     "api": ("apply_plan", "compile_project", "plan_project", "validate_project"),
-    "apply": ("Applied",),
-    "diagnostics": ("Diagnostic",),
+    "apply.run": ("Applied",),
+    "diagnostics": ("Diagnostic", "Location"),
     "errors": tuple(name for name in __all__ if name.endswith("Error")),
     "manager": ("Listener", "Manager", "Snapshot", "Watch"),
     "model.agent": ("Agent",),
     "model.desired": ("Desired",),
+    "model.objects": ("Key",),
     "model.route": ("AgentRoute",),
-    "plan.model": ("Change", "Plan", "Risk"),
+    "plan.model": ("Change", "FieldChange", "Plan", "Risk"),
 }
 
 if not TYPE_CHECKING:  # a type checker that saw this would accept any name

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
-from agentcfg import apply
+from agentcfg.apply.run import LOCK_TIMEOUT, Applied, carry_out, check_appliable
 from agentcfg.approval.desk import refusal, use_approval
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.waiting import seek_approval
@@ -92,8 +92,8 @@ def plan_project(
 
 
 def apply_plan(
-    plan: Plan, *, actor: str | None = None, wait: bool = False, lock_timeout: float = apply.LOCK_TIMEOUT
-) -> apply.Applied:
+    plan: Plan, *, actor: str | None = None, wait: bool = False, lock_timeout: float = LOCK_TIMEOUT
+) -> Applied:
     """Carry out exactly this plan. Raises `StalePlanError` or `ApprovalRequiredError` before any write.
 
     A plan that needs approval gets a request in the ledger. With `wait`, the call blocks until that ends.
@@ -105,9 +105,9 @@ def apply_plan(
         name = actor_name(actor, environment.root)
         registry = Registry(target.ledger)
         if plan.needs_approval:
-            apply.check_appliable(plan, target)
+            check_appliable(plan, target)
             entry = seek_approval(registry, plan, name, request_wording(plan, name), wait=wait)
             if entry.result.status == "pending":
                 raise refusal(entry)
         approve = partial(use_approval, registry)
-        return apply.apply_plan(plan, target, actor=name, lock_timeout=lock_timeout, approve=approve)
+        return carry_out(plan, target, actor=name, lock_timeout=lock_timeout, approve=approve)

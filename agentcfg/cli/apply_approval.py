@@ -1,18 +1,22 @@
 """The step of `agentcfg apply` that asks for approval, and tells the requester what happens next."""
 
-from collections.abc import Iterator
-
 from agentcfg.approval.desk import outcome, standing_request
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import Entry
 from agentcfg.approval.waiting import seek_approval
 from agentcfg.cli.output import print_lines
+from agentcfg.cli.plan_options import as_arguments
 from agentcfg.compose.project import Options
 from agentcfg.errors import AgentcfgError
 from agentcfg.plan.model import Plan
 from agentcfg.render.approvals import pending_text, request_wording
 from agentcfg.store.connect import Target
-from agentcfg.text import hide_url_credentials
+
+
+def is_approved(plan: Plan, target: Target) -> bool:
+    """Whether an approval of the plan is waiting to be used."""
+    entry = standing_request(Registry(target.ledger), plan)
+    return entry is not None and entry.state == "approved"
 
 
 def obtain_approval(plan: Plan, target: Target, actor: str, options: Options, *, wait: bool) -> bool:
@@ -22,7 +26,7 @@ def obtain_approval(plan: Plan, target: Target, actor: str, options: Options, *,
     has_chat = bool(plan.approval and plan.approval.telegram_executor)
 
     def announce(entry: Entry) -> None:
-        lines = list(pending_text(entry, list(_same_ledger(options))))
+        lines = list(pending_text(entry, list(as_arguments(options, sources=False))))
         if earlier and earlier.number != entry.number:
             lines.append(f"This is a new request: {outcome(earlier)}.")
         if not wait:
@@ -39,9 +43,3 @@ def obtain_approval(plan: Plan, target: Target, actor: str, options: Options, *,
         hint = "a pending request stays open: run this command again to go on waiting"
         raise AgentcfgError("interrupted; nothing was changed", hint=hint, rule="interrupted") from None
     return entry.result.status == "success"
-
-
-def _same_ledger(options: Options) -> Iterator[str]:
-    for name in ("project", "env", "store", "ledger"):
-        if (value := getattr(options, name)) is not None:
-            yield from (f"--{name}", hide_url_credentials(str(value)))

@@ -2,31 +2,33 @@
 
 import math
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
 import click
 
-from agentcfg.apply import LOCK_TIMEOUT, Applied, apply_plan, check_appliable, up_to_date
+from agentcfg.apply.run import LOCK_TIMEOUT, Applied, carry_out, check_appliable, up_to_date
 from agentcfg.approval.desk import use_approval
 from agentcfg.approval.registry import Registry
-from agentcfg.cli.apply_approval import obtain_approval
+from agentcfg.cli.apply_approval import is_approved, obtain_approval
 from agentcfg.cli.options import format_option, project_options
 from agentcfg.cli.output import Exit, print_json, print_lines, print_warnings, progress
 from agentcfg.cli.plan_options import plan_options
 from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
-from agentcfg.errors import AgentcfgError, RefusedError
+from agentcfg.errors import AgentcfgError, RefusedError, UsageError
 from agentcfg.model.scalars import parse_duration
 from agentcfg.plan.model import Plan, PlanOptions
 from agentcfg.plan.planner import make_plan
-from agentcfg.plan.saved import read_plan_file, restore_plan, saved_options
+from agentcfg.plan.saved import looks_like_a_plan, read_plan_file, restore_plan, saved_options
 from agentcfg.render.plan_json import apply_json
 from agentcfg.render.plan_text import applied_text, plan_text
 from agentcfg.store.connect import Target, open_target
 from agentcfg.store.provenance import actor_name, lock_holder
 from agentcfg.store.state import read_state
+
+_APPLY = "Apply this plan?"
 
 
 def _seconds(ctx: click.Context, param: click.Parameter, text: str) -> float:
@@ -42,7 +44,7 @@ def _seconds(ctx: click.Context, param: click.Parameter, text: str) -> float:
 @click.command("apply")
 @project_options(store=True)
 @plan_options
-@click.option("--yes", is_flag=True, help="Don't ask. This does not skip an approval.")
+@click.option("-y", "--yes", is_flag=True, help="Don't ask. This does not skip an approval.")
 @click.option("--wait", is_flag=True, help="Wait for an approval, rather than exit with 3.")
 @click.option(
     "--plan",
@@ -82,6 +84,8 @@ def command(
       agentcfg apply --env prod --prune --yes
       agentcfg apply --env prod --yes --wait
     """
+    if not plan_path:
+        _refuse_plan_as_source(options)
     saved = read_plan_file(plan_path) if plan_path else None
     flags = saved_options(saved, flags) if saved else flags
     desired = compile_sources(options, read_secrets=True, allow_empty=flags.allow_mass_delete)
@@ -99,21 +103,28 @@ def command(
             if plan.needs_approval:
                 turn.close()
         asks = plan.has_changes and not (yes or saved)
-        # A job with no terminal may still open a request and leave: only writing needs the confirmation.
-        asks_late = asks and plan.needs_approval and not wait and not _on_a_terminal()
         print_warnings(plan.warnings)
-        if output_format == "text" or (asks and _on_a_terminal()):
-            print_lines(plan_text(plan), err=output_format != "text")
-        if asks and not asks_late:
-            _confirm(plan, shown_elsewhere=output_format == "text" and not sys.stdout.isatty())
+        _show(plan, output_format, asks=asks)
+        # A job with no terminal may still open a request and leave: only writing needs the confirmation.
+        asks_late = asks and plan.needs_approval and not wait
+        if asks and plan.needs_approval and (wait or _on_a_terminal()) and not is_approved(plan, target):
+            _confirm(f"Request approval for this plan{', and apply it once approved' if wait else ''}?")
+        elif asks and not asks_late:
+            _confirm(_APPLY)
         if plan.needs_approval and not obtain_approval(plan, target, actor, options, wait=wait):
             if output_format == "json":
                 print_json(apply_json(plan, "waiting"))
             return Exit.WAITING
         if asks_late:
-            _confirm(plan, shown_elsewhere=False)
-        applied = _carry_out(plan, target, actor, lock_timeout)
+            _confirm(_APPLY)
+        applied = _with_progress(plan, target, actor, lock_timeout)
     return _report(applied, output_format)
+
+
+def _refuse_plan_as_source(options: Options) -> None:
+    with suppress(OSError):  # the compiler says why a path can't be read
+        if len(options.paths) == 1 and looks_like_a_plan(path := options.paths[0]):
+            raise UsageError(f"{path} is a saved plan, not a source", hint=f"write --plan {path}")
 
 
 def _say_waiting(holder: str) -> None:
@@ -124,24 +135,31 @@ def _on_a_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
 
 
-def _confirm(plan: Plan, *, shown_elsewhere: bool) -> None:
+def _show(plan: Plan, output_format: str, *, asks: bool) -> None:
+    """Whoever is asked must see the plan, even if stdout leads elsewhere."""
+    as_text = output_format == "text"
+    if as_text:
+        print_lines(plan_text(plan))
+    if asks and _on_a_terminal() and (not as_text or (sys.stderr.isatty() and not sys.stdout.isatty())):
+        print_lines(plan_text(plan), err=True)
+
+
+def _confirm(question: str) -> None:
     if not _on_a_terminal():
         raise RefusedError(
             "there is no terminal on which to ask, so nothing was changed",
             hint="pass --yes, or --plan with a saved plan",
             rule="not-confirmed",
         )
-    if shown_elsewhere and sys.stderr.isatty():
-        print_lines(plan_text(plan), err=True)
-    click.echo("\nApply this plan? [y/N] ", err=True, nl=False)
+    click.echo(f"\n{question} [y/N] ", err=True, nl=False)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise RefusedError("the answer was not yes, so nothing was changed", rule="not-confirmed")
 
 
-def _carry_out(plan: Plan, target: Target, actor: str, lock_timeout: float) -> Applied:
+def _with_progress(plan: Plan, target: Target, actor: str, lock_timeout: float) -> Applied:
     try:
         with progress("Applying", 0 if target.store.transactional else len(plan.writes)) as advance:
-            return apply_plan(
+            return carry_out(
                 plan,
                 target,
                 actor=actor,

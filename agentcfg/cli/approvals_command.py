@@ -129,7 +129,7 @@ def _answer(
         registry = Registry(target.ledger)
         if plan_id is None:
             entry = dialogue.pick(registry)
-            choice = dialogue.choose_option(entry, name)
+            choice = dialogue.choose_option(entry, name, choice)
             note = dialogue.take_note(registry, entry) if note is None else note
         else:
             entry = find_request(registry, plan_id)

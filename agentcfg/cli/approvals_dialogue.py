@@ -28,11 +28,17 @@ def pick(registry: Registry) -> Entry:
     return pending[_choose("Which request?", [entry.request.plan_id for entry in pending])]
 
 
-def choose_option(entry: Entry, name: str) -> int:
-    """Show the plan, and ask. There is no default: only a typed choice counts."""
+def choose_option(entry: Entry, name: str, verb: int) -> int:
+    """Show the plan, and ask. Only a typed choice counts, and `reject` never ends in an approval."""
     options = [f"  {number}. {option}" for number, option in enumerate(OPTIONS, 1)]
     print_lines([*request_text(entry), "", [(entry.request.wording.question, "bold")], *options], err=True)
     choice = _choose("Your answer?", OPTIONS)
+    if choice == APPROVE and verb != APPROVE:
+        raise RefusedError(
+            "`approvals reject` can't approve, so the request stays pending",
+            hint="to approve it, run `agentcfg approvals approve`",
+            rule="not-confirmed",
+        )
     if choice == APPROVE:
         check_approver(entry, name)
     return choice

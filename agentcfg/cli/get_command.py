@@ -2,7 +2,6 @@
 
 import click
 
-from agentcfg.cli.known_secrets import defined_objects
 from agentcfg.cli.options import format_option, project_options
 from agentcfg.cli.output import Exit, print_document, print_json, print_lines
 from agentcfg.compiler import load_environment
@@ -13,17 +12,22 @@ from agentcfg.render.objects_json import objects_json
 from agentcfg.render.objects_text import objects_table
 from agentcfg.render.objects_yaml import objects_yaml
 from agentcfg.store.connect import open_target
+from agentcfg.store.known_secrets import defined_objects
 from agentcfg.store.state import read_state
 from agentcfg.text import quote, suggest
+
+_NOT_YET = "the store does not exist yet, and the first apply creates it"
 
 
 @click.command("get")
 @click.argument("object_id", metavar="[ID]", required=False)
 @project_options(paths=False, store=True)
 @click.option("--show-secrets", is_flag=True, help="Print sensitive values in clear.")
-@format_option("table", "yaml", "json")
+@format_option("table", "text", "yaml", "json")
 def command(options: Options, object_id: str | None, show_secrets: bool, output_format: str) -> Exit:
-    """Show what the store holds: everything, or the agent or agent route with this ID.
+    """Show what the store holds.
+
+    With ID, only that agent or agent route.
 
     \b
     Examples:
@@ -33,19 +37,22 @@ def command(options: Options, object_id: str | None, show_secrets: bool, output_
     """
     with open_target(load_environment(options)) as target:
         state, store = read_state(target), target.store.identity
+        absent = target.store.transactional and not target.ledger.database.exists()
     stored = state.existing.objects
     keys = sorted(key for key in stored if object_id in (None, key.id))
     if object_id is not None and not keys:
         hint = suggest(object_id, [key.id for key in stored], "`agentcfg get` lists what it holds")
-        raise AgentNotFoundError(f"{store} has no agent or agent route {quote(object_id)}", hint=hint)
-    defined = defined_objects(options) if keys and not show_secrets else {}
+        message = f"{store} has no agent or agent route {quote(object_id)}"
+        raise AgentNotFoundError(message, hint=_NOT_YET if absent else hint)
+    unrecorded = [key for key in keys if key not in state.records]
+    defined = defined_objects(options, target.store, unrecorded) if keys and not show_secrets else {}
     shown = {key: stored[key].wire if show_secrets else state.masked(key, defined.get(key)) for key in keys}
     agents = [wire for key, wire in shown.items() if key.kind == "agent"]
     routes = [wire for key, wire in shown.items() if key.kind == "agent_route"]
     if output_format == "json":
         print_json(objects_json(agents, routes))
     elif not keys:
-        print_lines([f"{store} holds no agents."], err=True)
+        print_lines([f"{store} holds no agents{f': {_NOT_YET}' if absent else ''}."], err=True)
     elif output_format == "yaml":
         print_document(objects_yaml(agents, routes))
     else:

@@ -1,5 +1,6 @@
 """`agentcfg plan`."""
 
+import shlex
 from pathlib import Path
 
 import click
@@ -13,7 +14,7 @@ from agentcfg.cli.output import (
     print_lines,
     print_warnings,
 )
-from agentcfg.cli.plan_options import plan_options
+from agentcfg.cli.plan_options import as_arguments, plan_options
 from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
 from agentcfg.diagnostics import Diagnostic
@@ -63,16 +64,18 @@ def command(
     desired = compile_sources(options, read_secrets=not no_secrets, allow_empty=flags.allow_mass_delete)
     with open_target(desired.environment) as target:
         plan = make_plan(desired, target.store, read_state(target), flags)
-    if out:
+    failures = [_risky(plan)] if fail_on_risk and plan.risks else []
+    if out and not failures:
         write_plan_file(out, plan_file(plan, plan_json(plan)))
     print_warnings(plan.warnings)
-    failures = [_risky(plan)] if fail_on_risk and plan.risks else []
     _print_plan(plan, failures, output_format)
-    if out:
-        print_lines([f"Saved as {out}. Carry it out with `agentcfg apply --plan`."], err=True)
     if failures:
         print_diagnostics(failures, "text", err=True)
+        print_lines([f"The plan was not saved as {out}."] if out else [], err=True)
         return Exit.FAILED
+    if out:
+        apply = shlex.join(["agentcfg", "apply", "--plan", str(out), *as_arguments(options, sources=True)])
+        print_lines([f"Saved as {out}. Carry it out with:", f"  {apply}"], err=True)
     return Exit.CHANGES if detailed_exitcode and (plan.has_changes or plan.held_back) else Exit.OK
 
 

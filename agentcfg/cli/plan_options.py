@@ -1,12 +1,15 @@
 """The options that `plan` and `apply` share."""
 
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from agentcfg.cli.options import Command
+from agentcfg.compose.project import Options
 from agentcfg.plan.model import PlanOptions
+from agentcfg.text import hide_url_credentials
 
 _OPTIONS = {
     "prune": click.option(
@@ -39,3 +42,16 @@ def plan_options(function: Command) -> Command:
     for option in reversed(_OPTIONS.values()):
         command = option(command)
     return command
+
+
+def as_arguments(options: Options, *, sources: bool) -> Iterator[str]:
+    """The arguments that lead another command to the same ledger and, with `sources`, to the same objects."""
+    for name in ("project", "env", "store", "ledger"):
+        if (value := getattr(options, name)) is not None:
+            yield from (f"--{name}", hide_url_credentials(str(value)))
+    if sources:
+        for name, value in options.vars.items():
+            yield from ("--var", f"{name}={hide_url_credentials(value)}")
+        for name in options.factories:
+            yield from ("--factory", name)
+        yield from map(str, options.paths)

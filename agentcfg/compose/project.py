@@ -108,7 +108,8 @@ class Project:
             settings=Settings.model_validate(data) if data else Settings.model_construct(),
             factories=frozenset((*self.model.factories, *self.options.factories)),
             expand=lambda text: expand_setting(text, lambda key: _connection_value(key, variables)),
-            declared=self._declared if self.options.ledger is None else tuple,
+            declared=self._declared,
+            ledger_given=self.options.ledger is not None,
         )
 
     def _declared(self) -> list[Environment]:

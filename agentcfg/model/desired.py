@@ -31,7 +31,9 @@ class Environment:
     expand: Callable[[str], str] = field(repr=False)
     """Fills `${NAME}` in a connection setting, from vars or the process. Call it only on what is used."""
     declared: Callable[[], Iterable["Environment"]] = field(default=tuple, repr=False, compare=False)
-    """Every environment as the project file has it, without `--store`. Empty if `--ledger` is given."""
+    """Every environment as the project file has it, without `--store`."""
+    ledger_given: bool = False
+    """Whether the ledger comes from the command line, and not from the project file."""
 
 
 @dataclass(frozen=True)

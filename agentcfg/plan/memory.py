@@ -17,7 +17,7 @@ def ledger_fault(scope: Scope, store: Store, *, gated: bool) -> RefusedError | N
         return None
     environment = scope.desired.environment
     settings = environment.settings
-    if other := _with_other_ledger(environment, store):
+    if not environment.ledger_given and (other := _with_other_ledger(environment, store)):
         return RefusedError(
             f"environment {quote(other.name)} has the same gateway with another `ledger`, "
             "so its gates and ownership would not hold",

@@ -73,6 +73,13 @@ class Change:
 
 
 @dataclass(frozen=True)
+class HeldBack(Diagnostic):
+    """Why the change of an object is left out."""
+
+    key: Key = field(kw_only=True)
+
+
+@dataclass(frozen=True)
 class Plan:
     """What an apply would do to one store."""
 
@@ -93,7 +100,7 @@ class Plan:
     """In order. The one part that holds secrets: renderers read only keys, actions and `parks`."""
     approval: Approval | None = field(default=None, repr=False)
     """The gate in force: the stricter of the ledger's and the project file's."""
-    held_back: tuple[Diagnostic, ...] = ()
+    held_back: tuple[HeldBack, ...] = ()
     """Changes left out because their objects can't be overwritten. An apply does the rest, and then fails."""
     basis: Basis | None = field(default=None, repr=False, compare=False)
 

@@ -13,7 +13,7 @@ from agentcfg.plan.changes import describe_change
 from agentcfg.plan.diff import same
 from agentcfg.plan.digests import plan_id
 from agentcfg.plan.memory import ledger_fault
-from agentcfg.plan.model import Basis, Change, Plan, PlanOptions
+from agentcfg.plan.model import Basis, Change, HeldBack, Plan, PlanOptions
 from agentcfg.plan.ordering import order_writes
 from agentcfg.plan.scope import Scope, selected_objects
 from agentcfg.plan.unread import with_stored_secrets
@@ -163,10 +163,10 @@ def _refuse_if_any(problems: list[Diagnostic]) -> None:
         raise RefusedError(problems[0].message, rule=problems[0].rule, diagnostics=problems)
 
 
-def _held_back(stored: Stored) -> Diagnostic:
+def _held_back(stored: Stored) -> HeldBack:
     message = f"the change of {stored.key} is left out: {stored.unwritable}"
     hint = "writing it could lose data; upgrade agentcfg, or correct the object in the store"
-    return Diagnostic("unwritable", "error", message, hint, objects=(stored.key.id,))
+    return HeldBack("unwritable", "error", message, hint, objects=(stored.key.id,), key=stored.key)
 
 
 def _with_effects(changes: list[Change], writes: list[Write], existing: Existing) -> list[Change]:

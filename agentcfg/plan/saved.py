@@ -36,7 +36,7 @@ def plan_file(plan: Plan, shown: PlanOutput) -> PlanFile:
             "allow_mass_delete": options.allow_mass_delete,
             "adopt": options.adopt,
         },
-        "sources": sources_digest(selected_objects(plan.basis.desired, options)),
+        "sources_digest": sources_digest(selected_objects(plan.basis.desired, options)),
         "versions": [{"kind": key.kind, "id": key.id, "updated_at": state.version(key)} for key in keys],
         "checksum": "",
     }
@@ -62,11 +62,19 @@ def write_plan_file(path: Path, saved: PlanFile) -> None:
 
 def _holds_something_else(path: Path) -> bool:
     """A slip of the shell must not cost a source file, or the store."""
+    return bool(_start(path).strip()) and not looks_like_a_plan(path)
+
+
+def looks_like_a_plan(path: Path) -> bool:
+    """Whether the file starts as a plan does."""
+    return b'"plan_id"' in (start := _start(path)) and b'"format_version"' in start
+
+
+def _start(path: Path) -> bytes:
     if not path.is_file():
-        return False
+        return b""
     with path.open("rb") as file:
-        start = file.read(200)
-    return bool(start.strip()) and b'"format_version"' not in start
+        return file.read(200)
 
 
 def read_plan_file(path: Path) -> PlanFile:
@@ -123,7 +131,7 @@ def restore_plan(saved: PlanFile, desired: Desired, store: Store, state: State, 
                 f"the saved plan is for {what} {quote(then, 200)}, not {quote(now, 200)}",
                 hint="give apply the --project, --env and --store that plan had",
             )
-    if saved["sources"] != sources_digest(selected_objects(desired, options)):
+    if saved["sources_digest"] != sources_digest(selected_objects(desired, options)):
         raise StalePlanError(
             "the saved plan is stale: the sources now compile differently",
             hint=f"give apply the PATHS and --var values that plan had, or {_AGAIN}",

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from agentcfg.approval.request import Entry, Wording
 from agentcfg.model.outputs.approvals import ApprovalsOutput, RequestOutput
 from agentcfg.plan.model import Plan
+from agentcfg.render.history import without_blank_columns
 from agentcfg.render.lines import Line, Span, paint, table
 from agentcfg.render.plan_text import plan_text
 from agentcfg.text import plural, printable, quote
@@ -54,8 +55,8 @@ def pending_text(entry: Entry, options: Sequence[str]) -> Iterator[Line]:
 
 def requests_table(entries: Sequence[Entry], *, numbered: bool = False) -> Iterator[Line]:
     """One line a request."""
-    header = ["PLAN", "STATUS", "PROJECT", "ASKED BY", "EXPIRES (UTC)", "ANSWERED BY", "CHANGES"]
-    rows = [_row(entry) for entry in entries]
+    header = ["PLAN", "STATUS", "ASKED BY", "EXPIRES (UTC)", "ANSWERED BY", "CHANGES"]
+    header, rows = without_blank_columns(header, [_row(entry) for entry in entries])
     if numbered:
         return table(["#", *header], [[str(number), *row] for number, row in enumerate(rows, 1)])
     return table(header, rows)
@@ -63,14 +64,14 @@ def requests_table(entries: Sequence[Entry], *, numbered: bool = False) -> Itera
 
 def _row(entry: Entry) -> list[Span]:
     request = entry.request
+    counts = request.wording.context.partition("\n")[0].replace(" to ", " ").split(", ")
     return [
         request.plan_id,
         _status(entry),
-        f"{request.project}/{request.environment}",
         request.requester,
-        _readable(entry.expires_at),
+        _readable(entry.expires_at)[:-3],
         entry.result.by or "-",
-        request.wording.context.partition("\n")[0],
+        ", ".join(part for part in counts if not part.startswith("0 ")),
     ]
 
 
@@ -120,8 +121,8 @@ def _request(entry: Entry) -> RequestOutput:
         "channel": result.channel,
         "note": result.note,
         "used_at": _stamp(entry.used_at) if entry.used_at else None,
-        "summary": request.wording.context,
-        "plan": request.wording.details,
+        "summary_text": request.wording.context,
+        "plan_text": request.wording.details,
     }
 
 

@@ -14,17 +14,25 @@ _MOST_NAMED = 3
 def history_table(entries: Sequence[HistoryEntry]) -> Iterator[Line]:
     """One line an apply."""
     header = ("#", "TIME (UTC)", "BY", "APPROVED BY", "PROJECT", "COMMIT", "OUTCOME", "CHANGES")
-    return table(header, [_row(entry) for entry in entries])
+    return table(*without_blank_columns(header, [_row(entry) for entry in entries]))
+
+
+def without_blank_columns(
+    header: Sequence[str], rows: list[list[Span]]
+) -> tuple[list[str], list[list[Span]]]:
+    """A table less the columns that hold only dashes, so that it fits a terminal."""
+    kept = [index for index in range(len(header)) if any(row[index] != "-" for row in rows)]
+    return [header[index] for index in kept], [[row[index] for index in kept] for row in rows]
 
 
 def _row(entry: HistoryEntry) -> list[Span]:
     return [
         str(entry.number),
-        entry.time[:19].replace("T", " "),
+        entry.time[:16].replace("T", " "),
         entry.actor,
         entry.approved_by or "-",
         f"{entry.project}/{entry.environment}",
-        f"{entry.commit[:10]}{'+dirty' * entry.dirty}" if entry.commit else "-",
+        f"{entry.commit[:8]}{'+dirty' * entry.dirty}" if entry.commit else "-",
         (entry.outcome, "" if entry.outcome == "applied" else "red"),
         ", ".join(_changes(entry)),
     ]
@@ -50,7 +58,7 @@ def history_json(store: str, entries: Sequence[HistoryEntry]) -> HistoryOutput:
 def _entry(entry: HistoryEntry) -> HistoryEntryOutput:
     return {
         "number": entry.number,
-        "time": entry.time,
+        "started_at": entry.time,
         "actor": entry.actor,
         "approved_by": entry.approved_by,
         "project": entry.project,
@@ -60,7 +68,7 @@ def _entry(entry: HistoryEntry) -> HistoryEntryOutput:
         "dirty": entry.dirty,
         "outcome": entry.outcome,
         "changes": [{"kind": item.kind, "id": item.id, "action": item.action} for item in entry.changes],
-        "risks": list(entry.risks),
+        "risk_rules": list(entry.risks),
         "claimed": entry.claimed,
         "gates_changed": entry.gates_changed,
     }

@@ -1,25 +1,20 @@
 """What `import` did, for people and as JSON."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from agentcfg.diagnostics import format_path
 from agentcfg.model.objects import Key
 from agentcfg.model.outputs.imported import ImportOutput
 from agentcfg.render.lines import Line, table
-from agentcfg.rewrite.importer import Imported, NewProject
+from agentcfg.store.export import Exported
 from agentcfg.text import plural
 
 
-def import_json(
-    folder: Path,
-    project: NewProject,
-    imported: Imported,
-    variables: Mapping[str, str],
-    notices: Sequence[str],
-) -> ImportOutput:
-    """`variables` are those of the connection settings."""
+def import_json(folder: Path, exported: Exported) -> ImportOutput:
+    """What `import --format json` prints."""
+    project, imported, variables = exported.project, exported.imported, exported.variables
     return {
         "format_version": 1,
         "directory": str(folder),
@@ -39,7 +34,8 @@ def import_json(
             {"kind": item.key.kind, "id": item.key.id, "reason": item.reason, "file": item.file}
             for item in imported.skipped
         ],
-        "notices": list(notices),
+        "notices": list(exported.notices),
+        "needs_adopt": exported.needs_adopt,
     }
 
 
@@ -55,8 +51,9 @@ def import_text(output: ImportOutput) -> Iterator[Line]:
     yield from _skipped(output)
     yield from _variables(output)
     yield from ("", [("Next:", "bold")], f"  cd {shlex.quote(output['directory'])}")
-    yield "  agentcfg plan     # shows no changes"
-    yield "  agentcfg apply    # writes no object, and records that this project owns them"
+    apply = "agentcfg apply" + " --adopt" * output["needs_adopt"]
+    yield f"  {'agentcfg plan':{len(apply)}}    # shows no changes"
+    yield f"  {apply}    # writes no object, and records that this project owns them"
 
 
 def _skipped(output: ImportOutput) -> Iterator[Line]:

@@ -31,8 +31,11 @@ def plan_json(plan: Plan) -> PlanOutput:
             {"kind": write.key.kind, "id": write.key.id, "action": write.action, "parks": write.parks}
             for write in plan.writes
         ],
-        "held_back": [problem.message for problem in plan.held_back],
+        "held_back": [
+            {"kind": held.key.kind, "id": held.key.id, "message": held.message} for held in plan.held_back
+        ],
         "notices": list(plan.notices),
+        "diagnostics": diagnostics_json(plan.warnings)["diagnostics"],
     }
 
 

@@ -7,13 +7,14 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentcfg.errors import AgentcfgError, StoreError
+from agentcfg.errors import AgentcfgError, StoreError, UsageError
 from agentcfg.model.desired import Environment
 from agentcfg.store.database import Database
 from agentcfg.store.ledger import Ledger
 from agentcfg.store.protocol import Store
 from agentcfg.store.sql_store import SqlStore
-from agentcfg.store.sqlite import STATE_FOLDER, SqliteDatabase
+from agentcfg.store.sqlite import SqliteDatabase
+from agentcfg.store.state_folder import STATE_FOLDER
 
 DEFAULT_LEDGER = f"{STATE_FOLDER}/ledger.db"
 """One for all of a project's gateways, so that two environments on one gateway share its gates."""
@@ -44,6 +45,11 @@ def open_target(environment: Environment) -> Iterator[Target]:
     location = _store_location(environment)
     if not is_gateway(location):
         with closing(_database("store", location, environment.root)) as database:
+            if environment.ledger_given and ledger_identity(environment) != database.identity:
+                raise UsageError(
+                    f"--ledger is only for a gateway, and {database.identity} is its own ledger",
+                    hint="leave --ledger out, or name the gateway with --env or --store",
+                )
             yield Target(SqlStore(database), Ledger(database))
         return
     from agentcfg.store.gateway import GatewayStore

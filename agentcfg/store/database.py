@@ -47,6 +47,11 @@ class Database(ABC):
         with self.reading():
             return self._run(sql, parameters)[0] if self._has_tables else []
 
+    def exists(self) -> bool:
+        """Whether anything was ever written to it."""
+        with self.reading():
+            return self._has_tables
+
     def execute(self, sql: str, parameters: Parameters = ()) -> int:
         """Run a statement that writes, and return how many rows it changed."""
         with self.transaction():

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from agentcfg.errors import StoreError
 from agentcfg.store.database import BUSY_SECONDS, Database, Parameters, Row, ticks
+from agentcfg.store.state_folder import keep_out_of_git
 
-STATE_FOLDER = ".agentcfg"
 APPLICATION_ID = int.from_bytes(b"AGCF")
 """Stands in the file's header, and tells our files from other programs' databases."""
 
@@ -35,14 +35,13 @@ _creating = threading.Lock()
 def _connect(path: Path, mode: str = "mode=rw", timeout: float = BUSY_SECONDS) -> sqlite3.Connection:
     with _creating:
         uri = f"{path.as_uri()}?{mode}"
-        return sqlite3.connect(uri, timeout, uri=True, isolation_level=None, check_same_thread=False)
+        return sqlite3.connect(uri, timeout=timeout, uri=True, isolation_level=None, check_same_thread=False)
 
 
 def _create_private(path: Path) -> None:
     if not path.parent.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
-        if path.parent.name == STATE_FOLDER:  # a store holds secrets, which `git add .` must not pick up
-            (path.parent / ".gitignore").write_text("*\n")
+    keep_out_of_git(path.parent)
     with _creating, suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
 

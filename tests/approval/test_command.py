@@ -91,3 +91,18 @@ def test_looking_creates_no_ledger(ws):
     assert ws.run("approvals", "list", "--format", "json", code=0).json["requests"] == []
     ws.run("approvals", "approve", "abcd", code=1)
     assert not list(ws.root.iterdir())
+
+
+def test_reject_never_ends_in_an_approval(gated):
+    gated.ask()
+    assert on_a_terminal(gated, "approvals", "reject", "--as", "bo", typed="1\n\n")[0] == 1
+    assert gated.statuses() == ["pending"]
+
+
+def test_the_question_says_whether_it_requests_or_applies(gated):
+    code, err = on_a_terminal(gated, "apply", "--as", "ann", typed="y\n")
+    assert (code, "Request approval for this plan?" in err, "Apply this plan?" in err) == (3, True, False)
+    gated.answer("approve", gated.ask())
+    code, err = on_a_terminal(gated, "apply", "--as", "ann", typed="y\n")
+    assert (code, "Request approval" in err, "Apply this plan?" in err) == (0, False, True)
+    assert max(map(len, gated.ws.run("approvals", "list", "--all").out.splitlines())) <= 100

@@ -1,4 +1,5 @@
 import json
+import shlex
 
 import pytest
 from hypothesis import given, settings
@@ -147,3 +148,19 @@ def test_the_loader_gives_a_well_formed_plan_or_a_refusal(saved):
             assert schema_findings("plan-file", loaded) == []
 
     check()
+
+
+def test_a_plan_that_fails_on_risk_is_not_saved(site):
+    site.define(builtin_agent(services=["s"], tools=[{"mcp_service_id": "s"}]))
+    assert "not saved" in site.ws.run("plan", "--fail-on-risk", "--out", "risky.plan", code=1).err
+    assert not (site.ws.root / "risky.plan").exists()
+
+
+def test_plan_prints_the_command_that_carries_it_out(site):
+    site.define(*NEW)
+    err = site.ws.run("plan", "agents/0.json", "--store", "my store.db", "--out", "p.plan", code=0).err
+    site.ws.run(*shlex.split(err.splitlines()[-1])[1:], code=0)
+
+
+def test_a_plan_given_as_a_path_gets_a_hint(site, saved):
+    assert "--plan saved.plan" in site.ws.run("apply", "-y", "saved.plan", code=64).err

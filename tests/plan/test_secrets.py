@@ -186,3 +186,16 @@ def test_no_secrets_shows_a_secret_field_that_is_new_and_cant_be_applied(site):
     assert fields(site, "--no-secrets") == [(PROMPT, None, "(sensitive)")]
     with pytest.raises(agentcfg.UsageError):
         agentcfg.apply_plan(agentcfg.plan_project(agentcfg.compile_project(read_secrets=False)))
+
+
+def test_broken_sources_and_a_lost_ledger_do_not_uncover_it(ws, gateway):
+    site = Site(ws, gateway.url, gateway=gateway)
+    site.configure(secrets=["KEY"])
+    site.deploy(builtin_agent(system_prompt="Use ${KEY}."), env=OLD)
+    ws.write("agents/broken.yaml", "id: [")
+    assert "planted" not in ws.run("get", "--format", "yaml", code=0).text
+    (ws.root / ".agentcfg" / "ledger.db").unlink()
+    for command in (["get", "--format", "yaml"], ["import", "copy"]):
+        assert "can't tell where secrets are" in ws.run(*command, code=1).err
+    assert not (ws.root / "copy").exists()
+    ws.run("get", "--show-secrets", code=0)

@@ -170,3 +170,16 @@ def test_an_empty_variable_does_not_fall_back_to_the_default_store(site):
     site.configure(store="${STORE}")
     site.define(builtin_agent())
     assert "is empty" in site.refusal("plan", env={"STORE": ""})["message"]
+
+
+def test_the_state_folder_is_ignored_whoever_made_it(site):
+    (site.ws.root / ".agentcfg" / "reports").mkdir(parents=True)
+    site.deploy(builtin_agent())
+    assert (site.ws.root / ".agentcfg" / ".gitignore").read_text() == "*\n"
+
+
+def test_a_ledger_flag_that_cant_be_honoured_is_refused(site):
+    site.define(builtin_agent())
+    assert "its own ledger" in site.apply("--ledger", "other.db", code=64).err
+    assert "does not exist yet" in site.ws.run("get", "--format", "text", code=0).err
+    site.apply("--ledger", ".agentcfg/default.db")

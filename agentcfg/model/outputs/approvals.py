@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 
 
 class RequestOutput(TypedDict):
-    """One approval request. Times are UTC. `summary` and `plan` are masked text for people."""
+    """One approval request. Times are UTC. `summary_text` and `plan_text` are masked, and for people."""
 
     plan_id: str
     correlation_id: str
@@ -22,8 +22,8 @@ class RequestOutput(TypedDict):
     channel: Literal["command", "telegram-executor"] | None
     note: str
     used_at: str | None
-    summary: str
-    plan: str
+    summary_text: str
+    plan_text: str
 
 
 class ApprovalsOutput(TypedDict):

@@ -47,7 +47,7 @@ class SkippedObjectOutput(TypedDict):
 
 
 class ImportOutput(TypedDict):
-    """The project that was written."""
+    """The project that was written. `needs_adopt` says that another project owns some of its objects."""
 
     format_version: Literal[1]
     directory: str
@@ -59,3 +59,4 @@ class ImportOutput(TypedDict):
     factories: list[str]
     skipped: list[SkippedObjectOutput]
     notices: list[str]
+    needs_adopt: bool

@@ -51,8 +51,14 @@ class WriteOutput(ObjectAction):
     parks: bool
 
 
+class HeldBackOutput(ObjectName):
+    """An object whose change is left out, and why."""
+
+    message: str
+
+
 class PlanSummary(TypedDict):
-    """How many objects each action has. `errors` and `warnings` come with `diagnostics`."""
+    """How many objects each action has. `errors` and `warnings` come only when `--fail-on-risk` fails."""
 
     create: int
     update: int
@@ -63,10 +69,7 @@ class PlanSummary(TypedDict):
 
 
 class PlanOutput(TypedDict):
-    """What an apply would do. `held_back` tells of changes that it must leave out.
-
-    `diagnostics` is present when `--fail-on-risk` fails the plan.
-    """
+    """What an apply would do. `diagnostics` holds the warnings, and the error of `--fail-on-risk`."""
 
     format_version: Literal[1]
     plan_id: str
@@ -79,9 +82,9 @@ class PlanOutput(TypedDict):
     gate_risks: list[RiskOutput]
     needs_approval: bool
     writes: list[WriteOutput]
-    held_back: list[str]
+    held_back: list[HeldBackOutput]
     notices: list[str]
-    diagnostics: NotRequired[list[DiagnosticOutput]]
+    diagnostics: list[DiagnosticOutput]
 
 
 class ApplyOutput(PlanOutput):
@@ -107,11 +110,11 @@ class SavedVersion(ObjectName):
 
 
 class PlanFile(PlanOutput):
-    """A saved plan. `sources` is a digest of what they compiled to, with each secret as its name."""
+    """A saved plan. `sources_digest` is of what they compiled to, with each secret as its name."""
 
     kind: Literal["AgentcfgPlan"]
     options: SavedOptions
-    sources: str
+    sources_digest: str
     versions: list[SavedVersion]
     checksum: str
 
@@ -120,7 +123,7 @@ class HistoryEntryOutput(TypedDict):
     """One apply. `dirty` says that the files differed from `commit`."""
 
     number: int
-    time: str
+    started_at: str
     actor: str
     approved_by: str | None
     project: str
@@ -130,7 +133,7 @@ class HistoryEntryOutput(TypedDict):
     dirty: bool
     outcome: Literal["applied", "undone", "partial", "unfinished"]
     changes: list[ObjectAction]
-    risks: list[str]
+    risk_rules: list[str]
     claimed: int
     gates_changed: bool
 

@@ -1,1 +1,1 @@
-"""The parts of `import`: file names, secrets, documents and the project file."""
+"""The parts of `import`: file names, secrets, documents, settings, and the project that they make."""

@@ -1,0 +1,190 @@
+"""Carrying out a plan: under the lock, and only if it still is the plan that was shown."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from agentcfg.apply.books import Books
+from agentcfg.errors import ApprovalRequiredError, StalePlanError, StoreError, UsageError
+from agentcfg.plan.gates import stricter
+from agentcfg.plan.memory import ledger_fault
+from agentcfg.plan.model import Basis, Plan
+from agentcfg.plan.planner import make_plan
+from agentcfg.plan.saved import refuse_moved
+from agentcfg.plan.scope import Scope
+from agentcfg.store.connect import Target
+from agentcfg.store.failure import WritesFailedError
+from agentcfg.store.protocol import Write
+from agentcfg.store.provenance import lock_holder, source_commit
+from agentcfg.store.records import HistoryEntry, Touched
+from agentcfg.store.state import read_state
+
+LOCK_TIMEOUT = 60.0
+
+Approve = Callable[[Plan], str]
+"""Uses up the plan's approval and says who gave it, or raises. Called inside the ledger's transaction."""
+
+
+@dataclass(frozen=True)
+class Applied:
+    """A plan that was carried out."""
+
+    plan: Plan
+    approved_by: str | None = None
+
+
+def _basis(plan: Plan) -> Basis:
+    if plan.basis is None or not plan.basis.desired.secrets_read:
+        raise UsageError(
+            "a plan made without secrets can't be applied", hint="plan again, with the secrets set"
+        )
+    return plan.basis
+
+
+def check_appliable(plan: Plan, target: Target) -> None:
+    """Raise what would stop the apply in any case, before anyone is asked to agree to it."""
+    basis = _basis(plan)
+    if target.store.identity != plan.store:
+        raise StalePlanError(f"the plan is for {plan.store}, not {target.store.identity}", hint="plan again")
+    scope = Scope(basis.desired, basis.options, basis.state)
+    if fault := ledger_fault(scope, target.store, gated=plan.approval is not None):
+        raise fault
+
+
+def up_to_date(plan: Plan, target: Target) -> Plan:
+    """The plan as it would be made now. For a caller that has the lock, and has shown nothing yet."""
+    basis, state = _basis(plan), read_state(target)
+    return plan if state == basis.state else make_plan(basis.desired, target.store, state, basis.options)
+
+
+def carry_out(
+    plan: Plan,
+    target: Target,
+    *,
+    actor: str,
+    lock_timeout: float = LOCK_TIMEOUT,
+    approve: Approve | None = None,
+    on_write: Callable[[Write], None] = lambda write: None,
+    on_wait: Callable[[str], None] = lambda holder: None,
+) -> Applied:
+    """Carry out the plan, or raise. A plan that needs approval is refused unless `approve` gives it."""
+    check_appliable(plan, target)
+    if not plan.has_changes and not Books(_basis(plan)).need_writing():
+        return Applied(plan)
+    commit = source_commit(_basis(plan).desired.environment.root)
+    store, ledger = target.store, target.ledger
+    with ledger.lock(lock_holder(actor), lock_timeout, on_wait):
+        if store.transactional:
+            with store.transaction(), _nothing_changed_if_interrupted():
+                plan = _confirmed(plan, target)
+                entry = _entry(plan, actor, commit, _approver(plan, approve))
+                _finish(plan, target, entry, on_write)
+        else:
+            plan = _confirmed(plan, target)
+            with ledger.database.transaction(), _nothing_changed_if_interrupted():
+                entry = _announce(plan, target, _entry(plan, actor, commit, _approver(plan, approve)))
+            _finish_without_transaction(plan, target, entry, on_write)
+    return Applied(plan, entry.approved_by)
+
+
+@contextmanager
+def _nothing_changed_if_interrupted() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note("nothing was changed")
+        raise
+
+
+def _confirmed(plan: Plan, target: Target) -> Plan:
+    """The same plan on what the store holds now. Changes to objects that it does not touch are no matter."""
+    basis, state = _basis(plan), read_state(target)
+    if state == basis.state:
+        return plan
+    versions = {change.key: basis.state.version(change.key) for change in plan.changes}
+    refuse_moved(versions, state)
+    options = replace(basis.options, check_tools=False)
+    fresh = make_plan(basis.desired, target.store, state, options, only=versions)
+    if (fresh.id, fresh.risks, fresh.writes) != (plan.id, plan.risks, plan.writes):
+        raise StalePlanError(
+            "the plan is stale: the store's gates or ownership changed since it was made", hint="plan again"
+        )
+    check_appliable(fresh, target)
+    return fresh
+
+
+def _approver(plan: Plan, approve: Approve | None) -> str | None:
+    if not plan.needs_approval:
+        return None
+    if approve is None:
+        raise ApprovalRequiredError(
+            f"plan {plan.id} needs approval", hint="`agentcfg apply` asks for it; nothing was changed"
+        )
+    return approve(plan)
+
+
+def _entry(plan: Plan, actor: str, commit: tuple[str | None, bool], approved_by: str | None) -> HistoryEntry:
+    basis = _basis(plan)
+    touched = {change.key for change in plan.changes}
+    return HistoryEntry(
+        time=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
+        actor=actor,
+        project=plan.project,
+        environment=plan.environment,
+        plan_id=plan.id,
+        outcome="unfinished",
+        changes=tuple(Touched(*change.key, change.action) for change in plan.changes),
+        commit=commit[0],
+        dirty=commit[1],
+        approved_by=approved_by,
+        risks=tuple(sorted({risk.rule for risk in plan.risks})),
+        claimed=len(Books(basis).claims() - touched),
+        gates_changed=basis.gates != basis.state.gates,
+    )
+
+
+def _finish(plan: Plan, target: Target, entry: HistoryEntry, on_write: Callable[[Write], None]) -> None:
+    basis, ledger = _basis(plan), target.ledger
+    written = target.store.write(plan.writes, basis.state.existing, on_write) if plan.writes else {}
+    try:
+        with ledger.database.transaction():
+            ledger.save_records(Books(basis).after(plan.writes, written))
+            if entry.gates_changed:
+                ledger.save_gates(basis.gates)
+            if entry.changes or entry.claimed or entry.gates_changed:
+                ledger.save_entry(replace(entry, outcome="applied"))
+    except StoreError as error:
+        if target.store.transactional or not plan.writes:
+            raise
+        raise StoreError(
+            f"every change was written, but the ledger does not say so yet: {error}",
+            hint="apply again once the ledger works; that writes no object",
+        ) from None
+
+
+def _announce(plan: Plan, target: Target, entry: HistoryEntry) -> HistoryEntry:
+    """Record ownership and secrets before the writes, so that a kill between two of them loses neither."""
+    if not plan.writes:
+        return entry
+    basis, ledger = _basis(plan), target.ledger
+    ledger.save_records(Books(basis).before(plan.writes))
+    if entry.gates_changed:
+        ledger.save_gates(stricter(basis.state.gates, basis.gates))
+    return ledger.save_entry(entry)
+
+
+def _finish_without_transaction(
+    plan: Plan, target: Target, entry: HistoryEntry, on_write: Callable[[Write], None]
+) -> None:
+    ledger = target.ledger
+    try:
+        _finish(plan, target, entry, on_write)
+    except WritesFailedError as failure:
+        # If the ledger fails too, what `_announce` wrote still holds, and the store's failure matters more.
+        with suppress(StoreError), ledger.database.transaction():
+            ledger.save_records(Books(_basis(plan)).after_failure(plan.writes, failure))
+            ledger.save_entry(
+                replace(entry, outcome="partial" if failure.left or failure.unknown else "undone")
+            )
+        raise
