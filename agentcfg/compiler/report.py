@@ -44,7 +44,7 @@ class Report:
 
     def in_document(self, document: Document, finding: Finding) -> None:
         """A finding at a path of a document as it is written."""
-        severity = self._level(finding.rule)
+        severity = self.level(finding.rule)
         if severity and not (severity == "warning" and document.ignores(finding.rule, finding.path)):
             self._fault(to_diagnostic(finding, severity, document.locate(finding.path, finding.at_key)))
 
@@ -57,7 +57,7 @@ class Report:
         self, unit: Unit, finding: Finding, *, other: Unit | None = None, severity: Severity = "error"
     ) -> None:
         """A finding at a path of a composed document. `severity` serves rules outside the catalog."""
-        if level := self._level(finding.rule, severity):
+        if level := self.level(finding.rule, severity):
             self.failed |= level == "error"
             waiting = self._unplaced.setdefault(unit.entry.document.file, [])
             waiting.append(Unplaced(unit, finding, level, other or unit))
@@ -77,7 +77,8 @@ class Report:
         )
         return sorted(map(self._finish, faults), key=Diagnostic.sort_key)
 
-    def _level(self, rule: str, otherwise: Severity = "error") -> Severity | None:
+    def level(self, rule: str, otherwise: Severity = "error") -> Severity | None:
+        """A rule's severity in this project, or None if it is off."""
         known = RULES.get(rule)
         if known and known.fixed:
             return "error"

@@ -8,7 +8,7 @@ from agentcfg.compose.project import Project
 from agentcfg.diagnostics import Diagnostic, Finding, Location
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.fleet import REFERENCES
-from agentcfg.source.reader import read_file
+from agentcfg.source.reader import SourceFile, read_file
 from agentcfg.text import quote, series, suggest
 
 
@@ -19,9 +19,8 @@ class Sources:
         self.project, self.report = project, Report(project)
         self.files, problems = project.source_files()
         self.report.add(problems)
-        self.shelf = Shelf(
-            project, parallel_map(lambda path: read_file(path, project.tree.name(path)), self.files)
-        )
+        read = parallel_map(lambda path: read_file(path, project.tree.name(path)), self.files)
+        self.shelf = Shelf(project, read)
         self.composer = Composer(
             self.shelf, lambda entry, found: self.report.in_document(entry.document, found)
         )
@@ -32,6 +31,7 @@ class Sources:
         self._open_bundles()
         self._check_levels()
         self._check_paths()
+        self._check_vars([*read, project.document.file] if project.document else read)
 
     def _open_bundles(self) -> None:
         from agentcfg.compose.bundles import open_bundle
@@ -73,6 +73,15 @@ class Sources:
             names = series([quote(project.tree.name(path)) for path in project.paths], "or")
             hint = "check `sources` and `exclude` in the project file"
             self.report.add([Diagnostic("no-sources", "error", f"the project uses nothing in {names}", hint)])
+
+    def _check_vars(self, files: list[SourceFile]) -> None:
+        """A `--var` that the project neither declares nor names is probably misspelt."""
+        model, severity = self.project.model, self.report.level("unused-var")
+        declared = [name for settings in (model, *model.environments.values()) for name in settings.vars]
+        for name in self.project.options.vars:
+            if severity and name not in declared and not any(f"${{{name}}}" in file.text for file in files):
+                hint = suggest(name, declared, f"write `${{{name}}}` where it should go, or leave it out")
+                self.report.add([Diagnostic("unused-var", severity, f"nothing uses --var {name}", hint)])
 
     def require_objects(self) -> None:
         """Sources without an agent or a route are an error, since applying them could delete everything."""

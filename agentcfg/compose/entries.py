@@ -78,6 +78,9 @@ class Shelf:
         if not isinstance(data, dict):
             hint = "put a line of `---` between objects; `exclude` files that are not sources"
             return self._give_up(document, Finding("wrong-type", (), "a document must be a mapping", hint))
+        if "agent_id" in data and "name" in data and ("runtime" in data or "extends" in data):
+            message, hint = "an agent and a route run together here", "put a line of `---` between them"
+            return self._give_up(document, Finding("unknown-key", ("agent_id",), message, hint, at_key=True))
         kind = data.get("kind")
         if (
             kind is None

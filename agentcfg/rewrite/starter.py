@@ -3,7 +3,7 @@
 SOURCES = "agents"
 
 GITIGNORE = """\
-# agentcfg's embedded stores, which hold secrets in clear text
+# agentcfg's local SQLite stores, which hold secrets in clear text
 .agentcfg/
 """
 
@@ -79,7 +79,7 @@ sources: [{SOURCES}]
 vars:
   MODEL: fast
 environments:
-  dev: {{}}  # applies to the embedded store, .agentcfg/dev.db
+  dev: {{}}  # applies to the local SQLite store, .agentcfg/dev.db
   # With a second environment, plan and apply need --env.
   # prod:
   #   store: https://gateway.example.com:8019

@@ -98,6 +98,7 @@ _ALL = (
     # Lints
     _lint("literal-credential", "A credential is written in a source"),
     _lint("empty-secret", "A secret is set, but empty"),
+    _lint("unused-var", "Nothing uses a `--var`"),
     _lint("open-route", "An agent route needs no key"),
     _lint("tied-routes", "Two agent routes match the same requests equally well"),
     _lint("overwritten-protocol", "The gateway would replace a route's `protocol` or `kind`"),
@@ -114,6 +115,7 @@ _ALL = (
     _lint("unused-iterations", "`max_iterations` has no effect on this kind", "L14"),
     _lint("unused-node-setting", "A prompt, generation or tools has no effect on this kind", "L15"),
     _lint("unused-middleware", "A middleware has no effect under this root kind", "L16"),
+    _lint("middleware-not-enabled", "A middleware has settings, but no `enabled`"),
     _lint("unused-permission", "A permission setting has no effect", "L19"),
     _lint("repeated-service", "A node selects one service twice", "L18"),
     _lint("tool-name-clash", "Two tools of one node have the same name", "M09"),

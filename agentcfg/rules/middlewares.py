@@ -10,6 +10,7 @@ from agentcfg.model.inheritance import WORKFLOW_KINDS
 from agentcfg.model.middlewares import AgentsMd, InlineDoc, InlineSkill, Skill
 from agentcfg.model.scalars import clean_path, trim
 from agentcfg.rules.subject import BUILTIN, Subject, missing, negatives, repeats
+from agentcfg.schema.check import value_at
 from agentcfg.text import quote, suggest
 
 MAX_CONTENT_BYTES = 2**20
@@ -38,6 +39,13 @@ def middlewares(subject: Subject, builtin: Builtin) -> Iterator[Finding]:
         yield from _documents(block.agentsmd, (*_BLOCK, "agentsmd"))
     if block.skill:
         yield from _skills(block.skill, (*_BLOCK, "skill"))
+    for name, settings in value_at(subject.written, _BLOCK).items():
+        if settings and "enabled" not in settings:
+            message, hint = (
+                f"`{name}` has settings, but is off",
+                "add `enabled: true`, or `false` if that is meant",
+            )
+            yield Finding("middleware-not-enabled", (*_BLOCK, name, "enabled"), message, hint)
     kind = builtin.topology.kind
     for name in block.enabled() if kind in (*WORKFLOW_KINDS, "planexecute") else ():
         message = f"`{name}` has no effect under a `{kind}` root"

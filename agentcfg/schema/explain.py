@@ -29,7 +29,8 @@ _KNOWN_STRAYS = {
         "this key can't be used here: it belongs at the top of an Agent that is not in a bundle",
     ),
 }
-_LATER_NAMES = {"card_url": "endpoint", "connector_id": "mcp_service_id", "connector_ids": "mcp_service_ids"}
+_OTHER_NAMES = {"card_url": "endpoint", "connector_id": "mcp_service_id", "connector_ids": "mcp_service_ids"}
+_OTHER_NAMES |= {"level": "severity", "agent_id": "agent", "agent": "agent_id"}
 _DIRECTIVES = {
     "$file": "stands for text",
     "$skill": "is an item of `skills`",
@@ -51,7 +52,8 @@ def subject(path: KeyPath) -> str:
 @lru_cache(maxsize=4096)
 def intended_key(name: str, path: KeyPath) -> str | None:
     """The known key that the unknown one at the end of `path` was probably meant to be."""
-    return nearest(_LATER_NAMES.get(str(path[-1]), str(path[-1])), _known_keys(name, path[:-1]))
+    key, known = str(path[-1]), _known_keys(name, path[:-1])
+    return _OTHER_NAMES[key] if _OTHER_NAMES.get(key) in known else nearest(key, known)
 
 
 def left_incomplete(name: str, path: KeyPath) -> list[KeyPath]:
@@ -126,6 +128,13 @@ def _type_hint(wanted: list[str], value: Any, expected: dict[str, Any]) -> str:
         return (
             f"write {word}: in YAML 1.2 this word is text" if word else "write true or false, without quotes"
         )
+    if (
+        "string" in wanted
+        and isinstance(value, dict)
+        and value.keys() <= {"file", "path", "include"}
+        and value
+    ):
+        return "to include a file, write {$file: PATH}"
     if "string" in wanted:
         return "put it in quotes" + (", if it is meant as text" if isinstance(value, dict | list) else "")
     if "array" in wanted:
@@ -172,7 +181,9 @@ def _key_hint(name: str, path: KeyPath) -> str:
     if key in known:
         return "this key can't be used here: it belongs at the top of a document"
     home = _homes(name).get(key, ())
-    if (match := nearest(key, known)) and not (home and key not in match and match not in key):
+    if (match := intended_key(name, path) or nearest(key, known)) and not (
+        home and key not in match and match not in key
+    ):
         return f"did you mean {quote(match)}?"
     if home:
         return (

@@ -22,6 +22,8 @@ _VARIABLE_NAME = re.compile("[A-Z][A-Z0-9_]{2,}")
 _LONGEST_KEY = 100
 _LONGEST_SEARCH = 2**20
 _LEADING_KEY = re.compile(r"[\s-]*(?:\"?[\w.$-]+\"?:)?")
+_WORD = re.compile(r"""(?:\$\{\w+\}|(?!:(?: |$))[^\s"'\[\]{}])+""")
+"""All but the punctuation that a syntax error is about."""
 _HIDEABLE = re.compile(r"(\$\{\w+\})|\S")
 
 
@@ -56,7 +58,7 @@ class Snippets:
             line = self._lines[number]
             ranges = self._hidden.get(number, [])
             if self._hide_all and (key := _LEADING_KEY.match(line := line[:_LONGEST_SEARCH])):
-                ranges = [(key.end(), None)]
+                ranges = [word.span() for word in _WORD.finditer(line, key.end())]
             line = star_url_credentials(_starred(line, ranges) if ranges else line)
             self._safe[number] = TOKEN.sub(lambda token: star(token[0]), line) if holds_token(line) else line
         return self._safe[number]

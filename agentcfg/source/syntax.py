@@ -64,6 +64,8 @@ def explain_yaml_error(text: str, error: YAMLError) -> SourceError:
         return _at(text, mark.index, "a tab can't be used for indentation or spacing here", "use spaces")
     if after == "{" and before.endswith("$"):
         return _at(text, mark.index - 1, "inside [ ] or { }, a variable needs quotes", 'write "${NAME}"')
+    if re.search(r": +\$(?:file|skill|replace|append)$", before):
+        return _at(text, mark.index, "a directive needs braces here", "write it as in {$file: PATH}")
     said = f"{getattr(error, 'context', '')} {getattr(error, 'problem', '')}"
     for pattern, message, hint, at_start in _CAUSES:
         if re.search(pattern, said):

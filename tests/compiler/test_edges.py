@@ -184,3 +184,23 @@ def test_a_credential_is_told_from_the_path_of_its_file(ws):
 def test_lines_are_those_of_split(text):
     lines, expected = Lines(text), [*text.split("\n"), ""]
     assert [lines[number] for number in range(len(expected))] == expected
+
+
+@pytest.mark.parametrize(
+    ("document", "words"),
+    [
+        (ACP + "description: {file: p.md}\n", "{$file: PATH}"),
+        (ACP + "description: $file: p.md\n", "{$file: PATH}"),
+        (ACP + "kind: AgentRoute\nagent_id: a\nmatch_policy: {}\n", "`---`"),
+        (POLICY | {"require": {}, "level": "warning"}, '"severity"'),
+        ({"kind": "AgentRoute", "agent": "b", "auth_policy": {"require_virtual_key": True}}, '"agent_id"'),
+    ],
+)
+def test_a_common_slip_gives_one_finding_that_says_what_to_write(ws, document, words):
+    [found] = findings(ws, document, acp_agent("b"))
+    assert words in found["hint"]
+
+
+def test_a_syntax_error_in_a_private_file_keeps_its_punctuation(ws):
+    ws.write("a.yaml", ACP + "    env:\n      A: one: 'two' ${B}\n")
+    assert "      A: ***: '***' ${B}\n" in ws.run("validate", "a.yaml", code=1).out
