@@ -161,7 +161,11 @@ def test_a_var_from_the_command_line_takes_the_type_of_its_field(ws):
         ({"system_prompt": {"$file": "../link.md"}}, "bad-include", "link.md"),
         ({"system_prompt": {"$file": "../.git/config"}}, "bad-include", ".git"),
         ({"system_prompt": {"$file": "."}}, "bad-include", "$file"),
-        ({"middlewares": {"skill": {"skills": [{"$skill": "nowhere"}]}}}, "bad-include", "nowhere"),
+        (
+            {"middlewares": {"skill": {"enabled": True, "skills": [{"$skill": "nowhere"}]}}},
+            "bad-include",
+            "nowhere",
+        ),
         ({"tools": [{"mcp_service_id": "gone", "$remove": True}]}, "unmatched-remove", "gone"),
         ({"tools": {"$append": "docs"}}, "bad-directive", "$append"),
         ({"generation": {"max_tokens": "${KEY}"}}, "wrong-type", "KEY"),

@@ -64,7 +64,7 @@ def test_rules_across_objects_show_both_places(ws):
 def test_content_is_capped_in_bytes(ws, block, key, label):
     def sized(extra):
         items = [{label: "a", "content": "é" * 2**18}, {label: "b", "content": "x" * (2**19 + extra)}]
-        return builtin_agent(middlewares={block: {key: items}})
+        return builtin_agent(middlewares={block: {"enabled": False, key: items}})
 
     assert rules(ws, sized(0)) == []
     assert rules(ws, sized(1)) == ["content-too-large"]
