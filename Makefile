@@ -1,18 +1,13 @@
 # Every target sets up what it needs: a virtual environment with the versions in constraints.txt.
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(abspath $(VENV))/bin
+BIN := $(VENV)/bin
 READY := $(VENV)/.ready
-DEMO := $(BIN)/agentcfg
-DEMO_STORE := examples/support-platform/.agentcfg
 
 .PHONY: demo test lint bench generate pin clean
 
 demo: $(READY)
-	@rm -rf $(DEMO_STORE)
-	@cd examples/support-platform && for command in "validate" "plan --env dev" "apply --env dev --yes" \
-		"plan --env dev --detailed-exitcode" "get --env dev" "test --env dev"; do \
-		printf '\n$$ agentcfg %s\n' "$$command"; $(DEMO) $$command || exit 1; done
+	@PATH="$$(cd $(BIN) && pwd):$$PATH" sh examples/demo.sh
 
 test: lint
 	$(BIN)/pytest -n auto $(ARGS)
@@ -38,10 +33,11 @@ pin:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
 
 clean:
-	rm -rf $(VENV) .tools $(DEMO_STORE)
+	rm -rf $(VENV) .tools
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "agentcfg needs Python 3.11 or later: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@$(BIN)/python -m compileall -q agentcfg
 	@touch $@

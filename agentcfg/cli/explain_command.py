@@ -9,7 +9,7 @@ from agentcfg.cli.output import Exit, print_document, print_lines
 from agentcfg.errors import UsageError
 from agentcfg.render.rule_pages import page_markdown, page_text, pages_table, reference_markdown
 from agentcfg.rules.pages import Page, load_pages
-from agentcfg.text import quote, suggest
+from agentcfg.text import nearest, quote
 
 _CONTRACT_NUMBER = re.compile(r"([almnx])([0-9]{1,2})")
 
@@ -50,5 +50,7 @@ def _find(name: str) -> list[Page]:
             return covering
         hint = "only what can be seen in the sources has a rule; `agentcfg explain` lists them"
         raise UsageError(f"no rule covers {number}", hint=hint)
-    otherwise = "`agentcfg explain` lists the pages; policies and most failures have only their message"
-    raise UsageError(f"there is no page for {quote(name)}", hint=suggest(name, pages, otherwise))
+    hint = "`agentcfg explain` lists the pages; policies and most failures have only their message"
+    if closest := nearest(name, pages):
+        hint = f"the nearest is {quote(closest)}; {hint}"
+    raise UsageError(f"there is no page for {quote(name)}", hint=hint)

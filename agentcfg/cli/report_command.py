@@ -16,12 +16,12 @@ _FILE = click.argument("file", type=click.Path(path_type=Path, readable=False))
 
 @click.group("report")
 def command() -> None:
-    """Read a report that `agentcfg test` saved, or choose a model in it.
+    """Read a saved test report, or choose a model in it.
 
     \b
     Examples:
-      agentcfg report show report.json
-      agentcfg report select report.json gpt-5-mini --rating good
+      agentcfg report show session_output_ID.json
+      agentcfg report select session_output_ID.json gpt-5-mini --rating good
     """
 
 
@@ -34,8 +34,8 @@ def show(file: Path, verbose: bool, output_format: str) -> Exit:
 
     \b
     Examples:
-      agentcfg report show report.json --verbose
-      agentcfg report show report.json --format junit
+      agentcfg report show session_output_ID.json --verbose
+      agentcfg report show session_output_ID.json --format junit
     """
     report = load_report(file)
     if output_format == "json":
@@ -56,7 +56,7 @@ def select(file: Path, model: str, rating: str | None) -> Exit:
 
     \b
     Examples:
-      agentcfg report select report.json gpt-5-mini --rating good
+      agentcfg report select session_output_ID.json gpt-5-mini --rating good
     """
     print_lines([f"Selected {model} for {plural(select_model(file, model, rating), 'prompt')}."])
     return Exit.OK

@@ -20,8 +20,9 @@ from agentcfg.evals.runner import plan_trials, run_trials, select_tests
 from agentcfg.model.outputs.reports import SessionReport, TestOutput
 from agentcfg.model.test import ENGINES, EngineName
 from agentcfg.render.reports_text import runs_text
+from agentcfg.store.state_folder import STATE_FOLDER
 
-_ENGINE_OF = {"model_url": "copilot", "turns_url": "gateway", "virtual_key": "gateway"}
+_ENGINE_OF = {"model_url": "copilot", "turns_url": "gateway"}
 
 
 @click.command("test")
@@ -32,7 +33,9 @@ _ENGINE_OF = {"model_url": "copilot", "turns_url": "gateway", "virtual_key": "ga
 @click.option(
     "--model", "models", metavar="NAME", multiple=True, help="The model. Repeat it to compare several."
 )
-@click.option("--only", metavar="GLOB", multiple=True, help="Run the tests whose ID or AGENT/ID matches.")
+@click.option(
+    "--target", "targets", metavar="GLOB", multiple=True, help="Run the tests whose ID or AGENT/ID matches."
+)
 @click.option(
     "--report-dir", type=click.Path(path_type=Path), help="Where reports go. Default: .agentcfg/reports."
 )
@@ -49,14 +52,7 @@ _ENGINE_OF = {"model_url": "copilot", "turns_url": "gateway", "virtual_key": "ga
     metavar="URL",
     envvar="AGENTCFG_TURNS_URL",
     show_envvar=True,
-    help="For gateway: its listener.",
-)
-@click.option(
-    "--virtual-key",
-    metavar="KEY",
-    envvar="AGENTCFG_VIRTUAL_KEY",
-    show_envvar=True,
-    help="For gateway: a key.",
+    help="For gateway: its listener. A virtual key is read from AGENTCFG_VIRTUAL_KEY.",
 )
 @click.option("--verbose", "-v", is_flag=True, help="Show each conversation.")
 @format_option("text", "json", "junit")
@@ -64,7 +60,7 @@ def command(
     options: Options,
     engine: EngineName,
     models: tuple[str, ...],
-    only: tuple[str, ...],
+    targets: tuple[str, ...],
     report_dir: Path | None,
     jobs: int,
     verbose: bool,
@@ -78,7 +74,7 @@ def command(
     \b
     Examples:
       agentcfg test --env dev
-      agentcfg test --env dev --only 'support/*' --verbose
+      agentcfg test --env dev --target 'support/*' --verbose
       agentcfg test --env dev --engine copilot --model gpt-5 --model gpt-5-mini
       agentcfg test --env staging --engine gateway --format junit
     """
@@ -88,17 +84,19 @@ def command(
     desired = compile_sources(options, read_secrets=False)
     secret_names = load_project(options).model.secrets
     print_warnings([warning for warning in desired.warnings if warning.rule.startswith("test-")])
-    tests = select_tests(desired, only, engine)
+    tests = select_tests(desired, targets, engine)
     groups = plan_trials(desired, tests, engine, models)
     runner = make_engine(engine, desired, connection)
-    folder = report_dir or desired.environment.root / ".agentcfg" / "reports"
+    folder = report_dir or desired.environment.root / STATE_FOLDER / "reports"
     prepare_folder(folder)
     with progress("Testing", sum(map(len, groups))) as advance:
         run_trials(runner, groups, jobs, advance)
     session, runs = build_reports(desired, runner, tests, groups, secret_names)
     _print(session, [_shown(path) for path in save_reports(folder, session, runs)], output_format, verbose)
     if session["aggregate"]["total_cost_usd"] is None and not prices_installed():
-        print_lines(["For estimates of cost, run `pip install 'agentcfg[cost]'`."], err=True)
+        print_lines(
+            ["For estimates of cost, install agentcfg with its `cost` extra: agentcfg[cost]."], err=True
+        )
     return Exit.FAILED if session["summary"]["failed"] or session["summary"]["errors"] else Exit.OK
 
 
@@ -110,7 +108,9 @@ def _connection(engine: EngineName, addresses: dict[str, str | None]) -> Connect
             flag = f"--{name.replace('_', '-')}"
             raise UsageError(f"{flag} has no effect on the {engine} engine", hint=f"add `--engine {owner}`")
     given = {name: value or "" for name, value in addresses.items()}
-    return Connection(**given, model_api_key=os.environ.get("AGENTCFG_MODEL_API_KEY", ""))
+    # Keys have no flags: other users of a machine can read a command line.
+    keys = {name: os.environ.get(f"AGENTCFG_{name.upper()}", "") for name in ("model_api_key", "virtual_key")}
+    return Connection(**given, **keys)
 
 
 def _shown(path: Path) -> str:

@@ -102,9 +102,10 @@ def _json(schema: dict[str, Any], text: str) -> Check:
         violations = ForeignSchema(schema).violations(json.loads(text, parse_constant=_not_json))
     except (ValueError, RecursionError):
         return Check("json_schema", False, expected, f"not JSON: {text or '(no text)'}")
-    # Only the places are named: a violation's own message quotes values, cut short before any masking.
-    places = ", ".join(dict.fromkeys(format_path(found.path) or "the top level" for found in violations))
-    return Check("json_schema", not violations, expected, f"wrong at {places}: {text}" if places else text)
+    faults = "; ".join(
+        f"{format_path(found.path) or 'the top level'} {found.message}" for found in violations
+    )
+    return Check("json_schema", not violations, expected, f"{faults}: {text}" if faults else text)
 
 
 def _tools(expect: Expect, calls: Sequence[ToolCall]) -> Iterator[Check]:

@@ -23,7 +23,7 @@ def reveal(text: str) -> str:
     for name in MARK.findall(text):
         if not os.environ.get(name):
             hint = "the gateway engine needs the secrets that a check or a route uses"
-            raise AgentcfgError(f"the secret {name} is not set", hint=hint, rule="secret-not-set")
+            raise AgentcfgError(f"the secret {name} is not set", hint=hint, rule="missing-secret")
     return MARK.sub(lambda found: os.environ[found[1]], text)
 
 

@@ -51,7 +51,7 @@ def prepare_folder(folder: Path) -> None:
     except OSError as error:
         cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
         message = f"reports can't be written to {quote(str(folder))}: {cause}"
-        raise AgentcfgError(message, hint="choose another --report-dir", rule="invalid-report") from None
+        raise AgentcfgError(message, hint="choose another --report-dir", rule="system-error") from None
 
 
 def save_reports(folder: Path, session: SessionReport, runs: Sequence[RunReport]) -> list[Path]:

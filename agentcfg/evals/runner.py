@@ -44,7 +44,7 @@ class Trial:
 
 
 def select_tests(desired: Desired, globs: Sequence[str], engine: EngineName) -> list[DesiredTest]:
-    """The tests that PATHS and `--only` choose. Having none to run is a failure, never a pass."""
+    """The tests that PATHS and `--target` choose. Having none to run is a failure, never a pass."""
     tests = [item for item in desired.tests if item.selected]
     if not tests:
         place = "under these paths" if desired.tests else f"in environment {quote(desired.environment.name)}"

@@ -15,8 +15,9 @@ _INTRODUCTION = """\
 
 <!-- Written by `agentcfg explain --format markdown` from agentcfg/rules/pages/. Edit those files. -->
 
-Every finding names a rule. `explain` prints its page, and also finds it by the number of a rule in the
-gateway's Agent contract:
+Every finding in the sources, and every risk, has a page here, as have the failures that need more than their
+own hint. `explain` prints one. It also finds a page by a number of the Agent contract, the list of what
+agent-gateway v0.5 checks (A, X), lets through (L) or fails on later (M) that `tests/data/conformance.jsonl` cites:
 
 ```console
 $ agentcfg explain unbounded-loop

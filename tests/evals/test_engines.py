@@ -191,7 +191,7 @@ def test_a_missing_extra_or_program_says_what_to_install(on_mock, monkeypatch):
         "did not start" in on_mock.ws.spawn("test", "--engine", "copilot", *offline, env=env).communicate()[1]
     )
     monkeypatch.setitem(sys.modules, "copilot", None)
-    assert "pip install 'agentcfg[copilot]'" in on_mock.run(*offline, code=1).err
+    assert "pip install '.[copilot]'" in on_mock.run(*offline, code=1).err
 
 
 @pytest.mark.parametrize(
@@ -222,7 +222,9 @@ def test_gateway_settings_come_from_the_project_and_flags_win(on_gateway):
     settings = {"gateway": {"turns_url": double.url, "virtual_key": "${KEY}"}}
     on_gateway.write(project=settings, script=[SAY], expect=DONE)
     on_gateway.run(code=0)
-    refused = on_gateway.run("--virtual-key", "another-key", code=1).out
+    on_gateway.env["AGENTCFG_VIRTUAL_KEY"] = "another-key"
+    refused = on_gateway.run(code=1).out
+    del on_gateway.env["AGENTCFG_VIRTUAL_KEY"]
     assert "answered 401 (invalid virtual key)" in refused
     assert "another-key" not in refused
     with socket.socket() as closed:

@@ -23,7 +23,7 @@ def test_the_example_passes_until_its_agent_stops_asking(ws, scratch):
     shutil.copytree(example, ws.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".agentcfg"))
     assert "4 passed." in ws.run("test", "--env", "dev", code=0).out
     assert "2 passed." in ws.run("test", "--env", "dev", "agents/support.yaml", code=0).out
-    assert "1 passed." in ws.run("test", "--env", "dev", "--only", "bug-fixer/*", code=0).out
+    assert "1 passed." in ws.run("test", "--env", "dev", "--target", "bug-fixer/*", code=0).out
     agent = ws.root / "agents/support.yaml"
     agent.write_text(
         agent.read_text().replace("auto_approve_tools: [", "auto_approve_tools: [tickets/close_ticket, ")
@@ -40,7 +40,7 @@ def test_nothing_to_run_or_to_check_is_a_failure(on_mock):
     on_mock.write(script=[SAY], expect=DONE, engines=["gateway"])
     assert rule() == "no-tests"
     on_mock.write(script=[SAY], expect=DONE)
-    assert rule("--only", "other") == "no-tests"
+    assert rule("--target", "other") == "no-tests"
     (on_mock.ws.root / "test.yaml").unlink()
     assert rule() == "no-tests"
 

@@ -106,5 +106,5 @@ def test_explain_lists_every_page(ws):
 
 
 def test_explain_suggests_the_nearest(ws):
-    assert 'did you mean "tool-added"?' in ws.run("explain", "tools-added", code=64).err
+    assert 'the nearest is "tool-added"' in ws.run("explain", "tools-added", code=64).err
     assert "no rule covers M11" in ws.run("explain", "M11", code=64).err
