@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 KeyPath = tuple[str | int, ...]
 Severity = Literal["error", "warning"]
@@ -24,6 +24,16 @@ def format_path(path: KeyPath) -> str:
     return text
 
 
+def value_at(data: Any, path: KeyPath) -> Any:
+    """The value at a path, or None."""
+    for part in path:
+        try:
+            data = data[part]
+        except (LookupError, TypeError):
+            return None
+    return data
+
+
 class Finding(NamedTuple):
     """What a rule found, at a key path of one document. The compiler gives it a place in a file."""
 
@@ -37,6 +47,14 @@ class Finding(NamedTuple):
     """Further places to show, each with a label."""
     at_key: bool = False
     """Point at the key rather than at its value."""
+
+    def placed(
+        self, where: "Location | None", related: "tuple[Location, ...]" = (), severity: Severity = "error"
+    ) -> "Diagnostic":
+        """The finding, ready to show."""
+        return Diagnostic(
+            self.rule, severity, self.message, self.hint, where, format_path(self.path) or None, related
+        )
 
 
 @dataclass(frozen=True)

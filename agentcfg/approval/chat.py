@@ -7,10 +7,11 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from agentcfg.approval.desk import settle
-from agentcfg.approval.executor import ChannelError, Endpoints, json_object, read_callback, send
+from agentcfg.approval.executor import ChannelError, Endpoints, read_callback, send
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import Entry, Result
 from agentcfg.errors import StoreError
+from agentcfg.net import json_object
 
 
 def _digest(secret: str) -> str:

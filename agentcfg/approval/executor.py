@@ -13,6 +13,7 @@ from agentcfg.approval.request import APPROVE, OPTIONS, REJECT, TIMED_OUT, Entry
 from agentcfg.compose.variables import expand_setting
 from agentcfg.errors import AgentcfgError
 from agentcfg.model.project import TelegramExecutor
+from agentcfg.net import is_local, json_object
 from agentcfg.text import hide_url_credentials, printable
 
 TOOL = "agentcfg_apply"
@@ -120,8 +121,6 @@ def send(endpoints: Endpoints, entry: Entry, chat_id: str, secret: str) -> str:
 def _post(endpoints: Endpoints, body: object) -> tuple[int, dict[str, Any]]:
     import httpx
 
-    from agentcfg.store.gateway.connection import is_local
-
     executor = endpoints.executor
     url = executor.geturl() if executor.path.endswith("/execute") else _below(executor, "execute")
     headers, received = {"content-type": "application/json"}, b""
@@ -143,15 +142,6 @@ def _post(endpoints: Endpoints, body: object) -> tuple[int, dict[str, Any]]:
         fault = "has a certificate that is not trusted" if "CERTIFICATE" in str(error) else "can't be reached"
         raise ChannelError(f"{endpoints.name} {fault}") from None
     return reply.status_code, json_object(received) or {}
-
-
-def json_object(content: bytes) -> dict[str, Any] | None:
-    """None unless the content is a JSON object."""
-    try:
-        value = json.loads(content)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
 
 
 def read_callback(body: dict[str, Any]) -> Result | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from agentcfg.compiler.unit import Unit
 from agentcfg.compose.layers import Layer
 from agentcfg.compose.origins import Origin, Tracer
-from agentcfg.diagnostics import Diagnostic, Finding, Location, Severity, format_path
+from agentcfg.diagnostics import Diagnostic, Finding, Location, Severity
 from agentcfg.model.secrets import spell
 from agentcfg.source.snippets import star
 
@@ -55,10 +55,8 @@ def to_diagnostic(
     finding: Finding, severity: Severity, where: Location, related: tuple[Location, ...] = ()
 ) -> Diagnostic:
     """A finding whose place is known."""
-    path = format_path(finding.path) or None
-    return Diagnostic(
-        finding.rule, severity, spell(finding.message), spell(finding.hint), where, path, related
-    )
+    spelt = finding._replace(message=spell(finding.message), hint=spell(finding.hint))
+    return spelt.placed(where, related, severity)
 
 
 def _through_variables(unit: Unit, origin: Origin, finding: Finding) -> tuple[Location, list[Location], bool]:

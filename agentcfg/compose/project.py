@@ -1,7 +1,7 @@
 """The project: finding its file, reading it, and the environments and source files that it defines."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 
 from agentcfg.compose.merge import merge
 from agentcfg.compose.variables import Scope, Variable, expand_setting
-from agentcfg.diagnostics import Diagnostic, Finding, KeyPath, Location, format_path
+from agentcfg.diagnostics import Diagnostic, Finding, KeyPath, Location
 from agentcfg.errors import AgentcfgError, InvalidSourcesError, UsageError
 from agentcfg.model.desired import Environment
 from agentcfg.model.project import PROJECT_FILE, ProjectFile, Settings
@@ -165,10 +165,6 @@ class Project:
         file = self.file
         return bool(file and self.paths and not any(file.is_relative_to(path) for path in self._chosen))
 
-    def narrow(self, files: Iterable[Path]) -> list[Path]:
-        """Those of the files that PATHS take in."""
-        return [path for path in files if self.covers(path)]
-
     def diagnose(self, finding: Finding) -> Diagnostic:
         """An error at a path of the project file."""
         return _diagnose(self.document, finding)
@@ -232,10 +228,7 @@ def _without_nulls(value: Any, path: KeyPath = ()) -> Any:
 
 
 def _diagnose(document: Document | None, finding: Finding) -> Diagnostic:
-    where = document.locate(finding.path, finding.at_key) if document else None
-    return Diagnostic(
-        finding.rule, "error", finding.message, finding.hint, where, format_path(finding.path) or None
-    )
+    return finding.placed(document.locate(finding.path, finding.at_key) if document else None)
 
 
 def _from_command_line(key: str, given: str) -> str:

@@ -52,7 +52,7 @@ class CopilotEngine(Engine):
 
     async def _start(self) -> None:
         if find_spec("copilot") is None:
-            hint = "install agentcfg with its `copilot` extra, agentcfg[copilot]: in a clone, `pip install '.[copilot]'`"
+            hint = "install the extra agentcfg[copilot]: in a clone, `pip install '.[copilot]'`"
             raise EngineError("the copilot engine needs the Copilot SDK", hint=hint, rule="missing-extra")
         # Given no path, the SDK would download a program and run it.
         wanted = os.environ.get("COPILOT_CLI_PATH") or "copilot"

@@ -14,6 +14,7 @@ from agentcfg.evals.gateway_events import TurnReader
 from agentcfg.evals.protocol import Engine, Exchange, TurnError
 from agentcfg.evals.sse import STREAM_LIMIT, SseReader, StreamTooLongError
 from agentcfg.model.route import AgentRoute
+from agentcfg.net import is_local
 from agentcfg.store.gateway.scrub import scrub
 from agentcfg.text import quote
 
@@ -46,7 +47,7 @@ class GatewayEngine(Engine):
         return [self._key]
 
     async def _start(self) -> None:
-        local = httpx.URL(self._url).host in ("localhost", "127.0.0.1", "::1")
+        local = is_local(httpx.URL(self._url).host)
         # Each turn has a deadline of its own, and a stream may rightly be silent for long.
         self._client = httpx.AsyncClient(verify=self._tls, timeout=None, trust_env=not local)
 

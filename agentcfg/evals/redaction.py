@@ -1,21 +1,17 @@
 """Keeping secrets out of what an agent said. A model may repeat anything, so this goes by value."""
 
-import base64
 import json
 import os
 import re
 from collections.abc import Iterable, Iterator
-from urllib.parse import quote as url_quote
 
 from agentcfg.errors import AgentcfgError
 from agentcfg.model.agent import Agent
+from agentcfg.model.credentials import SHORTEST_SECRET, spelling_pattern, spellings
 from agentcfg.model.desired import Desired
 from agentcfg.model.scalars import well_formed
 from agentcfg.model.secrets import MARK, spell
 from agentcfg.text import SENSITIVE, hide_url_credentials
-
-_SHORTEST = 6
-"""A shorter value is masked only as a whole word: `DEBUG=1` must not eat every number."""
 
 
 def reveal(text: str) -> str:
@@ -34,7 +30,7 @@ def known_secrets(desired: Desired, declared: Iterable[str]) -> Iterator[str]:
     for name in {*declared, *MARK.findall(json.dumps(documents, ensure_ascii=False))}:
         yield os.environ.get(name, "")
     for agent in desired.agents:
-        yield from (value for value in env_values(agent) if len(value) >= _SHORTEST)
+        yield from (value for value in env_values(agent) if len(value) >= SHORTEST_SECRET)
 
 
 def env_values(agent: Agent) -> Iterator[str]:
@@ -48,12 +44,9 @@ class Redactor:
     """Masks the given values, in their usual encodings too, and credentials in URLs."""
 
     def __init__(self, values: Iterable[str]) -> None:
-        forms = {form for value in values if value.strip() for form in _spellings(well_formed(value))}
+        forms = {form for value in values if value.strip() for form in spellings(well_formed(value))}
         self._forms = forms
-        patterns = [
-            re.escape(form) if len(form) >= _SHORTEST else rf"(?<!\w){re.escape(form)}(?!\w)"
-            for form in sorted(forms, key=len, reverse=True)
-        ]
+        patterns = [spelling_pattern(form) for form in sorted(forms, key=len, reverse=True)]
         self._pattern = re.compile("|".join(patterns), re.IGNORECASE) if patterns else None
 
     def text(self, text: str) -> str:
@@ -64,15 +57,6 @@ class Redactor:
     def cut_text(self, text: str) -> str:
         """For text that may have broken off in the middle of a secret."""
         text = self.text(text)
-        starts = (form[:size] for form in self._forms for size in range(_SHORTEST, len(form)))
+        starts = (form[:size] for form in self._forms for size in range(SHORTEST_SECRET, len(form)))
         start = max(filter(text.endswith, starts), key=len, default="")
         return text.removesuffix(start) + SENSITIVE if start else text
-
-
-def _spellings(value: str) -> set[str]:
-    forms = {value, value.strip()}
-    if len(value) >= _SHORTEST:
-        forms |= {url_quote(value, safe=""), base64.b64encode(value.encode()).decode().rstrip("=")}
-    for _ in range(2):  # a tool's arguments are JSON, and may hold JSON text
-        forms |= {json.dumps(form, ensure_ascii=only)[1:-1] for form in forms for only in (True, False)}
-    return forms

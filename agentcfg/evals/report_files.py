@@ -1,7 +1,6 @@
 """Saving reports, loading them, and recording a choice of model in one."""
 
 import json
-import os
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -14,8 +13,8 @@ from typing_extensions import TypedDict
 from agentcfg.diagnostics import format_path
 from agentcfg.errors import AgentcfgError, UsageError
 from agentcfg.evals.units import timestamp
+from agentcfg.files import replace_file, write_atomically
 from agentcfg.model.outputs.reports import Run, RunReport, SessionReport, Subject
-from agentcfg.rewrite.files import replace_file
 from agentcfg.store.state_folder import keep_out_of_git
 from agentcfg.text import quote, suggest
 
@@ -68,13 +67,7 @@ def file_stem(name: str) -> str:
 
 
 def _save(path: Path, report: Mapping[str, object]) -> Path:
-    handle, name = tempfile.mkstemp(dir=path.parent, prefix=".report-", suffix=".tmp")
-    try:
-        with os.fdopen(handle, "wb") as stream:
-            stream.write(_encoded(report))
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)
+    write_atomically(path, _encoded(report))
     return path
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
-from agentcfg.diagnostics import Diagnostic, Finding, format_path
+from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.errors import AgentInUseError, ConflictError, InvalidAgentError
 from agentcfg.model.agent import Agent
 from agentcfg.model.objects import Key, Managed
@@ -86,7 +86,7 @@ def _moment(text: str) -> datetime | None:
 
 
 def _diagnostic(finding: Finding) -> Diagnostic:
-    return Diagnostic(finding.rule, "error", finding.message, finding.hint, path=format_path(finding.path))
+    return finding.placed(None)
 
 
 def _invalid(subject: str, findings: Iterable[Finding]) -> InvalidAgentError:

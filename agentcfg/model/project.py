@@ -9,6 +9,7 @@ from agentcfg.model.base import Duration, Frozen
 from agentcfg.model.scalars import NOT_BLANK
 
 PROJECT_FILE = "agentcfg.yaml"
+AUTH_VARIABLE = "AGW_ADMIN_BASIC_AUTH"
 VARIABLE_PATTERN = "^[A-Za-z_][A-Za-z0-9_]*$"
 ENVIRONMENT_PATTERN = "^[A-Za-z0-9][A-Za-z0-9_.-]*$"
 
@@ -23,6 +24,11 @@ def _positive(nanoseconds: int) -> int:
     if nanoseconds <= 0:
         raise ValueError("must be more than zero")
     return nanoseconds
+
+
+def is_gateway(location: str) -> bool:
+    """Whether a store, with its variables filled in, is a gateway's URL."""
+    return location.strip().lower().startswith(("http://", "https://"))
 
 
 class TelegramExecutor(Frozen):

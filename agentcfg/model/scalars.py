@@ -82,3 +82,9 @@ def parse_duration(text: str) -> int:
     if not INT64_MIN <= total <= INT64_MAX:
         raise ValueError("is too long a duration: the limit is about 292 years")
     return total
+
+
+def format_duration(nanoseconds: int) -> str:
+    """In the largest unit that divides it: `90m`."""
+    unit = next(unit for unit in ("h", "m", "s", "ms", "ns") if nanoseconds % _NANOSECONDS[unit] == 0)
+    return f"{nanoseconds // _NANOSECONDS[unit]}{unit}"

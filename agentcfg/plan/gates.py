@@ -6,6 +6,7 @@ from typing import get_args
 from agentcfg.compose.variables import REFERENCE
 from agentcfg.model.desired import Environment
 from agentcfg.model.project import Approval, Requirement, Settings, TelegramExecutor
+from agentcfg.model.scalars import format_duration
 from agentcfg.plan.model import Risk
 from agentcfg.store.globs import covers
 from agentcfg.store.records import Gates
@@ -103,15 +104,8 @@ def _approval_loosenings(old: Approval | None, new: Approval | None) -> Iterator
     if _strictness(require) < _strictness(old.require):
         yield f"`approval.require` goes from {old.require} to {require}"
     if new and new.timeout > old.timeout:
-        yield f"`approval.timeout` grows from {_duration(old.timeout)} to {_duration(new.timeout)}"
+        was, now = format_duration(old.timeout), format_duration(new.timeout)
+        yield f"`approval.timeout` grows from {was} to {now}"
     if new and new.telegram_executor and new.telegram_executor != old.telegram_executor:
         verb = "changes" if old.telegram_executor else "is added"
         yield f"`approval.telegram_executor` {verb}, so other people may be able to approve"
-
-
-def _duration(nanoseconds: int) -> str:
-    seconds = nanoseconds / 10**9
-    size, unit = next(
-        ((size, unit) for size, unit in ((3600, "h"), (60, "m")) if not seconds % size), (1, "s")
-    )
-    return f"{seconds / size:g}{unit}"

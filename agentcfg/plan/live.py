@@ -14,16 +14,10 @@ from agentcfg.model.objects import Key
 from agentcfg.model.secrets import MARK_START, spell
 from agentcfg.plan.compatibility import version_findings
 from agentcfg.plan.diff import same
+from agentcfg.rules.fleet import REFERENCES
 from agentcfg.store.protocol import Activity, Existing, Stored, Write
 from agentcfg.text import nearest, plural, quote, series, suggest
 
-_REFERENCES = (
-    ("routes", "llm_route_ids", "llmRoutes", "LLM route"),
-    ("routes", "mcp_route_ids", "mcpRoutes", "MCP route"),
-    ("resources", "provider_ids", "providers", "provider"),
-    ("resources", "mcp_service_ids", "mcpServices", "MCP service"),
-    ("resources", "virtual_key_ids", "virtualKeys", "virtual key"),
-)
 _MOST_SUGGESTIONS = 20
 """Looking for a near name reads the whole list, which is too slow for a thousand misses."""
 
@@ -81,7 +75,7 @@ def _placed(found: Iterable[tuple[DesiredObject, Finding]], severity: Severity) 
 
 
 def _missing(item: DesiredObject, existing: Existing, with_suggestions: bool) -> Iterator[Finding]:
-    for block, field, section, noun in _REFERENCES:
+    for section, (block, field, noun) in REFERENCES.items():
         if (known := (existing.inventory or {}).get(section)) is None:
             continue
         written = getattr(getattr(item.marked, block), field)

@@ -73,6 +73,8 @@ def make_plan(
     risky = bool(loosened) or any(change.risks for change in changes)
     notices = [*state.existing.notices, *undefined.notices, *scope.ownership_notices(keys, list(sides))]
     notices += _source_notices(desired, selected)
+    if store.transactional and environment.ledger_given:
+        notices.append("--ledger is not used: it is for a gateway, and this store is its own ledger.")
     if wanted != state.gates and not loosened:
         notices.append("An apply records today's `approval` and `protect` in the ledger.")
     if fault := ledger_fault(scope, store, gated=approval is not None):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from agentcfg.diagnostics import Diagnostic, Location
+from agentcfg.render.findings import position
 from agentcfg.render.lines import Line, width
 
 _COLOURS = {"error": "bold red", "warning": "bold yellow"}
@@ -17,11 +18,6 @@ def diagnostics_text(diagnostics: Sequence[Diagnostic]) -> Iterator[Line]:
         yield from _diagnostic(diagnostic)
 
 
-def place(location: Location) -> str:
-    """`file:line:column`, which editors and terminals can follow."""
-    return ":".join(str(part) for part in (location.file, location.line, location.column) if part)
-
-
 def _diagnostic(diagnostic: Diagnostic) -> Iterator[Line]:
     colour = _COLOURS[diagnostic.severity]
     first, *more = diagnostic.message.split("\n") if diagnostic.location is None else [diagnostic.message]
@@ -31,7 +27,7 @@ def _diagnostic(diagnostic: Diagnostic) -> Iterator[Line]:
     margin = " " * max((len(str(where.line or "")) for where in places), default=1)
     for where in places:
         primary = where is diagnostic.location
-        yield [(f"{margin}{'-->' if primary else ':::'} ", _FRAME), place(where)]
+        yield [(f"{margin}{'-->' if primary else ':::'} ", _FRAME), position(where)]
         yield from _snippet(where, margin, "^" if primary else "-", colour if primary else _FRAME)
     if diagnostic.path:
         yield [(f"{margin} = ", _FRAME), ("path", "bold"), f": {diagnostic.path}"]

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from agentcfg.model.outputs.plan import HistoryEntryOutput, HistoryOutput
-from agentcfg.render.lines import Line, Span, table
+from agentcfg.render.lines import SIGNS, Line, Span, table
 from agentcfg.store.records import HistoryEntry
 
-_SIGNS = {"create": "+", "update": "~", "delete": "-"}
 _MOST_NAMED = 3
 
 
@@ -40,10 +39,10 @@ def _row(entry: HistoryEntry) -> list[Span]:
 
 def _changes(entry: HistoryEntry) -> Iterator[str]:
     if len(entry.changes) <= _MOST_NAMED:
-        yield from (_SIGNS[change.action] + change.id for change in entry.changes)
+        yield from (SIGNS[change.action] + change.id for change in entry.changes)
     else:
         counts = Counter(str(change.action) for change in entry.changes)
-        yield from (f"{counts[action]:,} {action}d" for action in _SIGNS if counts[action])
+        yield from (f"{counts[action]:,} {action}d" for action in SIGNS if counts[action])
     if entry.claimed:
         yield f"{entry.claimed:,} claimed"
     if entry.gates_changed:

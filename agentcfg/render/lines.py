@@ -8,6 +8,8 @@ import click
 
 from agentcfg.text import printable
 
+SIGNS = {"create": "+", "update": "~", "delete": "-"}
+
 Span = str | tuple[str, str]
 """Plain text, or text and a style: a colour, `bold`, `dim`, or several with spaces between."""
 Line = str | Sequence[Span]

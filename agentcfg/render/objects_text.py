@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from agentcfg.diagnostics import value_at
 from agentcfg.model.base import Wire
 from agentcfg.model.objects import Key, Kind
 from agentcfg.render.lines import Line, Span, table
@@ -10,9 +11,7 @@ from agentcfg.store.state import State
 
 
 def _at(value: Any, *path: str) -> str:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return str(value or "")
+    return str(value_at(value, path) or "")
 
 
 def _runtime(agent: Wire) -> str:

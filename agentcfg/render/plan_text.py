@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from agentcfg.plan.model import Change, Plan
 from agentcfg.render.change_text import COLOURS, alike, change_lines
-from agentcfg.render.lines import Line, Span
+from agentcfg.render.lines import SIGNS, Line, Span
 from agentcfg.render.objects_text import outline
 from agentcfg.text import plural, quote
 
-_SIGNS = {"create": "+", "update": "~", "delete": "-"}
 _MOST_SHOWN_WHOLE = 20
 """With more new objects than this, each gets one line."""
 
@@ -16,7 +15,7 @@ _MOST_SHOWN_WHOLE = 20
 def plan_text(plan: Plan) -> Iterator[Line]:
     """The whole plan."""
     yield [(f"Plan for environment {quote(plan.environment)}", "bold"), f" in {plan.store}"]
-    by_action = {action: [change for change in plan.changes if change.action == action] for action in _SIGNS}
+    by_action = {action: [change for change in plan.changes if change.action == action] for action in SIGNS}
     yield from _section("Deletions", _briefly(by_action["delete"]))
     yield from _section("Risks", _risks(plan))
     yield from _section("Held back", ([("  ! ", "red"), problem.message] for problem in plan.held_back))
@@ -54,7 +53,7 @@ def _risks(plan: Plan) -> Iterator[Line]:
 
 
 def _heading(change: Change, detail: str = "") -> Iterator[Line]:
-    sign = _SIGNS[change.action]
+    sign = SIGNS[change.action]
     spans: list[Span] = [(f"  {sign} {change.key}", f"bold {COLOURS[sign]}")]
     if detail:
         spans.append((f"  {detail}", "dim"))

@@ -17,7 +17,7 @@ _INTRODUCTION = """\
 
 Every finding in the sources, and every risk, has a page here, as have the failures that need more than their
 own hint. `explain` prints one. It also finds a page by a number of the Agent contract, the list of what
-agent-gateway v0.5 checks (A, X), lets through (L) or fails on later (M) that `tests/data/conformance.jsonl` cites:
+agent-gateway v0.5 checks (A, X), lets through (L) or fails on later (M):
 
 ```console
 $ agentcfg explain unbounded-loop

@@ -10,9 +10,9 @@ from agentcfg.rewrite.layout.parser import parse
 from agentcfg.rewrite.layout.tree import Collection, Entry, Node, all_entries
 from agentcfg.rewrite.yaml_writer import dump_yaml
 from agentcfg.source.reader import read_text
+from agentcfg.source.snippets import SHOWN_SECTIONS
 from agentcfg.text import SENSITIVE, hide_url_credentials
 
-_OWN_SECTIONS = ("apiVersion", "kind", "agents", "agentRoutes", "acpServices", "acpRoutes")
 _REFERENCES = re.compile(r"(?:\$\{\w+\})*")
 _HARMLESS_KEY = re.compile(
     r"(?:\w+_)?(?:ids?|types?|model)|name|description|tag|kind|protocol|transport|host|path_prefix|methods"
@@ -42,9 +42,9 @@ def is_safe_to_print(text: str, documents: list[Any]) -> bool:
         return False
     for data in documents:
         if isinstance(data, dict) and data.get("kind") == "GatewayBundle":
-            if not all(_is_harmless(data[key], "") for key in data if key not in _OWN_SECTIONS):
+            if not all(_is_harmless(data[key], "") for key in data if key not in SHOWN_SECTIONS):
                 return False
-            data = {key: data[key] for key in data if key in _OWN_SECTIONS}
+            data = {key: data[key] for key in data if key in SHOWN_SECTIONS}
         if _masked_lines(written := dump_yaml(data)) != written.split("\n"):
             return False
     return True
@@ -89,4 +89,4 @@ def _private_comments(text: str) -> Iterator[tuple[int, str]]:
 def _private_entries(root: Node | None) -> Iterator[Entry]:
     yield from (entry for entry in all_entries(root) if entry.key and entry.key.name in ("env", "gateway"))
     if isinstance(root, Collection) and document_kind(root) == "GatewayBundle":
-        yield from (entry for entry in root.entries if entry.key and entry.key.name not in _OWN_SECTIONS)
+        yield from (entry for entry in root.entries if entry.key and entry.key.name not in SHOWN_SECTIONS)

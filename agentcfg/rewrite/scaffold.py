@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentcfg.errors import UsageError
+from agentcfg.files import create_file
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.rewrite import starter
-from agentcfg.rewrite.files import create_file
 from agentcfg.rewrite.yaml_writer import inline
 from agentcfg.schema.files import file_name, load_schema
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from agentcfg.diagnostics import Diagnostic, Location
 from agentcfg.errors import InvalidSourcesError
-from agentcfg.rewrite.files import replace_file
+from agentcfg.files import replace_file
 from agentcfg.rewrite.layout.parser import parse
 from agentcfg.rewrite.layout.tree import LayoutError, Tree
 from agentcfg.source.reader import SourceFile, read_file, read_text

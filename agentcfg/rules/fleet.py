@@ -11,13 +11,13 @@ from agentcfg.model.route import AgentRoute
 from agentcfg.text import quote, suggest
 
 REFERENCES = {
-    "llmRoutes": ("routes", "llm_route_ids"),
-    "mcpRoutes": ("routes", "mcp_route_ids"),
-    "providers": ("resources", "provider_ids"),
-    "mcpServices": ("resources", "mcp_service_ids"),
-    "virtualKeys": ("resources", "virtual_key_ids"),
+    "llmRoutes": ("routes", "llm_route_ids", "LLM route"),
+    "mcpRoutes": ("routes", "mcp_route_ids", "MCP route"),
+    "providers": ("resources", "provider_ids", "provider"),
+    "mcpServices": ("resources", "mcp_service_ids", "MCP service"),
+    "virtualKeys": ("resources", "virtual_key_ids", "virtual key"),
 }
-"""For each section of a bundle, the list of an agent that refers to it."""
+"""For each section of a bundle, the list of an agent that refers to it, and what its items are called."""
 
 
 class Conflict(NamedTuple):
@@ -89,7 +89,7 @@ def bundle_references(
 ) -> Iterator[Finding]:
     """X05 where the agent's own bundle has the section, as the gateway's CLI has it; otherwise L20."""
     for section, ids in known.items():
-        block, field = REFERENCES[section]
+        block, field, _ = REFERENCES[section]
         for index, name in enumerate(getattr(getattr(agent, block), field)):
             if name not in ids:
                 rule = "dangling-reference" if section in own_sections else "undeclared-reference"

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from posixpath import dirname, join
 
-from agentcfg.diagnostics import Finding, KeyPath
+from agentcfg.diagnostics import Finding, KeyPath, value_at
 from agentcfg.model.builtin import Builtin
 from agentcfg.model.inheritance import WORKFLOW_KINDS
 from agentcfg.model.middlewares import AgentsMd, InlineDoc, InlineSkill, Skill
 from agentcfg.model.scalars import clean_path, trim
 from agentcfg.rules.subject import BUILTIN, Subject, missing, negatives, repeats
-from agentcfg.schema.check import value_at
 from agentcfg.text import quote, suggest
 
 MAX_CONTENT_BYTES = 2**20

@@ -4,11 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from agentcfg.diagnostics import Finding, KeyPath
+from agentcfg.diagnostics import Finding, KeyPath, value_at
 from agentcfg.model.agent import Agent
 from agentcfg.model.inheritance import Node
 from agentcfg.model.scalars import trim
-from agentcfg.schema.check import value_at
 from agentcfg.text import quote, series, suggest
 
 BUILTIN: KeyPath = ("runtime", "builtin")

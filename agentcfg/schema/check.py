@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import jsonschema_rs
 from pydantic import BaseModel, ValidationError
 
-from agentcfg.diagnostics import Finding, KeyPath
+from agentcfg.diagnostics import Finding, KeyPath, value_at
 from agentcfg.schema.files import load_schema, schema_at
 from agentcfg.schema.violations import Violation, find_violations
 
@@ -32,16 +32,6 @@ def _explain(name: str, violation: Violation, data: Any) -> Finding:
     from agentcfg.schema.explain import explain
 
     return explain(name, violation, value_at(data, violation.path))
-
-
-def value_at(data: Any, path: KeyPath) -> Any:
-    """The value at a path, or None."""
-    for part in path:
-        try:
-            data = data[part]
-        except (LookupError, TypeError):
-            return None
-    return data
 
 
 @dataclass

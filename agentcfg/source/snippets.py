@@ -17,7 +17,7 @@ _PRIVATE_KEY = re.compile(
 _MAY_BE_PRIVATE = re.compile(
     r"(?i)\benv\b|GatewayBundle|(?:secret|token|password|auth|[_-]key|headers)[\"']?\s*[:=]"
 )
-_SHOWN_SECTIONS = ("apiVersion", "kind", "agents", "agentRoutes", "acpServices", "acpRoutes")
+SHOWN_SECTIONS = ("apiVersion", "kind", "agents", "agentRoutes", "acpServices", "acpRoutes")
 _VARIABLE_NAME = re.compile("[A-Z][A-Z0-9_]{2,}")
 _LONGEST_KEY = 100
 _LONGEST_SEARCH = 2**20
@@ -91,7 +91,7 @@ def _private_values(positions: Positions) -> Iterator[Span]:
     words = {text for text in set(texts) if text and len(text) < _LONGEST_KEY}
     for root in positions.roots() if words & {"apiVersion", "GatewayBundle"} else ():
         if root.child("apiVersion") or ((kind := root.child("kind")) and kind[1].text == "GatewayBundle"):
-            yield from (value for key, value in root.pairs() if key.text not in _SHOWN_SECTIONS)
+            yield from (value for key, value in root.pairs() if key.text not in SHOWN_SECTIONS)
     private = set(filter(_is_private, words))
     if "acp" in words:  # an entry of `env` that is indented too little, or stands under another name
         private.update(filter(_VARIABLE_NAME.fullmatch, words))

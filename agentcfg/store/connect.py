@@ -7,8 +7,9 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from agentcfg.errors import AgentcfgError, StoreError, UsageError
+from agentcfg.errors import AgentcfgError, StoreError
 from agentcfg.model.desired import Environment
+from agentcfg.model.project import is_gateway
 from agentcfg.store.database import Database
 from agentcfg.store.ledger import Ledger
 from agentcfg.store.protocol import Store
@@ -45,11 +46,6 @@ def open_target(environment: Environment) -> Iterator[Target]:
     location = _store_location(environment)
     if not is_gateway(location):
         with closing(_database("store", location, environment.root)) as database:
-            if environment.ledger_given and ledger_identity(environment) != database.identity:
-                raise UsageError(
-                    f"--ledger is only for a gateway, and {database.identity} is its own ledger",
-                    hint="leave --ledger out, or name the gateway with --env or --store",
-                )
             yield Target(SqlStore(database), Ledger(database))
         return
     from agentcfg.store.gateway import GatewayStore
@@ -64,11 +60,6 @@ def open_target(environment: Environment) -> Iterator[Target]:
 def default_store(environment: Environment) -> str:
     """The embedded store's path."""
     return f"{STATE_FOLDER}/{environment.name}.db"
-
-
-def is_gateway(location: str) -> bool:
-    """Whether a store, with its variables filled in, is a gateway's URL."""
-    return location.strip().lower().startswith(("http://", "https://"))
 
 
 def leads_to_gateway(environment: Environment, identity: str) -> bool:

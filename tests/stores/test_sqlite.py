@@ -178,8 +178,8 @@ def test_the_state_folder_is_ignored_whoever_made_it(site):
     assert (site.ws.root / ".agentcfg" / ".gitignore").read_text() == "*\n"
 
 
-def test_a_ledger_flag_that_cant_be_honoured_is_refused(site):
+def test_a_ledger_flag_that_has_no_use_is_pointed_out(site):
     site.define(builtin_agent())
-    assert "its own ledger" in site.apply("--ledger", "other.db", code=64).err
     assert "does not exist yet" in site.ws.run("get", "--format", "text", code=0).err
-    site.apply("--ledger", ".agentcfg/default.db")
+    assert "its own ledger" in site.apply("--ledger", "other.db").out
+    assert not (site.ws.root / "other.db").exists()

@@ -3,10 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from agentcfg.model.agent import Agent, Budget
 from agentcfg.model.builtin import ROLES, Limits
 from agentcfg.model.inheritance import HOST_ITERATIONS, Node, approval_gate, resolve_nodes
+from agentcfg.model.scalars import format_duration
 from agentcfg.plan.model import Risk
 from agentcfg.plan.risks.pairing import Measured, lineage, pair_nodes
 from agentcfg.plan.risks.subject import Subject
@@ -14,7 +16,6 @@ from agentcfg.text import series
 
 NO_LIMIT = math.inf
 _HOST_TURNS, _HOST_TURN_SECONDS, _HOST_DECISION_SECONDS, _HOST_PENDING = 4, 600, 600, 32
-_UNITS = (("h", 3600 * 10**9), ("m", 60 * 10**9), ("s", 10**9), ("ms", 10**6), ("ns", 1))
 
 
 def limit_risks(subject: Subject, old: Agent, new: Agent) -> Iterator[Risk]:
@@ -53,14 +54,10 @@ def _agent_limits(agent: Agent) -> dict[str, float]:
 def _raised(subject: Subject, name: str, was: float, now: float, where: str = "") -> Risk:
     if subject.hides(was, now):
         return subject.risk("limit-raised", f"raises {name}{where}")
-    figure = _duration if name == "idle_ttl" else "{:,}".format
+    figure: Callable[[Any], str] = format_duration if name == "idle_ttl" else "{:,}".format
     if now == NO_LIMIT:
         return subject.risk("limit-raised", f"no longer limits {name}{where} (was {figure(was)})")
     return subject.risk("limit-raised", f"raises {name}{where} from {figure(was)} to {figure(now)}")
-
-
-def _duration(nanoseconds: float) -> str:
-    return next(f"{nanoseconds // size}{unit}" for unit, size in _UNITS if nanoseconds % size == 0)
 
 
 def _rounds(node: Node) -> Measured | None:

@@ -12,12 +12,12 @@ from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
 from agentcfg.diagnostics import KeyPath
 from agentcfg.errors import InvalidSourcesError, RefusedError
+from agentcfg.files import create_file
 from agentcfg.model.base import Wire
 from agentcfg.model.objects import MODELS, Key
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.secrets import MARK_START, SecretPath, map_text, spell
 from agentcfg.rewrite import starter
-from agentcfg.rewrite.files import create_file
 from agentcfg.rewrite.importing.documents import FOLDERS, Documents
 from agentcfg.rewrite.importing.names import Names, file_stem
 from agentcfg.rewrite.importing.secrets import Secrets

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from agentcfg.model.desired import Environment
-from agentcfg.model.project import Approval, GatewaySettings
+from agentcfg.model.project import AUTH_VARIABLE, Approval, GatewaySettings, is_gateway
+from agentcfg.model.scalars import format_duration
 from agentcfg.rewrite.importing.names import Names, variable_name
 from agentcfg.text import hide_url_credentials
 
@@ -16,7 +17,6 @@ _REFERENCE = re.compile(r"(?<!\$)\$\{(\w+)\}")
 _ONLY_BY_REFERENCE = re.compile(r"(?:[\w.@-]+[ :]|\$\{\w+\}:)?\$\{\w+\}")
 _USER_INFO = re.compile(r"(?<=://)[^/]*@")
 _PLAIN_USER = re.compile(r"(?<=://)[\w.-]+@")
-_AUTH_VARIABLE = "AGW_ADMIN_BASIC_AUTH"
 
 
 class Connection:
@@ -34,14 +34,14 @@ class Connection:
         given = self._environment.settings
         store = given.store or default_store
         settings: dict[str, Any] = {}
-        if self._environment.expand(store).strip().lower().startswith(("http://", "https://")):
+        if is_gateway(self._environment.expand(store)):
             settings["store"] = self._gateway_url(store)
             if given.ledger or (self._environment.root / default_ledger).exists():
                 settings["ledger"] = self._database("ledger", given.ledger or default_ledger)
             if gateway := given.gateway and self._gateway(given.gateway):
                 settings["gateway"] = gateway
-            if not (given.gateway and given.gateway.basic_auth) and os.environ.get(_AUTH_VARIABLE):
-                self.variables[self._names.take(_AUTH_VARIABLE)] = "gateway.basic_auth"
+            if not (given.gateway and given.gateway.basic_auth) and os.environ.get(AUTH_VARIABLE):
+                self.variables[self._names.take(AUTH_VARIABLE)] = "gateway.basic_auth"
         else:
             settings["store"] = self._database("store", store)
         if protect:
@@ -54,7 +54,7 @@ class Connection:
         url = self._without_vars(written)
         if hide_url_credentials(url) == url:
             return self._kept("store", url)
-        self.variables[_AUTH_VARIABLE] = "gateway.basic_auth"
+        self.variables[AUTH_VARIABLE] = "gateway.basic_auth"
         return self._kept("store", _USER_INFO.sub("", url))
 
     def _database(self, setting: str, written: str) -> str:
@@ -84,7 +84,7 @@ class Connection:
             if name == "headers":
                 settings[name] = {key: self._secret(f"{setting}.{key}", text) for key, text in value.items()}
             elif name == "timeout":
-                settings[name] = _duration(value)
+                settings[name] = format_duration(value)
             elif name == "turns_url":
                 settings[name] = self._url(setting, value)
             elif name in ("ca_file", "client_cert", "client_key"):
@@ -95,7 +95,7 @@ class Connection:
         return settings
 
     def _approval(self, approval: Approval) -> dict[str, Any]:
-        settings: dict[str, Any] = {"require": approval.require, "timeout": _duration(approval.timeout)}
+        settings: dict[str, Any] = {"require": approval.require, "timeout": format_duration(approval.timeout)}
         if executor := approval.telegram_executor:
             settings["telegram_executor"] = {
                 name: self._url(f"approval.telegram_executor.{name}", value) for name, value in executor
@@ -127,8 +127,3 @@ class Connection:
         name = self._names.take(variable_name(stem))
         self.variables[name] = setting
         return f"${{{name}}}"
-
-
-def _duration(nanoseconds: int) -> str:
-    units = {"h": 3600 * 10**9, "m": 60 * 10**9, "s": 10**9, "ms": 10**6, "ns": 1}
-    return next(f"{nanoseconds // size}{unit}" for unit, size in units.items() if nanoseconds % size == 0)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from agentcfg.diagnostics import Diagnostic, Finding, format_path
+from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.errors import InvalidSourcesError
 from agentcfg.rewrite.canonical import lay_out
 from agentcfg.rewrite.key_order import document_kind
@@ -56,9 +56,7 @@ def _is_bundle(data: object) -> bool:
 
 def _placed(finding: Finding, document: Document) -> Diagnostic:
     related = tuple(document.locate(path, label=label) for path, label in finding.related)
-    location = document.locate(finding.path)
-    path = format_path(finding.path)
-    return Diagnostic(finding.rule, "error", finding.message, finding.hint, location, path, related)
+    return finding.placed(document.locate(finding.path), related)
 
 
 def _edited(file: TextFile, surveys: list[Survey], expected: list[Any], *, expand: bool) -> str | None:

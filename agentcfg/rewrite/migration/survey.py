@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from agentcfg.diagnostics import Finding, KeyPath
+from agentcfg.diagnostics import Finding, KeyPath, value_at
 from agentcfg.model.acp import Acp
 from agentcfg.model.route import route_slug
 from agentcfg.model.scalars import trim
@@ -83,7 +83,7 @@ def converted(bundle: Data, found: Survey) -> Data:
     for (key, place), route_id in found.key_routes.items():
         result["virtualKeys"][key]["allowed_route_ids"][place] = route_id
     for *parents, last in found.removals:
-        del _at(result, *parents)[last]
+        del value_at(result, tuple(parents))[last]
     if "acpRoutes" in result:
         old = result.pop("acpRoutes")
         for route, values in zip(old or [], found.routes, strict=True):
@@ -102,14 +102,8 @@ def _unshared(value: Any) -> Any:
     return [_unshared(item) for item in value] if isinstance(value, list) else copy.copy(value)
 
 
-def _at(value: Any, *path: str | int) -> Any:
-    for part in path:
-        value = value[part] if isinstance(part, int) else value.get(part) if isinstance(value, dict) else None
-    return value
-
-
 def _text(value: Any, *path: str) -> str:
-    text = _at(value, *path)
+    text = value_at(value, path)
     return trim(text) if isinstance(text, str) else ""
 
 
@@ -146,9 +140,9 @@ def _bind_agents(bundle: Data, services: dict[str, int], found: Survey) -> dict[
     owners: dict[str, int] = {}
     for place, agent in _items(bundle, "agents"):
         for path in (("owns_service",), ("routes", "acp_route_ids")):
-            if isinstance(parent := _at(agent, *path[:-1]), dict) and path[-1] in parent:
+            if isinstance(parent := value_at(agent, path[:-1]), dict) and path[-1] in parent:
                 found.removals.append(("agents", place, *path))
-        block = _at(agent, "runtime", "acp")
+        block = value_at(agent, ("runtime", "acp"))
         if not isinstance(block, dict) or "service_id" not in block:
             continue
         here = ("agents", place, "runtime", "acp")
@@ -249,7 +243,7 @@ def _convert_routes(
 
 def _check_route_owner(bundle: Data, route_id: str, owner: int, found: Survey) -> None:
     for place, agent in _items(bundle, "agents"):
-        listed = _at(agent, "routes", "acp_route_ids")
+        listed = value_at(agent, ("routes", "acp_route_ids"))
         if place != owner and isinstance(listed, list) and route_id in listed:
             found.refuse(
                 ("agents", place, "routes", "acp_route_ids", listed.index(route_id)),

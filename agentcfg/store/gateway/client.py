@@ -13,7 +13,9 @@ import httpx
 
 from agentcfg.errors import StoreError
 from agentcfg.model.desired import Environment
-from agentcfg.store.gateway.connection import AUTH_VARIABLE, Address, open_client, timeout_seconds
+from agentcfg.model.project import AUTH_VARIABLE
+from agentcfg.net import json_object
+from agentcfg.store.gateway.connection import Address, open_client, timeout_seconds
 from agentcfg.store.gateway.scrub import scrub
 
 READ_PAUSES = (0.1, 0.4, 1.5)
@@ -115,7 +117,9 @@ class AdminClient:
             raise self._no_answer(error) from None
         self._has_answered = True
         is_page = received.lstrip()[:1] == b"<"
-        return Answer(f"{method} {path}", response.status_code, response.headers, _parse(received), is_page)
+        return Answer(
+            f"{method} {path}", response.status_code, response.headers, json_object(received), is_page
+        )
 
     def unexpected(self, answer: Answer, objects: Iterable[object] = ()) -> StoreError:
         """Explain an answer that is not the one hoped for. `objects` are those that its text may repeat."""
@@ -179,14 +183,6 @@ def _until(deadline: float, chunks: Iterator[bytes]) -> Iterator[bytes]:
         if time.monotonic() > deadline:
             raise httpx.ReadTimeout("deadline")
         yield chunk
-
-
-def _parse(content: bytes) -> dict[str, Any] | None:
-    try:
-        value = json.loads(content)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
 
 
 def _destination(answer: Answer) -> str:

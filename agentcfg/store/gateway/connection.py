@@ -5,18 +5,16 @@ import re
 import ssl
 from base64 import b64encode
 from dataclasses import dataclass, field
-from ipaddress import ip_address
 from pathlib import Path
 
 import httpx
 
 from agentcfg.errors import StoreError
 from agentcfg.model.desired import Environment
-from agentcfg.model.project import GatewaySettings
+from agentcfg.model.project import AUTH_VARIABLE, GatewaySettings
+from agentcfg.net import is_local
 from agentcfg.text import quote
 from agentcfg.version import __version__
-
-AUTH_VARIABLE = "AGW_ADMIN_BASIC_AUTH"
 
 _LONGEST_TIMEOUT = 86_400.0
 """A day, in seconds. Sockets refuse some of the longer ones."""
@@ -93,14 +91,6 @@ def open_client(address: Address, environment: Environment) -> tuple[httpx.Clien
 
 def _settings(environment: Environment) -> GatewaySettings:
     return environment.settings.gateway or GatewaySettings.model_validate({})
-
-
-def is_local(host: str) -> bool:
-    """A proxy can't reach our loopback, and should not see its credentials."""
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _headers(

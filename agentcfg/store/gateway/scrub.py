@@ -1,15 +1,13 @@
 """Making a gateway's error text safe to show. It may repeat anything that was sent or is stored."""
 
-import json
 import os
 import re
 from collections.abc import Iterable, Iterator
 
+from agentcfg.model.credentials import SHORTEST_SECRET, spelling_pattern, spellings
 from agentcfg.text import SENSITIVE, hide_url_credentials
 
 _LONGEST = 300
-_SHORTEST_SECRET = 6
-"""Shorter text is masked only as a whole word, and only if we sent it."""
 _NAMING_KEY = re.compile(r"(\w+_)?ids?|type|kind|protocol|factory")
 _QUOTED = re.compile(r'(\b(?:agent|route|factory|service|provider|field) )?"(?:[^"\\]|\\.)*"?')
 _ASSIGNED = re.compile(r"(?<=\w=)\S+")
@@ -20,12 +18,11 @@ _HOLE = "\0"
 def scrub(text: str, credentials: Iterable[str], objects: Iterable[object] = ()) -> str:
     """Keep the gateway's own words and the ids that it names; mask every other value."""
     # Secrets come from the process environment, and may be only a part of some field.
-    values = {value for value in os.environ.values() if len(value) >= _SHORTEST_SECRET}
+    values = {value for value in os.environ.values() if len(value) >= SHORTEST_SECRET}
     values.update(credentials, *(_values(item) for item in objects))
-    forms = {form for value in values for form in _spellings(value) if form and form in text}
+    forms = {form for value in values for form in spellings(value) if form in text}
     for form in sorted(forms, key=len, reverse=True):
-        pattern = re.escape(form) if len(form) >= _SHORTEST_SECRET else rf"(?<!\w){re.escape(form)}(?!\w)"
-        text = re.sub(pattern, _HOLE, text)
+        text = re.sub(spelling_pattern(form), _HOLE, text)
     text = text[: _LONGEST * 10]
     shown, end = [], 0
     for quoted in _QUOTED.finditer(text):
@@ -37,12 +34,6 @@ def scrub(text: str, credentials: Iterable[str], objects: Iterable[object] = ())
 
 def _mask_tokens(text: str) -> str:
     return _TOKEN.sub(_HOLE, _ASSIGNED.sub(_HOLE, text))
-
-
-def _spellings(value: str) -> set[str]:
-    escaped = json.dumps(value, ensure_ascii=False)[1:-1]
-    as_go = re.sub("[<>&]", lambda match: f"\\u{ord(match[0]):04x}", escaped)
-    return {value, value.strip(), escaped, as_go, json.dumps(value)[1:-1]}
 
 
 def _values(value: object, everything: bool = False) -> Iterator[str]:

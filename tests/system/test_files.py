@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from agentcfg.rewrite.files import create_file, replace_file
+from agentcfg.files import create_file, replace_file
 
 
 def test_replacing_keeps_the_mode_and_follows_a_link(tmp_path):

@@ -1,4 +1,4 @@
-"""Writing users' files without ever leaving half of one."""
+"""Writing files without ever leaving half of one."""
 
 import errno
 import os
@@ -16,12 +16,13 @@ def replace_file(path: Path, content: str | bytes) -> None:
         # A rename would succeed, since it asks only the folder.
         raise PermissionError(errno.EACCES, "the file is read-only", str(path))
     try:
-        _swap(target, _encoded(content), before)
+        write_atomically(target, _encoded(content), before)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error  # not the scratch file's name
 
 
-def _swap(target: Path, content: bytes, before: os.stat_result) -> None:
+def write_atomically(target: Path, content: bytes, like: os.stat_result | None = None) -> None:
+    """Whole or not at all. It gets the owner and mode of `like`, or is readable by its owner alone."""
     # Hidden, so that one left by a power cut is never taken for a source.
     handle, name = tempfile.mkstemp(dir=target.parent, prefix=".agentcfg-", suffix=".tmp")
     scratch = Path(name)
@@ -30,9 +31,10 @@ def _swap(target: Path, content: bytes, before: os.stat_result) -> None:
             stream.write(content)
             stream.flush()
             os.fsync(handle)
-        with suppress(AttributeError, PermissionError):  # Windows has no chown; others may not use it
-            os.chown(scratch, before.st_uid, before.st_gid)
-        scratch.chmod(stat.S_IMODE(before.st_mode))
+        if like:
+            with suppress(AttributeError, PermissionError):  # Windows has no chown; others may not use it
+                os.chown(scratch, like.st_uid, like.st_gid)
+            scratch.chmod(stat.S_IMODE(like.st_mode))
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
