@@ -1,0 +1,6 @@
+name: shop
+sources: [agents]
+secrets: [SHOP_CODE]
+store: store.db
+protect: [support]
+approval: {require: always}
