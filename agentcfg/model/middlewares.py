@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from agentcfg.model.base import IdList, Int64, Trimmed, WireModel
-from agentcfg.model.scalars import clean_path
+from agentcfg.model.scalars import clean_label
 
 RUN_ORDER = ("patchtoolcalls", "reduction", "summarization", "skill", "plantask", "toolsearch", "agentsmd")
 ADDED_TOOLS = {
@@ -35,7 +35,7 @@ class InlineDoc(WireModel):
 
     ALWAYS = ("path", "content")
 
-    path: Annotated[Trimmed, AfterValidator(lambda path: path and clean_path(path))] = Field(
+    path: Annotated[Trimmed, AfterValidator(clean_label)] = Field(
         "", description="A unique label, which `@import` can name. It is not a file on disk. Required."
     )
     content: str = Field("", description="The document's text. Required.")

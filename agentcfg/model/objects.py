@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from agentcfg.model.agent import Agent
 from agentcfg.model.route import AgentRoute
-from agentcfg.model.scalars import clean_path, trim
+from agentcfg.model.scalars import clean_label, trim
 from agentcfg.text import quote
 
 Kind = Literal["agent", "agent_route"]
@@ -33,4 +33,4 @@ def item_name(list_key: object, item: Any) -> str | None:
     name = item.get(name_key) if name_key and isinstance(item, dict) else None
     if not isinstance(name, str) or not (name := trim(name)):
         return None
-    return clean_path(name) if name_key == "path" else name
+    return clean_label(name) if name_key == "path" else name

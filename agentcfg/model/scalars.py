@@ -49,6 +49,13 @@ def clean_path(path: str) -> str:
     return cleaned[1:] if cleaned.startswith("//") else cleaned
 
 
+def clean_label(path: str) -> str:
+    """A document's path, trimmed and cleaned until it settles: cleaning `./ a` bares a space to trim."""
+    while path and (tidy := trim(clean_path(path))) != path:
+        path = tidy
+    return path
+
+
 def path_contains(root: str, path: str) -> bool:
     """Whether `path` is `root` or lies below it. The file system is not consulted."""
     root, path = clean_path(root), clean_path(path)

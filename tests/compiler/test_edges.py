@@ -204,3 +204,10 @@ def test_a_common_slip_gives_one_finding_that_says_what_to_write(ws, document, w
 def test_a_syntax_error_in_a_private_file_keeps_its_punctuation(ws):
     ws.write("a.yaml", ACP + "    env:\n      A: one: 'two' ${B}\n")
     assert "      A: ***: '***' ${B}\n" in ws.run("validate", "a.yaml", code=1).out
+
+
+def test_a_path_that_cleaning_leaves_with_a_space_settles(ws):
+    docs = [{"path": "./ a/b /", "content": "Text"}]
+    ws.write("a.yaml", builtin_agent(middlewares={"agentsmd": {"enabled": True, "docs": docs}}))
+    [agent] = ws.run("compile", "a.yaml", "--format", "json", code=0).json["agents"]
+    assert agent["runtime"]["builtin"]["middlewares"]["agentsmd"]["docs"][0]["path"] == "a/b"

@@ -4,12 +4,11 @@ import json
 import os
 import signal
 import socket
-import subprocess
 import sys
 
 import pytest
 
-from tests.support.bench import CLOSE, GET, SAY, coder_agent, failed_checks, support_agent
+from tests.support.bench import CLOSE, GET, SAY, children_of, coder_agent, failed_checks, support_agent
 from tests.support.builders import agent_route
 
 DONE = {"contains": ["done"]}
@@ -101,10 +100,8 @@ def test_a_cli_that_dies_ends_the_turn(on_copilot):
     env = {**on_copilot.env, "TMPDIR": str(on_copilot.scratch)}
     with on_copilot.ws.spawn("test", "--engine", "copilot", env=env) as process:
         on_copilot.double.hanging.wait(120)
-        listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True).stdout
-        for child, parent in map(str.split, listing.splitlines()):
-            if int(parent) == process.pid:
-                os.kill(int(child), signal.SIGKILL)
+        for child in children_of(process.pid):
+            os.kill(child, signal.SIGKILL)
         assert "its CLI ended in the middle of the turn" in process.communicate()[0]
     on_copilot.assert_nothing_left()
 

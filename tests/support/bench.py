@@ -2,7 +2,7 @@
 
 import json
 import os
-import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -36,6 +36,16 @@ def copilot_cli():
     if not path or not Path(path).is_file():
         pytest.skip("the Copilot CLI is not installed; docs/tests.md says how to get it")
     return str(path)
+
+
+def children_of(parent):
+    """The command line of each child, by pid. Where there is no /proc, none are seen."""
+    children = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # it has just ended
+            if int((folder / "stat").read_bytes().rpartition(b")")[2].split()[1]) == parent:
+                children[int(folder.name)] = (folder / "cmdline").read_bytes()
+    return children
 
 
 class Bench:
@@ -85,12 +95,7 @@ class Bench:
 
     def assert_nothing_left(self):
         assert not list(self.scratch.iterdir())
-        children = subprocess.run(["ps", "-A", "-o", "ppid=,args="], capture_output=True, text=True).stdout
-        assert not [
-            line
-            for line in children.splitlines()
-            if line.split()[0] == str(os.getpid()) and "copilot" in line
-        ]
+        assert not [command for command in children_of(os.getpid()).values() if b"copilot" in command]
 
 
 def failed_checks(result):
