@@ -19,7 +19,7 @@ T = TypeVar("T")
 # YAML 1.2 and JSON take these as ordinary text. Both parsers refuse them, or fold them as line breaks.
 _MISREAD = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 # The C parser ends such an anchor early, and reads the rest of its name as part of the value.
-_ODD_ANCHOR = re.compile(r"&(?<![^\s\[{,]&)[\w-]+[?:]\S")
+_ODD_ANCHOR = re.compile(r"&(?<![^\s\[{,]&)[\w-]+[?:]")
 
 
 class SourceError(Exception):
