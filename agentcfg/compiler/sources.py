@@ -1,5 +1,7 @@
 """Reading a project's sources, once for all its environments."""
 
+from typing import TYPE_CHECKING
+
 from agentcfg.compiler.parallel import parallel_map
 from agentcfg.compiler.report import Report
 from agentcfg.compose.entries import Shelf
@@ -8,8 +10,11 @@ from agentcfg.compose.project import Project
 from agentcfg.diagnostics import Diagnostic, Finding, Location
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.fleet import REFERENCES
-from agentcfg.source.reader import SourceFile, read_file
+from agentcfg.source.reader import Document, SourceFile, read_file
 from agentcfg.text import quote, series, suggest
+
+if TYPE_CHECKING:
+    from agentcfg.compose.bundles import OpenBundle
 
 
 class Sources:
@@ -28,7 +33,11 @@ class Sources:
         self.report.add(self.shelf.diagnostics)
         for document, finding in self.shelf.findings:
             self.report.in_document(document, finding)
-        self._open_bundles()
+        self.bundles: dict[Document, OpenBundle] = {}
+        self.bundle_ids: dict[str, set[str]] = {}
+        """The ids in each section that agents refer to, where all of them are known."""
+        if self.shelf.bundles:
+            self._open_bundles()
         self._check_levels()
         self._check_paths()
         self._check_vars([*read, project.document.file] if project.document else read)
@@ -37,8 +46,6 @@ class Sources:
         from agentcfg.compose.bundles import open_bundle
 
         self.bundles = {document: open_bundle(document) for document in self.shelf.bundles}
-        self.bundle_ids: dict[str, set[str]] = {}
-        """The ids in each section that agents refer to, where all of them are known."""
         for document, bundle in self.bundles.items():
             self.shelf.entries += bundle.entries
             for finding in bundle.findings:
