@@ -6,10 +6,11 @@ It checks requests as the real one does, and refuses what Telegram would refuse.
 import http.client
 import json
 import queue
-import threading
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from urllib.parse import urlsplit
+
+from tests.support.loopback import Served
 
 
 def call(url, body=b"", method="POST"):
@@ -77,7 +78,7 @@ class Question:
         return call(self.url, {**self.callback(), "status": "error", "result": "execution timeout"})
 
 
-class ExecutorDouble:
+class ExecutorDouble(Served):
     def __init__(self):
         self.questions = []
         self.reply = None
@@ -101,14 +102,6 @@ class ExecutorDouble:
 
         self._server = ThreadingTCPServer(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._server.server_address[1]}"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exception):
-        self._server.shutdown()
-        self._server.server_close()
 
     def next_question(self):
         return self._arrivals.get(timeout=60)

@@ -25,7 +25,19 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-class LoopbackDouble:
+class Served:
+    """Runs its `_server` for the length of a `with` block."""
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class LoopbackDouble(Served):
     """`plays` maps a prompt to what the model does, in the steps of a Test's `script`. Any `wait` hangs."""
 
     def __init__(self):
@@ -37,14 +49,9 @@ class LoopbackDouble:
         self._server.double = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
     def __exit__(self, *exception):
         self.closing.set()
-        self._server.shutdown()
-        self._server.server_close()
+        super().__exit__(*exception)
 
     def hang(self):
         self.hanging.set()
