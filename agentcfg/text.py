@@ -2,8 +2,11 @@
 
 import re
 from bisect import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import count
+from string import Formatter
+from typing import Self
 
 from agentcfg.secrets.by_value import hide_literals
 
@@ -21,22 +24,85 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+class Quoted(str):
+    """A user's value in double quotes, as `quote` returns it. Markdown shows it as code."""
+
+    __slots__ = ()
+
+
+class Message(str):
+    """A text that keeps the template and the values from which `str.format` made it.
+
+    For example `Message("raises {} to {:,}", quote(name), 4000)`. The template is our own wording, and
+    never holds a user's text. A value may be another message, and the template need not show every value.
+    """
+
+    __slots__ = ("named", "template", "values")
+    template: str
+    values: tuple[object, ...]
+    named: dict[str, object]
+
+    def __new__(cls, template: str, /, *values: object, **named: object) -> Self:
+        """Fill in the template."""
+        message = super().__new__(cls, template.format(*values, **named))
+        message.template, message.values, message.named = template, values, named
+        return message
+
+    def __getnewargs_ex__(self) -> tuple[tuple[object, ...], dict[str, object]]:
+        return (self.template, *self.values), self.named
+
+
+class Series(Message):
+    """A message that lists its values, as `series` returns it."""
+
+    __slots__ = ()
+
+
+def _as_text(value: object) -> object:
+    """A number or a text as it is, and any other value, such as a `Key`, as its `str`."""
+    return value if isinstance(value, str | int | float) else str(value)
+
+
+def values_of(text: object) -> list[object]:
+    """The values of a message and of the messages in it, without any wording. A plain text is one value."""
+    if not isinstance(text := _as_text(text), Message):
+        return [text]
+    values = (*text.values, *(text.named[name] for name in sorted(text.named)))
+    return [inner for value in values for inner in values_of(value)]
+
+
+def pieces(text: str) -> Iterator[str]:
+    """The text in the pieces that it was made from. Each value from `quote` is a `Quoted` piece."""
+    if not isinstance(text, Message):
+        yield text
+        return
+    position = count()
+    for wording, name, spec, _ in Formatter().parse(text.template):
+        yield wording
+        if name is not None:
+            value = text.named[name] if name.isidentifier() else text.values[int(name or next(position))]
+            value = _as_text(value)
+            yield from pieces(value) if isinstance(value, str) else [format(value, spec or "")]
+
+
 def quote(text: str, limit: int = 80) -> str:
     """A user's value for a message: in quotes, shortened, and without literal credentials."""
     text = hide_literals(None, text)
-    return f'"{text}"' if len(text) <= limit else f'"{text[:limit]}..."'
+    return Quoted(f'"{text}"' if len(text) <= limit else f'"{text[:limit]}..."')
 
 
-def plural(count: int, noun: str) -> str:
-    """The count with its noun: `1 agent`, `2 agents`."""
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+def plural(number: int, noun: str) -> str:
+    """The number with its noun: `1 agent`, `2 agents`."""
+    return Message("{:,} {}" if number == 1 else "{:,} {}s", number, noun)
 
 
 def series(items: Sequence[str], last: str = "and", limit: int = 12) -> str:
     """The items as a phrase: `a, b and c`, or past the limit, `a, b and 7 more`."""
     if len(items) > limit:
-        return f"{', '.join(items[:limit])} {last} {len(items) - limit:,} more"
-    return f"{', '.join(items[:-1])} {last} {items[-1]}" if len(items) > 1 else "".join(items)
+        items = [*items[:limit], Message("{:,} more", len(items) - limit)]
+    if len(items) < 2:
+        return Series("{}" if items else "", *items)
+    return Series(", ".join(["{}"] * (len(items) - 1)) + f" {last} {{}}", *items)
 
 
 class KnownWords:

@@ -1,10 +1,12 @@
 """The result of a comparison. Every value in it is masked."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
+from agentcfg.data.hashes import digest
 from agentcfg.data.trees import KeyPath, Wire
 from agentcfg.model.kinds import Action, Key
+from agentcfg.text import Message, values_of
 
 GRAVITY = (
     *("gate-loosened", "secret-exposed", "approval-removed", "older-commit", "route-opened", "root-widened"),
@@ -20,11 +22,23 @@ class Risk:
 
     rule: str
     message: str
-    """Starts with the name of its change's object, if it is to be grouped with those that say the same."""
+    """A `Message`. With a plain text, other wording is another risk to an approval."""
     path: KeyPath = field(default=(), compare=False)
     """The value in its change's object that causes it, or that was removed there."""
     source: str = field(default="", compare=False, repr=False)
     """The file and line that cause it, as `templates/base.yaml:9`. Only some of a group are traced."""
+    predicate: str = field(default="", compare=False, repr=False)
+    """The message without the object's name, by which the risks of several objects are grouped."""
+
+    @classmethod
+    def about(cls, key: Key, rule: str, predicate: str, path: KeyPath = ()) -> Self:
+        """A risk whose sentence starts with the object's name, and goes on with a `Message`."""
+        return cls(rule, Message("{} {}", key, predicate), path, predicate=predicate)
+
+    @property
+    def identity(self) -> str:
+        """A digest of the rule, the object, the path and the values. The wording has no part in it."""
+        return digest([self.rule, self.path, values_of(self.message)])
 
     @property
     def gravity(self) -> int:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from agentcfg.data.trees import ANY, KeyPath, Wire, texts_at
 from agentcfg.model.base import GatewayObject
 from agentcfg.secrets.by_path import SecretPath, mask
-from agentcfg.text import plural, quote, series
+from agentcfg.text import Message, plural, quote, series
 
 Kind = Literal[
     "provider",
@@ -325,7 +325,7 @@ class Key(NamedTuple):
         return KINDS[self.kind]
 
     def __str__(self) -> str:
-        return f"{self.spec.noun} {quote(self.id)}"
+        return Message("{} {}", self.spec.noun, quote(self.id))
 
 
 def required_targets(kind: Kind, value: GatewayObject | Wire | None) -> dict[Key, KeyPath]:

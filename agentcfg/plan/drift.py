@@ -11,6 +11,7 @@ from agentcfg.model.kinds import Action, Key
 from agentcfg.plan.digests import has_drifted, shows_content
 from agentcfg.plan.scope import PlanScope
 from agentcfg.plan.without_secrets import with_real_values
+from agentcfg.text import Message
 
 _ENDINGS: dict[Action, str] = {
     "create": "was deleted in the store since the last apply, and comes back",
@@ -30,7 +31,7 @@ def with_drift(change: Change, scope: PlanScope) -> Change:
     """The change, marked if it undoes one that was made in the store."""
     if not is_drifted(change.key, scope):
         return change
-    risk = Risk("drift-overwritten", f"{change.key} {_ENDINGS[change.action]}")
+    risk = Risk.about(change.key, "drift-overwritten", Message(_ENDINGS[change.action], action=change.action))
     return replace(change, risks=(*change.risks, risk), drift=True)
 
 
@@ -116,4 +117,4 @@ def _with_names(side: Compared, key: Key, scope: PlanScope) -> Compared:
 
 
 def _accepted(key: Key, what: str, outcome: str) -> Risk:
-    return Risk("drift-accepted", f"{key} was {what} in the store, and {outcome}")
+    return Risk.about(key, "drift-accepted", Message("was {} in the store, and {}", what, Message(outcome)))

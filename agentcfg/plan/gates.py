@@ -14,7 +14,7 @@ from agentcfg.model.kinds import Key
 from agentcfg.model.project import Approval, Requirement, RiskRule, Settings, TelegramExecutor
 from agentcfg.secrets.by_value import SENSITIVE, hide_url_credentials
 from agentcfg.secrets.marks import REFERENCE
-from agentcfg.text import quote, series
+from agentcfg.text import Message, quote, series
 
 _strictness = get_args(Requirement).index
 _TIME_TO_ANSWER = 600 * 10**9
@@ -162,9 +162,10 @@ def loosenings(remembered: Gates, wanted: Gates, stored: Collection[Key]) -> tup
     """Each way in which `wanted` is weaker."""
     messages = list(_approval_loosenings(remembered.approval, wanted.approval))
     if lost := [old for old in remembered.globs if not _still_protects(wanted.globs, old, stored)]:
-        messages.append(f"`protect` no longer covers {series([quote(glob) for glob in lost])}")
+        messages.append(Message("`protect` no longer covers {}", series([quote(glob) for glob in lost])))
     for name, now in remembered.lost_policies(wanted).items():
-        messages.append(f"policy {quote(name)} is {'edited' if now else 'removed, or no longer an error'}")
+        wording = "policy {} is edited" if now else "policy {} is removed, or no longer an error"
+        messages.append(Message(wording, quote(name), edited=bool(now)))
     return tuple(Risk("gate-loosened", message) for message in messages)
 
 
@@ -181,29 +182,30 @@ def _approval_loosenings(old: ApprovalGate | None, new: ApprovalGate | None) -> 
         return
     require = new.require if new else "never"
     if _strictness(require) < _strictness(old.require):
-        yield f"`approval.require` goes from {old.require} to {require}"
+        yield Message("`approval.{}` goes from {} to {}", "require", old.require, require)
     if new and new.timeout > old.timeout:
         was, now = format_duration(old.timeout), format_duration(new.timeout)
-        yield f"`approval.timeout` grows from {was} to {now}"
+        yield Message("`approval.{}` grows from {} to {}", "timeout", was, now)
     if new and new.telegram_executor and new.telegram_executor != old.telegram_executor:
-        verb = "changes" if old.telegram_executor else "is added"
-        yield f"`approval.telegram_executor` {verb}, so other people may be able to approve"
+        verb = Message("changes" if old.telegram_executor else "is added")
+        yield Message("`approval.{}` {}, so other people may be able to approve", "telegram_executor", verb)
     if new:
         yield from _signer_loosenings(old, new)
     if new and new.risks is not None:
         before = get_args(RiskRule) if old.risks is None else old.risks
         if lost := [f"`{rule}`" for rule in before if rule not in (*new.risks, "gate-loosened")]:
-            yield f"`approval.risks` no longer holds {series(lost, limit=len(lost))}"
+            yield Message("`approval.{}` no longer holds {}", "risks", series(lost, limit=len(lost)))
         elif old.risks is None:
-            yield "`approval.risks` is set, so risks that later versions find need no approval"
+            yield Message("`approval.{}` is set, so risks that later versions find need no approval", "risks")
     if new and new.emergency and not old.emergency:
-        yield "`approval.emergency` is turned on, so a rollback can skip the approval"
+        yield Message("`approval.{}` is turned on, so a rollback can skip the approval", "emergency")
 
 
 def _signer_loosenings(old: ApprovalGate, new: ApprovalGate) -> Iterator[str]:
     if old.signers and not new.signers:
-        yield "`approval.signers` is removed, so a name alone can approve"
+        yield Message("`approval.{}` is removed, so a name alone can approve", "signers")
     elif old.signers:
         for line in _added_signers(old, new):
             names, _, key = line.rsplit(" ", 2)
-            yield f"`approval.signers` gains {quote(names, 200)}, with the key that ends in {key[-16:]}"
+            wording = "`approval.{}` gains {}, with the key that ends in {}"
+            yield Message(wording, "signers", quote(names, 200), key[-16:])

@@ -10,7 +10,7 @@ from agentcfg.model.kinds import ROUTE_KINDS, Key
 from agentcfg.model.switching import is_off
 from agentcfg.plan.outcome import Outcome
 from agentcfg.plan.scope import NOBODY, PlanScope
-from agentcfg.text import plural, quote, series
+from agentcfg.text import Message, plural, quote, series
 
 
 def given_up(scope: PlanScope) -> dict[Key, tuple[str, str]]:
@@ -34,8 +34,9 @@ def escaped_policies(scope: PlanScope, selected: Collection[Key], wanted: Gates)
     for key, heir in moves.items():
         old, new = state.gates.policies.get(state.records[key].project, {}), wanted.policies.get(heir, {})
         if lost := [quote(name) for name in sorted(old) if new.get(name) != old[name]]:
-            where = "is released" if heir == NOBODY else f"passes to project {quote(heir)}"
-            risks.append(Risk("gate-loosened", f"{key} {where}, out of the reach of policy {series(lost)}"))
+            where = Message("is released") if heir == NOBODY else Message("passes to project {}", quote(heir))
+            message = Message("{} {}, out of the reach of policy {}", key, where, series(lost))
+            risks.append(Risk("gate-loosened", message))
     return tuple(risks)
 
 

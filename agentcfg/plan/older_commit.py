@@ -11,6 +11,7 @@ from agentcfg.ledger.commits import Commit, read_commit
 from agentcfg.ledger.records import HistoryEntry
 from agentcfg.plan.model import Plan
 from agentcfg.source.git import ask_git
+from agentcfg.text import Message
 
 _RULE = "older-commit"
 
@@ -33,13 +34,10 @@ def with_older_commit(
     head = read_commit(root) if applied and (changes or loosened) else None
     if not (head and (fault := _fault(root, head, applied))):
         return changes, loosened
-
-    def risk(subject: object) -> Risk:
-        return Risk("older-commit", f"{subject} would follow commit {head.id[:8]}, which {fault}")
-
+    follows = Message("would follow commit {}, which {}", head.id[:8], fault)
     if not changes:
-        return changes, (*loosened, risk("the gates"))
-    return [replace(change, risks=(*change.risks, risk(change.key))) for change in changes], loosened
+        return changes, (*loosened, Risk(_RULE, Message("the gates {}", follows)))
+    return [replace(c, risks=(*c.risks, Risk.about(c.key, _RULE, follows))) for c in changes], loosened
 
 
 def refuse_older_commit(plan: Plan) -> None:
@@ -75,9 +73,9 @@ def _fault(root: Path, head: Commit, applied: Sequence[_AppliedCommit]) -> str |
     own = next((each for each in applied if each.commit.id == head.id), None)
     # To take back edits that were never committed says nothing against the commit under them.
     if own and own.rolled_back and not (own.dirty and in_force):
-        return "was rolled back"
+        return Message("was rolled back")
     if not in_force and _precedes(root, head, applied):
-        return f"is older than the last apply's, {applied[0].commit.id[:8]}"
+        return Message("is older than the last apply's, {}", applied[0].commit.id[:8])
     return None
 
 

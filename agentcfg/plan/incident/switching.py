@@ -23,7 +23,7 @@ from agentcfg.plan.model import Basis, HeldBack, Plan, PlannedWrite, PlanOptions
 from agentcfg.plan.overruled import kept_off_notices
 from agentcfg.plan.scope import unmatched
 from agentcfg.store.protocol import Existing, Store, Write
-from agentcfg.text import series
+from agentcfg.text import Message, series
 
 _SHOWN = ("disabled", "enabled")
 """A change shows only these fields: without the ledger, nothing says where the others hold secrets."""
@@ -172,7 +172,8 @@ def _change(key: Key, new: Wire | None, state: State, switch: Switch, store: Sto
     risks = []
     if switch.on and new and not is_off(new):
         keyless = key.kind in ROUTE_KINDS and not value_at(new, ("auth_policy", "require_virtual_key"))
-        risks.append(Risk("enabled", f"{key} is switched on{', and needs no key' if keyless else ''}"))
+        wording = "is switched on, and needs no key" if keyless else "is switched on"
+        risks.append(Risk.about(key, "enabled", Message(wording, keyless=keyless)))
     fields = field_changes(before, after, before, after)
     return Change(key, "update", before, after, fields, tuple(risks), effects=tuple(effects))
 
