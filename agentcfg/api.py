@@ -39,7 +39,6 @@ def _options(
     env: str | None,
     variables: Mapping[str, str] | None,
     factories: Iterable[str],
-    all_kinds: bool,
     gateway_version: str | None,
     store: StrPath | None = None,
     ledger: StrPath | None = None,
@@ -50,7 +49,6 @@ def _options(
         env=env,
         vars=dict(variables or {}),
         factories=_several(factories),
-        all_kinds=all_kinds,
         gateway_version=gateway_version,
         store=None if store is None else os.fspath(store),
         ledger=None if ledger is None else os.fspath(ledger),
@@ -63,11 +61,10 @@ def validate_project(
     env: str | None = None,
     vars: Mapping[str, str] | None = None,
     factories: Iterable[str] = (),
-    all_kinds: bool = False,
     gateway_version: str | None = None,
 ) -> list[Diagnostic]:
     """Every finding, in every environment unless `env` names one."""
-    options = _options(paths, project, env, vars, factories, all_kinds, gateway_version)
+    options = _options(paths, project, env, vars, factories, gateway_version)
     return list(validate_sources(options).diagnostics)
 
 
@@ -77,7 +74,6 @@ def compile_project(
     env: str | None = None,
     vars: Mapping[str, str] | None = None,
     factories: Iterable[str] = (),
-    all_kinds: bool = False,
     gateway_version: str | None = None,
     store: StrPath | None = None,
     ledger: StrPath | None = None,
@@ -85,7 +81,7 @@ def compile_project(
     allow_empty: bool = False,
 ) -> Desired:
     """The desired state of one environment, or an `InvalidSourcesError` with every finding."""
-    options = _options(paths, project, env, vars, factories, all_kinds, gateway_version, store, ledger)
+    options = _options(paths, project, env, vars, factories, gateway_version, store, ledger)
     return compile_sources(options, read_secrets=read_secrets, allow_empty=allow_empty)
 
 
@@ -105,7 +101,7 @@ def project_access(
     from_store: bool = False,
 ) -> list[Access]:
     """Who can make which tool run. A filter that names nothing is an `AgentcfgError`."""
-    options = _options(paths, project, env, vars, factories, False, gateway_version, store, ledger)
+    options = _options(paths, project, env, vars, factories, gateway_version, store, ledger)
     origin = "store" if from_store else "sources"
     return find_access(options, Filters(tool, agent, caller, unasked), origin).rows
 
@@ -153,7 +149,7 @@ def disable_objects(
     lock_timeout: float = DISABLE_LOCK_TIMEOUT,
 ) -> Applied:
     """Switch objects off, and keep them off. If the ledger could not record it, the plan's notices say so."""
-    environment = load_environment(_options((), project, env, vars, (), False, None, store, ledger))
+    environment = load_environment(_options((), project, env, vars, (), None, store, ledger))
     cause = Cause(command="disable", reason=reason)
     how = ApplyOptions(actor_name(actor, environment.root), False, lock_timeout, cause=cause)
     return _switched(switch_objects(environment, selectors, how, Callbacks(request_wording)))
@@ -172,7 +168,7 @@ def enable_objects(
     lock_timeout: float = LOCK_TIMEOUT,
 ) -> Applied:
     """End a `disable`. It meets the approval gate as `apply_plan` does."""
-    environment = load_environment(_options((), project, env, vars, (), False, None, store, ledger))
+    environment = load_environment(_options((), project, env, vars, (), None, store, ledger))
     cause = Cause(command="enable", reason=reason)
     how = ApplyOptions(actor_name(actor, environment.root), wait, lock_timeout, cause=cause)
     return _switched(switch_objects(environment, selectors, how, Callbacks(request_wording)))
@@ -194,7 +190,7 @@ def rollback_project(
     lock_timeout: float = LOCK_TIMEOUT,
 ) -> Applied:
     """Go back to a history entry. It meets the gate as `apply_plan` does, but for an allowed `emergency`."""
-    environment = load_environment(_options((), project, env, vars, (), False, None, store, ledger))
+    environment = load_environment(_options((), project, env, vars, (), None, store, ledger))
     flags = PlanOptions(targets=_several(targets), allow_mass_delete=allow_mass_delete)
     how = ApplyOptions(actor_name(actor, environment.root), wait, lock_timeout)
     result = roll_back(environment, number, emergency, flags, how, Callbacks(request_wording))
@@ -215,7 +211,7 @@ def project_history(
     ledger: StrPath | None = None,
 ) -> list[PastApply]:
     """The history of the project's store, the newest entry first, with masked field changes and risks."""
-    environment = load_environment(_options((), project, env, vars, (), False, None, store, ledger))
+    environment = load_environment(_options((), project, env, vars, (), None, store, ledger))
     with open_target(environment) as target:
         return with_details(target.ledger, chosen_entries(target.ledger, selector, number, limit), selector)
 

@@ -24,7 +24,7 @@ from agentcfg.render.approvals import request_wording
 
 
 @click.command("apply")
-@project_options(store=True, all_kinds=True)
+@project_options(store=True)
 @plan_options
 @click.option(
     "--plan",

@@ -8,7 +8,6 @@ from agentcfg.compiler.explain import explain_object
 from agentcfg.compiler.run import build_sources
 from agentcfg.compose.project import Options
 from agentcfg.errors import UsageError
-from agentcfg.model.kinds import BASE_KINDS, KINDS
 from agentcfg.render.objects import objects_json, objects_yaml
 from agentcfg.render.origins import origin_json, origins_text
 from agentcfg.rewrite.bundle import to_bundle
@@ -16,7 +15,7 @@ from agentcfg.yamledit.writer import dump_yaml
 
 
 @click.command("compile")
-@project_options(all_kinds=True)
+@project_options()
 @format_option("yaml", "json", "bundle")
 @click.option("--explain", is_flag=True, help="Show where each value came from.")
 @click.option("--show-secrets", is_flag=True, help="Print sensitive values in clear.")
@@ -48,10 +47,7 @@ def command(options: Options, output_format: str, explain: bool, show_secrets: b
     }
     origins = [row for key, wire in shown.items() if explain for row in explain_object(build, key, wire)]
     if output_format == "json":
-        kinds = KINDS if desired.environment.all_kinds else BASE_KINDS
-        print_json(
-            objects_json(shown, kinds) | ({"origins": list(map(origin_json, origins))} if explain else {})
-        )
+        print_json(objects_json(shown) | ({"origins": list(map(origin_json, origins))} if explain else {}))
     elif explain:
         print_lines(origins_text(origins))
     else:

@@ -20,7 +20,7 @@ from agentcfg.render.source_diff import diff_json, diff_markdown, diff_text
 
 
 @click.command("diff")
-@project_options(all_kinds=True)
+@project_options()
 @click.option("--base", metavar="REV", help="Compare the merge base of REV and HEAD with the work tree.")
 @click.option("--to-env", metavar="NAME", help="Compare --env, as the old side, with this environment.")
 @click.option("--detailed-exitcode", is_flag=True, help="Exit with 2 if there are changes.")

@@ -11,25 +11,24 @@ from agentcfg.render.objects import objects_json, objects_table, objects_yaml
 
 @click.command("get")
 @click.argument("selector", metavar="[SELECTOR]", required=False)
-@project_options(paths=False, store=True, all_kinds=True)
+@project_options(paths=False, store=True)
 @click.option("--show-secrets", is_flag=True, help="Print sensitive values in clear.")
 @format_option("table", "text", "yaml", "json")
 def command(options: Options, selector: str | None, show_secrets: bool, output_format: str) -> None:
     """Show what the store holds.
 
-    It shows agents, agent routes and the kinds that the project owns. A SELECTOR narrows that to an id or
-    a glob of ids, or names any kind as KIND/GLOB.
+    It shows objects of every kind. A SELECTOR narrows that to an id, a glob of ids, or KIND/GLOB.
 
     \b
     Examples:
       agentcfg get --env prod
       agentcfg get support --env prod --format yaml
       agentcfg get virtual_key/support-key --env prod --show-secrets
-      agentcfg get --all-kinds --store agents.db --format json
+      agentcfg get --store agents.db --format json
     """
     listing = list_store(options, selector, show_secrets=show_secrets)
     if output_format == "json":
-        print_json(objects_json(listing.objects, listing.kinds))
+        print_json(objects_json(listing.objects))
     elif not listing.objects:
         print_lines([listing.if_empty], err=True)
     elif output_format == "yaml":

@@ -14,19 +14,18 @@ from agentcfg.rewrite.importing.export import export_store
 
 @click.command("import")
 @click.argument("folder", metavar="DIR", type=PATH)
-@project_options(paths=False, store=True, all_kinds=True)
+@project_options(paths=False, store=True)
 @click.option("--name", metavar="NAME", help="The new project's name. Default: DIR's.")
 @format_option("text", "json")
 def command(folder: Path, options: Options, name: str | None, output_format: str) -> None:
     """Write what a store holds as a new project.
 
-    Its first plan is empty. Each agent and agent route gets a file, as does every other object with
-    --all-kinds, and long prompts become Markdown files.
+    Its first plan is empty. Each object gets a file, and long prompts become Markdown files.
     Secrets stay out: the variables to set are listed. No file is overwritten, and the store is only read.
 
     \b
     Examples:
-      agentcfg import support-agents --all-kinds --store http://localhost:8019
+      agentcfg import support-agents --store http://localhost:8019
       agentcfg import ../recovered --env prod --format json
     """
     if name is not None and not name.strip():

@@ -48,9 +48,6 @@ _OPTIONS = {
         multiple=True,
         help="A custom topology that the gateway has.",
     ),
-    "all_kinds": click.option(
-        "--all-kinds", is_flag=True, help="Take every kind, not only agents and agent routes."
-    ),
     "gateway_version": click.option(
         "--gateway-version", metavar="VERSION", help="The gateway's version, such as 0.5, 0.6 or 0.7.3."
     ),
@@ -60,14 +57,13 @@ _OPTIONS = {
 
 
 def project_options(
-    *, paths: bool = True, project: bool = True, store: bool = False, all_kinds: bool = False
+    *, paths: bool = True, project: bool = True, store: bool = False
 ) -> Callable[[Command], Command]:
     """Add the options that choose a project, and hand them to the command as one `options` argument."""
     names = (
         ["paths"] * paths
         + ["project"] * project
         + ["env", "vars", "factories", "gateway_version"]
-        + ["all_kinds"] * all_kinds
         + ["store", "ledger"] * store
     )
 

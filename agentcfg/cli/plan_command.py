@@ -31,7 +31,7 @@ from agentcfg.render.plan.text import plan_text
 
 
 @click.command("plan")
-@project_options(store=True, all_kinds=True)
+@project_options(store=True)
 @plan_options
 @click.option(
     "--out", type=PathType(path_type=Path), metavar="FILE", help="Save the plan for `apply --plan`."

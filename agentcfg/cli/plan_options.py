@@ -51,8 +51,6 @@ def as_arguments(options: Options, *, sources: bool) -> Iterator[str]:
         if (value := getattr(options, name)) is not None:
             yield from (f"--{name.replace('_', '-')}", hide_url_credentials(str(value)))
     if sources:
-        if options.all_kinds:
-            yield "--all-kinds"
         for name, value in options.vars.items():
             is_secret = name in load_project(options).model.secrets
             yield from ("--var", f"{name}={SENSITIVE if is_secret else hide_literals(None, value)}")

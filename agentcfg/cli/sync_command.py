@@ -56,7 +56,7 @@ def _address(ctx: click.Context, param: click.Parameter, text: str | None) -> tu
 @click.option("--metrics", metavar="HOST:PORT", callback=_address, help="Serve metrics for Prometheus.")
 @click.option("--allow-older-commit", is_flag=True, help="Leave the risk older-commit to the gate.")
 @click.option("--as", "given_name", metavar="NAME", default="sync", show_default=True, help="Who applies.")
-@project_options(paths=False, project=False, store=True, all_kinds=True)
+@project_options(paths=False, project=False, store=True)
 @plan_options
 @format_option("text", "json")
 def command(

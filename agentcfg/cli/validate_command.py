@@ -15,7 +15,7 @@ from agentcfg.text import plural, series
 
 
 @click.command("validate")
-@project_options(all_kinds=True)
+@project_options()
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--all", "show_all", is_flag=True, help="Print every warning, not the first five of each rule.")
 @tracked_option

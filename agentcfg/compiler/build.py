@@ -197,13 +197,21 @@ class Build:
         for key, built in self.objects.items():  # the gateway's own CLI compares ids after trimming
             if (bare := trim(key.id)) != key.id and (twin := Key(key.kind, bare)) in self.objects:
                 self._duplicate(twin, built.unit, self.objects[twin].unit)
-        words = {kind: KnownWords(ids) for kind, ids in sources.bundle_ids.items()}
-        for key, built in self.objects.items() if sources.bundle_ids else ():
-            bundle = sources.bundles.get(built.unit.entry.document)
-            findings = bundle_findings(
-                key, built.marked, sources.bundle_ids, bundle.ids if bundle else (), values, words
-            )
-            for finding in map(built.as_written, findings):
+        self._check_bundle_references(values)
+
+    def _check_bundle_references(self, values: dict[Key, GatewayObject]) -> None:
+        """Check what the agents name, for each kind of which some bundle has a section."""
+        sections = {
+            document: {BY_DOCUMENT[entry.kind].name for entry in bundle.entries}
+            for document, bundle in self.sources.bundles.items()
+        }
+        bundled = {kind for kinds in sections.values() for kind in kinds}
+        ids = {kind: KnownWords([key.id for key in values if key.kind == kind]) for kind in bundled}
+        for key, built in self.objects.items():
+            if not bundled or key.kind != "agent":
+                continue
+            own = sections.get(built.unit.entry.document, set())
+            for finding in map(built.as_written, bundle_findings(built.marked, values, ids, own)):
                 if not rests_on(finding, [*built.unit.expanded.secrets, *built.unit.expanded.unknown]):
                     self.report.in_unit(built.unit, finding)
 

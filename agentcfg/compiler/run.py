@@ -139,10 +139,6 @@ def _finish(
         policies=policies,
         warnings=tuple(diagnostics),
         more_warnings=left_out.total(),
-        unmanaged_sections=tuple(
-            sorted({name for bundle in sources.bundles.values() for name in bundle.unmanaged})
-        ),
-        files=(*([project.file] if project.file else []), *sources.used_files()),
         empty_sources=tuple(sources.empty_folders),
         check_deletions=partial(check_deletions, sources, environment.name),
     )

@@ -8,7 +8,7 @@ from typing import get_args
 
 from agentcfg.compiler.parallel import parallel_map
 from agentcfg.compiler.report import Report
-from agentcfg.compose.bundles import OpenBundle, open_bundle
+from agentcfg.compose.bundles import open_bundle
 from agentcfg.compose.entries import SourceIndex
 from agentcfg.compose.layers import Composer
 from agentcfg.compose.project import Project
@@ -16,10 +16,10 @@ from agentcfg.compose.project_sources import read_sources
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Diagnostic, Finding, Location
 from agentcfg.model.globs import matches, respelt
-from agentcfg.model.kinds import BY_DOCUMENT, KINDS, Key, Kind
+from agentcfg.model.kinds import BY_DOCUMENT, Key
 from agentcfg.model.project import RiskRule, Settings
 from agentcfg.rules.catalog import RULES
-from agentcfg.source.reader import Document, SourceFile
+from agentcfg.source.reader import SourceFile
 from agentcfg.source.slips import project_slips
 from agentcfg.text import quote, series, suggest
 
@@ -49,10 +49,11 @@ class Sources:
         self.report.add(self.index.diagnostics)
         for document, finding in self.index.findings:
             self.report.in_document(document, finding)
-        self.bundles: dict[Document, OpenBundle] = {}
-        self.bundle_ids: dict[Kind, set[str]] = {}
-        """For each unmanaged kind, the ids in the bundles, where all of them are known."""
-        self._open_bundles()
+        self.bundles = {document: open_bundle(document) for document in self.index.bundles}
+        for document, bundle in self.bundles.items():
+            self.index.entries += bundle.entries
+            for finding in bundle.findings:
+                self.report.in_document(document, finding)
         if project.document:
             for finding in project_slips(project.document):
                 self.report.in_document(project.document, finding)
@@ -60,22 +61,6 @@ class Sources:
         self._check_exclude()
         self._check_paths()
         self._check_vars([*read, project.document.file] if project.document else read)
-
-    def _open_bundles(self) -> None:
-        self.bundles = {
-            document: open_bundle(document, all_kinds=self.project.all_kinds)
-            for document in self.index.bundles
-        }
-        for document, bundle in self.bundles.items():
-            self.index.entries += bundle.entries
-            for finding in bundle.findings:
-                self.report.in_document(document, finding)
-        for kind in KINDS.values():
-            lists = [
-                bundle.ids[kind.section] for bundle in self.bundles.values() if kind.section in bundle.ids
-            ]
-            if lists and None not in lists:
-                self.bundle_ids[kind.name] = {name for ids in lists for name in ids or ()}
 
     def _check_levels(self) -> None:
         policies = {entry.id for entry in self.index.entries if entry.kind == "Policy"}
@@ -152,7 +137,7 @@ class Sources:
             for name, own in project.model.environments.items()
             if name == environment
         }
-        for (block, settings), name in product(blocks.items(), ("manage", "protect")):
+        for (block, settings), name in product(blocks.items(), ("protect", "released")):
             for index, selector in enumerate(getattr(settings, name)):
                 meant = respelt(selector)
                 if meant and project.document and not any(matches(key, [selector]) for key in keys):
@@ -171,8 +156,6 @@ class Sources:
             project.model.sources if project.file else [project.tree.name(p) for p in project.paths], "or"
         )
         hint = "add an agent or other object" if self.files else "sources are .yaml, .yml and .json files"
-        if any(bundle.unmanaged for bundle in self.bundles.values()):
-            hint = "a bundle's other sections are managed only with --all-kinds"
         hint += "; to delete everything, plan with --allow-mass-delete"
         where = project.document.locate(("sources",)) if project.document else None
         where = where or (Location(project.tree.name(self.files[0])) if len(self.files) == 1 else None)

@@ -1,14 +1,13 @@
-"""The gateway's own file. Its managed sections become entries; of the rest, only ids are read."""
+"""The gateway's own file. Each item of its sections becomes an entry."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from agentcfg.compose.entries import Entry
-from agentcfg.data.scalars import trim
 from agentcfg.diagnostics import Finding
 from agentcfg.model.documents import BUNDLE
-from agentcfg.model.kinds import BASE_KINDS, BY_SECTION, KindSpec
+from agentcfg.model.kinds import BY_SECTION, KindSpec
 from agentcfg.model.versions import GatewayVersion
 from agentcfg.schema.check import schema_findings
 from agentcfg.schema.explain import MIGRATE_HINT
@@ -34,9 +33,6 @@ class OpenBundle:
 
     entries: list[Entry] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    unmanaged: list[str] = field(default_factory=list)
-    ids: dict[str, set[str] | None] = field(default_factory=dict)
-    """By section, for those that have items. None if an id there is generated or holds a variable."""
 
 
 def _keys() -> Collection[str]:
@@ -44,38 +40,21 @@ def _keys() -> Collection[str]:
     return list(load_schema(_SCHEMA)["properties"])
 
 
-def open_bundle(document: Document, *, all_kinds: bool) -> OpenBundle:
+def open_bundle(document: Document) -> OpenBundle:
     """Check a bundle's frame, and take it apart."""
-    document.file.all_kinds = all_kinds
     data = {key: value for key, value in document.data.items() if value is not None}
     known = {key: plain_text(_outline(value)) for key, value in data.items() if key in _keys()}
-    bundle = OpenBundle(
-        findings=[*_stray_sections(document.data, all_kinds), *schema_findings(_SCHEMA, known)]
-    )
+    bundle = OpenBundle(findings=[*_stray_sections(document.data), *schema_findings(_SCHEMA, known)])
     if "kind" not in data and "agents" not in data:
         hint = f"add `kind: {BUNDLE}` if it is one; an agent takes no `apiVersion`"
         bundle.findings = [Finding("missing-key", ("kind",), "this has an `apiVersion` but no `kind`", hint)]
     for section, items in data.items():
-        if not isinstance(items, list) or not items:
-            continue
-        if (spec := BY_SECTION.get(section)) and (all_kinds or spec.name in BASE_KINDS):
+        if (spec := BY_SECTION.get(section)) and isinstance(items, list):
             objects = ((index, item) for index, item in enumerate(items) if isinstance(item, dict))
             bundle.entries += [
                 Entry(spec.document, document, item, (section, index)) for index, item in objects
             ]
-            bundle.findings += () if spec.name in BASE_KINDS else _not_objects(spec, items)
-        else:
-            bundle.unmanaged.append(section)
-            bundle.ids[section] = _ids(items)
     return bundle
-
-
-def _not_objects(spec: KindSpec, items: list[Any]) -> Iterator[Finding]:
-    """Items that are no mapping. The bundle's schema allows them in the sections that it may skip."""
-    for index, item in enumerate(items):
-        if not isinstance(item, dict):
-            message = f"an item of `{spec.section}` must be a mapping"
-            yield Finding("wrong-type", (spec.section, index), message, "write its keys, or remove the item")
 
 
 def manual_step(section: str, items: Any) -> str | None:
@@ -94,7 +73,7 @@ def _outline(section: Any) -> Any:
     )
 
 
-def _stray_sections(data: dict[str, Any], all_kinds: bool) -> Iterator[Finding]:
+def _stray_sections(data: dict[str, Any]) -> Iterator[Finding]:
     for section in data:
         if section in _LEGACY:
             message = f"`{section}` is a section of gateway v0.4, which v0.5 refuses"
@@ -110,8 +89,7 @@ def _stray_sections(data: dict[str, Any], all_kinds: bool) -> Iterator[Finding]:
             message = f"a bundle has no section {quote(section)}"
             # Skipping a misspelt `agents` would look like deleting them all.
             meant = BY_SECTION.get(match or "")
-            managed = meant and (all_kinds or meant.name in BASE_KINDS) and _holds(data[section], meant)
-            rule = "unknown-key" if managed else "unknown-section"
+            rule = "unknown-key" if meant and _holds(data[section], meant) else "unknown-section"
             yield Finding(rule, (section,), message, hint, at_key=True)
 
 
@@ -127,9 +105,3 @@ def _holds(items: Any, spec: KindSpec) -> bool:
     return isinstance(items, list) and any(
         isinstance(item, dict) and spec.telling_key in item for item in items
     )
-
-
-def _ids(items: list[Any]) -> set[str] | None:
-    ids = [item.get("id") if isinstance(item, dict) else None for item in items]
-    plain = [trim(name) for name in ids if isinstance(name, str) and trim(name) and "${" not in name]
-    return set(plain) if len(plain) == len(ids) else None

@@ -35,7 +35,6 @@ class Options:
     env: str | None = None
     vars: Mapping[str, str] = field(default_factory=dict)
     factories: tuple[str, ...] = ()
-    all_kinds: bool = False
     gateway_version: str | None = None
     store: str | None = field(default=None, repr=False)
     ledger: str | None = field(default=None, repr=False)
@@ -72,11 +71,6 @@ class Project:
     def environment_names(self) -> list[str]:
         """Every environment, in the file's order."""
         return list(self.model.environments) or [DEFAULT]
-
-    @property
-    def all_kinds(self) -> bool:
-        """Whether the project file or the command line opts in to every kind."""
-        return self.model.all_kinds or self.options.all_kinds
 
     def chosen_environments(self) -> list[str]:
         """The environment that `--env` names, or all."""
@@ -127,7 +121,6 @@ class Project:
             declared=self._declared,
             secret=lambda name: scope.secret(name, host),
             signers=lambda: self.signers(settings),
-            all_kinds=self.all_kinds,
             ledger_given=self.options.ledger is not None,
             declared_version=declared_version(self.options.gateway_version, settings),
         )

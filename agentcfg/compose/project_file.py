@@ -1,13 +1,15 @@
 """Finding and reading `agentcfg.yaml`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from agentcfg.compose.project import DEFAULT, Options, Project
-from agentcfg.data.trees import value_at, without_nulls
-from agentcfg.diagnostics import Diagnostic, Location
+from agentcfg.data.trees import KeyPath, value_at, without_nulls
+from agentcfg.diagnostics import Diagnostic, Finding, Location
 from agentcfg.errors import InvalidSourcesError, UsageError
-from agentcfg.model.project import PROJECT_FILE, ProjectFile
+from agentcfg.model.globs import respelt, split
+from agentcfg.model.project import PROJECT_FILE, ProjectFile, Settings
 from agentcfg.schema.check import decode
 from agentcfg.schema.files import is_field
 from agentcfg.source.discover import SourceTree
@@ -41,9 +43,8 @@ def load_project(options: Options, *, sources_only: bool = False) -> Project:
             problems = []
         _spell_versions(data, document)
         decoded = decode(_SCHEMA, ProjectFile, data)
-        problems += [
-            finding.placed(document.locate(finding.path, finding.at_key)) for finding in decoded.findings
-        ]
+        findings = [*decoded.findings, *(_kindless_selectors(decoded.value) if decoded.value else ())]
+        problems += [finding.placed(document.locate(finding.path, finding.at_key)) for finding in findings]
         if decoded.value and not problems:
             return Project(options, file.parent, file, tree, decoded.value, document, data)
     elif source.parsed:
@@ -52,6 +53,23 @@ def load_project(options: Options, *, sources_only: bool = False) -> Project:
         problems.append(Diagnostic("wrong-type", "error", message, "it needs at least `name: ...`", where))
     problems.sort(key=Diagnostic.sort_key)
     raise InvalidSourcesError(f"{source.name} is not valid: {problems[0].message}", diagnostics=problems)
+
+
+def _kindless_selectors(model: ProjectFile) -> Iterator[Finding]:
+    """An error for each selector in `manage` that names no kind, since `*` would claim a whole store."""
+    blocks: dict[KeyPath, Settings] = {(): model}
+    blocks |= {("environments", name): settings for name, settings in model.environments.items()}
+    for block, settings in blocks.items():
+        for index, selector in enumerate(settings.manage):
+            if split(selector)[0]:
+                continue
+            if meant := respelt(selector):
+                hint = f"did you mean {quote(meant)}?"
+            else:
+                agents, routes = quote(f"agent/{selector}"), quote(f"agent_route/{selector}")
+                hint = f"write one for each kind, such as {agents} and {routes}"
+            message = f"`manage` takes KIND/GLOB, and {quote(selector)} names no kind"
+            yield Finding("invalid-value", (*block, "manage", index), message, hint)
 
 
 def _find_file(options: Options) -> Path | None:

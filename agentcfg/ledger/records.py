@@ -158,4 +158,4 @@ class HistoryEntry(Cause):
     def touches(self, selector: str) -> bool:
         """Whether it changed an object that the selector fits, be that of a kind that we don't know."""
         keys = [Key(each.kind, each.id) for some in (self.changes, self.owners) for each in some]
-        return any(matches(key, [selector], bare=[key.kind]) for key in keys)
+        return any(matches(key, [selector]) for key in keys)

@@ -13,7 +13,7 @@ from agentcfg.ledger.snapshots import ObjectSnapshot, snapshots_beside
 from agentcfg.ledger.target import Target
 from agentcfg.model.desired import Desired, DesiredObject
 from agentcfg.model.environment import Environment
-from agentcfg.model.kinds import BASE_KINDS, KINDS, Key, Kind
+from agentcfg.model.kinds import ALL_KINDS, Key, Kind
 from agentcfg.secrets.by_path import SecretPath, widen
 from agentcfg.store.dialect import in_dialect
 from agentcfg.store.protocol import Existing
@@ -26,7 +26,7 @@ class State:
     existing: Existing
     records: Mapping[Key, Record]
     gates: Gates
-    kinds: frozenset[Kind] = BASE_KINDS
+    kinds: frozenset[Kind] = ALL_KINDS
     """The kinds that were read whole."""
     snapshots: Mapping[Key, ObjectSnapshot] = field(default_factory=dict)
     """Each object as the last apply left it. They are read only for a plan."""
@@ -68,7 +68,9 @@ def _in_any_item(paths: frozenset[SecretPath]) -> frozenset[SecretPath]:
     return frozenset(tuple(ANY if part.startswith("=") else part for part in path) for path in paths)
 
 
-def read_state(target: Target, kinds: frozenset[Kind] = BASE_KINDS, project: str | None = None) -> State:
+def read_state(
+    target: Target, kinds: frozenset[Kind], project: str | None = None, *, skip_closed: bool = False
+) -> State:
     """The ledger, and the store's objects of these kinds and of those that the project owns.
 
     They are read at one instant if they share a database. Nothing is created.
@@ -77,12 +79,13 @@ def read_state(target: Target, kinds: frozenset[Kind] = BASE_KINDS, project: str
     with ledger.database.reading() if store.holds_ledger else nullcontext():
         records = ledger.records()
         owned = {key.kind for key, record in records.items() if record.project == project}
-        return State(store.read(kinds | owned), records, ledger.gates(), kinds | owned)
+        existing = store.read(kinds | owned, skip_closed=skip_closed)
+        return State(existing, records, ledger.gates(), (kinds | owned).difference(existing.unlisted))
 
 
 def read_state_for(target: Target, desired: Desired) -> State:
     """The state that a plan for these sources rests on. A SQL store gives every kind at no cost."""
-    kinds = frozenset(KINDS) if target.store.holds_ledger else desired.as_written.managed_kinds
+    kinds = ALL_KINDS if target.store.holds_ledger else desired.as_written.kinds_in_use
     with target.ledger.database.reading() if target.store.holds_ledger else nullcontext():
         state = read_state(target, kinds, desired.environment.project)
         state = replace(

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, create_model
 
 from agentcfg.model.base import Frozen
-from agentcfg.model.kinds import BASE_KINDS, KINDS, KindSpec
+from agentcfg.model.kinds import KINDS, KindSpec
 
 
 class _BundleFrame(Frozen):
@@ -17,9 +17,7 @@ class _BundleFrame(Frozen):
 
 def _section(spec: KindSpec) -> Any:
     nouns = f"{spec.noun[0].upper()}{spec.noun[1:]}s"
-    if spec.name in BASE_KINDS:
-        return tuple[dict[str, Any], ...], Field((), description=f"{nouns}, which agentcfg manages.")
-    return tuple[Any, ...], Field((), description=f"{nouns}, which agentcfg manages only with `all_kinds`.")
+    return tuple[dict[str, Any], ...], Field((), description=f"{nouns}.")
 
 
 Bundle = create_model(

@@ -13,7 +13,7 @@ from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.environment import Environment
 from agentcfg.model.globs import named_kinds
-from agentcfg.model.kinds import BASE_KINDS, KINDS, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, Key, Kind
 from agentcfg.model.route import AgentRoute
 from agentcfg.secrets.by_path import SecretPath
 
@@ -85,8 +85,6 @@ class Desired:
     warnings: tuple[Diagnostic, ...] = ()
     more_warnings: int = field(default=0, kw_only=True)
     """How many were only counted, for a command that prints the first few."""
-    unmanaged_sections: tuple[str, ...] = ()
-    """Sections of bundles that agentcfg leaves alone."""
     empty_sources: tuple[str, ...] = ()
     """Source folders that hold no file, as after a partial checkout. They make any deletion suspect."""
     check_deletions: Callable[[Sequence[Key]], Iterable[Diagnostic]] = field(
@@ -106,16 +104,11 @@ class Desired:
         return self.original or self
 
     @cached_property
-    def managed_kinds(self) -> frozenset[Kind]:
-        """The kinds that the project opts in to: by its sources, by `manage`, or all at once."""
-        if self.environment.all_kinds:
-            return frozenset(KINDS)
-        return BASE_KINDS | {key.kind for key in self.objects} | named_kinds(self.environment.settings.manage)
-
-    @property
-    def opts_in(self) -> bool:
-        """Whether the project manages any kind besides agents and agent routes."""
-        return self.managed_kinds != BASE_KINDS
+    def kinds_in_use(self) -> frozenset[Kind]:
+        """The kinds that a plan needs from a gateway: agents, their routes, and what the project names."""
+        return (
+            AGENT_KINDS | {key.kind for key in self.objects} | named_kinds(self.environment.settings.manage)
+        )
 
     @property
     def agents(self) -> list[Agent]:

@@ -30,8 +30,6 @@ class Environment:
     """Reads the lines of the file that `approval.signers` names."""
     secret: Callable[[str], str | None] = field(default=lambda name: None, repr=False, compare=False)
     """A secret's value, from `--var` or the process. None if it is not set."""
-    all_kinds: bool = False
-    """Whether the project opts in to every kind, also those that its sources lack."""
     ledger_given: bool = False
     """Whether the ledger comes from the command line, and not from the project file."""
     declared_version: GatewayVersion | None = None

@@ -1,9 +1,9 @@
-"""Selectors, as `manage`, `protect` and `--target` take them: a glob of ids, or `KIND/GLOB`."""
+"""Selectors, which pick objects: `KIND/GLOB`, or a glob of the ids of every kind."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from agentcfg.model.kinds import BASE_KINDS, KINDS, Key, Kind
+from agentcfg.model.kinds import KINDS, Key, Kind
 from agentcfg.text import nearest
 
 
@@ -13,26 +13,9 @@ def split(selector: str) -> tuple[Kind | None, str]:
     return (start, glob) if slash and start in KINDS else (None, selector)
 
 
-def matches(key: Key, selectors: Iterable[str], bare: Container[Kind] = KINDS) -> bool:
-    """Whether a selector fits the object. A glob without a kind fits objects of the `bare` kinds.
-
-    An id may hold a slash, so the whole of each selector is tried as a glob too.
-    """
-    return any(
-        (key.kind in bare and _fits(key.id, selector))
-        or (selector.startswith(f"{key.kind}/") and _fits(key.id, split(selector)[1]))
-        for selector in selectors
-    )
-
-
-def manages(key: Key, selectors: Iterable[str]) -> bool:
-    """Whether `manage` fits the object. There, a glob without a kind means agents and agent routes."""
-    return matches(key, selectors, BASE_KINDS)
-
-
-def fits_as_id(key: Key, selector: str) -> bool:
-    """Whether the selector fits an agent or agent route if its start is read as a part of the id."""
-    return key.kind in BASE_KINDS and _fits(key.id, selector)
+def matches(key: Key, selectors: Iterable[str]) -> bool:
+    """Whether a selector fits the object. A glob without a kind fits objects of every kind."""
+    return any(kind in (None, key.kind) and _fits(key.id, glob) for kind, glob in map(split, selectors))
 
 
 def named_kinds(selectors: Iterable[str]) -> frozenset[Kind]:
@@ -53,7 +36,7 @@ def respelt(selector: str) -> str | None:
 def covers(wider: str, selector: str) -> bool:
     """Whether `wider` surely fits every object that `selector` does."""
     (wider_kind, wider_glob), (kind, glob) = split(wider), split(selector)
-    return _includes(wider_glob if wider_kind == kind else wider, glob)
+    return wider_kind in (None, kind) and _includes(wider_glob, glob)
 
 
 def fits_any(object_id: str, globs: Iterable[str]) -> bool:

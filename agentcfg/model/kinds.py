@@ -302,8 +302,9 @@ _ALL = (
 
 KINDS = {spec.name: spec for spec in _ALL}
 """Every kind, in an order in which a gateway of any version takes new objects."""
-BASE_KINDS: frozenset[Kind] = frozenset({"agent", "agent_route"})
-"""The kinds that every project manages. The others are opt-in."""
+ALL_KINDS = frozenset(KINDS)
+AGENT_KINDS: frozenset[Kind] = frozenset({"agent", "agent_route"})
+"""An agent and its routes. The other kinds are what agents rely on, and the keys that callers hold."""
 ROUTE_KINDS = tuple(spec.name for spec in _ALL if spec.id_space == "route")
 BY_DOCUMENT = {spec.document: spec for spec in _ALL}
 BY_SECTION = {spec.section: spec for spec in _ALL}

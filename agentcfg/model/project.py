@@ -101,8 +101,7 @@ class Settings(Frozen):
     vars: Variables = Field({}, description="Values for `${NAME}` in sources. They are not secret.")
     prune: bool = Field(False, description="Delete objects that the project owns and no longer defines.")
     manage: tuple[str, ...] = Field(
-        (),
-        description="What it owns besides the ledger's: `KIND/GLOB`, or a glob of agents and agent routes.",
+        (), description="What the project owns besides the objects in its ledger, each as `KIND/GLOB`."
     )
     protect: tuple[str, ...] = Field((), description="What is never deleted: globs of ids, or `KIND/GLOB`.")
     released: tuple[str, ...] = Field(
@@ -126,10 +125,6 @@ class ProjectFile(Settings):
     )
     secrets: tuple[Annotated[str, Field(pattern=VARIABLE_PATTERN)], ...] = Field(
         (), description="The only names that sources may read from the process environment."
-    )
-    all_kinds: bool = Field(
-        False,
-        description="Manage every section of a bundle, and take every kind in `get` and `import`.",
     )
     factories: tuple[str, ...] = Field((), description="The `custom` topologies compiled into the gateway.")
     rules: dict[str, Level] = Field({}, description="Levels for lints, by rule id.")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic.json_schema import WithJsonSchema
 from typing_extensions import TypedDict
 
-from agentcfg.model.kinds import BASE_KINDS, KINDS, Kind
+from agentcfg.model.kinds import KINDS, Kind
 
 
 class ObjectName(TypedDict):
@@ -26,14 +26,11 @@ class OriginOutput(ObjectName):
     column: int | None
 
 
-_LIST = list[dict[str, Any]]
 ObjectsOutput = TypedDict(
     "ObjectsOutput",
     {
         "format_version": Literal[1],
-        **{  # type: ignore[misc]
-            spec.json_key: _LIST if kind in BASE_KINDS else NotRequired[_LIST] for kind, spec in KINDS.items()
-        },
+        **{spec.json_key: list[dict[str, Any]] for spec in KINDS.values()},  # type: ignore[misc]
         "origins": NotRequired[list[OriginOutput]],
     },
 )

@@ -113,7 +113,6 @@ class SavedOptions(TypedDict):
     targets: list[str]
     allow_mass_delete: bool
     adopt: bool
-    all_kinds: NotRequired[bool]
     gateway_version: NotRequired[str]
 
 

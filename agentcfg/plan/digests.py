@@ -9,7 +9,7 @@ from agentcfg.diff.model import Change, Risk
 from agentcfg.ledger.records import Gates, Record
 from agentcfg.ledger.state import State
 from agentcfg.model.desired import DesiredObject
-from agentcfg.model.kinds import BASE_KINDS, Key
+from agentcfg.model.kinds import AGENT_KINDS, Key
 from agentcfg.secrets.by_path import SecretPath, mask_paths
 from agentcfg.secrets.format_1 import hide_as_format_1
 from agentcfg.secrets.marks import MARK
@@ -29,7 +29,7 @@ def _without_secrets(item: DesiredObject, stored: Stored | None = None) -> objec
     Agents and agent routes keep their literal values, since their plan ids must stay as in format 1.
     """
     wire = item.marked_wire
-    if item.key.kind in BASE_KINDS:
+    if item.key.kind in AGENT_KINDS:
         return wire
     masked = item.key.spec.mask(wire)
     hidden = {
@@ -79,7 +79,7 @@ def fingerprint(key: Key, wire: Wire | None, paths: Iterable[SecretPath]) -> str
 
 def _masked(key: Key, wire: Wire, paths: Iterable[SecretPath] = ()) -> Wire:
     """Agents and agent routes are masked as in format 1, whose ledgers hold their fingerprints."""
-    if key.kind in BASE_KINDS:
+    if key.kind in AGENT_KINDS:
         return mask_paths(wire, (*key.spec.sensitive, *paths), hide_as_format_1)
     return key.spec.mask(wire, paths)
 
@@ -92,7 +92,7 @@ def exact_fingerprints(stored: Stored, paths: frozenset[SecretPath]) -> tuple[st
     if not stored.updated_at:
         return (fingerprint(stored.key, stored.wire, paths),)
     text, spec = canonical(stored.wire), stored.key.spec
-    plain = spec.name in BASE_KINDS and "://" not in text
+    plain = spec.name in AGENT_KINDS and "://" not in text
     may_be_masked = not plain or any(any(texts_at(stored.wire, path)) for path in spec.sensitive)
     if paths or (may_be_masked and _masked(stored.key, stored.wire) != stored.wire):
         return (_LISTED,) if stored.key.kind == "agent_route" else ()

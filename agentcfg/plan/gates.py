@@ -9,8 +9,7 @@ from agentcfg.diff.model import Change, Risk
 from agentcfg.errors import RefusedError
 from agentcfg.ledger.records import ApprovalGate, Gates
 from agentcfg.model.environment import Environment
-from agentcfg.model.globs import covers, matches
-from agentcfg.model.kinds import Key
+from agentcfg.model.globs import covers
 from agentcfg.model.project import Approval, Requirement, RiskRule, Settings, TelegramExecutor
 from agentcfg.secrets.by_value import SENSITIVE, hide_url_credentials
 from agentcfg.secrets.marks import REFERENCE
@@ -158,23 +157,15 @@ def check_emergency(approval: Approval | None) -> None:
         )
 
 
-def loosenings(remembered: Gates, wanted: Gates, stored: Collection[Key]) -> tuple[Risk, ...]:
+def loosenings(remembered: Gates, wanted: Gates) -> tuple[Risk, ...]:
     """Each way in which `wanted` is weaker."""
     messages = list(_approval_loosenings(remembered.approval, wanted.approval))
-    if lost := [old for old in remembered.globs if not _still_protects(wanted.globs, old, stored)]:
+    if lost := [old for old in remembered.globs if not any(covers(new, old) for new in wanted.globs)]:
         messages.append(Message("`protect` no longer covers {}", series([quote(glob) for glob in lost])))
     for name, now in remembered.lost_policies(wanted).items():
         wording = "policy {} is edited" if now else "policy {} is removed, or no longer an error"
         messages.append(Message(wording, quote(name), edited=bool(now)))
     return tuple(Risk("gate-loosened", message) for message in messages)
-
-
-def _still_protects(selectors: list[str], old: str, stored: Collection[Key]) -> bool:
-    """`covers` takes `agent/x` for a selector, so the stored ids that start in that way are tried too."""
-    return old in selectors or (
-        any(covers(new, old) for new in selectors)
-        and all(matches(key, selectors) for key in stored if matches(key, [old]))
-    )
 
 
 def _approval_loosenings(old: ApprovalGate | None, new: ApprovalGate | None) -> Iterator[str]:

@@ -60,11 +60,11 @@ def handover_notices(outcome: Outcome) -> Iterator[str]:
 
 
 def _is_unowned(key: Key, scope: PlanScope) -> bool:
-    """Only the kinds that the project manages count, so that every kind of store gives the same number."""
+    """Only the kinds that the project uses count, so that every kind of store gives the same number."""
     record = scope.state.records.get(key)
     if key in scope.desired.objects or (record and record.project != NOBODY):
         return False
-    return key.kind in scope.desired.managed_kinds and (scope.lets_go(key) or not scope.owns(key))
+    return key.kind in scope.desired.kinds_in_use and (scope.lets_go(key) or not scope.owns(key))
 
 
 def _with_open_routes(wires: dict[Key, Wire], unowned: set[Key]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agentcfg.data.trees import Wire
-from agentcfg.model.kinds import BASE_KINDS, Key, Kind, Reference
+from agentcfg.model.kinds import AGENT_KINDS, Key, Kind, Reference
 from agentcfg.plan.scope import PlanScope
 
 
@@ -38,7 +38,7 @@ class Outcome:
         """
         state = self.scope.state
         if state.existing.inventory is None:
-            return asker not in BASE_KINDS or kind in self.scope.desired.managed_kinds
+            return asker not in AGENT_KINDS or kind in self.scope.desired.kinds_in_use
         return kind in state.kinds or kind in state.existing.inventory
 
     def target(self, reference: Reference, name: str) -> Key | None:

@@ -72,7 +72,6 @@ def make_plan(
     found += [*check_references(selected, outcome), *unlisted_users(outcome), *live.check_a2a_writes(outcome)]
     if deletes:
         found += [*desired.check_deletions(deletes), *scope.misspelt_protection(deletes)]
-        found += scope.ambiguous_claims(deletes)
     errors = [each for each in found if each.severity == "error"]
     if problems := [*_guards(scope, sides), *_final_state(outcome), *errors, *_policies(outcome)]:
         raise RefusedError(problems[0].message, rule=problems[0].rule, diagnostics=problems)
@@ -96,7 +95,7 @@ def make_plan(
     unchanged = [key for key in unchanged if key not in taken]
 
     escaped = escaped_policies(scope, keys, wanted)
-    loosened = (*gates.loosenings(state.gates, wanted, stored), *escaped)
+    loosened = (*gates.loosenings(state.gates, wanted), *escaped)
     changes, loosened = with_older_commit(changes, loosened, environment.root, state.history)
     if loosened:
         in_force = gates.in_force_for(in_force, wanted, changes_objects=bool(changes))
@@ -255,8 +254,6 @@ def _with_effects(changes: list[Change], writes: list[Write], existing: Existing
 
 
 def _source_notices(desired: Desired, selected: list[DesiredObject]) -> Iterator[str]:
-    if desired.unmanaged_sections:
-        yield f"These bundle sections are left alone: {series(desired.unmanaged_sections)}."
     if not desired.secrets_read:
         fields = plural(sum(len(item.secret_paths) for item in selected), "field")
         yield f"Secrets were not read (--no-secrets): secret values are not compared, in {fields}."

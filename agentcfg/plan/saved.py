@@ -12,7 +12,7 @@ from agentcfg.data.hashes import digest
 from agentcfg.errors import AgentcfgError, RefusedError, StalePlanError
 from agentcfg.ledger.state import State
 from agentcfg.model.desired import Desired
-from agentcfg.model.kinds import BASE_KINDS, KINDS, Key
+from agentcfg.model.kinds import Key
 from agentcfg.model.project import Settings
 from agentcfg.model.versions import parse_version
 from agentcfg.outputs.plan import PlanFile, PlanOutput
@@ -34,7 +34,7 @@ def plan_file(plan: Plan, shown: PlanOutput, given: Options) -> PlanFile:
     keys = [change.key for change in plan.changes]
     saved: PlanFile = {
         **shown,
-        "format_version": 2 if _needs_format_2(plan, shown) else 1,
+        "format_version": 2,
         "kind": "AgentcfgPlan",
         "options": {
             "prune": options.prune,
@@ -46,21 +46,10 @@ def plan_file(plan: Plan, shown: PlanOutput, given: Options) -> PlanFile:
         "versions": [{"kind": key.kind, "id": key.id, "updated_at": state.version(key)} for key in keys],
         "checksum": "",
     }
-    if given.all_kinds:
-        saved["options"]["all_kinds"] = True
     if given.gateway_version is not None:
         saved["options"]["gateway_version"] = given.gateway_version
     saved["checksum"] = digest(saved)
     return saved
-
-
-def _needs_format_2(plan: Plan, shown: PlanOutput) -> bool:
-    """Whether a program that knows only agents and agent routes would misread the plan."""
-    named = {item["kind"] for item in (*shown["changes"], *shown["leftovers"], *shown["held_back"])}
-    selects_kind = any(
-        target.startswith(f"{kind}/") for target in plan.basis.options.targets for kind in KINDS
-    )
-    return selects_kind or not named | plan.basis.desired.managed_kinds <= BASE_KINDS
 
 
 def write_plan_file(path: Path, saved: PlanFile) -> None:
@@ -121,10 +110,7 @@ def read_plan_file(path: Path) -> PlanFile:
 
 
 def saved_sources(saved: PlanFile, given: Options) -> Options:
-    """The options that choose the sources, with the plan's `--env`, `--all-kinds` and `--gateway-version`."""
-    all_kinds = saved["options"].get("all_kinds", False)
-    if given.all_kinds > all_kinds:
-        raise StalePlanError("the saved plan was made without --all-kinds", hint="leave --all-kinds out")
+    """The options that choose the sources, with the plan's `--env` and `--gateway-version`."""
     version = saved["options"].get("gateway_version")
     if (
         version
@@ -134,7 +120,7 @@ def saved_sources(saved: PlanFile, given: Options) -> Options:
         message = f"the saved plan was made with --gateway-version {version}"
         raise StalePlanError(message, hint="leave --gateway-version out")
     env = saved["environment"] if given.env is None else given.env
-    return replace(given, env=env, all_kinds=all_kinds, gateway_version=version or given.gateway_version)
+    return replace(given, env=env, gateway_version=version or given.gateway_version)
 
 
 def saved_options(saved: PlanFile, given: PlanOptions) -> PlanOptions:

@@ -7,8 +7,8 @@ from agentcfg.diagnostics import Diagnostic
 from agentcfg.ledger.records import Record
 from agentcfg.ledger.state import State
 from agentcfg.model.desired import Desired, DesiredObject
-from agentcfg.model.globs import fits_as_id, manages, matches, respelt, split
-from agentcfg.model.kinds import BASE_KINDS, Key
+from agentcfg.model.globs import matches, respelt, split
+from agentcfg.model.kinds import Key
 from agentcfg.plan.model import PlanOptions
 from agentcfg.plan.order.parking import is_stopgap
 from agentcfg.plan.protection import kept_with_protected
@@ -95,7 +95,7 @@ class PlanScope:
 
     def owns(self, key: Key) -> bool:
         """Whether the project may delete a stored object."""
-        managed = manages(key, self.desired.environment.settings.manage)
+        managed = matches(key, self.desired.environment.settings.manage)
         if self.other_owner(key):
             return managed and self.options.adopt
         return managed or bool(self.our_record(key))
@@ -115,14 +115,6 @@ class PlanScope:
             if owned and self.prunes:
                 found.notices.append("PATHS narrow this plan, so it deletes nothing.")
             return found
-        # Sources that leave a bundle's section alone may still hold the object there.
-        sections = self.desired.unmanaged_sections
-        unread = [key for key in owned if key.spec.section in sections and not is_stopgap(key)]
-        if unread:
-            found.notices.append(
-                f"The plan leaves {_names(unread)} alone: their bundle sections need --all-kinds."
-            )
-        owned = sorted(set(owned) - set(unread))
         protected = [key for key in owned if matches(key, protect)]
         needed = kept_with_protected(self.state.existing.wires, self.desired.objects, owned, protect)
         for key in owned:
@@ -135,10 +127,10 @@ class PlanScope:
         if needed and self.prunes:
             kept = series([f"{key} with protected {root}" for key, root in needed.items()], limit=6)
             found.notices += [f"The plan keeps {kept}.", *self._ties(needed)]
-        ours = [key for key in keys if key.kind in self.desired.managed_kinds]
+        ours = [key for key in keys if key.kind in self.desired.kinds_in_use]
         found.unrecorded = [key for key in ours if not self.owns(key) and not self.other_owner(key)]
         manage = self.desired.environment.settings.manage
-        if theirs := [key for key in keys if not self.owns(key) and manages(key, manage)]:
+        if theirs := [key for key in keys if not self.owns(key) and matches(key, manage)]:
             found.notices.append(
                 f"`manage` matches {_names(theirs)} of another project: left without --adopt."
             )
@@ -166,28 +158,10 @@ class PlanScope:
         """An error for each `protect` selector that would stop a deletion, if its kind were spelt right."""
         for selector in self.desired.environment.settings.protect:
             meant = respelt(selector)
-            # Before there were selectors, `agents/*` was a glob of ids, and such projects keep their plans.
-            keys = [key for key in deletes if meant and key.kind not in BASE_KINDS and matches(key, [meant])]
+            keys = [key for key in deletes if meant and matches(key, [meant])]
             if meant and keys:
                 message = f"{quote(selector)} in `protect` names no kind, so it does not keep {_names(keys)}"
                 yield Diagnostic("misspelt-kind", "error", message, f"did you mean {quote(meant)}?")
-
-    def ambiguous_claims(self, deletes: Sequence[Key]) -> Iterator[Diagnostic]:
-        """An error for deletions that rest on a `KIND/GLOB` in `manage` which may be a glob of ids."""
-        manage = self.desired.environment.settings.manage
-        known = sorted({*self.state.existing.objects, *self.desired.objects, *self.state.records})
-        for selector in (each for each in manage if split(each)[0]):
-            if not (example := next((key for key in known if fits_as_id(key, selector)), None)):
-                continue
-            others = [each for each in manage if each != selector]
-            claimed = [key for key in deletes if not (self.our_record(key) or manages(key, others))]
-            if keys := [key for key in claimed if not fits_as_id(key, selector)]:
-                message = (
-                    f"{quote(selector)} in `manage` may mean ids such as that of {example}, "
-                    f"but as KIND/GLOB it would also delete {_names(keys)}"
-                )
-                hint = f"for those ids write {quote(f'agent/{selector}')}; to delete the rest, list them too"
-                yield Diagnostic("ambiguous-selector", "error", message, hint)
 
     def _ties(self, kept: Collection[Key]) -> Iterator[str]:
         """A notice for each kept route that matches the same requests as a desired one, as after a rename."""
@@ -258,7 +232,7 @@ class PlanScope:
         agents = {key for key in owned if key.kind == "agent"}
         if agents and agents.issubset(deletes):
             what = f"every agent that the project owns ({len(agents):,})"
-        elif owned.issubset(deletes) and any(key.kind not in BASE_KINDS for key in owned):
+        elif owned and owned.issubset(deletes):
             what = f"every object that the project owns ({len(owned):,})"
         elif len(deletes) > limit:
             what = f"{plural(len(deletes), 'object')}, and `max_deletes` is {limit:,}"

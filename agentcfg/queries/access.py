@@ -7,7 +7,7 @@ from typing import NamedTuple
 from agentcfg.compiler import compile_sources, load_environment
 from agentcfg.compose.project import Options
 from agentcfg.errors import StoreError, UsageError
-from agentcfg.model.kinds import BASE_KINDS, KINDS, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, KINDS, Key, Kind
 from agentcfg.reach.access import Access, Filters, access_rows, check_filters
 from agentcfg.reach.fleet import Reach
 
@@ -54,7 +54,7 @@ def _in_store(options: Options, filters: Filters) -> AccessAnswer:
         if store.holds_ledger and not target.ledger.database.exists():
             hint = "the first apply creates it; `--from sources` needs no store"
             raise StoreError(f"{store.identity} does not exist yet", hint=hint)
-        state = read_state(target, frozenset(KINDS) if store.holds_ledger else BASE_KINDS)
+        state = read_state(target, ALL_KINDS if store.holds_ledger else AGENT_KINDS)
         grants = Grants(target.ledger)
     existing = state.existing
     inventory = existing.inventory or {}

@@ -9,7 +9,7 @@ from agentcfg.errors import AgentNotFoundError
 from agentcfg.ledger.state import State, read_state
 from agentcfg.ledger.target import open_target
 from agentcfg.model.globs import matches, named_kinds, respelt, split
-from agentcfg.model.kinds import BASE_KINDS, KINDS, Key, Kind
+from agentcfg.model.kinds import ALL_KINDS, KINDS, Key
 from agentcfg.plan.digests import has_drifted
 from agentcfg.queries.known_secrets import sensitive_paths
 from agentcfg.store.protocol import Stored
@@ -26,8 +26,6 @@ class Listing(NamedTuple):
 
     objects: dict[Key, Wire]
     state: State
-    kinds: frozenset[Kind]
-    """The kinds that were asked for. Those that the project owns are listed too."""
     if_empty: str
     """What to say when there are no objects."""
     notices: list[str]
@@ -39,22 +37,19 @@ class Listing(NamedTuple):
 
 
 def list_store(options: Options, selector: str | None, *, show_secrets: bool) -> Listing:
-    """The store's objects of the kinds in use, or those that the selector fits, which must be some."""
+    """The store's objects, or those that the selector fits, which must be some."""
     environment = load_environment(options)
     with open_target(environment) as target:
         # Listing managed models makes a gateway call providers, so a kind that is named is read alone.
-        if named := named_kinds([selector or ""]):
-            state = read_state(target, kinds := BASE_KINDS | named)
-        else:
-            kinds = frozenset(KINDS) if environment.all_kinds else BASE_KINDS
-            state = read_state(target, kinds, environment.project)
+        named = named_kinds([selector or ""])
+        state = read_state(target, named or ALL_KINDS, skip_closed=not named)
         store = target.store
         absent = store.holds_ledger and not target.ledger.database.exists()
     stored = state.existing.objects
     keys = sorted(key for key in stored if selector is None or matches(key, [selector]))
     if selector is not None and not keys:
         kind, glob = split(selector)
-        hint = _NOT_YET if absent else _hint(selector, state, kinds)
+        hint = _NOT_YET if absent else _hint(selector, state)
         noun = KINDS[kind].noun if kind else "object"
         raise AgentNotFoundError(f"{store.identity} has no {noun} {quote(glob)}", hint=hint)
     if show_secrets:
@@ -62,12 +57,10 @@ def list_store(options: Options, selector: str | None, *, show_secrets: bool) ->
     else:
         paths = sensitive_paths(options, store, state, keys)
         shown = {key: key.spec.mask(stored[key].wire, paths[key]) for key in keys}
-    nothing = "objects" if environment.all_kinds else "agents"
-    if_empty = f"{store.identity} holds no {nothing}{f': {_NOT_YET}' if absent else ''}."
-    if not absent and not environment.all_kinds:
-        if_empty += " `--all-kinds` lists the other kinds too."
+    if_empty = f"{store.identity} holds no objects{f': {_NOT_YET}' if absent else ''}."
+    notices = [] if named else state.existing.closed_notices()
     no_secret = show_secrets and store.holds_ledger and any(key.kind == "virtual_key" for key in keys)
-    return Listing(shown, state, kinds, if_empty, [_NO_SECRET] if no_secret else [])
+    return Listing(shown, state, if_empty, [*notices, _NO_SECRET] if no_secret else notices)
 
 
 def _in_clear(stored: Stored) -> Wire:
@@ -76,7 +69,7 @@ def _in_clear(stored: Stored) -> Wire:
     return stored.wire | added
 
 
-def _hint(selector: str, state: State, kinds: frozenset[Kind]) -> str:
+def _hint(selector: str, state: State) -> str:
     if corrected := respelt(selector):
         return f"did you mean {quote(corrected)}?"
     (kind, glob), keys = split(selector), state.existing.objects
@@ -85,9 +78,4 @@ def _hint(selector: str, state: State, kinds: frozenset[Kind]) -> str:
         return suggest(glob, ids, f"`agentcfg get '{kind}/*'` lists those that it holds")
     if (named := glob.removesuffix("s")) in KINDS:
         return f"`agentcfg get '{named}/*'` lists all of that kind"
-    hint = "`agentcfg get` lists what it holds"
-    if kinds < KINDS.keys():
-        hint += "; for a kind that the project does not own, write KIND/ID or add --all-kinds"
-        if any(key.id == glob and key.kind not in state.kinds for key in state.records):
-            return hint
-    return suggest(glob, [key.id for key in keys], hint)
+    return suggest(glob, [key.id for key in keys], "`agentcfg get` lists what it holds")

@@ -45,7 +45,7 @@ def with_details(ledger: Ledger, entries: Sequence[HistoryEntry], selector: str 
 
 def _past_apply(entry: HistoryEntry, changes: Sequence[PastChange], selector: str | None) -> PastApply:
     def chosen(key: Key) -> bool:
-        return selector is None or matches(key, [selector], bare=[key.kind])
+        return selector is None or matches(key, [selector])
 
     risks: dict[tuple[str, str], tuple[Risk, ...]] = {}
     for kind, name, rule, message in entry.shown_risks:

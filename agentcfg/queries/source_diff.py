@@ -142,7 +142,7 @@ def _plan(old: Desired | None, new: Desired | None) -> Plan:
         store="",
         changes=tuple(with_sources(changes, new.objects if new else {})),
         unchanged=len(selected - {change.key for change in changes}),
-        gate_risks=gates.loosenings(remembered, wanted, before),
+        gate_risks=gates.loosenings(remembered, wanted),
         notices=tuple(notices),
         warnings=tuple(warnings),
     )

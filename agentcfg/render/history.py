@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from agentcfg.diff.model import Change
 from agentcfg.ledger.records import HistoryEntry
-from agentcfg.model.kinds import BASE_KINDS
+from agentcfg.model.kinds import AGENT_KINDS
 from agentcfg.outputs.plan import HistoryEntryOutput, HistoryOutput, PastChangeOutput
 from agentcfg.queries.past import PastApply
 from agentcfg.render.lines import SIGNS, Line, Span, table, without_blank_columns
@@ -53,7 +53,7 @@ def _summary(entry: HistoryEntry) -> str:
 def _changes(entry: HistoryEntry) -> Iterator[str]:
     if len(entry.changes) <= _MOST_NAMED:
         for kind, name, action in entry.changes:
-            yield SIGNS[action] + (name if kind in BASE_KINDS else f"{kind}/{name}")
+            yield SIGNS[action] + (name if kind in AGENT_KINDS else f"{kind}/{name}")
     else:
         counts = Counter(str(change.action) for change in entry.changes)
         yield from (f"{counts[action]:,} {action}d" for action in SIGNS if counts[action])

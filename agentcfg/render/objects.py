@@ -1,6 +1,6 @@
 """Objects as a table, YAML or JSON. A stored object may have any shape, so no key is taken for granted."""
 
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -137,12 +137,11 @@ def _has_expired(key: Wire) -> bool:
     return (end := _moment(_at(key, "expires_at"))) is not None and end < datetime.now(UTC)
 
 
-def objects_json(masked: Mapping[Key, Wire], kinds: Container[Kind]) -> dict[str, Any]:
-    """The `ObjectsOutput` that `compile` and `get` print. Each of the `kinds` has a list, even if empty."""
+def objects_json(masked: Mapping[Key, Wire]) -> dict[str, Any]:
+    """The `ObjectsOutput` that `compile` and `get` print. Each kind has a list, even if empty."""
     lists = {
         spec.json_key: [wire for key, wire in masked.items() if key.kind == kind]
         for kind, spec in KINDS.items()
-        if kind in kinds or any(key.kind == kind for key in masked)
     }
     return {"format_version": 1, **lists}
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from agentcfg.model.bundle import Bundle
 from agentcfg.model.documents import COMPANIONS, LEADING_KEYS, LEADING_PROJECT_KEYS
-from agentcfg.model.kinds import BASE_KINDS, BY_DOCUMENT, KINDS
+from agentcfg.model.kinds import BY_DOCUMENT, KINDS
 from agentcfg.model.policy import Policy
 from agentcfg.model.project import ProjectFile
 from agentcfg.model.test import Test
@@ -47,7 +47,7 @@ def _project_shape() -> Shape:
 @cache
 def _document_shape(kind: str) -> Shape:
     if kind == "GatewayBundle":
-        sorted_inside = {spec.section: spec.model for spec in KINDS.values() if spec.name in BASE_KINDS}
+        sorted_inside = {spec.section: spec.model for spec in KINDS.values()}
         return {**dict.fromkeys((*_BUNDLE_START, *Bundle.model_fields)), **sorted_inside}
     first = dict.fromkeys(LEADING_KEYS)
     if kind in ("Policy", "Test"):

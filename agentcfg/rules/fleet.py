@@ -1,6 +1,6 @@
 """Rules across objects. They hold for a project's sources, and for the state that a write would leave."""
 
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from agentcfg.data.trees import KeyPath, Wire, texts_at
@@ -130,28 +130,15 @@ def misfiled_routes(objects: Mapping[Key, GatewayObject], version: GatewayVersio
 
 
 def bundle_findings(
-    key: Key,
-    value: GatewayObject,
-    known: Mapping[Kind, Collection[str]],
-    own_sections: Collection[str],
-    defined: Container[Key],
-    words: Mapping[Kind, KnownWords],
+    agent: GatewayObject, defined: Container[Key], ids: Mapping[Kind, KnownWords], own: Container[Kind]
 ) -> Iterator[Finding]:
-    """An object against the ids in the bundles' other sections, which `known` and `words` have by kind.
+    """Ids that an agent names and the sources lack, among the kinds in `ids`, which bundles list.
 
-    A reference to nothing is an error if the object's own bundle has the section, as in the gateway's CLI.
+    It is an error for the kinds that the agent's `own` bundle lists, as in the gateway's CLI.
     """
-    for reference, path, name in key.spec.referenced(value):
-        if (
-            (ids := known.get(reference.target)) is not None
-            and name not in ids
-            and Key(reference.target, name) not in defined
-        ):
+    for reference, path, name in KINDS["agent"].referenced(agent):
+        if reference.target in ids and Key(reference.target, name) not in defined:
             section = KINDS[reference.target].section
-            rule = "dangling-reference" if section in own_sections else "undeclared-reference"
-            hint = suggest(name, words[reference.target], f"add it to `{section}`, or remove it here")
+            rule = "dangling-reference" if reference.target in own else "undeclared-reference"
+            hint = suggest(name, ids[reference.target], f"add it to `{section}`, or remove it here")
             yield Finding(rule, path, f"{quote(name)} is not in `{section}`", hint)
-    for kind in ROUTE_KINDS if key.kind in ROUTE_KINDS else ():
-        if kind != key.kind and key.id in known.get(kind, ()):
-            message = f"the id {quote(key.id)} is also used in `{KINDS[kind].section}`"
-            yield Finding("duplicate-id", ("id",), message, _ONE_ID_SPACE)

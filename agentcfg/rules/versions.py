@@ -6,7 +6,7 @@ from agentcfg.data.trees import Wire, value_at
 from agentcfg.diagnostics import Finding
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
-from agentcfg.model.kinds import BASE_KINDS, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, Key, Kind
 from agentcfg.model.versions import GatewayVersion
 
 _RULE = "gateway-version"
@@ -33,7 +33,7 @@ def version_findings(key: Key, value: GatewayObject | None, version: GatewayVers
     """Why a gateway of another version than the sources' can't take a write. None is a deletion."""
     gateway = f"the gateway is {version}"
     declare = _PREVIEW if version.has_connectors else declare_hint(version)
-    if key.kind not in BASE_KINDS and version.has_connectors:
+    if key.kind not in AGENT_KINDS and version.has_connectors:
         yield Finding(_RULE, (), f"{gateway}, a preview, to which no {key.spec.noun} is written", _PREVIEW)
     elif key.kind == "agent_route" and not version.has_agent_routes:
         yield Finding(_RULE, ("agent_id",), f"{gateway}, which has no agent routes", _UPGRADE)

@@ -49,8 +49,6 @@ class SourceFile:
     literal: bool = False
     """It has no variable, directive, null or unreadable value, so its data needs no composing."""
     has_null: bool = False
-    all_kinds: bool = False
-    """Its bundles' other sections are managed, so their harmless values may be shown."""
     recorded: Positions | None = field(default=None, repr=False)
 
     @property
@@ -71,7 +69,7 @@ class SourceFile:
     @property
     def snippets(self) -> "Snippets":
         """Its lines, safe to show."""
-        return _find_snippets(self, self.all_kinds)
+        return _find_snippets(self)
 
     def location(self, line: int, column: int, end: int | None = None, label: str = "") -> Location:
         """A place counted from 0, reaching to the column `end` or to the end of the line."""
@@ -99,10 +97,10 @@ def _find_positions(source: SourceFile) -> Positions:
 
 
 @lru_cache(maxsize=64)
-def _find_snippets(source: SourceFile, all_kinds: bool) -> "Snippets":
+def _find_snippets(source: SourceFile) -> "Snippets":
     from agentcfg.source.snippets import Snippets  # a run without findings needs no masking
 
-    return Snippets(source.text, source.positions if source.parsed else None, all_kinds=all_kinds)
+    return Snippets(source.text, source.positions if source.parsed else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +171,7 @@ def read_file(
     try:
         text = load_text(files, path)
         same = earlier and earlier.parsed and (earlier.name, earlier.text) == (name, text)
-        source = replace(earlier, all_kinds=False) if earlier and same else read_text(text, name)
+        source = replace(earlier) if earlier and same else read_text(text, name)
     except SourceError as error:
         source = SourceFile(name, "")
         where = Location(name) if error.line is None else Location(name, error.line + 1, error.column + 1)

@@ -24,13 +24,13 @@ _WITH_CREDENTIALS = [spec for spec in KINDS.values() if spec.sensitive and spec.
 class Snippets:
     """The masked lines of one file. `positions` is None if the file could not be parsed."""
 
-    def __init__(self, text: str, positions: Positions | None, *, all_kinds: bool = False) -> None:
+    def __init__(self, text: str, positions: Positions | None) -> None:
         self._lines = Lines(text)
         self._safe: dict[int, str] = {}
         # Without a tree there is no telling which line is private, so no value of such a file is shown.
         self._hide_all = positions is None and may_hold_private_values(text)
         self._hidden: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
-        for private in _private_values(positions, all_kinds) if positions else ():
+        for private in _private_values(positions) if positions else ():
             for span in (*private.scalars(), *bare_keys(private, self._lines)):
                 (first, start), (last, end) = span.start, span.end
                 for line in range(first, last + 1):
@@ -48,7 +48,7 @@ class Snippets:
         return self._safe[number]
 
 
-def _private_values(positions: Positions, all_kinds: bool) -> Iterator[SourceSpan]:
+def _private_values(positions: Positions) -> Iterator[SourceSpan]:
     """The values under private keys, a bundle's sections that are not shown, and what may be a credential."""
     texts = positions.texts
     words = {text for text in set(texts) if text and len(text) < LONGEST_KEY}
@@ -56,7 +56,7 @@ def _private_values(positions: Positions, all_kinds: bool) -> Iterator[SourceSpa
         if root.child("apiVersion") or ((kind := root.child("kind")) and kind[1].text == "GatewayBundle"):
             for key, value in root.pairs():
                 if key.text not in SHOWN_SECTIONS:
-                    spec = BY_SECTION.get(key.text or "") if all_kinds else None
+                    spec = BY_SECTION.get(key.text or "")
                     yield from _not_known_harmless(value, spec.name) if spec else [value]
     for spec in _WITH_CREDENTIALS:
         for row in positions.mappings() if spec.document in words or spec.telling_key in words else ():

@@ -10,7 +10,7 @@ from agentcfg.data.trees import Wire
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import StoreError
 from agentcfg.model.base import GatewayObject
-from agentcfg.model.kinds import BASE_KINDS, Action, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, KINDS, Action, Key, Kind
 from agentcfg.model.reading import read_object
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 
@@ -80,6 +80,10 @@ class Existing:
     blocked: frozenset[Key] = frozenset()
     """The objects that a gateway blocks after a write that failed half-way, until they are recovered."""
 
+    def closed_notices(self) -> list[str]:
+        """A note for each kind that a reading with `skip_closed` left out."""
+        return [f"The {KINDS[kind].noun}s are left out: {answer}." for kind, answer in self.unlisted.items()]
+
     @property
     def wires(self) -> dict[Key, Wire]:
         """The content of each object."""
@@ -114,8 +118,11 @@ class Store(Protocol):
     def holds_ledger(self) -> bool:
         """Whether the ledger is in the store's own database. A gateway's ledger is kept elsewhere."""
 
-    def read(self, kinds: frozenset[Kind] = BASE_KINDS) -> Existing:
-        """The objects of these kinds. Creates nothing. A failure is a `StoreError`, never an empty result."""
+    def read(self, kinds: frozenset[Kind] = AGENT_KINDS, *, skip_closed: bool = False) -> Existing:
+        """The objects of these kinds. Creates nothing. A failure is a `StoreError`, never an empty result.
+
+        With `skip_closed`, a list that a gateway refuses or lacks is named in `unlisted` instead.
+        """
 
     def transaction(self) -> AbstractContextManager[object]:
         """Make the reads and writes inside it one unit, if the store is transactional."""

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../schemas/bundle.schema.json
-# A file for the gateway's own CLI. agentcfg manages its agents and agent routes, and the rest with --all-kinds.
+# A file for the gateway's own CLI. agentcfg manages every object in it.
 apiVersion: gateway.agw/v1alpha1
 kind: GatewayBundle
 providers:
@@ -11,6 +11,11 @@ llmRoutes:
     protocol: openai
     match_policy:
       path_prefix: /llm/handbook
+    auth_policy:
+      require_virtual_key: true
+    target_policy:
+      provider_target:
+        provider_id: openai
 agents:
   - id: handbook
     name: Handbook
@@ -20,6 +25,7 @@ agents:
       builtin:
         model:
           llm_route_id: handbook-chat
+          model: gpt-4o
         system_prompt: Answer in two sentences, and name the handbook's section.
     routes:
       llm_route_ids: [handbook-chat]

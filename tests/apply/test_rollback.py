@@ -140,7 +140,7 @@ def test_an_entry_of_format_1_is_refused(ws):
 
 
 def test_it_deletes_only_what_the_project_created_since(site):
-    site.configure(manage=["*"])
+    site.configure(manage=["agent/*", "agent_route/*"])
     site.deploy(builtin_agent())
     with agentcfg.Manager(site.store) as manager:
         for name in ("adopted", "stray"):

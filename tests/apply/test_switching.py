@@ -27,7 +27,7 @@ def is_off(site, name="coder"):
 
 
 def everything(site):
-    output = site.ws.run("get", "--all-kinds", "--show-secrets", "--format", "json", code=0).json
+    output = site.ws.run("get", "--show-secrets", "--format", "json", code=0).json
     lists = {name: items for name, items in output.items() if isinstance(items, list)}
     return {
         (name, index): {key: value for key, value in item.items() if key != "updated_at"}

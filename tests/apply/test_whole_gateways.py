@@ -44,7 +44,7 @@ def test_they_converge_on_sqlite(ws, version):
         goal = stage(ws, "store.db", random, version)
         ws.run(*APPLY, code=0)
         assert_settled(ws)
-        held = ws.run("get", "--all-kinds", "--format", "json", code=0).json
+        held = ws.run("get", "--format", "json", code=0).json
         assert sum(len(held[spec.json_key]) for spec in KINDS.values()) == len(goal)
 
 

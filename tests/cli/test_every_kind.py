@@ -9,12 +9,11 @@ import agentcfg
 from agentcfg.model.kinds import KINDS
 from agentcfg.plan.digests import digest
 from agentcfg.schema.check import schema_findings
-from tests.support.builders import acp_agent, builtin_agent
+from tests.support.builders import builtin_agent
 from tests.support.every_kind import as_bundle, define_all, every_kind
 from tests.support.site import Site
 
 LISTS = {spec.json_key for spec in KINDS.values()}
-BASE_LISTS = {"agents", "agent_routes"}
 
 
 def deployed(site):
@@ -43,13 +42,10 @@ def test_get_shows_what_compile_does(any_site):
     assert site.ws.run("get", "--format", "yaml").out == site.ws.run("compile").out
 
 
-def test_get_takes_other_kinds_only_if_they_are_owned_or_asked_for(site):
+def test_get_takes_every_kind_whoever_owns_it(site):
     other = Site(deployed(site).ws, site.store, name="other")
-    assert lists(other, "get").keys() == BASE_LISTS
-    assert lists(other, "get", "--all-kinds").keys() == LISTS
-    assert lists(other, "get", "provider/*").keys() == {*BASE_LISTS, "providers"}
-    assert "--all-kinds" in other.refusal("get", "main")["hint"]
-    other.configure(all_kinds=True)
+    assert lists(other, "get").keys() == LISTS and all(lists(other, "get").values())
+    assert lists(other, "get", "provider/*").keys() == LISTS
     assert lists(other, "get", "main")["providers"]
 
 
@@ -89,7 +85,7 @@ def test_the_tables_of_a_gateway(gateway_site):
 def test_a_keys_secret_is_printed_when_asked_for_and_no_model_is_listed_for_it(gateway_site):
     site = deployed(gateway_site)
     secret, start = site.gateway.held("virtual_key")["support"]["key"], len(site.gateway.log)
-    asked = ("virtual_key/support", "--show-secrets", "--all-kinds")
+    asked = ("virtual_key/support", "--show-secrets")
     assert table(site, *asked)["support"][-1] == secret
     assert lists(site, "get", *asked)["virtual_keys"][0]["key"] == secret
     assert not [request for request in site.gateway.log[start:] if "models" in request.path]
@@ -117,7 +113,7 @@ def test_what_compile_prints_compiles_to_the_same(site, output_format):
     text = site.ws.run("compile", "--show-secrets", "--format", output_format, code=0).out
     site.define()
     site.ws.write("agents/all.yaml", text)
-    assert lists(site, "compile", "--show-secrets", "--all-kinds") == expected
+    assert lists(site, "compile", "--show-secrets") == expected
 
 
 def test_a_bundle_keeps_secrets_as_names_and_refuses_literal_ones(site):
@@ -143,32 +139,10 @@ def test_fmt_orders_the_keys_of_documents_and_companions(ws):
     assert " ".join(keys) == "kind id protocol target_policy id companions kind id allowed_route_ids"
 
 
-@pytest.mark.parametrize("command", ["history", "test", "graph", "approvals list"])
-def test_all_kinds_is_offered_only_where_it_does_something(ws, command):
-    assert "--all-kinds" not in ws.run(*command.split(), "--help", code=0).out
-
-
-def test_a_plan_file_has_format_2_only_if_it_needs_it(site):
-    def saved_format(*flags):
-        assert site.plan("--out", "a.plan", *flags)["format_version"] == 1
-        saved = json.loads((site.ws.root / "a.plan").read_text())
-        assert not list(schema_findings("plan-file", saved))
-        return saved["format_version"]
-
-    site.define(acp_agent())
-    assert [saved_format(), saved_format("--all-kinds"), saved_format("--target", "agent/*")] == [1, 2, 2]
-    site.define(*every_kind())
-    assert saved_format() == 2
-    site.apply()
-    site.define(builtin_agent())
-    assert saved_format() == 2  # it names what is left over
-
-
-def test_a_saved_plan_remembers_all_kinds(site):
+def test_a_saved_plan_holds_every_section_of_a_bundle(site):
     site.define(as_bundle(every_kind()))
-    site.plan("--out", "few.plan")
-    assert "without --all-kinds" in site.refusal("apply", "--plan", "few.plan", "--all-kinds")["message"]
-    site.plan("--all-kinds", "--out", "all.plan")
+    site.plan("--out", "all.plan")
+    assert not list(schema_findings("plan-file", json.loads((site.ws.root / "all.plan").read_text())))
     assert "12 created" in site.ws.run("apply", "--plan", "all.plan", code=0).out
 
 
@@ -182,16 +156,14 @@ def test_a_saved_plan_with_a_later_kind_is_not_called_damaged(site):
 
 def test_the_python_api(site):
     site.define(as_bundle(every_kind()))
-    assert agentcfg.compile_project(project=site.ws.root).providers == []
-    desired = agentcfg.compile_project(project=site.ws.root, all_kinds=True)
+    desired = agentcfg.compile_project(project=site.ws.root)
     for spec in KINDS.values():
         assert {type(item) for item in getattr(desired, spec.json_key)} == {getattr(agentcfg, spec.document)}
     applied = agentcfg.apply_plan(agentcfg.plan_project(desired), actor="ann")
     assert len(applied.plan.changes) == 12
     assert "planted" not in repr([desired, applied, *(getattr(desired, name) for name in LISTS)])
     site.define(as_bundle([builtin_agent(), {"kind": "Provider", "id": "p"}]))
-    assert not agentcfg.validate_project(project=site.ws.root)
-    assert agentcfg.validate_project(project=site.ws.root, all_kinds=True)
+    assert agentcfg.validate_project(project=site.ws.root)
 
 
 def test_the_manager_keeps_to_agents(any_site):

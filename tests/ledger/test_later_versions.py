@@ -63,7 +63,7 @@ def test_a_missing_key_is_still_damage(site, table, key):
 
 
 def test_rows_of_an_unknown_kind_are_skipped_and_kept(sql_site):
-    sql_site.configure(manage=["*"])
+    sql_site.configure(manage=["agent/*", "agent_route/*"])
     sql_site.deploy(builtin_agent("a"), builtin_agent("b"))
     execute(sql_site, "INSERT INTO agentcfg_objects VALUES ('skill', 'a', 'any form', 'then', 'then')")
     execute(sql_site, "INSERT INTO agentcfg_owners VALUES ('', 'skill', 'a', 'any form')")

@@ -22,7 +22,7 @@ def dropped(ws, gateway):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"ledger": "fresh.db"}, {"manage": ["x-*"]}, {"ledger": "fresh.db", "manage": ["a"]}],
+    [{}, {"ledger": "fresh.db"}, {"manage": ["agent/x-*"]}, {"ledger": "fresh.db", "manage": ["agent/a"]}],
     ids=str,
 )
 def test_a_plan_without_the_real_ledger_says_that_it_cant_see_deletions(dropped, settings):
@@ -57,7 +57,7 @@ def test_the_exit_code_is_0_if_nothing_could_be_a_deletion(dropped):
 
 @pytest.mark.parametrize(
     ("settings", "arguments"),
-    [({}, []), ({"prune": True}, ["agents"]), ({"prune": True, "manage": ["a"]}, [])],
+    [({}, []), ({"prune": True}, ["agents"]), ({"prune": True, "manage": ["agent/a"]}, [])],
     ids=["no prune", "PATHS", "manage covers the sources"],
 )
 def test_a_plan_that_needs_no_ledger_has_no_changes(dropped, settings, arguments):
@@ -72,7 +72,7 @@ def test_a_ledger_that_knows_the_project_is_trusted_about_other_objects(dropped)
 
 def test_manage_stands_in_for_a_ledger_kind_by_kind(ws, gateway):
     site = Site(ws, gateway.url, gateway=gateway)
-    site.configure(prune=True, manage=["team-*"])
+    site.configure(prune=True, manage=["agent/team-*"])
     gateway.put_agent(builtin_agent("theirs"))
     site.deploy(builtin_agent("team-a"), agent_route("team-a"), agent_route("team-a", prefix="/old"))
     shutil.rmtree(ws.root / ".agentcfg")
@@ -82,8 +82,10 @@ def test_manage_stands_in_for_a_ledger_kind_by_kind(ws, gateway):
     ws.run("plan", "--detailed-exitcode", code=2)
     [notice] = [notice for notice in site.plan()["notices"] if "can't see" in notice]
     assert '`manage` misses agent route "agent:team-a:agents-team-a"' in notice
-    assert '"agent:team-*:*"' in notice and '"agent:team-a:old"' in notice and "theirs" not in notice
-    site.configure(prune=True, manage=["team-*", "agent:team-*:*"])
+    assert (
+        '"agent_route/agent:team-*:*"' in notice and '"agent:team-a:old"' in notice and "theirs" not in notice
+    )
+    site.configure(prune=True, manage=["agent/team-*", "agent_route/agent:team-*:*"])
     assert site.changes() == {"agent:team-a:old": "delete"}
 
 

@@ -1,8 +1,8 @@
-"""Plans for the six opt-in kinds: selectors, references on the final state, guards and warnings."""
+"""Plans for every kind: selectors, references on the final state, guards and warnings."""
 
 import pytest
 
-from agentcfg.model.globs import covers, manages, matches, respelt
+from agentcfg.model.globs import covers, matches, respelt
 from agentcfg.model.kinds import BY_DOCUMENT, Key
 from tests.support.builders import acp_agent, agent_route, builtin_agent, card_agent
 from tests.support.gateway_double import GatewayDouble
@@ -68,20 +68,20 @@ def warnings(site, *arguments):
 
 
 @pytest.mark.parametrize(
-    ("key", "selector", "fits", "managed"),
+    ("key", "selector", "fits"),
     [
-        (Key("provider", "main"), "*", True, False),
-        (Key("provider", "main"), "provider/m*", True, True),
-        (Key("agent", "main"), "provider/m*", False, False),
-        (Key("agent_route", "a"), "agent/*", False, False),
-        (Key("managed_model", "main/org/big"), "main/*", True, False),
-        (Key("managed_model", "main/org/big"), "managed_model/main/org/big", True, True),
-        (Key("agent", "team/a"), "team/*", True, True),
-        (Key("agent", "provider/a"), "provider/a", True, True),
+        (Key("provider", "main"), "*", True),
+        (Key("provider", "main"), "provider/m*", True),
+        (Key("agent", "main"), "provider/m*", False),
+        (Key("agent_route", "a"), "agent/*", False),
+        (Key("managed_model", "main/org/big"), "main/*", True),
+        (Key("managed_model", "main/org/big"), "managed_model/main/org/big", True),
+        (Key("agent", "team/a"), "team/*", True),
+        (Key("agent", "provider/a"), "provider/a", False),
     ],
 )
-def test_selectors(key, selector, fits, managed):
-    assert (matches(key, [selector]), manages(key, [selector])) == (fits, managed)
+def test_selectors(key, selector, fits):
+    assert matches(key, [selector]) == fits
 
 
 def test_a_selector_covers_only_its_own_kind():
@@ -99,21 +99,20 @@ def test_only_what_looks_like_a_kind_is_taken_for_a_misspelling():
 def test_a_bundle_with_all_eight_sections_applies_and_then_sends_no_write(gateway_site, gateway):
     site = bare(gateway_site)
     site.define(bundle(WHOLE))
-    assert "8 created" in site.apply("--all-kinds").out and len(gateway.writes) == 8
+    assert "8 created" in site.apply().out and len(gateway.writes) == 8
     gateway.log.clear()
-    plan = site.plan("--all-kinds")
+    plan = site.plan()
     assert (plan["changes"], plan["diagnostics"], plan["summary"]["unchanged"]) == ([], [], 8)
-    site.apply("--all-kinds")
-    forgotten = site.apply("--prune", "--allow-mass-delete")
-    assert "their bundle sections need --all-kinds" in forgotten.out and gateway.writes == []
+    site.apply()
+    assert gateway.writes == []
 
 
-def test_a_project_that_does_not_opt_in_touches_none_of_the_six(gateway_site, gateway):
+def test_a_project_of_agents_touches_no_other_kind(gateway_site, gateway):
     site = bare(gateway_site)
     site.configure(ledger="elsewhere.db")
     site.deploy(*without(AGENT, DOOR, KEY), SPARE, {**KEY, "allowed_route_ids": ["tools"]})
-    site.configure(manage=["*"], prune=True)
-    site.define(bundle([{**PROVIDER, "base_url": "https://other.test"}, *WHOLE[1:]]))
+    site.configure(manage=["agent/*", "agent_route/*"], prune=True)
+    site.define(bundle([AGENT, DOOR]))
     gateway.log.clear()
     site.apply()
     assert [path for _, path in gateway.writes] == ["/admin/agents", "/admin/agents/routes"]
@@ -121,12 +120,12 @@ def test_a_project_that_does_not_opt_in_touches_none_of_the_six(gateway_site, ga
     assert (site.changes(), site.plan()["leftovers"]) == ({}, [])
 
 
-def test_manage_with_a_kind_opts_that_kind_in(gateway_site, gateway):
+def test_manage_claims_only_the_kinds_that_it_names(gateway_site, gateway):
     site = bare(gateway_site)
     site.configure(ledger="elsewhere.db")
     site.deploy(PROVIDER, SERVICE)
     site.define(acp_agent())
-    site.configure(manage=["*", "mcp_service/*"], prune=True)
+    site.configure(manage=["mcp_service/*"], prune=True)
     assert site.changes("--allow-mass-delete") == {"coder": "create", "docs": "delete"}
 
 
@@ -146,7 +145,7 @@ def test_a_misspelt_kind_in_protect_is_a_warning_until_it_would_cost_an_object(s
 
 
 def test_protect_that_stops_matching_an_id_with_a_slash_is_a_loosening(site):
-    site.configure(protect=["provider/a"])
+    site.configure(protect=["agent/provider/a"])
     site.deploy({**acp_agent(), "id": "provider/a"})
     site.configure(protect=["a"])
     assert [risk["rule"] for risk in site.plan()["gate_risks"]] == ["gate-loosened"]
@@ -245,8 +244,6 @@ def test_a_disabled_target_is_a_warning_for_whoever_names_it(any_site):
     assert 'is disabled, and is named by agent "support"' in any_site.deploy(PROVIDER, off).err
     any_site.configure(name="other")
     any_site.define(builtin_agent(route="chat"))
-    assert warnings(any_site) == []
-    any_site.define(builtin_agent(route="chat"), SPARE)
     assert warnings(any_site) == [("disabled-target", 'LLM route "chat" is disabled')]
 
 
@@ -292,8 +289,8 @@ def test_a_plan_for_a_fleet_is_short_and_hides_no_kind(site):
             [PROVIDER, *map(llm_route, names), *keys, *(builtin_agent(name, route=name) for name in names)]
         )
     )
-    text = site.ws.run("plan", "--all-kinds", code=0).out
-    comment = site.ws.run("plan", "--all-kinds", "--format", "markdown", code=0).out
+    text = site.ws.run("plan", code=0).out
+    comment = site.ws.run("plan", "--format", "markdown", code=0).out
     assert len(text.splitlines()) < 100 and text.count('"a199"') == 4 and "create virtual key" in comment
     for shown in (text, comment):
         assert "Creates 1 provider, 200 LLM routes, 200 agents and 200 virtual keys." in shown
@@ -315,24 +312,31 @@ def test_a_saved_plan_does_not_delete_a_provider_that_has_since_got_a_model(gate
 
 
 @pytest.mark.parametrize("version", ["0.5.1", "0.6.0"])
-def test_a_project_of_agents_and_their_routes_hears_nothing_of_keys_or_versions(ws, version):
+def test_a_project_of_agents_hears_of_the_keys_that_its_routes_need(ws, version):
     with GatewayDouble(version) as gateway:
         site = Site(ws, gateway.url, gateway=gateway, ledger="ledger.db")
         site.deploy(AGENT, DOOR)
         gateway.put(KEY)
         site.define(AGENT, agent_route(id="other"))
         plan = site.plan("--prune")
-        assert (len(plan["changes"]), plan["diagnostics"], plan["notices"]) == (2, [], [])
+        assert {found["rule"] for found in plan["diagnostics"]} == {"deleted-route", "unusable-route"}
 
 
-def test_a_glob_of_ids_in_manage_does_not_turn_into_a_claim_on_a_kind(gateway_site):
+@pytest.mark.parametrize(("selector", "hint"), [("shop-*", '"agent/shop-*"'), ("agents/*", '"agent/*"?')])
+def test_a_selector_without_a_kind_in_manage_is_an_error(site, selector, hint):
+    site.define(acp_agent())
+    site.configure(environments={"prod": {"manage": ["agent/a", selector]}})
+    [found] = site.ws.findings()
+    assert found["path"] == "environments.prod.manage[1]" and hint in found["hint"]
+    assert "names no kind" in site.ws.run("apply", "--yes", code=1).err
+
+
+def test_a_selector_that_starts_with_a_kind_means_that_kind(gateway_site):
     site = gateway_site
     for name in ("agent/old", "theirs"):
         site.gateway.put(acp_agent(name))
-    site.configure(manage=["agent/*"], prune=True)
     site.define(acp_agent("agent/new"))
-    refusal = site.refusal("apply", "--yes", "--allow-mass-delete")
-    assert refusal["rule"] == "ambiguous-selector" and refusal["message"].endswith('delete agent "theirs"')
+    assert site.refusal("plan", "--target", "agent/new")["rule"] == "unknown-target"
     site.configure(manage=["agent/agent/*"], prune=True)
     assert site.changes("--allow-mass-delete") == {"agent/new": "create", "agent/old": "delete"}
 

@@ -132,7 +132,7 @@ def test_an_id_cant_be_unprotected_and_deleted_in_one_apply(site):
 def test_projects_that_share_a_store_keep_each_others_protect(site):
     gated(site, protect=["support"])
     rival = Site(site.ws, name="rival")
-    rival.configure(manage=["*"], prune=True)
+    rival.configure(manage=["agent/*", "agent_route/*"], prune=True)
     rival.deploy(builtin_agent("z"))
     assert (loosenings(rival), rival.changes("--adopt")) == ([], {})
 
@@ -164,7 +164,7 @@ def test_a_wider_glob_is_no_loosening(wider, glob, expected):
     [
         ({"approval": {"require": "risky"}}, True),
         ({"prune": True}, True),
-        ({"prune": True, "manage": ["s*"]}, False),
+        ({"prune": True, "manage": ["agent/s*"]}, False),
         ({}, False),
     ],
 )

@@ -31,7 +31,7 @@ def test_prune_reaches_only_what_the_project_owns(site):
     for name in ("shop-x", "other"):
         add_stranger(site, builtin_agent(name))
     assert (site.changes("--prune"), site.plan()["leftovers"]) == ({}, [])
-    site.configure(manage=["shop-*"])
+    site.configure(manage=["agent/shop-*"])
     assert site.changes("--prune") == {"shop-x": "delete"}
 
 
@@ -146,7 +146,7 @@ def test_another_projects_objects_need_adopt(site):
 def test_manage_does_not_reach_another_projects_objects(site):
     site.deploy(*fleet("a"))
     rival = Site(site.ws, name="rival")
-    rival.configure(manage=["*"], prune=True)
+    rival.configure(manage=["agent/*", "agent_route/*"], prune=True)
     rival.deploy(*fleet("z"))
     assert list(rival.stored()) == ["a", "z"]
     assert rival.changes("--adopt") == {"a": "delete"}

@@ -26,7 +26,7 @@ def owner_changes(site):
         return [change[1:] for entry in reversed(target.ledger.history()) for change in entry.owners]
 
 
-@pytest.mark.parametrize("manage", [[], ["*"]])
+@pytest.mark.parametrize("manage", [[], ["agent/*", "agent_route/*"]])
 def test_it_passes_when_the_new_project_applies_first(any_site, manage):
     site = any_site
     apply_as(site, "old", MOVED, OURS)
@@ -53,7 +53,9 @@ def test_released_keeps_it_from_a_project_that_prunes(any_site):
     site = any_site
     apply_as(site, "old", MOVED, OURS)
     for _ in range(2):
-        said = apply_as(site, "old", OURS, prune=True, manage=["*"], released=["agent/mov*"])
+        said = apply_as(
+            site, "old", OURS, prune=True, manage=["agent/*", "agent_route/*"], released=["agent/mov*"]
+        )
         assert "No project owns 1 object" in said
     apply_as(site, "old", OURS, prune=True)
     apply_as(site, "new", MOVED | {"name": "Edited"})
@@ -85,7 +87,7 @@ def test_a_released_object_stays_protected(site):
     site.configure(name="old", protect=["moved"], released=["moved"])
     site.define()
     site.apply("--allow-mass-delete")
-    site.configure(name="new", manage=["*"], prune=True)
+    site.configure(name="new", manage=["agent/*", "agent_route/*"], prune=True)
     site.define(THEIRS)
     for _ in range(2):
         site.apply("--adopt", "--allow-mass-delete")

@@ -73,7 +73,7 @@ def test_for_any_two_gateways_it_is_the_plan_after_applying_the_first(site, vers
     random, changes = Random(version), []
     for _ in range(6):
         documents = whole_gateway(random, version)
-        changes += assert_diff_is_the_plan(site, documents, gateway={"version": version}, all_kinds=True)
+        changes += assert_diff_is_the_plan(site, documents, gateway={"version": version})
     assert {change["action"] for change in changes if change["risks"]} == {"create", "update", "delete"}
 
 

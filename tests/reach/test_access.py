@@ -42,7 +42,6 @@ def test_only_working_keys_are_callers(site):
 
 
 def test_sources_without_a_key_do_not_say_that_nobody_can_call(site):
-    site.configure(all_kinds=True)
     site.define(support("get"), ROUTE)
     assert rows(site, "--unasked")[0]["callers"] == [{"route": "in", "key": "*"}]
 

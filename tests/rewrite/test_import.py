@@ -12,6 +12,7 @@ from agentcfg.schema.check import schema_findings
 from tests.support.builders import acp_agent, agent_route, builtin_agent
 from tests.support.gateway_double import GatewayDouble
 from tests.support.gateway_project import assert_settled, stage, write_project
+from tests.support.gateway_resources import LIST_SECRET
 from tests.support.strategies import fleets
 from tests.support.workspace import REPO, Workspace
 
@@ -27,7 +28,6 @@ def imported(ws, *arguments, env=None):
 
 def seed(gateway, *documents):
     for item in documents:
-        gateway.provide(item)
         (gateway.put_route if "agent_id" in item else gateway.put_agent)(item)
 
 
@@ -40,7 +40,7 @@ def secrets_from(gateway, report):
     """Set each secret to the whole value at its first place."""
     values = {}
     for secret in report["secrets"]:
-        value = gateway.agents[secret["uses"][0]["id"]]
+        value = gateway.held(secret["uses"][0]["kind"])[secret["uses"][0]["id"]]
         for key, index in re.findall(r"([\w$-]+)|\[(\d+|\".*?\")\]", secret["uses"][0]["path"]):
             value = value[key or json.loads(index)]
         values[secret["name"]] = value
@@ -67,10 +67,12 @@ def test_from_every_store_the_first_plan_is_empty_and_no_secret_is_written(ws, s
     )
     ws.run("apply", "--yes", env={"CODE": "w0rd-code"}, code=0)
     report, project = imported(ws)
-    assert [secret["name"] for secret in report["secrets"]] == ["CODER_API_KEY", "SUPPORT_SYSTEM_PROMPT"]
+    names = [secret["name"] for secret in report["secrets"] if secret["name"] != "PROVIDED_API_KEY"]
+    assert names == ["CODER_API_KEY", "SUPPORT_SYSTEM_PROMPT"]
     assert "w0rd" not in json.dumps([report, files(project)])
     assert "--adopt" in report["notices"][0]
     env = {"CODER_API_KEY": "w0rd-env", "SUPPORT_SYSTEM_PROMPT": "The code is w0rd-code."}
+    env["PROVIDED_API_KEY"] = LIST_SECRET
     assert_settled(project, env | {item["name"]: store for item in report["connection_variables"]})
 
 

@@ -1,4 +1,4 @@
-"""`import --all-kinds`, and the version that `import` writes."""
+"""`import` of every kind, and the version that `import` writes."""
 
 import pytest
 
@@ -22,7 +22,7 @@ def assert_plans_empty(project, secrets):
 def test_every_kind_is_imported_and_plans_empty(any_site):
     define_all(any_site, every_kind())
     any_site.apply()
-    report, project = imported(any_site.ws, "--all-kinds", "--name", "shop")
+    report, project = imported(any_site.ws, "--name", "shop")
     assert (len(report["objects"]), report["skipped"]) == (12, [])
     assert {secret["name"] for secret in report["secrets"]} == SECRETS.keys()
     assert_plans_empty(project, SECRETS | {"STORE_URL": any_site.store})
@@ -35,7 +35,7 @@ def test_the_files_are_tidy_in_each_dialect(ws, version, written):
     with GatewayDouble(version) as gateway:
         for document in every_kind():
             gateway.put(document)
-        _, project = imported(ws, "--all-kinds", "--store", gateway.url)
+        _, project = imported(ws, "--store", gateway.url)
         assert_plans_empty(project, SECRETS)
     texts = files(project)
     assert f"version: {written}\n" in texts["agentcfg.yaml"]
@@ -46,18 +46,11 @@ def test_the_files_are_tidy_in_each_dialect(ws, version, written):
     assert "max_retries" not in texts["providers/main.yaml"]
 
 
-def test_without_the_flag_only_agents_and_their_routes_are_taken(ws, gateway):
-    for document in every_kind():
-        gateway.put(document)
-    report, _ = imported(ws, "--store", gateway.url)
-    assert [item["kind"] for item in report["objects"]] == ["agent", "agent_route"]
-
-
 def test_a_read_only_object_is_skipped_and_no_agent_is_needed(ws, gateway):
     provider, _, _, route, *_ = every_kind()
     gateway.put(provider, read_only=True)
     gateway.put(route)
-    report, project = imported(ws, "--all-kinds", "--store", gateway.url)
+    report, project = imported(ws, "--store", gateway.url)
     assert [(item["id"], item["file"]) for item in report["skipped"]] == [("main", None)]
     assert_plans_empty(project, {})
 
@@ -69,7 +62,7 @@ def test_credentials_in_options_and_arguments_become_secrets(ws, gateway):
     gateway.put(
         {"kind": "MCPService", "id": "s", "name": "S", "transport": "stdio", "command": "s", "args": args}
     )
-    _, project = imported(ws, "--all-kinds", "--store", gateway.url)
+    _, project = imported(ws, "--store", gateway.url)
     secrets = dict(
         zip(["P_ACCESS_TOKEN", "S_ARGS", "S_ARGS_2", "S_ARGS_3"], ["planted-1", *args[3:]], strict=True)
     )
@@ -79,7 +72,7 @@ def test_credentials_in_options_and_arguments_become_secrets(ws, gateway):
 def test_the_credentials_of_a_proxy_without_a_scheme_become_a_secret(ws, gateway):
     network = {"proxy_url": "ann:planted@proxy.invalid:3128"}
     gateway.put({"kind": "Provider", "id": "p", "provider_type": "ollama", "network": network})
-    _, project = imported(ws, "--all-kinds", "--store", gateway.url)
+    _, project = imported(ws, "--store", gateway.url)
     assert_plans_empty(project, {"P_PROXY_URL": network["proxy_url"]})
 
 

@@ -183,7 +183,7 @@ def test_an_export_of_v04(ws, version):
     for route in yaml.safe_load(path.read_text())["llmRoutes"]:
         assert route["target_policy"]["credential_type_order"] == ["api_key", "oauth_token"]
         assert ("provider_id" in route["target_policy"]) == (not version)
-    assert errors(ws, "b.yaml", "--all-kinds", "--gateway-version", version or "0.5") == []
+    assert errors(ws, "b.yaml", "--gateway-version", version or "0.5") == []
 
 
 @pytest.mark.parametrize("section", ["providerTypes", "builtinRoutes", "cliAuthAuthenticators"])

@@ -1,4 +1,4 @@
-"""The rules of the six opt-in kinds that no recording reaches, and the examples of their page."""
+"""The rules of the supporting kinds that no recording reaches, and the examples of their page."""
 
 import re
 
@@ -97,7 +97,7 @@ def test_a_managed_section_holds_only_objects(ws):
         "a.yaml",
         {"apiVersion": "gateway.agw/v1alpha1", "kind": "GatewayBundle", "virtualKeys": [{"id": "a"}, "b"]},
     )
-    assert [found["path"] for found in ws.findings(".", "--all-kinds")] == ["virtualKeys[1]"]
+    assert [found["path"] for found in ws.findings(".")] == ["virtualKeys[1]"]
 
 
 @pytest.mark.parametrize(

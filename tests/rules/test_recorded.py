@@ -1,15 +1,15 @@
-"""`validate` against what the gateway's own code answered, for the six opt-in kinds and for bundles."""
+"""`validate` against what the gateway's own code answered, for the supporting kinds and for bundles."""
 
 import json
 
 import pytest
 
-from agentcfg.model.kinds import BASE_KINDS, KINDS
+from agentcfg.model.kinds import AGENT_KINDS, KINDS
 from tests.support.workspace import REPO
 
 RECORDED = REPO / "tests/data/recorded"
 FILES = ("providers", "managed-models", "llm-routes", "mcp-services", "mcp-routes", "virtual-keys")
-BY_PATH = {spec.api_path: spec for spec in KINDS.values() if spec.name not in BASE_KINDS}
+BY_PATH = {spec.api_path: spec for spec in KINDS.values() if spec.name not in AGENT_KINDS}
 FRAME = {"apiVersion": "gateway.agw/v1alpha1", "kind": "GatewayBundle"}
 TARGET = "target_policy.model_targets"
 
@@ -97,7 +97,7 @@ def creates(scenario):
 def errors(ws, bundle):
     ws.write("agentcfg.yaml", "name: demo\n")
     ws.write("bundle.yaml", bundle)
-    return [found for found in ws.findings("--all-kinds") if found["severity"] == "error"]
+    return [found for found in ws.findings() if found["severity"] == "error"]
 
 
 SCENARIOS = {
@@ -118,7 +118,7 @@ def test_a_create_is_an_error_at_its_key_or_compiles_to_what_was_stored(ws, name
             keys = " ".join(error["path"].partition("].")[2] for error in found)
             (lost if step["status"] == 201 else refused).append(keys)
         else:
-            compiled = ws.run("compile", "--all-kinds", "--show-secrets", "--format", "json", code=0).json
+            compiled = ws.run("compile", "--show-secrets", "--format", "json", code=0).json
             [wire] = compiled[spec.json_key]
             if step["status"] == 201:
                 hidden = spec.view_fields | {"created_at", "updated_at"}

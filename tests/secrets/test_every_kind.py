@@ -10,7 +10,7 @@ from tests.support.every_kind import define_all, every_kind
 READING = [
     *(f"validate --format {name}" for name in ("text", "json", "sarif", "github", "junit")),
     *(f"compile {flag} --format {name}" for name in ("yaml", "json") for flag in ("", "--explain")),
-    *(f"get --all-kinds --format {name}" for name in ("table", "yaml", "json")),
+    *(f"get --format {name}" for name in ("table", "yaml", "json")),
     *(f"plan --prune --format {name}" for name in ("text", "json", "markdown")),
     "plan --prune --no-secrets",
     "fmt --diff",
@@ -40,7 +40,7 @@ def test_from_creation_through_rotation_to_deletion(request, store, written):
         run(f"approvals show {plan_id}")
         run(f"approvals approve {plan_id} --as bo")
         run("apply --plan a.plan --as ann")
-        run(f"import {step} --all-kinds")
+        run(f"import {step}")
         assert_nothing_holds_it(site)
         assert "vk-" not in site.ledger_text() + (site.ws.root / "a.plan").read_text()
 

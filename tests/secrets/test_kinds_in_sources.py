@@ -40,12 +40,9 @@ def test_a_credential_is_never_shown(ws, place, section, start, private):
         "broken": f"{{{start}, {rest}]\n",
     }
     ws.write("a.yaml", sources[place])
-    shown = ws.run("validate", ".", "--all-kinds", code=1).text
+    shown = ws.run("validate", ".", code=1).text
     assert " --> a.yaml" in shown and " | " in shown
-    shown += (
-        ws.run("validate", ".", "--all-kinds", "--format", "json").text
-        + ws.run("fmt", "--diff", "a.yaml").text
-    )
+    shown += ws.run("validate", ".", "--format", "json").text + ws.run("fmt", "--diff", "a.yaml").text
     assert SECRET not in shown
 
 
@@ -67,7 +64,4 @@ def test_fmt_hides_a_key_that_is_commented_out(ws):
 
 def test_a_managed_section_shows_its_harmless_values(ws):
     ws.write("a.yaml", f"{BUNDLE}providers:\n- {{id: main, provider_type: opnai, api_key: abc}}\n")
-    assert (
-        "{id: main, provider_type: opnai, api_key: ***}"
-        in ws.run("validate", ".", "--all-kinds", code=1).text
-    )
+    assert "{id: main, provider_type: opnai, api_key: ***}" in ws.run("validate", ".", code=1).text

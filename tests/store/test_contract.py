@@ -8,7 +8,7 @@ from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
 from agentcfg.errors import AgentcfgError
 from agentcfg.ledger.target import open_target
-from agentcfg.model.kinds import BASE_KINDS, BY_DOCUMENT, KINDS, Key
+from agentcfg.model.kinds import AGENT_KINDS, BY_DOCUMENT, KINDS, Key
 from agentcfg.model.versions import DEFAULT_VERSION
 from agentcfg.plan.order.ordering import order_writes
 from agentcfg.store.protocol import Write
@@ -20,7 +20,7 @@ class Subject:
     def __init__(self, location, prefix, resources):
         self._location, self._resources, self.prefix = location, resources, prefix
         self.store = self.connect()
-        self.kinds = BASE_KINDS
+        self.kinds = AGENT_KINDS
 
     def connect(self):
         environment = load_environment(Options(store=self._location))

@@ -12,7 +12,7 @@ WRONG = "mcpRoutes: 1"
 def test_each_document_meets_its_schema_and_a_wrong_key_in_it_is_found(ws):
     ws.run("init", "new", code=0)
     ws.run("apply", "--project", "new", "--yes", code=0)
-    ws.run("import", "imported", "--store", "new/.agentcfg/dev.db", "--all-kinds", code=0)
+    ws.run("import", "imported", "--store", "new/.agentcfg/dev.db", code=0)
     folders = (ws.root / "new", ws.root / "imported", EXAMPLE, REPO / "examples/bundle")
     texts = {path: path.read_text("utf-8") for folder in folders for path in folder.rglob("[!.]*.yaml")}
     assert all(any(path.is_relative_to(folder) for path in texts) for folder in folders)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from agentcfg.errors import RefusedError
 from agentcfg.ledger.target import ledger_identity
 from agentcfg.model.environment import Environment
-from agentcfg.model.globs import manages, split
-from agentcfg.model.kinds import BASE_KINDS, Key
+from agentcfg.model.globs import matches, split
+from agentcfg.model.kinds import Key
 from agentcfg.plan.gates import has_gates
 from agentcfg.plan.model import UnknownDeletions
 from agentcfg.plan.scope import PlanScope
@@ -77,14 +77,14 @@ def _missed_by_manage(
 ) -> UnknownDeletions | None:
     """`manage` stands in for a ledger, for each kind of which it fits every desired object."""
     stored_kinds = {key.kind for key in unrecorded}
-    missed = [key for key in desired if key.kind in stored_kinds and not manages(key, manage)]
+    missed = [key for key in desired if key.kind in stored_kinds and not matches(key, manage)]
     if not missed:
         return None
     first, kinds = missed[0], {key.kind for key in missed}
     globs = [glob for _, glob in map(split, manage)]
-    start = "" if first.kind in BASE_KINDS else f"{first.kind}/"
+    start = f"{first.kind}/"
     guesses = [*globs, *(first.spec.id_start.format(glob) + "*" for glob in globs if first.spec.id_start)]
-    selector = start + next((glob for glob in guesses if manages(first, [start + glob])), first.id)
+    selector = start + next((glob for glob in guesses if matches(first, [start + glob])), first.id)
     reason = f"`ledger` is not set, and `manage` misses {first} (add {quote(selector)} to it)"
     return UnknownDeletions(reason, tuple(key for key in unrecorded if key.kind in kinds))
 

@@ -91,8 +91,6 @@ def _deletions_in_use(outcome: Outcome) -> Iterator[Diagnostic]:
     """An error for each deleted object that another names. A key that names a route only gets a warning."""
     users: dict[Key, dict[Key, None]] = {}
     for key, reference, gone in outcome.broken_references():
-        if reference.any_route and not outcome.scope.desired.opts_in:
-            continue
         if reference.any_route:
             message = f"{key} names {gone}, which the plan deletes"
             yield Diagnostic(

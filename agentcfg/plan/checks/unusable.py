@@ -17,8 +17,6 @@ _NEEDS_KEY = ("auth_policy", "require_virtual_key")
 
 def check_usable(selected: Collection[DesiredObject], outcome: Outcome) -> list[Diagnostic]:
     """Warnings for disabled targets, for tied routes, and for routes that need a key which nobody has."""
-    if not outcome.scope.desired.opts_in:  # its keys and targets are kept elsewhere
-        return placed(list(_ties_with_others(selected, outcome)), "warning")
     enabled = [item for item in selected if not item.wire.get("disabled")]
     found = [*_disabled_targets(enabled, outcome), *_disabled_for_others(selected, outcome)]
     found += _ties_with_others(selected, outcome)

@@ -16,7 +16,7 @@ from agentcfg.ledger.target import Target
 from agentcfg.model.desired import Desired
 from agentcfg.model.environment import Environment
 from agentcfg.model.globs import matches, named_kinds, split
-from agentcfg.model.kinds import BASE_KINDS, KINDS, ROUTE_KINDS, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, KINDS, ROUTE_KINDS, Key, Kind
 from agentcfg.model.switching import OVERRIDES, is_off, switched_off, switched_on
 from agentcfg.plan import gates, live
 from agentcfg.plan.model import Basis, HeldBack, Plan, PlannedWrite, PlanOptions, Switch, keep_basis
@@ -129,7 +129,7 @@ def _read(target: Target, switch: Switch) -> tuple[State, Switch]:
 
 def _read_store(store: Store, selectors: Sequence[str]) -> tuple[Existing, frozenset[Kind]]:
     """A gateway is asked only for kinds that can match: a list may be closed, or call providers."""
-    kinds = frozenset(KINDS) if store.holds_ledger else BASE_KINDS | named_kinds(selectors)
+    kinds = ALL_KINDS if store.holds_ledger else AGENT_KINDS | named_kinds(selectors)
     if any(kind is None and "/" in glob for kind, glob in map(split, selectors)):
         kinds |= {KINDS["managed_model"].name}
     existing = store.read(kinds)
@@ -151,7 +151,7 @@ def _is_due(key: Key, state: State, switch: Switch) -> bool:
 def _obstacle(key: Key, state: State, store: Store) -> str | None:
     """Unknown fields are none, since a store switches an object without decoding it."""
     stored, version = state.existing.objects[key], state.existing.version
-    if version.has_connectors and key.kind not in BASE_KINDS:
+    if version.has_connectors and key.kind not in AGENT_KINDS:
         return f"agentcfg does not write it to {version}, which is a preview"
     return stored.unwritable if stored.read_only or store.holds_ledger else None
 

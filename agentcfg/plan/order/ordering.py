@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from heapq import heapify, heappop, heappush
 from typing import Any, NamedTuple
 
-from agentcfg.model.kinds import BASE_KINDS, KINDS, Key, required_targets
+from agentcfg.model.kinds import KINDS, Key, required_targets
 from agentcfg.model.route import RouteMatch
 from agentcfg.plan.order.cycles import Graph, add_unless_cyclic, fewest_to_break, groups
 from agentcfg.plan.order.parking import parked_wire, stopgaps
@@ -33,11 +33,7 @@ def order_writes(writes: Sequence[Write], existing: Existing) -> list[Write]:
     taken.update((key.id for key, _ in wires), *(existing.inventory or {}).values())
 
     parked = _choose_parked(waits, {})
-    # A plan of agents and agent routes that parks no route keeps its writes from release to release.
-    minds_ties = any(key.kind not in BASE_KINDS for key in waits.writes) or any(
-        key.kind in ROUTE_KINDS for key in parked
-    )
-    stopgap_needs = _add_stopgaps(steps, waits, existing, taken) if minds_ties and waits.ties else {}
+    stopgap_needs = _add_stopgaps(steps, waits, existing, taken) if waits.ties else {}
     if stopgap_needs:
         parked = _choose_parked(waits, stopgap_needs)
     for key in sorted(parked):
@@ -46,8 +42,8 @@ def order_writes(writes: Sequence[Write], existing: Existing) -> list[Write]:
     needs = _needs(waits, stopgap_needs, parked, set())
     for edges in waits.preferred:
         add_unless_cyclic(needs, [(_Step(key), _Step(other)) for key, other in edges])
-    group = _groups(waits, stopgap_needs, minds_ties)
-    givers = waits.match_givers - parked if minds_ties else set()
+    group = _groups(waits, stopgap_needs)
+    givers = waits.match_givers - parked
 
     def rank(step: _Step) -> tuple[int, Key, int, int]:
         """To keep outages short, related writes stay together, and one that starts an outage comes late."""
@@ -115,9 +111,9 @@ def _needs(waits: Waits, stopgap_needs: Graph[_Step], parked: set[Key], split: s
     return needs
 
 
-def _groups(waits: Waits, stopgap_needs: Graph[_Step], minds_ties: bool) -> dict[Key, Key]:
+def _groups(waits: Waits, stopgap_needs: Graph[_Step]) -> dict[Key, Key]:
     """For each object, the least of those whose writes are related to its own."""
-    edges = waits.firm.union(*waits.preferred, waits.parkable if minds_ties else waits.parkable - waits.ties)
+    edges = waits.firm.union(*waits.preferred, waits.parkable)
     edges |= {(step.key, other.key) for step, others in stopgap_needs.items() for other in others}
     for key, wire in (*waits.old.items(), *waits.new.items()):
         edges |= {(key, target) for target in required_targets(key.kind, wire) if target in waits.writes}

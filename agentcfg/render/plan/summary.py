@@ -6,7 +6,7 @@ from typing import get_args
 
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.diff.model import Risk
-from agentcfg.model.kinds import BASE_KINDS, Action, counted
+from agentcfg.model.kinds import AGENT_KINDS, Action, counted
 from agentcfg.plan.model import Plan
 from agentcfg.text import plural, series
 
@@ -23,7 +23,7 @@ def change_counts(plan: Plan) -> str:
 
 def counts_by_kind(plan: Plan) -> list[str]:
     """A sentence of counts for each action, if the plan goes beyond agents and their routes."""
-    if all(change.key.kind in BASE_KINDS for change in plan.changes):
+    if all(change.key.kind in AGENT_KINDS for change in plan.changes):
         return []
     return [
         f"{action.title()}s {counted(Counter(kinds))}."

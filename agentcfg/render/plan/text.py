@@ -8,7 +8,7 @@ from shutil import get_terminal_size
 from textwrap import wrap
 
 from agentcfg.diff.model import Change
-from agentcfg.model.kinds import BASE_KINDS
+from agentcfg.model.kinds import AGENT_KINDS
 from agentcfg.plan.model import Plan
 from agentcfg.render.lines import SIGNS, Line, Span, width
 from agentcfg.render.objects import OVERVIEWS
@@ -156,7 +156,7 @@ def _creates(changes: Sequence[Change]) -> Iterator[Line]:
     """New objects whole, as many as suits. Among many, that is the few of the kinds that others rely on."""
     whole = list(changes)
     if len(whole) > _MOST_SHOWN_WHOLE:
-        few = [some for some in by_kind(changes) if len(some) <= _FEW and some[0].key.kind not in BASE_KINDS]
+        few = [some for some in by_kind(changes) if len(some) <= _FEW and some[0].key.kind not in AGENT_KINDS]
         whole = list(chain(*few))
     for index, change in enumerate(chain(*by_kind(whole))):
         if index:

@@ -6,7 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 from agentcfg.data.trees import Wire, item_name
-from agentcfg.model.kinds import BASE_KINDS, Key
+from agentcfg.model.kinds import AGENT_KINDS, Key
 from agentcfg.model.versions import GatewayVersion
 from agentcfg.rewrite.importing.names import Names, safe_stem
 from agentcfg.rewrite.scaffold import schema_line
@@ -83,7 +83,7 @@ def normalized(key: Key, data: Wire, version: GatewayVersion) -> Wire:
 def _without_defaults(key: Key, wire: Wire, version: GatewayVersion) -> Wire:
     """The object less what normalization fills in. `permission_mode` stays, so that no reader guesses."""
     tidy = _without(wire, **key.spec.implied)
-    if key.kind not in BASE_KINDS:
+    if key.kind not in AGENT_KINDS:
         tidy, whole = deepcopy(tidy), normalized(key, wire, version)
         _drop_needless(tidy, lambda: normalized(key, tidy, version) == whole)
     runtime = tidy.get("runtime", {})

@@ -9,7 +9,7 @@ from agentcfg.data.system_text import from_system
 from agentcfg.data.trees import format_path
 from agentcfg.ledger.state import State, read_state
 from agentcfg.ledger.target import open_target
-from agentcfg.model.kinds import BASE_KINDS, KINDS, Key
+from agentcfg.model.kinds import ALL_KINDS, Key
 from agentcfg.model.versions import DEFAULT_VERSION
 from agentcfg.outputs.imported import ImportedSecretOutput, ImportOutput, SecretUseOutput
 from agentcfg.queries.known_secrets import sensitive_paths
@@ -30,7 +30,7 @@ def export_store(options: Options, folder: Path, name: str | None) -> ImportOutp
     check_folder(folder)
     environment = load_environment(options)
     with open_target(environment) as target:
-        state = read_state(target, frozenset(KINDS) if environment.all_kinds else BASE_KINDS)
+        state = read_state(target, ALL_KINDS, skip_closed=True)
     stored, gates = state.existing.objects, state.gates
     paths = sensitive_paths(options, target.store, state, stored)
 
@@ -48,7 +48,7 @@ def export_store(options: Options, folder: Path, name: str | None) -> ImportOutp
         paths,
         variables,
     )
-    ownership = _ownership_notices(state, drafts, name)
+    ownership = [*state.existing.closed_notices(), *_ownership_notices(state, drafts, name)]
     return {
         "format_version": 1,
         "directory": str(folder),

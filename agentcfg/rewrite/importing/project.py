@@ -108,8 +108,7 @@ def write_project(
         reasons = "".join(f"\n{item.key}: {item.reason}" for item in skipped)
         raise RefusedError(
             f"the store holds nothing that can be imported{reasons}",
-            hint="check `--store` and `--env`, or take more than agents with --all-kinds; "
-            "`agentcfg init` starts a new project",
+            hint="check `--store` and `--env`; `agentcfg init` starts a new project",
         )
     fill_folder(folder, project.files(drafts) | files)
     return dict(sorted(drafts.items())), sorted(skipped, key=lambda item: item.key)

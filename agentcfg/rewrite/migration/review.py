@@ -65,7 +65,7 @@ def review(options: Options, contents: Mapping[Path, bytes], step: VersionStep) 
 
     def compiled(texts: Mapping[Path, bytes], version: GatewayVersion) -> list[Build]:
         host = Host(files=_Rewritten(texts, alone=options.project is None))
-        project = load_project(replace(options, host=host, all_kinds=True, gateway_version=str(version)))
+        project = load_project(replace(options, host=host, gateway_version=str(version)))
         sources = Sources(project)
         return [Build(sources, name) for name in project.environment_names]
 

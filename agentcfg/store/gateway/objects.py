@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from agentcfg.data.trees import Wire, texts_at
-from agentcfg.model.kinds import BASE_KINDS, KINDS, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, KINDS, Key, Kind
 from agentcfg.model.reading import read_object
 from agentcfg.model.route import PROTOCOLS
 from agentcfg.rules.identity import is_addressable
@@ -48,7 +48,7 @@ def without_version(key: Key, view: dict[str, Any]) -> Stored:
 
 def items_of(client: AdminClient, kind: Kind, answer: Answer) -> list[dict[str, Any]]:
     """The views in a list. Any other answer is an error, never an empty list."""
-    if kind not in BASE_KINDS and (answer.status, answer.body) == (200, {"items": None}):
+    if kind not in AGENT_KINDS and (answer.status, answer.body) == (200, {"items": None}):
         return []
     items = answer.body.get("items") if answer.status == 200 and answer.body else None
     if not isinstance(items, list) or not all(is_view(kind, item) for item in items):

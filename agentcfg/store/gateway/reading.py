@@ -5,7 +5,7 @@ from typing import Any
 
 from agentcfg.data.trees import Wire
 from agentcfg.errors import StoreError
-from agentcfg.model.kinds import BASE_KINDS, KINDS, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, KINDS, Key, Kind
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.store.gateway.client import AdminClient, Answer
 from agentcfg.store.gateway.objects import items_of, key_of, object_path, objects_in
@@ -16,7 +16,9 @@ from agentcfg.text import series
 _Views = dict[Kind, list[dict[str, Any]]]
 
 
-def read_gateway(client: AdminClient, kinds: frozenset[Kind], declared: GatewayVersion | None) -> Existing:
+def read_gateway(
+    client: AdminClient, kinds: frozenset[Kind], declared: GatewayVersion | None, *, skip_closed: bool
+) -> Existing:
     """The objects of these kinds, and the inventory that references are checked against.
 
     Each list is read once. Managed models are read only if asked for, since the gateway then calls providers.
@@ -24,11 +26,11 @@ def read_gateway(client: AdminClient, kinds: frozenset[Kind], declared: GatewayV
     views, found = _read_agents_and_version(client)
     version = found or declared or DEFAULT_VERSION
     closed: dict[Kind, str] = {}
-    for kind in sorted((kinds | KINDS.keys() - {"managed_model"}) - BASE_KINDS):
+    for kind in sorted((kinds | KINDS.keys() - {"managed_model"}) - AGENT_KINDS):
         answer = client.get(KINDS[kind].api_path)
         if answer.status not in (403, 404):
             views[kind] = items_of(client, kind, answer)
-        elif kind in kinds:
+        elif kind in kinds and not skip_closed:
             raise _needed_list(client, kind, answer, version)
         else:
             closed[kind] = f"{answer.request} gave {answer.status}"
@@ -43,7 +45,7 @@ def read_gateway(client: AdminClient, kinds: frozenset[Kind], declared: GatewayV
     }
     return Existing(
         objects,
-        inventory={kind: _masked(kind, items) for kind, items in views.items() if kind not in BASE_KINDS},
+        inventory={kind: _masked(kind, items) for kind, items in views.items() if kind not in AGENT_KINDS},
         notices=(*version_notices(found, declared), *_notices(objects, blocked)),
         version=version,
         unlisted=closed,

@@ -8,7 +8,7 @@ from agentcfg.data.trees import Wire
 from agentcfg.errors import AgentcfgError, RefusedError, StoreError
 from agentcfg.interrupts import Interrupts
 from agentcfg.model.environment import Environment
-from agentcfg.model.kinds import BASE_KINDS, KINDS, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, KINDS, Key, Kind
 from agentcfg.store.gateway.attempt import CACHE_HINT, Attempt
 from agentcfg.store.gateway.client import AdminClient, NoAnswerError, segment
 from agentcfg.store.gateway.connection import parse_address
@@ -47,9 +47,9 @@ class GatewayStore:
         """The client, made at first use, since a command that reads only the ledger needs no credentials."""
         return AdminClient(self._address, self._environment)
 
-    def read(self, kinds: frozenset[Kind] = BASE_KINDS) -> Existing:
+    def read(self, kinds: frozenset[Kind] = AGENT_KINDS, *, skip_closed: bool = False) -> Existing:
         """The objects of these kinds, in one request for each list and a few for the version."""
-        return read_gateway(self._client, kinds, self._environment.declared_version)
+        return read_gateway(self._client, kinds, self._environment.declared_version, skip_closed=skip_closed)
 
     def tool_names(self, service_id: str) -> frozenset[str] | None:
         """The first page of an MCP service's tools, or None if it fails. This may start the service."""
@@ -79,7 +79,7 @@ class GatewayStore:
         for write in writes:
             if (stored := existing.objects.get(write.key)) and stored.unwritable:
                 raise RefusedError(f"{write.key} can't be changed: {stored.unwritable}")
-            if existing.version.has_connectors and write.key.kind not in BASE_KINDS:
+            if existing.version.has_connectors and write.key.kind not in AGENT_KINDS:
                 raise RefusedError(f"{write.key} is not written to {existing.version}, which is a preview")
         standing = {write.key: existing.objects.get(write.key) for write in writes}
         goals = {write.key: write.wire for write in writes}

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from agentcfg.data.hashes import hash_text
 from agentcfg.data.sharing import SharedParts
 from agentcfg.data.trees import Wire
-from agentcfg.model.kinds import BASE_KINDS, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, Key, Kind
 from agentcfg.store.protocol import Existing, Stored, Write
 from agentcfg.store.sql.database import Database, Row
 from agentcfg.store.sql.tables import from_column, to_column, to_json
@@ -37,7 +37,7 @@ class SqlStore:
         self._decoded: dict[str, Stored] = {}
         """The objects of the last reading, by the hash of their row."""
 
-    def read(self, kinds: frozenset[Kind] = BASE_KINDS) -> Existing:
+    def read(self, kinds: frozenset[Kind] = AGENT_KINDS, *, skip_closed: bool = False) -> Existing:
         with self._database.reading():
             rows = self._database.query(_SELECT)
             known = {

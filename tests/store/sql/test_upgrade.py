@@ -42,7 +42,7 @@ def test_it_is_read_whole_without_a_write(old):
     assert old.changes() == {"support": "update"}
     assert [entry["actor"] for entry in old.history()] == ["ann"]
     assert "pending" in old.ws.run("approvals", "list", code=0).out
-    old.ws.run("import", "out", "--all-kinds", code=0)
+    old.ws.run("import", "out", code=0)
     assert stored_format(old) == 1
     assert (old.ws.root / "store.db").read_bytes() == before
 
