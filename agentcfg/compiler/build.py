@@ -1,6 +1,5 @@
 """Compiling one environment."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -13,7 +12,6 @@ from agentcfg.compose.companions import companion_problem
 from agentcfg.compose.entries import Entry, duplicate_id
 from agentcfg.compose.variables import Expanded, expand
 from agentcfg.data.scalars import trim
-from agentcfg.data.sharing import SharedParts
 from agentcfg.data.trees import Wire
 from agentcfg.diagnostics import Finding
 from agentcfg.model.base import GatewayObject
@@ -60,7 +58,6 @@ class Build:
         self._scope = sources.project.scope(environment)
         self._version = sources.project.environment(environment).gateway_version
         self._factories = frozenset((*sources.project.model.factories, *sources.project.options.factories))
-        self.parts = defaultdict[Kind, SharedParts](SharedParts)
         for entry in self.entries(*BY_DOCUMENT):
             self._add_object(self.compose(entry))
         for template in sources.index.templates.values():
@@ -147,7 +144,7 @@ class Build:
             unknown=expanded.unknown,
             secret=[*expanded.secrets],
         )
-        value, findings = self.parts[kind].share(checked.value), checked.findings
+        value, findings = checked.value, checked.findings
         if expanded.secrets:
             findings = [*findings, *misplaced_secrets(unit)]
         unit.id = value.id if value else unit.id

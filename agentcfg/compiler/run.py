@@ -180,9 +180,7 @@ def _desired(build: Build, key: Key) -> DesiredObject:
     diagnose = partial(_diagnose, build, built)
     agent = Key("agent", built.unit.agent_id) if built.unit.base and built.unit.agent_id else None
     paths = _secret_paths(built)
-    return DesiredObject(
-        key, built.value, built.marked, paths, diagnose, built.empty_secrets, agent, build.parts[key.kind]
-    )
+    return DesiredObject(key, built.value, built.marked, paths, diagnose, built.empty_secrets, agent)
 
 
 def _diagnose(build: Build, built: Built, finding: Finding, severity: Severity) -> Diagnostic:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentcfg.compose.project import Project
-from agentcfg.data.sharing import SharedParts
 from agentcfg.diagnostics import Diagnostic, Finding, Location
 from agentcfg.errors import InvalidSourcesError, UsageError
 from agentcfg.model.project import PROJECT_FILE
@@ -32,9 +31,9 @@ class ReadSources(NamedTuple):
 def read_sources(project: Project, mapper: _Mapper = map) -> ReadSources:
     """Read every source file, whatever PATHS say."""
     found, problems, empty = _find_sources(project)
-    files, name, parts = project.tree.files, project.tree.name, SharedParts()
+    files, name = project.tree.files, project.tree.name
     parsed = {} if project.options.parsed is None else project.options.parsed
-    read = list(mapper(lambda path: read_file(files, path, name(path), parts, parsed.get(path)), found.files))
+    read = list(mapper(lambda path: read_file(files, path, name(path), parsed.get(path)), found.files))
     parsed.update(zip(found.files, read, strict=True))
     if found.once_excluded or any(map(may_include_source, read)):
         from agentcfg.compose.selection import set_aside

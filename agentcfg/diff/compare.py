@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
-from agentcfg.data.sharing import SharedParts
 from agentcfg.data.trees import Wire
 from agentcfg.diff.fields import field_changes, same
 from agentcfg.diff.model import Change, FieldChange
@@ -42,9 +41,8 @@ def compare(before: Mapping[Key, Compared], after: Mapping[Key, Compared]) -> li
     Some risks depend on objects that do not change, so both sides should hold all that is known.
     """
     pairs = ((key, before.get(key), after.get(key)) for key in sorted({*before, *after}))
-    parts = SharedParts()
     changes = [
-        _change(key, old, new, parts)
+        _change(key, old, new)
         for key, old, new in pairs
         if not (old and new and (old is new or same(old.wire, new.wire)))
     ]
@@ -59,11 +57,11 @@ def compare(before: Mapping[Key, Compared], after: Mapping[Key, Compared]) -> li
     return with_fleet_risks(changes, next(sides), next(sides), writer_of)
 
 
-def _change(key: Key, old: Compared | None, new: Compared | None, parts: SharedParts) -> Change:
+def _change(key: Key, old: Compared | None, new: Compared | None) -> Change:
     paths = {path for side in (old, new) if side for path in side.secret_paths}
     before, after = (side.wire if side else None for side in (old, new))
     secrets = SecretTexts(key, paths, *(side.forms if side else None for side in (old, new)))
-    shown_before, shown_after = parts.share(secrets.shown())
+    shown_before, shown_after = secrets.shown()
     if before and after and shown_before and shown_after:
         fields = field_changes(before, after, shown_before, shown_after)
     else:

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agentcfg.data.sharing import SharedParts
 from agentcfg.data.trees import Wire
 from agentcfg.diagnostics import Diagnostic, Finding, Severity
 from agentcfg.model.agent import Agent
@@ -41,13 +40,11 @@ class DesiredObject:
     """Each use of an empty secret, unless `empty-secret` is off. No plan writes an object that has one."""
     companion_of: Key | None = None
     """The agent among whose `companions` it is."""
-    parts: SharedParts = field(default_factory=SharedParts, repr=False, compare=False)
-    """What its wire form has in common with those of the other objects."""
 
     @cached_property
     def wire(self) -> Wire:
         """`value` in wire form. It may hold secrets."""
-        return self.parts.share(self.value.to_wire())
+        return self.value.to_wire()
 
     @cached_property
     def marked_wire(self) -> Wire:

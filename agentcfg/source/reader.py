@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from ruamel.yaml.error import YAMLError
 
-from agentcfg.data.sharing import SharedParts
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Diagnostic, Location
 from agentcfg.model.kinds import SENSITIVE_KEYS
@@ -161,12 +160,10 @@ def _unify_lines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def read_file(
-    files: Files, path: Path, name: str, parts: SharedParts | None = None, earlier: SourceFile | None = None
-) -> SourceFile:
+def read_file(files: Files, path: Path, name: str, earlier: SourceFile | None = None) -> SourceFile:
     """Read a file. Whatever is wrong with it is in its diagnostics.
 
-    `parts` are those of other files. `earlier` is another version of this one, which may have the same text.
+    `earlier` is another version of this one, which may have the same text.
     """
     try:
         text = load_text(files, path)
@@ -177,10 +174,7 @@ def read_file(
         where = Location(name) if error.line is None else Location(name, error.line + 1, error.column + 1)
         source.diagnostics.append(Diagnostic(error.rule, "error", error.message, error.hint, where))
     source.path = path
-    source.documents = [
-        Document(source, each.index, parts.share(each.data) if parts else each.data)
-        for each in source.documents
-    ]
+    source.documents = [Document(source, each.index, each.data) for each in source.documents]
     return source
 
 

@@ -77,10 +77,7 @@ STRICTER = {
     "key-with-secret": "unknown-key",
 }
 # Bundles that name something which they lack. Another project may own it, so that is for a plan to judge.
-LEFT_TO_THE_PLAN = {
-    *("key-route-not-in-bundle", "agent-provider-not-in-bundle"),
-    *("agent-llm-route-not-in-bundle", "agent-key-not-in-bundle"),
-}
+LEFT_TO_THE_PLAN = {"key-route-not-in-bundle"}
 
 
 def recorded(file):

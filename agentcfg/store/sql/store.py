@@ -8,7 +8,6 @@ from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
 
 from agentcfg.data.hashes import hash_text
-from agentcfg.data.sharing import SharedParts
 from agentcfg.data.trees import Wire
 from agentcfg.model.kinds import AGENT_KINDS, Key, Kind
 from agentcfg.store.protocol import Existing, Stored, Write
@@ -43,18 +42,16 @@ class SqlStore:
             known = {
                 hash_text(ascii(row)): row for row in rows if row[0] in kinds or not isinstance(row[0], str)
             }
-            earlier, parts = self._decoded, SharedParts()
-            self._decoded = {
-                name: earlier.get(name) or self._decode(row, parts) for name, row in known.items()
-            }
+            earlier = self._decoded
+            self._decoded = {name: earlier.get(name) or self._decode(row) for name, row in known.items()}
             return Existing(dict(sorted((stored.key, stored) for stored in self._decoded.values())))
 
     def read_one(self, key: Key) -> Stored | None:
         """The object with this key, if there is one."""
         rows = self._database.query(f"{_SELECT} WHERE kind = ? AND id = ?", (key.kind, to_column(key.id)))
-        return self._decode(rows[0], SharedParts()) if rows else None
+        return self._decode(rows[0]) if rows else None
 
-    def _decode(self, row: Row, parts: SharedParts) -> Stored:
+    def _decode(self, row: Row) -> Stored:
         kind, column, body, created_at, updated_at = row
         if not all(isinstance(value, str) for value in row):
             raise self._database.damaged("an object's row holds something other than text")
@@ -63,7 +60,7 @@ class SqlStore:
         except (ValueError, TypeError):
             raise self._database.damaged("an object's id can't be read") from None
         try:
-            wire = parts.share(json.loads(body))
+            wire = json.loads(body)
         except (ValueError, RecursionError):
             wire = None
         if isinstance(wire, dict):
