@@ -8,7 +8,7 @@ from functools import partial
 from agentcfg.apply.run import Applied, carry_out, check_appliable
 from agentcfg.apply.switching import Switching
 from agentcfg.approval.answers import use_approval
-from agentcfg.approval.opening import standing_request, stranded_request
+from agentcfg.approval.opening import standing_request, void_request_notice
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import StoredRequest, Wording
 from agentcfg.approval.waiting import seek_approval
@@ -96,10 +96,8 @@ def apply(
             refuse_older_commit(plan)
         if plan.needs_approval:
             lock.close()  # an answer may take hours
-            if stranded := stranded_request(registry, plan):
-                old = stranded.request.plan_id
-                notice = f"The store's identity changed, so the request for plan {old} does not count."
-                plan = replace(plan, notices=(*plan.notices, notice))
+            if void := void_request_notice(registry, plan):
+                plan = replace(plan, notices=(*plan.notices, void))
         earlier = standing_request(registry, plan) if plan.needs_approval else None
         callbacks.show(
             replace(plan, needs_approval=False) if earlier and earlier.state == "approved" else plan

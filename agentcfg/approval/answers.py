@@ -7,7 +7,7 @@ from agentcfg.approval import request as requests
 from agentcfg.approval.approvers import approval_by
 from agentcfg.approval.opening import standing_request
 from agentcfg.approval.registry import Registry
-from agentcfg.approval.request import APPROVE, SUPERSEDED, Result, StoredRequest
+from agentcfg.approval.request import APPROVE, Result, StoredRequest
 from agentcfg.errors import ApprovalRequiredError, RefusedError, UsageError
 from agentcfg.plan.model import Plan
 from agentcfg.secrets.by_value import hide_url_credentials
@@ -78,7 +78,7 @@ def outcome(entry: StoredRequest) -> str:
     plan, result = f"plan {entry.request.plan_id}", entry.result
     by = f" by {quote(result.by)}" if result.by else ""
     note = f": {quote(result.note, 300)}" if result.note else ""
-    if result.status == "error" and result.note.startswith(SUPERSEDED):
+    if result.ending == "superseded":
         return f"the request for {plan} was {result.note}"
     if entry.state == "rejected" and entry.former_approver:
         return f"the approval of {plan} by {quote(entry.former_approver)} was revoked{by}{note}"

@@ -103,10 +103,9 @@ def _shortened(text: str, limit: int) -> str:
 
 def send(endpoints: Endpoints, entry: StoredRequest, chat_id: str, secret: str) -> str:
     """Put the question to the chat, and return it as it was sent."""
-    wording = entry.request.wording
-    question = _shortened(wording.question, _LONGEST_QUESTION)
+    question = _shortened(entry.request.wording.question, _LONGEST_QUESTION)
     caveat = _STALE_BUTTONS.format(plan=entry.request.plan_id[:12])
-    context = f"{_shortened(wording.context, _LONGEST_CONTEXT)}\n\n{caveat}"
+    context = f"{_shortened(entry.request.summary, _LONGEST_CONTEXT)}\n\n{caveat}"
     body = {
         "correlation_id": chat_id,
         "tool": {"name": TOOL},
@@ -149,8 +148,8 @@ def read_callback(body: dict[str, Any]) -> Result | None:
     """What a callback says, or None if it is not one. The option's text is never looked at."""
     status, result = body.get("status"), body.get("result")
     if status == "error":
-        note = TIMED_OUT if result == TIMED_OUT else "the executor reported an error"
-        return Result("error", channel="telegram-executor", note=note)
+        failure = Result("error", channel="telegram-executor", note="the executor reported an error")
+        return Result.timed_out("telegram-executor") if result == TIMED_OUT else failure
     if status != "success" or not isinstance(result, dict):
         return None
     index = result.get("selected_index")

@@ -1,26 +1,15 @@
 """Opening a request: whether an earlier one serves the plan, and which ones a new one ends."""
 
 import secrets
+from collections import Counter
 from dataclasses import replace
 
 from agentcfg.approval.approvers import approval_fault
 from agentcfg.approval.registry import Registry
-from agentcfg.approval.request import (
-    SUPERSEDED,
-    TIMED_OUT,
-    Rejection,
-    Request,
-    Result,
-    StoredRequest,
-    Wording,
-)
+from agentcfg.approval.request import Counts, Rejection, Request, Result, StoredRequest, Wording
 from agentcfg.ledger.provenance import known_names
 from agentcfg.plan.gates import on_hold
 from agentcfg.plan.model import Plan
-from agentcfg.text import printable, quote
-
-_AS_IN_FORMAT_1 = ("approval-removed", "root-widened", "enabled", "deleted", "drift-overwritten")
-"""The rules that find no more than they did when requests had no list of risks."""
 
 
 def standing_request(registry: Registry, plan: Plan) -> StoredRequest | None:
@@ -29,32 +18,36 @@ def standing_request(registry: Registry, plan: Plan) -> StoredRequest | None:
         return None
     timeout = min(_timeout(plan), entry.request.timeout)
     entry = replace(entry, expires_at=min(entry.expires_at, entry.created_at + timeout))
+    if entry.is_open and entry.request.outdated:
+        return entry.ended(Result.superseded(", as an older agentcfg made it"))
     if entry.state == "approved" and (fault := approval_fault(registry, entry, plan)):
         return entry.ended(Result("error", note=fault))
     if entry.is_open and (rule := _unshown_risk(entry.request, plan)):
-        return entry.ended(Result("error", note=f"{SUPERSEDED}, as it did not show a risk of `{rule}`"))
+        return entry.ended(Result.superseded(f", as it did not show a risk of `{rule}`"))
     if entry.state == "pending" and entry.request.signers != _signers(plan):
-        return entry.ended(Result("error", note=f"{SUPERSEDED}, as the signers changed"))
+        return entry.ended(Result.superseded(", as the signers changed"))
     return entry
 
 
 def _unshown_risk(request: Request, plan: Plan) -> str | None:
     """The rule of a risk that the plan has, and that the request did not show."""
-    if request.risks is None and _signers(plan) is None:
-        rules = (risk.rule for risk in plan.risks if risk.rule in _AS_IN_FORMAT_1)
-        return next((rule for rule in rules if f"! {rule} " not in request.wording.details), None)
-    shown = set(request.risks or ())
-    return next((risk.rule for risk in plan.risks if (risk.rule, risk.message) not in shown), None)
+    unshown = Counter(_risks(plan)) - Counter(request.risks)
+    return next((rule for rule, _ in unshown), None)
 
 
-def stranded_request(registry: Registry, plan: Plan) -> StoredRequest | None:
-    """The environment's newest request, if it is open and was made when the store had another identity.
+def _risks(plan: Plan) -> tuple[tuple[str, str], ...]:
+    return tuple((risk.rule, risk.identity) for risk in plan.risks)
 
-    A request has no key for that identity: it ends the first line of the plan that approvers read.
-    """
+
+def void_request_notice(registry: Registry, plan: Plan) -> str | None:
+    """A notice if the environment's newest request looks open, and yet can't count for any plan."""
     entry = next(iter(_of_environment(registry, plan)), None)
-    heading = entry.request.wording.details.partition("\n")[0] if entry else ""
-    return entry if entry and entry.is_open and not heading.endswith(f" in {plan.store}") else None
+    if not (entry and entry.is_open):
+        return None
+    void = f"the request for plan {entry.request.plan_id} does not count"
+    if entry.request.outdated:
+        return f"agentcfg was upgraded, so {void}: plan again, and have the new request approved."
+    return f"The store's identity changed, so {void}." if entry.request.store != plan.store else None
 
 
 def open_request(registry: Registry, plan: Plan, requester: str, wording: Wording) -> StoredRequest:
@@ -63,8 +56,6 @@ def open_request(registry: Registry, plan: Plan, requester: str, wording: Wordin
     names = [requester, *(known_names(root) if _signers(plan) is not None else ())]
     with registry.transaction():
         entry = standing_request(registry, plan)
-        if entry and entry.is_open and entry.request.risks is None and entry == registry.reload(entry):
-            return entry  # only to wait is no reason to upgrade a ledger of format 1
         remembered = registry.ledger.gates()
         if (held := on_hold(remembered, plan.basis.gates, loosened=bool(plan.gate_risks))) != remembered:
             registry.ledger.save_gates(held)
@@ -84,10 +75,6 @@ def _new_request(registry: Registry, plan: Plan, requester: str, wording: Wordin
         for entry in registry.of_plan(plan.id)
         if entry.state == "rejected"
     )
-    if rejections:
-        counts, _, rest = wording.context.partition("\n")
-        last = printable(f"Rejected before by {quote(rejections[0].by)}")
-        wording = replace(wording, context=f"{counts}\n{last}\n{rest}")
     return Request(
         f"{plan.id[:12]}-{secrets.token_hex(6)}",  # short: Telegram has only 64 bytes for a button's data
         plan.id,
@@ -96,7 +83,9 @@ def _new_request(registry: Registry, plan: Plan, requester: str, wording: Wordin
         requester,
         wording,
         _timeout(plan),
-        risks=tuple((risk.rule, risk.message) for risk in plan.risks),
+        store=plan.store,
+        counts=Counts(plan.count("create"), plan.count("update"), plan.count("delete"), len(plan.risks)),
+        risks=_risks(plan),
         objects=tuple(str(change.key) for change in plan.changes),
         signers=_signers(plan),
         rejections=rejections,
@@ -108,7 +97,7 @@ def _end_superseded(registry: Registry, plan: Plan, request: Request) -> None:
     whole = not plan.basis.options.targets and plan.basis.desired.selected is None
     for entry in _of_environment(registry, plan):
         if entry.is_open and (whole or set(entry.request.objects) & set(request.objects)):
-            registry.save(entry.ended(Result("error", note=f"{SUPERSEDED} by that for plan {plan.id}")))
+            registry.save(entry.ended(Result.superseded(f" by that for plan {plan.id}")))
 
 
 def _of_environment(registry: Registry, plan: Plan) -> list[StoredRequest]:
@@ -126,4 +115,4 @@ def _signers(plan: Plan) -> tuple[str, ...] | None:
 
 def expire(registry: Registry, entry: StoredRequest) -> None:
     """Record the request as timed out, unless it has an answer."""
-    registry.resolve(entry.request.correlation_id, Result("error", note=TIMED_OUT))
+    registry.resolve(entry.request.correlation_id, Result.timed_out())

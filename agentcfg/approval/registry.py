@@ -12,7 +12,8 @@ from agentcfg.approval import request as requests
 from agentcfg.approval.request import Request, Result, StoredRequest
 from agentcfg.errors import RefusedError
 from agentcfg.ledger.ledger import Ledger
-from agentcfg.store.sql.tables import from_column, to_column
+from agentcfg.ledger.old_requests import upgraded_request
+from agentcfg.store.sql.tables import from_column, to_column, to_json
 
 _SAVE = """INSERT INTO agentcfg_requests (store, number, correlation_id, plan_id, status, body)
     VALUES (?, ?, ?, ?, ?, ?)
@@ -100,7 +101,7 @@ class Registry:
     def save(self, entry: StoredRequest) -> StoredRequest:
         """Store an entry that was read in this same transaction."""
         names = map(to_column, (entry.request.correlation_id, entry.request.plan_id))
-        body = self.ledger.encode(entry, asdict(entry), "agentcfg_requests", "AND number = ?", entry.number)
+        body = to_json(asdict(entry))
         self._database.execute(_SAVE, (self._store, entry.number, *names, entry.result.status, body))
         return entry
 
@@ -132,6 +133,7 @@ class Registry:
 
     def _select(self, rest: str, *values: str | int) -> list[StoredRequest]:
         rows = self.ledger.select("body", "agentcfg_requests", rest, *values)
+        rows = [(to_json(upgraded_request(self.ledger.decode(dict, row[0], "a request"))),) for row in rows]
         return [self.ledger.decode(StoredRequest, body, "an approval request") for (body,) in rows]
 
     def _slot(self) -> tuple[str | None, int]:

@@ -1,19 +1,16 @@
 """An approval request and its answer. The ledger stores these as JSON, so their fields are its schema."""
 
-import re
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Literal, Self
 
-from agentcfg.ledger.records import ANY_TEXT
-from agentcfg.text import plural
+from agentcfg.text import plural, printable, quote
 
 OPTIONS = ("Approve", "Reject")
 APPROVE, REJECT = 0, 1
 TIMED_OUT = "execution timeout"
-SUPERSEDED = "superseded"
-"""Starts the note of a request that a newer one ended."""
+"""What telegram-executor calls a question that nobody answered in time."""
 
 Status = Literal["pending", "success", "error"]
 """As in telegram-executor, `success` means that someone answered, whatever they said."""
@@ -26,18 +23,14 @@ def now() -> float:
     return time.time()
 
 
-class Counts(NamedTuple):
-    """The size of a plan. A stored request has no key for it: it is the first line of `Wording.context`."""
+@dataclass(frozen=True)
+class Counts:
+    """The size of a plan."""
 
     create: int = 0
     update: int = 0
     delete: int = 0
     risks: int = 0
-
-    def encode(self) -> str:
-        """The line that is stored. Its form is part of the ledger's format."""
-        changes = f"{self.create:,} to create, {self.update:,} to update, {self.delete:,} to delete"
-        return f"{changes}, {plural(self.risks, 'risk')}"
 
 
 @dataclass(frozen=True)
@@ -46,15 +39,9 @@ class Wording:
 
     question: str
     context: str
-    """A few lines that fit in a chat: the counts, the deletions and the risks."""
+    """As many of the plan's risks and changes as fit in a chat."""
     details: str
     """The whole plan."""
-
-    @property
-    def counts(self) -> Counts:
-        """The counts that `Counts.encode` put at the start of `context`."""
-        line = self.context.partition("\n")[0].replace(",", "")
-        return Counts(*map(int, re.findall("[0-9]+", line)[:4]))
 
 
 @dataclass(frozen=True)
@@ -78,13 +65,26 @@ class Request:
     wording: Wording
     timeout: float
     """In seconds."""
-    risks: tuple[tuple[str, str], ...] | None = None
-    """The rule and message of each risk that it shows. None in a request of format 1."""
+    store: str = ""
+    """The store's identity when the request was made."""
+    counts: Counts = Counts()
+    risks: tuple[tuple[str, str], ...] = ()
+    """The rule and the `Risk.identity` of each risk that the request shows."""
     objects: tuple[str, ...] = ()
     signers: tuple[str, ...] | None = None
     """The allowed-signers lines of those who may approve. None if a name is enough."""
     rejections: tuple[Rejection, ...] = ()
     """The newest first."""
+    outdated: bool = False
+    """The request's plan can't be made again, so no answer to the request lets any plan through."""
+
+    @property
+    def summary(self) -> str:
+        """A few lines that fit in a chat: the counts, the last rejection, and the wording's context."""
+        counts = self.counts
+        changes = f"{counts.create:,} to create, {counts.update:,} to update, {counts.delete:,} to delete"
+        rejected = [printable(f"Rejected before by {quote(last.by)}") for last in self.rejections[:1]]
+        return "\n".join([f"{changes}, {plural(counts.risks, 'risk')}", *rejected, self.wording.context])
 
 
 @dataclass(frozen=True)
@@ -95,9 +95,21 @@ class Result:
     selected_index: int | None = None
     """The place in `OPTIONS`. None for free text and for errors."""
     by: str | None = None
-    channel: Annotated[Channel, ANY_TEXT] | None = None
+    channel: Channel | None = None
     note: str = ""
     signature: str = ""
+    ending: Literal["timeout", "superseded"] | None = None
+    """Why an error ended the request, if nothing failed. The request then shows as expired."""
+
+    @classmethod
+    def superseded(cls, reason: str) -> Self:
+        """The end of a request that a newer one replaces. The reason goes on from the word "superseded"."""
+        return cls("error", note=f"superseded{reason}", ending="superseded")
+
+    @classmethod
+    def timed_out(cls, channel: Channel | None = None) -> Self:
+        """The end of a request that nobody answered in time."""
+        return cls("error", channel=channel, note=TIMED_OUT, ending="timeout")
 
 
 @dataclass(frozen=True)
@@ -112,18 +124,18 @@ class StoredRequest:
     message_text: str = ""
     awaiting_text: bool = False
     callbacks: tuple[tuple[str, str], ...] = ()
-    """For each time that it went to a chat: the id that it had there, and its callback secret's digest."""
+    """For each posting of the request to a chat: the posting's id, and its callback secret's digest."""
     result: Result = Result("pending")
     resolved_at: float | None = None
     used_at: float | None = None
     other_requesters: tuple[str, ...] = ()
-    """Those who asked while it was pending, and other names that its requesters go by."""
+    """Who else ran `apply` while the request was pending, and the requesters' other names."""
     former_approver: str | None = None
     """Who gave an approval that was then revoked or ended."""
 
     @property
     def requesters(self) -> tuple[str, ...]:
-        """Every name under which it was asked for."""
+        """Every name under which the approval was asked for."""
         return (self.request.requester, *self.other_requesters)
 
     def also_asked_by(self, names: Iterable[str]) -> Self:
@@ -136,12 +148,12 @@ class StoredRequest:
 
     @property
     def state(self) -> State:
-        """Where it stands now. Anything but a timely choice of the first option is a no."""
+        """Where the request stands now. Anything but a timely choice of the first option is a no."""
         result = self.result
         if self.used_at is not None:
             return "used"
         if result.status == "error":
-            return "expired" if result.note.startswith((TIMED_OUT, SUPERSEDED)) else "failed"
+            return "expired" if result.ending else "failed"
         if result.status == "success" and result.selected_index != APPROVE:
             return "rejected"
         if now() >= self.expires_at:
@@ -150,5 +162,5 @@ class StoredRequest:
 
     @property
     def is_open(self) -> bool:
-        """Whether it may still lead to an apply."""
+        """Whether the request is pending, or approved and not yet used."""
         return self.state in ("pending", "approved")

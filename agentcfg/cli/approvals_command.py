@@ -15,7 +15,7 @@ from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
 from agentcfg.ledger.provenance import actor_name
 from agentcfg.ledger.target import open_target
-from agentcfg.render.approvals import approvals_json, rejections_text, request_text, requests_table
+from agentcfg.render.approvals import approvals_json, cautions_text, request_text, requests_table
 
 _plan_id = click.argument("plan_id", metavar="[PLAN_ID]", required=False)
 
@@ -161,5 +161,5 @@ def _answer(
             print_json(approvals_json(target.store.identity, [entry]))
         else:
             clause = outcome(entry)
-            print_lines([f"{clause[0].upper()}{clause[1:]}.", *rejections_text(entry)])
+            print_lines([f"{clause[0].upper()}{clause[1:]}.", *cautions_text(entry)])
     return Exit.OK

@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from datetime import UTC, datetime
 
 from agentcfg.approval.request import Counts, StoredRequest, Wording
@@ -30,7 +31,6 @@ def request_wording(plan: Plan, requester: str) -> Wording:
 
 
 def _context(plan: Plan) -> Iterator[str]:
-    yield Counts(plan.count("create"), plan.count("update"), plan.count("delete"), len(plan.risks)).encode()
     risks, _ = risk_lines(plan)
     lines = [f"! {clip(risk.text, _ROOM_FOR_RISKS // 3)}" for risk in risks]
     lines += [f"{item.action} {item.key}" for item in plan.changes]
@@ -55,7 +55,7 @@ def pending_text(entry: StoredRequest, options: Sequence[str]) -> Iterator[Line]
         yield "Nobody can sign it, since it replaces every signer. Apply that change on its own first."
         return
     yield f"{'A signer' if signed else 'Someone'} other than {quote(request.requester)} can answer with:"
-    for verb, flags in (("show", []), ("approve", ["--key", "FILE"] * signed)):
+    for verb, flags in (("show", []), ("approve", ["--key", "FILE"] if signed else [])):
         yield "  " + shlex.join(["agentcfg", "approvals", verb, request.plan_id, *options, *flags])
 
 
@@ -76,12 +76,12 @@ def _row(entry: StoredRequest) -> list[Span]:
         request.requester,
         _readable(entry.expires_at)[:-3],
         entry.result.by or "-",
-        ", ".join(_nonzero(request.wording.counts)),
+        ", ".join(_nonzero(request.counts)),
     ]
 
 
 def _nonzero(counts: Counts) -> Iterator[str]:
-    for name, count in counts._asdict().items():
+    for name, count in asdict(counts).items():
         if count:
             yield plural(count, "risk") if name == "risks" else f"{count:,} {name}"
 
@@ -99,11 +99,11 @@ def request_text(entry: StoredRequest) -> Iterator[Line]:
     yield f"Project:   {request.project}/{request.environment}"
     yield f"Asked:     {_readable(entry.created_at)} UTC by {request.requester}"
     yield f"Expires:   {_readable(entry.expires_at)} UTC"
-    yield f"Request:   {request.correlation_id}{' (also posted in the chat)' * bool(entry.message_id)}"
-    if request.risks is not None:
+    yield f"Request:   {request.correlation_id}{' (also posted in the chat)' if entry.message_id else ''}"
+    if request.risks or not request.outdated:
         rules = Counter(rule for rule, _ in request.risks)
         yield f"Covers:    {', '.join(f'{count:,} {rule}' for rule, count in rules.items()) or 'no risk'}"
-    yield from rejections_text(entry)
+    yield from cautions_text(entry)
     if entry.former_approver:
         yield f"Void:      the approval by {entry.former_approver}"
     if result.by and entry.resolved_at:
@@ -117,8 +117,10 @@ def request_text(entry: StoredRequest) -> Iterator[Line]:
         yield "Someone has begun to answer it."
 
 
-def rejections_text(entry: StoredRequest) -> Iterator[Line]:
-    """A line for each time that the plan was rejected before this request."""
+def cautions_text(entry: StoredRequest) -> Iterator[Line]:
+    """A line for each earlier rejection of the plan, and one if the request can no longer count."""
+    if entry.is_open and entry.request.outdated:
+        yield [("Outdated:", "bold red"), "  an older agentcfg made this request; plan and apply again"]
     for earlier in entry.request.rejections:
         note = f": {quote(earlier.note, 300)}" if earlier.note else ""
         yield [("Earlier:", "bold red"), f"   rejected {_readable(earlier.at)} UTC by {earlier.by}{note}"]
@@ -146,7 +148,7 @@ def _request(entry: StoredRequest) -> RequestOutput:
         "channel": result.channel,
         "note": result.note,
         "used_at": _stamp(entry.used_at) if entry.used_at else None,
-        "summary_text": request.wording.context,
+        "summary_text": request.summary,
         "plan_text": request.wording.details,
         "earlier_rejections": [
             {"by": earlier.by, "at": _stamp(earlier.at), "note": earlier.note}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agentcfg.approval.answers import refusal
 from agentcfg.approval.registry import Registry
-from agentcfg.approval.request import SUPERSEDED, StoredRequest
+from agentcfg.approval.request import StoredRequest
 from agentcfg.data.trees import Wire
 from agentcfg.diff.fields import field_changes
 from agentcfg.errors import RefusedError
@@ -75,7 +75,7 @@ def refuse_asking_again(earlier: StoredRequest, registry: Registry) -> None:
     if earlier.is_open or earlier.state == "used":
         return
     ours = (earlier.request.project, earlier.request.environment)
-    if not (earlier.result.status == "error" and earlier.result.note.startswith(SUPERSEDED)) or any(
+    if earlier.result.ending != "superseded" or any(
         entry.is_open and (entry.request.project, entry.request.environment) == ours
         for entry in registry.entries()
         if entry.request.requester != earlier.request.requester

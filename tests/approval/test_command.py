@@ -4,7 +4,7 @@ import pty
 import pytest
 
 from agentcfg.approval.registry import Registry
-from agentcfg.approval.request import Request, Wording
+from agentcfg.approval.request import Counts, Request, Wording
 from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
 from agentcfg.ledger.target import open_target
@@ -140,8 +140,7 @@ def test_a_second_approver_hears_that_someone_is_typing_even_after_the_first_has
 
 
 def test_list_shows_the_counts_that_a_request_was_stored_with(ws):
-    wording = Wording("", "1,200 to create, 0 to update, 3 to delete, 1 risk\n! 7 tools", "")
-    assert wording.counts.encode() == wording.context.splitlines()[0]
+    request = Request("ffff", "abcd", "p", "e", "ann", Wording("", "", ""), 600, counts=Counts(1200, 0, 3, 1))
     with open_target(load_environment(Options())) as target:
-        Registry(target.ledger).add(Request("ffff", "abcd", "p", "e", "ann", wording, 600))
+        Registry(target.ledger).add(request)
     assert ws.run("approvals", "list", code=0).out.endswith("  1,200 create, 3 delete, 1 risk\n")

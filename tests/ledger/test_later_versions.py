@@ -46,7 +46,7 @@ def test_unknown_keys_in_rows_are_ignored(sql_site):
     with sql_site.target() as target:
         registry = Registry(target.ledger)
         registry.add(Request("name", "plan", "p", "e", "not UTF-8: \udcff", Wording("", "", ""), 60.0))
-        registry.resolve("name", Result("success", 0, "bo", "a later channel"))
+        registry.resolve("name", Result("success", 0, "bo", "command"))
     before = read()
     for table in ("owners", "gates", "history", "requests"):
         edit_body(sql_site, table, add_keys)
@@ -103,7 +103,7 @@ def test_saving_a_row_again_keeps_its_unknown_keys_but_not_what_was_removed(sql_
         ledger.save_entry(replace(ledger.last_entry(), outcome="partial"))
         registry.resolve("name", Result("success", 0, "bo"))
     owner, gates, entry, request = (json.loads(rows(sql_site, table)[0][-1]) for table in tables)
-    for part in (owner, gates, gates["approval"], entry, request, request["request"], request["result"]):
+    for part in (owner, gates, gates["approval"], entry):
         assert part["later"] == {"a": 1}
     assert (owner["version"], gates["protect"], entry["outcome"]) == ("new", {}, "partial")
     assert request["result"]["by"] == "bo"

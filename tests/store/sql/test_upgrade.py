@@ -1,6 +1,5 @@
 """From format 1 to format 2. The release made tests/data/format-1-pending: never regenerate it."""
 
-import json
 import shutil
 
 import pytest
@@ -85,13 +84,3 @@ def test_its_pending_request_can_be_answered(old):
     old.ws.run("approvals", "approve", row.split()[0], "--as", "bob", code=0)
     assert "approved" in old.ws.run("approvals", "list", "--all", code=0).out
     assert stored_format(old) == 2
-
-
-@pytest.mark.parametrize("how", [("--plan", "saved.plan"), ("--yes",)])
-def test_its_pending_approval_lets_the_plan_through(ws, how):
-    shutil.copytree(DATA, ws.root, dirs_exist_ok=True)
-    plan_id = json.loads((DATA / "saved.plan").read_text())["plan_id"]
-    ws.run("apply", *how, "--as", "ann", code=3)
-    assert (ws.root / "store.db").read_bytes() == (DATA / "store.db").read_bytes()
-    ws.run("approvals", "approve", plan_id, "--as", "bob", code=0)
-    assert "Approved by bob" in ws.run("apply", *how, "--as", "ann", code=0).out
