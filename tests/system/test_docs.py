@@ -12,7 +12,7 @@ from agentcfg.source.reader import read_text
 from tests.support.manual import blocks
 from tests.support.workspace import REPO
 
-PAGES = {"README.md": REPO / "README.md"} | {
+PAGES = {name: REPO / name for name in ("README.md", "CHANGELOG.md")} | {
     path.relative_to(REPO / "docs").as_posix(): path for path in sorted((REPO / "docs").rglob("*.md"))
 }
 each_page = pytest.mark.parametrize("name", PAGES)
@@ -55,7 +55,7 @@ def test_links_and_paths_lead_somewhere(name):
 
 def test_the_readme_lists_every_page_and_the_command_page_every_command():
     readme, commands = PAGES["README.md"].read_text("utf-8"), PAGES["commands.md"].read_text("utf-8")
-    listed = [name for name in PAGES if name != "README.md" and not name.startswith("fields/")]
+    listed = [name for name in PAGES if PAGES[name].parent != REPO and not name.startswith("fields/")]
     assert [name for name in listed if f"(docs/{name})" not in readme] == []
     assert [name for name in COMMANDS if f"| `{name}" not in commands] == []
 
