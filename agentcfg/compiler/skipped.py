@@ -8,6 +8,7 @@ from typing import Any
 
 from agentcfg.compiler.sources import Sources
 from agentcfg.compose.companions import companion_name, written_companions
+from agentcfg.compose.recognition import may_be_data
 from agentcfg.compose.variables import VariableScope
 from agentcfg.data.trees import value_at
 from agentcfg.diagnostics import Diagnostic, Location, Severity
@@ -33,7 +34,6 @@ _HINTS = {
     Skip.SKILL: "give the skill a folder of its own; if this file is no source, `exclude` it",
     Skip.EXCLUDED: "if it should stay, narrow `exclude`",
     Skip.INCLUDED: "if it is a source too, name the file itself in `sources`; if it is not, `exclude` it",
-    Skip.ONCE_EXCLUDED: "to keep it, mend the file; to delete, remove it or add its path to `exclude`",
 }
 _UNEXPECTED = (Skip.SKILL, Skip.INCLUDED)
 """The reasons for which a source can go unread although nobody touched it."""
@@ -45,8 +45,8 @@ def warn_of_skipped(sources: Sources) -> None:
     if severity is None:
         return
     found = [(path, "this git submodule is not checked out", _CHECK_OUT) for path in sources.found.submodules]
-    for file, why in _skipped_files(sources, Skip.SKILL, Skip.INCLUDED, Skip.ONCE_EXCLUDED):
-        if (why in _UNEXPECTED and _holds_source(file)) or (why is Skip.ONCE_EXCLUDED and not _is_data(file)):
+    for file, why in _skipped_files(sources, *_UNEXPECTED):
+        if why in _UNEXPECTED and any(is_source(document.data) for document in file.documents):
             found.append((file.path, f"this file is not read, since {why.value}", _HINTS[why]))
     sources.report.add(
         Diagnostic("skipped-source", severity, message, hint, Location(name(path)))
@@ -75,22 +75,12 @@ def check_deletions(sources: Sources, environment: str, deletes: Sequence[Key]) 
             message = (
                 f"the plan would delete {names}, which this file defines; it is not read, since {why.value}"
             )
-            meant = why is Skip.EXCLUDED or (file in sources.found.aside and _is_data(file))
+            meant = why is Skip.EXCLUDED or (why is Skip.INCLUDED and may_be_data(file))
             meant = meant or (why not in _UNEXPECTED and _is_ignored_copy(sources, file.path))
             yield doubt("warning" if meant else "error", message, _HINTS[why], file.path)
     for path in sources.empty_files:
         hint = "restore its content, or remove the file"
         yield doubt("warning", f"{deleting}, and this source holds no document", hint, path)
-
-
-def _holds_source(file: SourceFile) -> bool:
-    return any(is_source(document.data) for document in file.documents)
-
-
-def _is_data(file: SourceFile) -> bool:
-    from agentcfg.compose.recognition import may_be_data
-
-    return may_be_data(file)
 
 
 def _is_ignored_copy(sources: Sources, path: Path) -> bool:
@@ -122,9 +112,8 @@ def _skipped_files(sources: Sources, *reasons: Skip) -> Iterator[tuple[SourceFil
                     elif item.name.lower().endswith(SUFFIXES):
                         yield item.path
 
-    for file, why in found.aside.items():
-        if why in reasons:
-            yield file, why if found.exclusion.by_git(str(file.path)) is None else Skip.EXCLUDED
+    if Skip.INCLUDED in reasons:
+        yield from ((file, Skip.INCLUDED) for file in found.included_files)
     for top, why in found.skipped:
         if why not in reasons:
             continue
@@ -137,7 +126,7 @@ def _skipped_files(sources: Sources, *reasons: Skip) -> Iterator[tuple[SourceFil
             if _SOURCE_WORD.search(text) and not is_prose:
                 file = read_text(text, tree.name(Path(path)))
                 file.path = Path(path)
-                yield file, why if found.exclusion.by_git(path) is None else Skip.EXCLUDED
+                yield file, Skip.EXCLUDED if found.is_excluded(file.path) else why
 
 
 def _is_safe_to_open(files: Files, path: str) -> bool:

@@ -58,7 +58,6 @@ class Sources:
             for finding in project_slips(project.document):
                 self.report.in_document(project.document, finding)
         self._check_levels()
-        self._check_exclude()
         self._check_paths()
         self._check_vars([*read, project.document.file] if project.document else read)
 
@@ -83,22 +82,6 @@ class Sources:
                 hint = suggest(name, [*RULES, *policies], "`agentcfg explain` lists the rules")
             finding = Finding("bad-rule-level", ("rules", name), message, hint, at_key=True)
             self.report.add([self.project.diagnose(finding)])
-
-    def _check_exclude(self) -> None:
-        """Warn of files that only one reading of a glob excludes, so that none is created unannounced."""
-        project = self.project
-        for index, paths in self.found.disputed.items():
-            names = series([quote(project.tree.name(path), 200) for path in paths], limit=3)
-            if self.found.exclusion.by_git(str(paths[0])) is None:
-                message = f"this glob no longer excludes {names}: it is read as in a .gitignore"
-                hint = "`*` stops at `/`, and `**/` crosses folders; add a glob for what should stay out"
-            else:
-                message = f"this glob does not exclude {names}, though it would in a .gitignore"
-                hint = "earlier releases did not exclude that; if it should stay out, add its path"
-            hint += ", or else put `# agentcfg: ignore[ambiguous-exclude]` on this line"
-            if project.document:
-                finding = Finding("ambiguous-exclude", ("exclude", index), message, hint)
-                self.report.in_document(project.document, finding)
 
     def used_files(self) -> list[Path]:
         """The sources, and the files that they include."""

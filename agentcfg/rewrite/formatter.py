@@ -42,11 +42,11 @@ def format_project(options: Options, *, write: bool) -> Formatting:
     """Check the project file and the sources under PATHS. One bad file does not stop the rest."""
     project = load_project(options)
     found, sources, diagnostics, _ = read_sources(project)
-    paths = [*filter(None, [project.file]), *found.files, *(file.path for file in found.aside)]
+    paths = [*filter(None, [project.file]), *found.files, *(file.path for file in found.included_files)]
     if project.file and project.paths:  # unlike for validation, naming the project file does not name all
         chosen = {*project.paths, *(Path(os.path.realpath(path)) for path in project.paths)}
         paths = [path for path in paths if path in chosen or not chosen.isdisjoint(path.parents)]
-    others = {file.path for file in (*found.aside, *filter(is_foreign, sources))}
+    others = {file.path for file in (*found.included_files, *filter(is_foreign, sources))}
     others |= {path for path in paths if found.included and os.path.realpath(path) in found.included}
     faults = {file.path: parse_faults(file) for file in sources if not file.parsed}
     ours = [path for path in paths if path not in others]

@@ -114,7 +114,6 @@ _ALL = (
     _lint(
         "skipped-source", "A source in a skill's folder, or a submodule that is not checked out, is not read"
     ),
-    _lint("ambiguous-exclude", "An `exclude` glob matches other files than it did in the first release"),
     _lint("misspelt-kind", "A selector starts with what looks like a kind, but is none"),
     _lint("misspelt-power", "A policy forbids what looks like a tool or provider in use, but is none"),
     _lint("cut-text", "A `#` starts a comment in the middle of a text"),

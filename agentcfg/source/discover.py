@@ -10,7 +10,6 @@ from pathlib import Path
 from agentcfg.data.system_text import from_system, to_system
 from agentcfg.diagnostics import Diagnostic, Location
 from agentcfg.model.project import PROJECT_FILE
-from agentcfg.source.exclude import Exclusion, GlobMatch
 from agentcfg.source.host import FolderItem, Host
 from agentcfg.source.reader import SourceFile
 
@@ -50,6 +49,53 @@ class SourceTree:
         return Path(os.path.normpath(Path(self._cwd, to_system(name))))
 
 
+class Exclusion:
+    """Tests absolute paths against the `exclude` globs, which are read as in a `.gitignore`."""
+
+    def __init__(self, root: Path, globs: Sequence[str]) -> None:
+        self.invalid: list[int] = []
+        """The indexes of the globs that git's syntax does not allow."""
+        self._root = root
+        # To pathspec, `old/**` matches the folder itself, so that `!` could bring nothing in it back.
+        self._globs = [re.sub(r"/\*\*$", "/**/*", glob.removeprefix("./")) for glob in globs]
+        self._start = len(str(root).rstrip(os.sep)) + 1
+        self._folders: dict[str, int | None] = {}
+        if not globs:
+            return
+        from pathspec import PathSpec
+        from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
+
+        patterns = []
+        for index, glob in enumerate(self._globs):
+            try:
+                patterns.append(GitIgnoreBasicPattern(f"\\{glob}" if glob.startswith("#") else glob))
+            except (ValueError, re.error):
+                self.invalid.append(index)
+                patterns.append(GitIgnoreBasicPattern(""))
+        self._spec = PathSpec(patterns, backend="simple")
+
+    def excludes(self, path: str | Path, *, folder: bool = False) -> bool:
+        """Whether a glob matches the path, or a folder above it."""
+        return self._matching_glob(str(path), folder=folder) is not None
+
+    def within(self, source: Path) -> "Exclusion":
+        """The exclusion for a folder that `sources` names: without the globs that match that folder."""
+        index = self._matching_glob(str(source), folder=True)
+        if index is None:
+            return self
+        return Exclusion(self._root, self._globs[:index] + self._globs[index + 1 :]).within(source)
+
+    def _matching_glob(self, path: str, *, folder: bool) -> int | None:
+        if not self._globs or len(path) <= self._start:
+            return None
+        if (parent := path.rpartition(os.sep)[0]) not in self._folders:
+            self._folders[parent] = self._matching_glob(parent, folder=True)
+        if self._folders[parent] is not None:  # to pathspec, `old/*` reaches only one level down
+            return self._folders[parent]
+        result = self._spec.check_file(from_system(path[self._start :]) + ("/" if folder else ""))
+        return result.index if result.include else None
+
+
 class Skip(Enum):
     """Why a file or a folder is not read."""
 
@@ -58,12 +104,6 @@ class Skip(Enum):
     SKILL = f"it lies in a folder with a {SKILL_FILE}"
     SUFFIX = "its name does not end like a source's"
     INCLUDED = "a source includes it with `$file`"
-    ONCE_EXCLUDED = "`exclude` matched it in the first release, and it is not plainly a source"
-
-
-def skip_reason(name: str, match: GlobMatch) -> Skip | None:
-    """Why a file or folder among the sources is passed by, whatever it holds."""
-    return Skip.EXCLUDED if match.excluded else Skip.HIDDEN if name.startswith(".") else None
 
 
 def may_include_source(file: SourceFile) -> bool:
@@ -80,60 +120,53 @@ class Finder:
     def __init__(self, tree: SourceTree, exclusion: Exclusion, project_file: Path | None) -> None:
         self.files: list[Path] = []
         self.real_files: set[str] = set()
-        """The same files, without links."""
+        """The paths of `files` with their links resolved."""
         self.diagnostics: list[Diagnostic] = []
         self.skipped: list[tuple[str, Skip]] = []
         self.submodules: list[Path] = []
         """Git submodules that are not checked out."""
-        self.disputed: dict[int, list[Path]] = {}
-        """By glob, the files that only one of its two readings excludes. They are read."""
-        self.once_excluded: set[Path] = set()
-        """Those of them that the first release skipped."""
         self.included: set[str] = set()
-        """The YAML and JSON files whose text a source includes, without links."""
-        self.aside: dict[SourceFile, Skip] = {}
-        """The files that were skipped once their content was known."""
-        self.exclusion = exclusion
+        """The YAML and JSON files whose text a source includes, with their links resolved."""
+        self.included_files: list[SourceFile] = []
+        """The included files that lay among the sources, and are not read as sources."""
+        self._exclusion = exclusion
         self._tree, self._files = tree, tree.files
         self._project_file = str(project_file or "")
-        self._roots: list[Path] = []
-        self._in_excluded = False
-        """Whether the folder being added is itself excluded. Naming it in `sources` overrides that."""
+        self._roots: dict[Path, Exclusion] = {}
+        """Each source folder, with the globs that hold inside it."""
         self._found = 0
 
     def add(self, path: Path) -> bool:
         """Add a file or a folder that exists. Says whether it holds any source."""
         before, real = self._found, self._files.real(path)
         if self._files.is_folder(path):
-            self._roots.append(path)
-            self._in_excluded = self.exclusion.by_git(str(path), folder=True) is not None
-            self._folder(str(path), real, (), GlobMatch())
+            self._roots[path] = self._exclusion.within(path)
+            self._folder(str(path), real, (), self._roots[path])
         else:
             self._file(str(path), real)
         return self._found > before
 
-    def set_aside(self, reasons: dict[SourceFile, Skip]) -> None:
-        """Skip files that were found, now that their content is known."""
-        self.aside, gone = reasons, {file.path for file in reasons}
+    def skip_included(self, included: list[SourceFile]) -> None:
+        """Take out the files that turned out to be included by a source."""
+        self.included_files, gone = included, {file.path for file in included}
         self.files = [path for path in self.files if path not in gone]
-        self.disputed = {
-            index: kept
-            for index, paths in self.disputed.items()
-            if (kept := [path for path in paths if path not in gone])
-        }
+
+    def is_excluded(self, path: Path) -> bool:
+        """Whether `exclude` matches a file in every source folder that holds the file."""
+        return all(globs.excludes(path) for root, globs in self._roots.items() if root in path.parents)
 
     def not_checked_out(self) -> list[Path]:
         """The paths that could hold sources, had git put them in the working tree. This runs git."""
         absent = [
             path
-            for root in self._roots
+            for root, exclusion in self._roots.items()
             for path in self._files.not_checked_out(root, SUFFIXES)
             if not any(part.startswith(".") for part in path.relative_to(root).parts)
-            and self.exclusion.by_git(str(path), folder=not path.name.lower().endswith(SUFFIXES)) is None
+            and not exclusion.excludes(path, folder=not path.name.lower().endswith(SUFFIXES))
         ]
         return sorted({*self.submodules, *absent})
 
-    def _folder(self, path: str, real: str, ancestors: tuple[str, ...], match: GlobMatch) -> None:
+    def _folder(self, path: str, real: str, ancestors: tuple[str, ...], exclusion: Exclusion) -> None:
         try:
             entries = self._files.items(path)
         except OSError as error:
@@ -142,33 +175,29 @@ class Finder:
         if ancestors and any(entry.name == SKILL_FILE for entry in entries):
             return self.skipped.append((path, Skip.SKILL))
         if not ancestors or ancestors[-1] != real.rpartition(os.sep)[0]:  # a source folder, or a link
-            self._check_submodules(path, real, Path(real).parents)
+            self._check_submodules(path, real, Path(real).parents, exclusion)
         if any(entry.name == _MODULES_FILE for entry in entries):
-            self._check_submodules(path, real, [Path(real)])
+            self._check_submodules(path, real, [Path(real)], exclusion)
         for entry in entries:
-            self._entry(entry, real, (*ancestors, real), match)
+            self._entry(entry, real, (*ancestors, real), exclusion)
         return None
 
-    def _entry(self, entry: FolderItem, real: str, ancestors: tuple[str, ...], above: GlobMatch) -> None:
+    def _entry(self, entry: FolderItem, real: str, ancestors: tuple[str, ...], exclusion: Exclusion) -> None:
         # A link is tested as a folder, so that `name/` excludes it even when it is broken.
-        match = self.exclusion.match(entry.path, above, folder=entry.is_link or entry.is_folder)
-        if reason := skip_reason(entry.name, match):
-            return self.skipped.append((entry.path, reason))
+        if exclusion.excludes(entry.path, folder=entry.is_link or entry.is_folder):
+            return self.skipped.append((entry.path, Skip.EXCLUDED))
+        if entry.name.startswith("."):
+            return self.skipped.append((entry.path, Skip.HIDDEN))
         target = self._follow(entry, ancestors) if entry.is_link else real + os.sep + entry.name
         if target is None:
             return None
         if entry.is_folder:
-            return self._folder(entry.path, target, ancestors, match)
+            return self._folder(entry.path, target, ancestors, exclusion)
         if not entry.name.lower().endswith(SUFFIXES):
             return self.skipped.append((entry.path, Skip.SUFFIX))
-        disputed = match.formerly if match.by_git is None or self._in_excluded else match.by_git
-        if disputed is not None and entry.path != self._project_file:
-            self.disputed.setdefault(disputed, []).append(Path(entry.path))
-        if match.formerly is not None:
-            self.once_excluded.add(Path(entry.path))
         return self._file(entry.path, target)
 
-    def _check_submodules(self, path: str, real: str, holders: Iterable[Path]) -> None:
+    def _check_submodules(self, path: str, real: str, holders: Iterable[Path], exclusion: Exclusion) -> None:
         """Note the empty or absent submodules under a folder, by the `.gitmodules` files of `holders`.
 
         That works in a copy without `.git`, too.
@@ -177,11 +206,11 @@ class Finder:
             with suppress(OSError):
                 for name in _SUBMODULE_PATH.findall(os.fsdecode(self._files.read(holder / _MODULES_FILE))):
                     if (holder / name).is_relative_to(real):
-                        self._check_submodule(Path(path), (holder / name).relative_to(real))
+                        self._check_submodule(Path(path), (holder / name).relative_to(real), exclusion)
 
-    def _check_submodule(self, folder: Path, below: Path) -> None:
+    def _check_submodule(self, folder: Path, below: Path, exclusion: Exclusion) -> None:
         module = folder / below
-        excluded = not self._in_excluded and self.exclusion.by_git(str(module), folder=True) is not None
+        excluded = exclusion.excludes(module, folder=True)
         if excluded or module in self.submodules or any(part.startswith(".") for part in below.parts):
             return
         items = self._files.items(module) if self._files.is_folder(module) else []

@@ -145,7 +145,8 @@ def test_skipped_files_that_define_something_else_stop_nothing(site):
 def test_an_excluded_or_emptied_file_is_named_with_the_deletion(site, content):
     move(site, BILLING, "agents/team/b.yaml")
     if content is None:
-        site.configure(prune=True, exclude=["team"])
+        site.configure(prune=True, exclude=["team", "*.local.json"])
+        site.ws.write("agents/team/b.local.json", builtin_agent("b"))
     else:
         site.ws.write("agents/team/b.yaml", content)
     result = site.apply()
@@ -233,29 +234,20 @@ class TestExclude:
             ["agents/te*.json"],
             ["te*.json"],
             ["*ing.json", "!billing.json"],
-            ["[^a]illing.json"],
             ["billing.json/"],
+            ["agents/team/**", "!billing.json"],
         ],
     )
-    def test_a_file_on_which_the_readings_differ_is_read_with_a_warning(self, site, globs):
+    def test_what_git_would_not_ignore_is_read(self, site, globs):
         site.configure(prune=True, exclude=globs)
-        [found] = site.ws.findings()
-        assert (found["rule"], found["file"]) == ("ambiguous-exclude", "agentcfg.yaml")
-        assert BILLING in found["message"]
+        assert site.ws.findings() == []
         assert site.changes() == {}
 
-    def test_the_plan_that_creates_it_has_the_warning(self, site):
+    def test_a_star_stops_at_a_slash(self, site):
         site.configure(exclude=["agents/draft-*.json"])
         site.ws.write("agents/draft-b.json", builtin_agent("b"))
         site.ws.write("agents/draft-team/c.json", builtin_agent("c"))
         assert site.changes() == {"c": "create"}
-        assert 'no longer excludes "agents/draft-team/c.json"' in site.ws.run("plan", code=0).text
-        assert "draft-team/c.json" in site.ws.run("plan", "--format", "markdown", code=0).out
-
-    def test_a_comment_silences_the_warning(self, site):
-        glob = "  - te*.json  # agentcfg: ignore[ambiguous-exclude]\n"
-        site.ws.write("agentcfg.yaml", f"name: shop\nexclude:\n{glob}")
-        assert site.ws.findings() == []
 
     @pytest.mark.parametrize(
         "glob",
@@ -266,16 +258,18 @@ class TestExclude:
             "/agents/team/",
             "agents/team/*",
             "**/team/**",
+            "[^a]illing.json",
             "agents/**/b*.json",
         ],
     )
-    def test_globs_on_which_the_readings_agree(self, site, glob):
+    def test_what_git_would_ignore_is_skipped(self, site, glob):
         site.configure(prune=True, exclude=["", "#*", glob])
         assert site.ws.findings() == []
         assert site.changes() == {"billing": "delete"}
 
     def test_a_source_inside_an_excluded_folder_is_read(self, site):
-        site.configure(prune=True, sources=["agents", "agents/team"], exclude=["team"])
+        site.configure(prune=True, sources=["agents", "agents/team"], exclude=["team", "*.local.json"])
+        site.ws.write("agents/team/b.local.json", builtin_agent("b"))
         assert site.ws.findings() == []
         assert site.changes() == {}
 

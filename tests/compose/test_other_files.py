@@ -151,27 +151,6 @@ def test_an_agent_that_includes_itself_is_still_read(project):
     assert [agent["id"] for agent in project.run("compile", "--format", "json").json["agents"]] == ["a"]
 
 
-@pytest.mark.parametrize("text", ['{"rows":   []}', "[1,   2]", '{"name": "x",   "id": "a"}', "// not JSON"])
-def test_data_that_a_glob_hid_in_the_first_release_stays_hidden(project, text):
-    project.write("agentcfg.yaml", "name: p\nexclude: [agents/*.json]\n")
-    path = project.write("agents/data/deep.json", text)
-    assert project.findings() == []
-    project.run("fmt", code=0)
-    assert path.read_text() == text
-
-
-def test_a_slip_in_an_agent_under_such_a_glob_is_no_deletion(site):
-    site.configure(prune=True, exclude=["agents/*.json"])
-    site.ws.write("agents/a.yaml", builtin_agent("a"))
-    path = site.ws.write("agents/team/b.json", builtin_agent("b"))
-    site.apply()
-    text = path.read_text()
-    for slip in (text.replace('"runtime"', '"runtmie"'), text[:-1]):
-        path.write_text(slip)
-        assert places(site.ws.findings()) == [("skipped-source", "agents/team/b.json")]
-        assert site.refusal("plan")["rule"] == "unread-deletion"
-
-
 def test_an_object_without_its_kind_is_told_which_to_add(project):
     project.write("route.yaml", "id: r\nservice_id: s\n")
     [found] = project.findings()

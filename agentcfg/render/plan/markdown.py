@@ -26,7 +26,7 @@ from agentcfg.text import plural, quote, series
 LIMIT = 65_000
 """In UTF-8 bytes. GitHub takes 65,536 characters, and whoever posts it may want to add a line."""
 
-_ABOUT_FILES = ("ambiguous-exclude", "skipped-source", "unread-deletion")
+_ABOUT_FILES = ("skipped-source", "unread-deletion")
 """The warnings that are spelt out, since they may be the cause of a create or a deletion."""
 _LONGEST_NAME, _LONGEST_SENTENCE = 200, 2000
 _ROOM_FOR_OMISSIONS = 600
