@@ -9,6 +9,7 @@ from agentcfg.cli.output import Exit, print_diagnostics, print_lines
 from agentcfg.compose.project import Options
 from agentcfg.render.lines import diff_lines
 from agentcfg.rewrite.formatter import Formatting, format_project
+from agentcfg.rewrite.preview import masked_diff
 from agentcfg.source.host import Files, Host
 from agentcfg.text import plural
 
@@ -35,8 +36,6 @@ def command(paths: tuple[Path, ...], project: Path | None, check: bool, diff: bo
     options = Options(paths=paths, project=project, host=Host(files))
     result = format_project(options, write=not (check or diff))
     if diff:
-        from agentcfg.rewrite.preview import masked_diff
-
         for change in result.changed:
             print_lines(diff_lines(masked_diff(change.file.name, change.file.text, change.text)))
     else:

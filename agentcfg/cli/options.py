@@ -12,6 +12,7 @@ from agentcfg.compose.project import Options
 from agentcfg.data.system_text import to_system
 from agentcfg.model.project import VARIABLE_PATTERN
 from agentcfg.source.host import Files, Host
+from agentcfg.source.tracked import TrackedFiles
 
 Command = Callable[..., Any]
 
@@ -84,8 +85,6 @@ def project_options(
 def _chosen_files(ctx: click.Context, param: click.Parameter, tracked: bool) -> Files:
     if not tracked:
         return Files()
-    from agentcfg.source.tracked import TrackedFiles
-
     return TrackedFiles()
 
 

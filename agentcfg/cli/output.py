@@ -10,6 +10,11 @@ from typing import TextIO
 
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import AgentcfgError
+from agentcfg.render.diagnostics.github import diagnostics_github
+from agentcfg.render.diagnostics.json import diagnostics_json
+from agentcfg.render.diagnostics.junit import diagnostics_junit
+from agentcfg.render.diagnostics.sarif import diagnostics_sarif
+from agentcfg.render.diagnostics.text import diagnostics_text
 from agentcfg.render.lines import Line, paint
 from agentcfg.rules.catalog import RULES
 from agentcfg.text import plural
@@ -56,24 +61,14 @@ def print_json(value: object) -> None:
 def print_diagnostics(diagnostics: Sequence[Diagnostic], output_format: str, *, err: bool = False) -> None:
     """Print findings in one of `validate`'s formats. `err` sends the text format to stderr."""
     if output_format == "json":
-        from agentcfg.render.diagnostics.json import diagnostics_json
-
         print_json(diagnostics_json(diagnostics))
     elif output_format == "sarif":
-        from agentcfg.render.diagnostics.sarif import diagnostics_sarif
-
         print_json(diagnostics_sarif(diagnostics))
     elif output_format == "github":
-        from agentcfg.render.diagnostics.github import diagnostics_github
-
         print_document(diagnostics_github(diagnostics))
     elif output_format == "junit":
-        from agentcfg.render.diagnostics.junit import diagnostics_junit
-
         print_document(diagnostics_junit(diagnostics))
     else:
-        from agentcfg.render.diagnostics.text import diagnostics_text
-
         print_lines(diagnostics_text(diagnostics), err=err)
 
 
@@ -84,9 +79,10 @@ def print_warnings(warnings: Sequence[Diagnostic], more: int = 0) -> None:
     ranked = sorted(warnings, key=lambda warning: warning.rule in RULES)  # `validate` can't show the others
     count = max(WARNINGS_SHOWN, sum(warning.rule not in RULES for warning in warnings))
     print_diagnostics(ranked[:count], "text", err=True)
-    more += len(ranked[count:])
-    rest = [f"... and {plural(more, 'more warning')}; `agentcfg validate --all` shows them.", ""]
-    print_lines(["", *(rest if more else ())], err=True)
+    print_lines([""], err=True)
+    if total := more + len(ranked[count:]):
+        rest = f"{'up to ' if more else ''}{plural(total, 'more warning')}"
+        print_lines([f"... and {rest}; `agentcfg validate --all` shows them.", ""], err=True)
 
 
 def print_failure(error: AgentcfgError, output_format: str) -> None:

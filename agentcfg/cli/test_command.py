@@ -15,6 +15,7 @@ from agentcfg.evals.reports.cost import prices_installed
 from agentcfg.evals.session import run_session
 from agentcfg.model.test import ENGINES, EngineName
 from agentcfg.outputs.reports import TestOutput
+from agentcfg.render.reports.junit import runs_junit
 from agentcfg.render.reports.text import runs_text
 
 _ENGINE_OF = {"model_url": "copilot", "turns_url": "gateway"}
@@ -113,8 +114,6 @@ def _print(session: TestOutput, output_format: str, verbose: bool) -> None:
         print_json(session)
         return
     if output_format == "junit":
-        from agentcfg.render.reports.junit import runs_junit
-
         print_document(runs_junit(session["turns"], session["skipped"]))
     else:
         print_lines(runs_text(session["turns"], session["skipped"], verbose=verbose))

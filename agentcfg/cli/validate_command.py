@@ -50,16 +50,18 @@ def command(options: Options, strict: bool, show_all: bool, files: Files, output
 
 def _left_out(result: Validation) -> list[Line]:
     lines = [
-        f"... and {plural(count, f'more {rule} warning')}." for rule, count in sorted(result.left_out.items())
+        f"... and up to {plural(count, f'more {rule} warning')}."
+        for rule, count in sorted(result.left_out.items())
     ]
     return [*lines, "Add --all to print every warning.", ""] if lines else []
 
 
 def _summary(result: Validation, errors: int, failed: bool) -> Line:
     warnings = len(result.diagnostics) - errors + result.left_out.total()
-    found = series(
-        [plural(count, noun) for count, noun in ((errors, "error"), (warnings, "warning")) if count]
-    )
+    counts = [plural(errors, "error")] if errors else []
+    if warnings:
+        counts.append(("up to " if result.left_out else "") + plural(warnings, "warning"))
+    found = series(counts)
     if failed:
         return [(f"Found {found}{'' if errors else ', and --strict allows none'}.", "bold red")]
     checked = counted(result.counts)

@@ -101,7 +101,7 @@ class Build:
     def _agent_id(self, written: object) -> str:
         """The id with its vars filled in, or nothing if it is faulty."""
         if type(written) is not str or "$" in written:
-            expanded = expand({"id": written}, self._scope, DOCUMENTS["Agent"].schema, {})
+            expanded = expand({"id": written}, self._scope, DOCUMENTS["Agent"].schema)
             written = None if expanded.unknown or expanded.secrets else expanded.data.get("id")
         return trim(written) if isinstance(written, str) else ""
 
@@ -109,9 +109,7 @@ class Build:
         """Fill in the unit's variables, and give it its id."""
         entry, schema = unit.entry, DOCUMENTS[unit.kind].schema
         if not all(layer.entry.document.file.literal for layer in unit.stack):
-            if entry.document.file.literal and not unit.base:  # only its templates can hold a variable
-                self.sources.inert.update((id(part), part) for part in entry.body.values())
-            unit.expanded = expand(unit.expanded.data, self._scope, schema, self.sources.inert, unit.agent_id)
+            unit.expanded = expand(unit.expanded.data, self._scope, schema, unit.agent_id)
         name = unit.expanded.data.get("id")
         unit.id = name.strip() if type(name) is str else ""
         # An agent may yet override a template's variable.

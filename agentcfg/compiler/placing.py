@@ -13,6 +13,7 @@ from agentcfg.data.scalars import path_contains
 from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Diagnostic, Finding, Location, Severity
 from agentcfg.model.kinds import SENSITIVE_KEYS
+from agentcfg.secrets.by_span import star, star_spans
 from agentcfg.secrets.marks import MARK_START, spell
 from agentcfg.source.discover import SourceTree
 from agentcfg.source.reader import load_text
@@ -97,8 +98,6 @@ def _replacing_list(tracer: Tracer, unit: Unit, finding: Finding, origin: Origin
 
 def _credential_in(files: list[Path], tree: SourceTree) -> Location | None:
     """The place of the first credential in these included files."""
-    from agentcfg.secrets.by_span import star_spans
-
     for path in files:
         for number, line in enumerate(load_text(tree.files, path).split("\n")):
             if (starred := star_spans(line, ())) != line:
@@ -159,8 +158,6 @@ def _through_variables(unit: Unit, origin: Origin, finding: Finding) -> tuple[Lo
 
 def _starred(where: Location) -> Location:
     """The place with its value hidden, and all that follows on the line."""
-    from agentcfg.secrets.by_span import star
-
     if where.snippet is None or where.column is None:
         return where
     start = where.column - where.snippet_column

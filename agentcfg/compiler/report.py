@@ -1,17 +1,17 @@
 """Collecting a run's diagnostics: their levels, what PATHS let through, and one diagnostic for one fault."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, groupby
 
-from agentcfg.compiler.counting import entries_past_limit, first_of_each_rule
 from agentcfg.compiler.parallel import parallel_map
 from agentcfg.compiler.placing import Placed, Unplaced, place, to_diagnostic
 from agentcfg.compiler.unit import Unit
 from agentcfg.compose.layers import Layer
 from agentcfg.compose.origins import Tracer
 from agentcfg.compose.project import Project
+from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Diagnostic, Finding, Location, Severity
 from agentcfg.model.kinds import KINDS
 from agentcfg.rules.catalog import RULES
@@ -31,6 +31,12 @@ class _Fault:
     indirect: bool = False
     units: list[Unit] = field(default_factory=list)
     """The documents in which it showed."""
+
+
+def _position(item: Unplaced) -> tuple[str, int, KeyPath]:
+    """The file, the document and the place in a bundle of the entry that has the finding."""
+    entry = item.unit.entry
+    return entry.document.file.name, entry.document.index, entry.base
 
 
 class Report:
@@ -85,25 +91,42 @@ class Report:
         return sorted(map(self._finish, faults), key=Diagnostic.sort_key)
 
     def abridged(self, limit: int) -> tuple[list[Diagnostic], Counter[str]]:
-        """As `diagnostics`, with at most `limit` warnings of each rule, and the counts of the rest.
+        """Every error and the first `limit` warnings of each rule, and at most how many more each rule has.
 
         Call it last: the report forgets the warnings that it only counted.
         """
-        waiting = self._unplaced
-        # Whether PATHS cover a finding in any other file depends on its places.
-        covered = (waiting[file] for file in waiting if self._project.covers(file.path))
-        past = entries_past_limit(chain.from_iterable(covered), limit)
-        self._wait_for(item for items in waiting.values() for item in items if item.unit.entry not in past)
-        shown, left_out = first_of_each_rule(self.diagnostics(), limit)
-        for counts in past.values():
-            left_out.update(counts)
+        left_out, seen = self._place_first_warnings(limit), Counter[str]()
+        shown = []
+        for diagnostic in self.diagnostics():
+            seen[diagnostic.rule] += 1
+            if diagnostic.severity == "error" or seen[diagnostic.rule] <= limit:
+                shown.append(diagnostic)
+            else:
+                left_out[diagnostic.rule] += 1
         return shown, left_out
 
-    def _wait_for(self, findings: Iterable[Unplaced]) -> None:
-        """Make these the findings that are still to be placed."""
-        self._unplaced = {}
-        for item in findings:
-            self._unplaced.setdefault(item.unit.entry.document.file, []).append(item)
+    def _place_first_warnings(self, limit: int) -> Counter[str]:
+        """Place warnings entry by entry until each rule has `limit`, and count the rest by rule.
+
+        The count can be too high, since only its line tells whether a comment silences a warning. A rule
+        with a warning in a template is placed throughout, because that warning lists the agents it reaches.
+        """
+        warnings: list[Unplaced] = []
+        for file, items in self._unplaced.items():
+            if self._project.covers(file.path):  # in other files, the places decide what PATHS cover
+                warnings += [item for item in items if item.severity == "warning"]
+                items[:] = [item for item in items if item.severity == "error"]
+        faults, shared, counted = defaultdict[str, set[_Fault]](set), set[str](), set()
+        for position, group in groupby(sorted(warnings, key=_position), _position):
+            full = {rule for rule in faults.keys() - shared if len(faults[rule]) >= limit}
+            for item in group:
+                if (rule := item.finding.rule) in full:
+                    counted.add((rule, position, item.unit.base, item.finding.path, item.finding.message))
+                elif not (placed := place(self.tracer, item)).diagnostic.ignored:
+                    faults[rule].add(self._reached(item.unit, placed))
+                    if placed.indirect:
+                        shared.add(rule)
+        return Counter(rule for rule, *_ in counted)
 
     def level(self, rule: str, otherwise: Severity = "error") -> Severity | None:
         """A rule's severity in this project, or None if it is off."""
@@ -115,7 +138,7 @@ class Report:
 
     def _place_all(self) -> None:
         """Find the line of each waiting finding, file by file, since each file must be parsed again."""
-        batches, self._unplaced = list(self._unplaced.values()), {}
+        batches, self._unplaced = list(filter(None, self._unplaced.values())), {}
         results = parallel_map(
             self._project.options.host, lambda batch: [place(self.tracer, item) for item in batch], batches
         )
@@ -133,11 +156,12 @@ class Report:
             fault = self._faults.setdefault((*place, diagnostic.shared_message), fault)
         return self._faults.setdefault((*place, diagnostic.message), fault)
 
-    def _reached(self, unit: Unit, placed: Placed) -> None:
+    def _reached(self, unit: Unit, placed: Placed) -> _Fault:
         fault = self._fault(placed.diagnostic)
         if unit.entry.kind in _NOUNS:
             fault.indirect |= placed.indirect
             fault.units.append(unit)
+        return fault
 
     def _is_covered(self, fault: _Fault) -> bool:
         project, diagnostic = self._project, fault.diagnostic

@@ -1,13 +1,11 @@
-"""The compiler's entry points. `validate` makes no desired state, and does not load its classes."""
-
-from __future__ import annotations
+"""The compiler's entry points."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from agentcfg.compiler.build import Build, Built
 from agentcfg.compiler.skipped import check_deletions, warn_of_skipped
@@ -16,13 +14,11 @@ from agentcfg.compose.project import Options, Project
 from agentcfg.compose.project_file import load_project
 from agentcfg.diagnostics import Diagnostic, Finding, Severity
 from agentcfg.errors import InvalidSourcesError
+from agentcfg.model.desired import Desired, DesiredObject, DesiredTest
 from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import Key, Kind
 from agentcfg.secrets.by_path import SecretPath, marked_paths
 from agentcfg.text import plural
-
-if TYPE_CHECKING:
-    from agentcfg.model.desired import Desired, DesiredObject, DesiredTest
 
 
 class Validation(NamedTuple):
@@ -32,7 +28,7 @@ class Validation(NamedTuple):
     counts: Counter[Kind]
     environments: tuple[str, ...]
     left_out: Counter[str]
-    """How many more warnings each rule has than `diagnostics` holds."""
+    """At most how many more warnings each rule has than `diagnostics` holds."""
 
 
 def load_environment(options: Options) -> Environment:
@@ -115,8 +111,6 @@ def compile_environments(
 def _finish(
     build: Build, environment: Environment, warnings_per_rule: int | None, *, read_secrets: bool
 ) -> Desired:
-    from agentcfg.model.desired import Desired
-
     sources, project = build.sources, build.sources.project
     policies, tests = _policies_and_tests(build)
     found, left_out = list[Diagnostic](), Counter[str]()
@@ -175,8 +169,6 @@ def _selected(build: Build) -> list[Key]:
 
 
 def _desired(build: Build, key: Key) -> DesiredObject:
-    from agentcfg.model.desired import DesiredObject
-
     built = build.objects[key]
     diagnose = partial(_diagnose, build, built)
     agent = Key("agent", built.unit.agent_id) if built.unit.base and built.unit.agent_id else None

@@ -19,15 +19,10 @@ from agentcfg.model.globs import matches, respelt
 from agentcfg.model.kinds import BY_DOCUMENT, Key
 from agentcfg.model.project import RiskRule, Settings
 from agentcfg.rules.catalog import RULES
+from agentcfg.rules.pages import load_pages
 from agentcfg.source.reader import SourceFile
 from agentcfg.source.slips import project_slips
 from agentcfg.text import quote, series, suggest
-
-
-def _has_page(rule: str) -> bool:
-    from agentcfg.rules.pages import load_pages
-
-    return rule in load_pages()
 
 
 class Sources:
@@ -45,7 +40,6 @@ class Sources:
         self.composer = Composer(
             self.index, lambda entry, found: self.report.in_document(entry.document, found)
         )
-        self.inert: dict[int, object] = {}
         self.report.add(self.index.diagnostics)
         for document, finding in self.index.findings:
             self.report.in_document(document, finding)
@@ -74,7 +68,7 @@ class Sources:
                 hint = "remove this line; `approval.risks` lists the risks that need approval"
             elif self.index.may_define(name):
                 continue
-            elif _has_page(name):
+            elif name in load_pages():
                 message = f"`{name}` is reported by a command, not by a lint, and takes no level"
                 hint = f"remove this line, and see `agentcfg explain {name}`"
             else:

@@ -6,6 +6,7 @@ from typing import Any
 from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Finding
 from agentcfg.model.documents import COMPANION_KINDS, COMPANIONS
+from agentcfg.model.route import route_slug
 from agentcfg.text import quote, series, suggest
 
 AGENT_ID = "AGENT_ID"
@@ -30,8 +31,6 @@ def companion_name(item: Any, agent_id: str) -> str | None:
     if spec and not name and spec.id_parts and text(spec.id_parts[0]):
         first, second = map(text, spec.id_parts)
         if spec.id_space == "route":  # a path with a variable has no slug yet, so a variable stands for that
-            from agentcfg.model.route import route_slug
-
             slug = route_slug(second)
             second = f"${{_{slug.replace('-', '_')}}}" if "${" in second else slug
         name = spec.id_start.format(first) + second

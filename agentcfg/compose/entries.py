@@ -9,6 +9,7 @@ from typing import Any
 from agentcfg.compose.companions import AGENT_ID
 from agentcfg.compose.includes import Includes, Including
 from agentcfg.compose.project import Project
+from agentcfg.compose.recognition import AGENT_KEYS, is_foreign, parse_faults
 from agentcfg.data.trees import KeyPath, format_path, value_at
 from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.model.agent import Agent
@@ -77,8 +78,6 @@ class SourceIndex:
     def _read(self, file: SourceFile) -> None:
         documents = [each for each in file.documents if value_at(each.data, ("kind",)) not in SAVED_OUTPUTS]
         if not file.parsed or (documents and not any(is_source(each.data) for each in documents)):
-            from agentcfg.compose.recognition import is_foreign, parse_faults
-
             if not file.parsed:
                 self.diagnostics += parse_faults(file)
                 return self.unread.add(file.text)
@@ -190,8 +189,6 @@ def _not_a_source(data: Any) -> Finding:
         return Finding("wrong-type", (), "a document must be a mapping", hint)
     kind, other = data.get("kind"), _other_kind(data)
     if kind is None:
-        from agentcfg.compose.recognition import AGENT_KEYS
-
         stray = next((f", and no key {quote(key)}" for key in data if key not in AGENT_KEYS), "")
         hint = _what_else(data) or f"an agent has an `id` and a `runtime`{stray}"
         return Finding("unknown-kind", (), "this document has no `kind`, and is not an agent", hint)

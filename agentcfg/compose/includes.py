@@ -5,9 +5,10 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agentcfg.compose.included_text import text_findings, unfilled_vars
+from agentcfg.compose.skills import SkillFile, read_skill
 from agentcfg.compose.variables import Expandable, Joined, Verbatim
 from agentcfg.data.system_text import from_system, to_system
 from agentcfg.data.trees import KeyPath
@@ -17,9 +18,6 @@ from agentcfg.source.events import SourceError
 from agentcfg.source.reader import SourceFile, load_text
 from agentcfg.source.scalars import Unresolved
 from agentcfg.text import quote, suggest
-
-if TYPE_CHECKING:
-    from agentcfg.compose.skills import SkillFile
 
 _WORKSPACE_KEYS = ("resources", "write")
 """Under these, a test includes a file for its workspace, which may hold anything."""
@@ -85,10 +83,8 @@ class Includes:
             self._findings[path] = [*text_findings(file), *unfilled_vars(file, self._var_names, hint)]
         return self._findings[path]
 
-    def skill(self, folder: Path, name: str) -> tuple[Path, "SkillFile"]:
+    def skill(self, folder: Path, name: str) -> tuple[Path, SkillFile]:
         """The path of a skill folder's SKILL.md, and the skill in it."""
-        from agentcfg.compose.skills import SkillFile, read_skill
-
         path, text = self.text(
             folder, name if name.endswith(SKILL_FILE) else f"{name.rstrip('/')}/{SKILL_FILE}"
         )

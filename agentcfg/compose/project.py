@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from agentcfg.compose.merge import merge
+from agentcfg.compose.signers import read_signers
 from agentcfg.compose.variables import Variable, VariableScope
 from agentcfg.data.scalars import well_formed
 from agentcfg.data.system_text import to_system
@@ -134,8 +135,6 @@ class Project:
         name = settings.approval and settings.approval.signers
         if not name:
             return ()
-        from agentcfg.compose.signers import read_signers
-
         return read_signers(self.tree, self.root, name)
 
     def covers(self, path: Path) -> bool:

@@ -95,22 +95,14 @@ class Expanded:
     secrets: dict[KeyPath, list[str]] = field(default_factory=dict)
 
 
-def expand(
-    data: dict[str, Any],
-    scope: VariableScope,
-    schema: str,
-    inert: dict[int, Any],
-    agent_id: str | None = None,
-) -> Expanded:
+def expand(data: dict[str, Any], scope: VariableScope, schema: str, agent_id: str | None = None) -> Expanded:
     """Expand a merged document. The schema of this name says what a null or a `--var` means where.
 
-    `inert` remembers, by id, the parts that have nothing to expand. Agents and environments share most.
     `agent_id` is None in a document that belongs to no agent, and empty where the id is not known.
     """
     result = Expanded({})
-    result.data = _Expander(scope, schema, result, inert, agent_id if scope.has_agent_id else None).value(
-        data, (), True
-    )
+    expander = _Expander(scope, schema, result, agent_id if scope.has_agent_id else None)
+    result.data = expander.value(data, (), True)
     return result
 
 
@@ -121,7 +113,6 @@ class _Expander:
     scope: VariableScope
     schema: str
     result: Expanded
-    inert: dict[int, Any]
     agent_id: str | None
     nodes_left: int = MAX_ADDED_NODES
     characters_left: int = MAX_FILE_BYTES
@@ -131,7 +122,7 @@ class _Expander:
         if type(value) is str:
             return self._text(value, path) if live and "${" in value else value
         if isinstance(value, dict | list):
-            return value if id(value) in self.inert else self._container(value, path, live)
+            return self._container(value, path, live)
         if isinstance(value, Joined):
             texts = [text for part in value.parts if (text := self._part(part, path)).strip("\n")]
             texts[1:] = [text.lstrip("\n") for text in texts[1:]]
@@ -144,7 +135,7 @@ class _Expander:
         out = container
         for part, item in container.items() if isinstance(container, dict) else enumerate(container):
             kind = type(item)
-            if (kind is str and "$" not in item) or kind is int or kind is bool or id(item) in self.inert:
+            if (kind is str and "$" not in item) or kind is int or kind is bool:
                 continue
             new = self.value(item, (*path, part), live)
             if new is not item or new is None:
@@ -152,8 +143,6 @@ class _Expander:
                 out[part] = new
                 if new is None:
                     self._drop_null(out, (*path, part))
-        if out is container and live:
-            self.inert[id(container)] = container
         return out
 
     def _drop_null(self, container: Any, path: KeyPath) -> None:

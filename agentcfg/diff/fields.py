@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from agentcfg.data.scalars import instant
 from agentcfg.data.trees import UNORDERED, KeyPath, Wire, format_path, item_name
 from agentcfg.diff.model import FieldChange
+from agentcfg.model.kinds import FREE_MAPS
 from agentcfg.secrets.by_value import SENSITIVE
 
 _Name = tuple[str, int]
 """A list item's name, and how many items before it have the same one."""
 _ORDER: _Name = ("", -1)
 """The key under which a list of named objects has the order of its names."""
-_FREE_FORM = ("options", "env", "extra_headers")
 _Positions = dict[tuple[int, KeyPath], dict[str | _Name, int]]
 """For each mapping or list, by its id and path, the position of each key or name."""
 
@@ -66,7 +66,7 @@ def _aligned(before: Any, after: Any, key: object = None) -> tuple[Any, Any]:
     Named items go by name, so that an insertion does not shift what follows. Any other list, and any text,
     becomes one line, so that it counts as one value.
     """
-    if key in _FREE_FORM:
+    if key in FREE_MAPS:
         return _aligned_exactly(before, after)
     if key == "expires_at":
         with suppress(TypeError, ValueError):  # a store may hold what is no time

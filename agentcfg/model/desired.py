@@ -81,7 +81,7 @@ class Desired:
     """Each error policy's `checks`, by its id."""
     warnings: tuple[Diagnostic, ...] = ()
     more_warnings: int = field(default=0, kw_only=True)
-    """How many were only counted, for a command that prints the first few."""
+    """At most how many warnings are left out of `warnings`, for a command that prints the first few."""
     empty_sources: tuple[str, ...] = ()
     """Source folders that hold no file, as after a partial checkout. They make any deletion suspect."""
     check_deletions: Callable[[Sequence[Key]], Iterable[Diagnostic]] = field(

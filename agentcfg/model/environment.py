@@ -3,13 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from agentcfg.model.project import Settings
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True)

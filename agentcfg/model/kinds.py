@@ -79,6 +79,8 @@ class KindSpec(NamedTuple):
     """Many objects name one of these, so it is written before all others and deleted after them."""
     sensitive: tuple[SecretPath, ...] = ()
     """The values that are always masked, whether or not they come from a secret."""
+    free_maps: tuple[str, ...] = ()
+    """The names of the maps, such as `env`, whose keys are the user's own and not field names."""
     view_fields: frozenset[str] = frozenset()
     """What the Admin API adds when it shows an object."""
     taken_id_status: int = 400
@@ -171,6 +173,7 @@ _ALL = (
         shared=True,
         taken_id_status=500,
         sensitive=(("api_key",), ("network", "extra_headers", ANY)),
+        free_maps=("extra_headers", "options"),
         view_fields=_VIEW | {"pending_mutation"},
         implied={"disabled": False},
     ),
@@ -224,6 +227,7 @@ _ALL = (
         folder="mcp-services",
         shared=True,
         sensitive=(("env", ANY), ("auth", "api_key"), ("auth", "password")),
+        free_maps=("env",),
         view_fields=_VIEW,
         implied={"audit": {}, "disabled": False},
     ),
@@ -262,6 +266,7 @@ _ALL = (
             Reference(("resources", "virtual_key_ids", ANY), "virtual_key"),
         ),
         sensitive=(("runtime", "acp", "env", ANY),),
+        free_maps=("env", "config_overrides"),
         view_fields=_TIMES_AND_SOURCE | {"runtime_status", "capabilities", "pending_mutation"},
         implied={"routes": {}, "resources": {}, "policy": {}, "disabled": False},
     ),
@@ -306,6 +311,7 @@ ALL_KINDS = frozenset(KINDS)
 AGENT_KINDS: frozenset[Kind] = frozenset({"agent", "agent_route"})
 """An agent and its routes. The other kinds are what agents rely on, and the keys that callers hold."""
 ROUTE_KINDS = tuple(spec.name for spec in _ALL if spec.id_space == "route")
+FREE_MAPS = frozenset(name for spec in _ALL for name in spec.free_maps)
 BY_DOCUMENT = {spec.document: spec for spec in _ALL}
 BY_SECTION = {spec.section: spec for spec in _ALL}
 SENSITIVE_KEYS = frozenset(

@@ -76,18 +76,8 @@ class GatewayVersion:
         return self.number >= (0, 7, 3)
 
     @property
-    def checks_providers(self) -> bool:
-        """Whether the providers of an LLM route or a managed model must exist when that is written."""
-        return self.number >= (0, 7, 3)
-
-    @property
     def refuses_ties(self) -> bool:
         """Whether it refuses each write that would leave two routes, of any kinds, tied."""
-        return self.number >= (0, 7, 3)
-
-    @property
-    def guards_credentials(self) -> bool:
-        """Whether a provider's credential keeps it from being deleted, and from changing its type."""
         return self.number >= (0, 7, 3)
 
     @property

@@ -6,7 +6,6 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel
 
-from agentcfg.model.bundle import Bundle
 from agentcfg.model.documents import COMPANIONS, LEADING_KEYS, LEADING_PROJECT_KEYS
 from agentcfg.model.kinds import BY_DOCUMENT, KINDS
 from agentcfg.model.policy import Policy
@@ -19,12 +18,8 @@ Shape = Mapping[str, Any]
 
 _EACH = "*"
 """In a shape, stands for keys that the user chooses."""
-_BY_KIND = "by kind"
-"""Stands for the shape of documents that each name their own `kind`."""
 _COMPANIONS: Shape = {_EACH: None}
 """The shape of a list whose items each have the shape of their own `kind`."""
-_BUNDLE_START = ("apiVersion", "kind", "providers", "managedModels", "llmRoutes", "virtualKeys")
-"""Not the order of the table of kinds, under which bundles that are formatted already would change."""
 _SAME_SHAPE = ("<<", "$replace", "$append")
 
 
@@ -47,15 +42,13 @@ def _project_shape() -> Shape:
 @cache
 def _document_shape(kind: str) -> Shape:
     if kind == "GatewayBundle":
-        sorted_inside = {spec.section: spec.model for spec in KINDS.values()}
-        return {**dict.fromkeys((*_BUNDLE_START, *Bundle.model_fields)), **sorted_inside}
+        return {"apiVersion": None, "kind": None, **{spec.section: spec.model for spec in KINDS.values()}}
     first = dict.fromkeys(LEADING_KEYS)
     if kind in ("Policy", "Test"):
         return {**first, **_shape_of(Policy if kind == "Policy" else Test)}
     if not (spec := BY_DOCUMENT.get("Agent" if kind == "Template" else kind)):
         return {}
-    fields = {**_shape_of(spec.model), **({COMPANIONS: _BY_KIND} if spec.name == "agent" else {})}
-    layer = {**first, **fields, "companions": _COMPANIONS}
+    layer = {**first, **_shape_of(spec.model), COMPANIONS: _COMPANIONS}
     return {**layer, "environments": {_EACH: layer}}
 
 
@@ -72,12 +65,6 @@ def _shape_of(annotation: Any) -> Shape:
 def _sort(node: Value | None, shape: Any, *, leads: bool) -> None:
     """Sort at every depth. `leads` marks a document or list item, which its first line stands for."""
     if not isinstance(node, Collection):
-        return
-    if shape is _BY_KIND and node.is_mapping and node.find("kind"):
-        shape = _document_shape(document_kind(node))
-    elif shape is _BY_KIND:
-        for entry in node.entries:
-            _sort(entry.value, shape, leads=not entry.key)
         return
     if shape is _COMPANIONS and node.is_mapping and node.find("kind"):
         shape = _document_shape(document_kind(node))

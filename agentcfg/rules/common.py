@@ -3,21 +3,19 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Finding
 from agentcfg.model.agent import Agent
 from agentcfg.model.inheritance import Node
+from agentcfg.model.route import AuthPolicy
 from agentcfg.model.versions import GatewayVersion
 from agentcfg.net import http_url
 from agentcfg.schema.explain import subject
 from agentcfg.secrets.marks import MARK
 from agentcfg.text import nearest, quote, series, suggest
-
-if TYPE_CHECKING:
-    from agentcfg.model.route import AuthPolicy
 
 BUILTIN: KeyPath = ("runtime", "builtin")
 _SLASH = re.compile(r"(?i)[/\\]|%2f|%5c")
@@ -115,7 +113,7 @@ def overwritten(context: Context, stored: str, *keys: str) -> Iterator[Finding]:
             yield Finding("overwritten-protocol", (key,), message, f"remove `{key}`")
 
 
-def open_route(policy: "AuthPolicy") -> Iterator[Finding]:
+def open_route(policy: AuthPolicy) -> Iterator[Finding]:
     """The lint for a route that needs no key."""
     if not policy.require_virtual_key:
         message = "anyone who reaches the gateway can use this route, without a key"

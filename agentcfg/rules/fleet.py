@@ -7,6 +7,7 @@ from agentcfg.data.trees import KeyPath, Wire, texts_at
 from agentcfg.diagnostics import Finding
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, Kind, required_targets
+from agentcfg.model.route import RouteMatch
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.text import KnownWords, quote, suggest
 
@@ -66,10 +67,6 @@ def tied_routes(
     objects: Mapping[Key, GatewayObject | Wire], version: GatewayVersion = DEFAULT_VERSION
 ) -> Iterator[Conflict]:
     """Routes of any kinds that match the same requests equally well. A disabled route still matches."""
-    if not any(key.kind in ROUTE_KINDS for key in objects):
-        return
-    from agentcfg.model.route import RouteMatch
-
     alike: dict[tuple[str, str, bool], list[tuple[Key, RouteMatch]]] = {}
     for key, value in objects.items():
         if key.spec.id_space == "route":

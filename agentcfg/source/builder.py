@@ -15,7 +15,15 @@ from ruamel.yaml.events import (
 )
 
 from agentcfg.source.events import NextEvent, SourceError
-from agentcfg.source.limits import MAX_ADDED_NODES, MAX_DEPTH, MAX_FILE_BYTES, Size, measure
+from agentcfg.source.limits import (
+    MAX_ADDED_NODES,
+    MAX_DEPTH,
+    MAX_FILE_BYTES,
+    MAX_NODES,
+    Size,
+    measure,
+    too_many_nodes,
+)
 from agentcfg.source.scalars import Unresolved, resolve_plain
 from agentcfg.text import quote
 
@@ -45,7 +53,7 @@ class Builder:
         self._anchors: dict[str, Any] = {}
         self._measured: list[Any] = []  # keeps alive what `_sizes` knows by id
         self._sizes: dict[int, Size] = {}
-        self._added_nodes = self._added_characters = 0
+        self._nodes = self._added_nodes = self._added_characters = 0
         while type(event := next_event()) is not StreamEndEvent:
             if type(event) is DocumentStartEvent:
                 self._anchors.clear()
@@ -53,6 +61,9 @@ class Builder:
 
     def _node(self, event: Any, depth: int) -> Any:
         kind = type(event)
+        self._nodes += 1
+        if self._nodes > MAX_NODES:
+            raise too_many_nodes()
         value: Any
         if kind is ScalarEvent:
             value = event.value if event.style else resolve_plain(event.value)
@@ -88,6 +99,7 @@ class Builder:
         while type(event := next_event()) is not MappingEndEvent:
             simple = type(event) is ScalarEvent and event.anchor is None and event.ctag is None
             key = intern(event.value) if simple else self._unusual_key(event, depth)
+            self._nodes += 1
             value = self._node(next_event(), depth)
             if key is None:
                 continue

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -11,13 +12,12 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import ScalarEvent
 
 from agentcfg.data.scalars import well_formed
-from agentcfg.source.faults import Fault, error_near, excerpt, fault_of
-from agentcfg.source.limits import LARGE_FILE
-from agentcfg.source.lines import Lines
 
 NextEvent = Callable[[], Any]
 """Gives each event in turn, and then None."""
 T = TypeVar("T")
+LARGE_FILE = 100_000
+"""From this many characters, the pure parser is slow enough to be worth avoiding."""
 
 # YAML 1.2 and JSON take these as ordinary text. Both parsers refuse them, or fold them as line breaks.
 _MISREAD = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -39,6 +39,11 @@ class SourceError(Exception):
     def __init__(self, rule: str, message: str, hint: str, line: int | None = None, column: int = 0) -> None:
         super().__init__(message)
         self.rule, self.message, self.hint, self.line, self.column = rule, message, hint, line, column
+
+
+def lines_of(text: str) -> list[str]:
+    """The text's lines and an empty one after them, where a parser may place the end of the file."""
+    return [*text.split("\n"), ""]
 
 
 def parse(text: str, consume: Callable[[NextEvent], T], *, pure: bool = False) -> T:
@@ -75,41 +80,19 @@ def _parse(text: str, originals: dict[int, str], consume: Callable[[NextEvent], 
         try:
             return consume(_c_events(text, originals))
         except (YAMLError, UnicodeError) as error:  # it refuses some valid YAML 1.2, such as `[llama3:8b]`
-            fault = fault_of(error)
-        if fault and len(text) > LARGE_FILE and not _OLD_VERSION.search(text):
-            eased = text
-            # The C parser takes some tabs that the pure one refuses.
-            if _INNER_SIGN.match(Lines(text)[fault.line], fault.column) and "\t" not in text:
-                eased, signs = _disguise_inner_signs(text)
-                try:
-                    return consume(_c_events(eased, originals | signs))
-                except YAMLError as error:
-                    fault = fault_of(error)
-                except SourceError as error:
-                    if error.rule != "yaml-syntax":
-                        raise
-                    fault = None  # the pure parser reads further ahead, and may find another error first
-            if fault:
-                _confirm(fault, text, eased)
+            mark = getattr(error, "problem_mark", None)
+        # The C parser takes some tabs that the pure one refuses.
+        may_retry = len(text) > LARGE_FILE and "\t" not in text and not _OLD_VERSION.search(text)
+        if mark and may_retry and _INNER_SIGN.match(lines_of(text)[mark.line], mark.column):
+            disguised, signs = _disguise_inner_signs(text)
+            with suppress(YAMLError, SourceError):  # the pure parser judges every error
+                return consume(_c_events(disguised, originals | signs))
     return consume(_restored(_pure_events(text), originals).__next__)
 
 
 def _c_events(text: str, originals: dict[int, str]) -> NextEvent:
     next_event: NextEvent = CParser(text).get_event
     return _restored(chain(iter(next_event, None), [None]), originals).__next__ if originals else next_event
-
-
-def _confirm(fault: Fault, text: str, eased: str) -> None:
-    """Raise the pure parser's error, if an excerpt shows that it fails where the C parser did on `eased`."""
-    part, line = excerpt(text, fault), Lines(text)[fault.line]
-    if part.count("\t") < text.count("\t") or "*" in line or "&" in line:
-        return  # its error may then rest on what the excerpt lacks
-    again = error_near(fault, iter(CParser(part if eased is text else excerpt(eased, fault)).get_event, None))
-    if fault_of(again) != fault:
-        return  # the excerpt starts inside brackets or quotes
-    error = error_near(fault, _pure_events(part))
-    if error and (own := fault_of(error)) and own.first_line <= fault.line and own.line >= fault.first_line:
-        raise error
 
 
 def _pure_events(text: str) -> Iterator[Any]:
@@ -136,7 +119,7 @@ def _disguise(text: str) -> tuple[str, dict[int, str]]:
 
 
 def _disguise_inner_signs(text: str) -> tuple[str, dict[int, str]]:
-    """The same for the signs that only the C parser refuses."""
+    """Swap each sign that only the C parser refuses, as in `[llama3:8b]`, for a private-use character."""
     stand_ins = dict(zip(":?", map(chr, _spare_codes(text)), strict=False))
     originals = {ord(stand_in): sign for sign, stand_in in stand_ins.items()}
     return _INNER_SIGN.sub(lambda sign: stand_ins.get(sign[0], sign[0]), text), originals

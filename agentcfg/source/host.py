@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentcfg.data.system_text import from_system
+from agentcfg.source.git import ask_git
+
+_SUBMODULE, _LINK = "160000", "120000"
 
 
 class FolderItem(NamedTuple):
@@ -58,16 +61,31 @@ class Files:
             return file.readall()
 
     def not_checked_out(self, folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-        """The submodules, links to folders and files with these suffixes that only git has."""
-        from agentcfg.source.checkout import not_checked_out
-
-        return list(not_checked_out(folder, suffixes))
+        """The submodules, links to folders and files with these suffixes that git has and the disk lacks."""
+        found = []
+        for line in ask_git(folder, "ls-files", "--stage", "-t", "-z", timeout=None).split("\0")[:-1]:
+            facts, name = line.split("\t", 1)
+            (status, mode, *_), path = facts.split(), folder / name
+            if mode == _SUBMODULE:
+                absent = not any(path.glob("[!.]*"))
+            elif status == "S" and not os.path.lexists(path):  # left out by a sparse checkout
+                absent = mode == _LINK or name.lower().endswith(suffixes)
+            else:  # with core.symlinks off, a link is a file that holds its target
+                absent = mode == _LINK and not path.is_symlink() and _names_folder(path)
+            if absent:
+                found.append(path)
+        return found
 
     def is_ignored(self, path: Path) -> bool:
-        """Whether git ignores the path."""
-        from agentcfg.source.checkout import is_ignored
+        """Whether git ignores the path. Without git or a repository, nothing is ignored."""
+        return bool(ask_git(path.parent, "check-ignore", f"./{path.name}"))
 
-        return is_ignored(path)
+
+def _names_folder(file: Path) -> bool:
+    try:
+        return (file.parent / file.read_text("utf-8")).is_dir()
+    except (OSError, ValueError):
+        return False
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,28 +6,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ruamel.yaml.error import YAMLError
 
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Diagnostic, Location
-from agentcfg.model.kinds import SENSITIVE_KEYS
+from agentcfg.model.kinds import KINDS, SENSITIVE_KEYS
 from agentcfg.source.builder import Builder, Problem
-from agentcfg.source.events import NextEvent, SourceError, parse
+from agentcfg.source.events import SourceError, lines_of, parse
 from agentcfg.source.host import Files
 from agentcfg.source.ignores import MARKER, Ignores, find_ignores
-from agentcfg.source.limits import LARGE_FILE, MAX_FILE_BYTES
-from agentcfg.source.lines import Lines
-from agentcfg.source.node_count import check_node_count
+from agentcfg.source.limits import MAX_FILE_BYTES, check_node_count
+from agentcfg.source.snippets import Snippets
 from agentcfg.source.spans import Positions, SourceSpan, bare_keys
 from agentcfg.source.syntax import check_json, explain_yaml_error
 
-if TYPE_CHECKING:
-    from agentcfg.source.snippets import Snippets
-
 _WINDOW = 160
-_FREE_MAPS = ("env", "config_overrides", "extra_headers")
 _GLUED_CREDENTIAL = re.compile(rf"\b(?:{'|'.join(sorted(SENSITIVE_KEYS))})[:=]\S")
 _COLON_ON_LATER_LINE = re.compile(r"\n *:")
 _JSON_TEXT = re.compile(r'("(?:[^"\\]|\\.)*+")(?:( *\n\s*):)?')
@@ -48,12 +43,11 @@ class SourceFile:
     literal: bool = False
     """It has no variable, directive, null or unreadable value, so its data needs no composing."""
     has_null: bool = False
-    recorded: Positions | None = field(default=None, repr=False)
 
     @property
     def positions(self) -> Positions:
-        """Where its values stand. The file is parsed again for this, unless it is large."""
-        return self.recorded or _find_positions(self)
+        """The line and column of each value. The file is parsed again for this."""
+        return _find_positions(self)
 
     @cached_property
     def may_include(self) -> bool:
@@ -66,7 +60,7 @@ class SourceFile:
         return find_ignores(self.text, self.positions) if MARKER in self.text else None
 
     @property
-    def snippets(self) -> "Snippets":
+    def snippets(self) -> Snippets:
         """Its lines, safe to show."""
         return _find_snippets(self)
 
@@ -92,13 +86,11 @@ class SourceFile:
 # Findings come file by file, so a few files' worth is enough, where all would take more memory than the data.
 @lru_cache(maxsize=64)
 def _find_positions(source: SourceFile) -> Positions:
-    return parse(source.text, Positions.read)
+    return parse(source.text, Positions)
 
 
 @lru_cache(maxsize=64)
-def _find_snippets(source: SourceFile) -> "Snippets":
-    from agentcfg.source.snippets import Snippets  # a run without findings needs no masking
-
+def _find_snippets(source: SourceFile) -> Snippets:
     return Snippets(source.text, source.positions if source.parsed else None)
 
 
@@ -196,18 +188,14 @@ def read_text(text: str, name: str, *, pure: bool = False) -> SourceFile:
     source.literal = not (built.has_null or built.problems or _may_hold_dollar(text))
     source.documents = [Document(source, *item) for item in enumerate(built.documents) if item[1] is not None]
     source.diagnostics = [_diagnose(source, problem) for problem in built.problems]
-    if (
-        built.has_null
-        and "{" in text
-        and any(sign in text for sign in ("acp", "transport", "MCPService", "extra_headers"))
-    ):
+    if built.has_null and "{" in text:
         source.diagnostics += _entries_without_values(source)
     return source
 
 
 def _refuse_glued_credentials(source: SourceFile) -> None:
     """Raise for an entry such as `{api_key:abc}`. YAML reads it as one key, which a finding would quote."""
-    positions, lines = source.positions, Lines(source.text)
+    positions, lines = source.positions, lines_of(source.text)
     for row in positions.mappings():
         for key in bare_keys(SourceSpan(positions, row), lines):
             if _GLUED_CREDENTIAL.match(key.text or ""):
@@ -217,9 +205,13 @@ def _refuse_glued_credentials(source: SourceFile) -> None:
 
 def _entries_without_values(source: SourceFile) -> Iterator[Diagnostic]:
     """Errors for entries such as `{A=b}`, which YAML reads as a key with a null, and so would be dropped."""
-    positions, lines = source.positions, Lines(source.text)
-    for row in positions.mappings():
-        maps = (value for key, value in SourceSpan(positions, row).pairs() if key.text in _FREE_MAPS)
+    kinds = (
+        spec for spec in KINDS.values() if spec.document in source.text or spec.telling_key in source.text
+    )
+    names = {name for spec in kinds for name in spec.free_maps if name in source.text}
+    lines = lines_of(source.text)
+    for row in source.positions.mappings() if names else ():
+        maps = (value for key, value in SourceSpan(source.positions, row).pairs() if key.text in names)
         for key in (key for mapping in maps for key in bare_keys(mapping, lines)):
             hint = "write `NAME: value`, with a space after the colon; put a value that holds `,` in quotes"
             yield Diagnostic(
@@ -241,12 +233,8 @@ def _build(source: SourceFile, pure: bool) -> Builder:
                 lambda text: f"{text[1]}:{text[2]} " if text[2] else text[0], source.text
             )
 
-    def build_and_record(next_event: NextEvent) -> Builder:
-        source.recorded = Positions()
-        return Builder(source.recorded.record(next_event).__next__)
-
-    try:  # a large file probably has some finding, so its positions are noted at once
-        return parse(source.text, build_and_record if len(source.text) > LARGE_FILE else Builder, pure=pure)
+    try:
+        return parse(source.text, Builder, pure=pure)
     except YAMLError as error:
         raise explain_yaml_error(source.text, error) from None
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from agentcfg.data.trees import KeyPath, leaves, value_at
 from agentcfg.diagnostics import Finding
-from agentcfg.source.lines import Lines
+from agentcfg.source.events import lines_of
 from agentcfg.source.reader import Document, SourceFile
 
 _TIGHT_HASH = r" #(?![\s#]|agentcfg:)\S"
@@ -36,7 +36,7 @@ _BARE_HINT = "if its lines are commented out, comment out the key too; write `nu
 
 def slips(file: SourceFile) -> Iterator[tuple[Document, Finding]]:
     """The file's texts that a `#` cuts short, and its restrictions that have nothing under them."""
-    lines = Lines(file.text) if " #" in file.text and _HASH_AFTER_TEXT.search(file.text) else None
+    lines = lines_of(file.text) if " #" in file.text and _HASH_AFTER_TEXT.search(file.text) else None
     for document in file.documents if lines or file.has_null else ():
         for path, value in leaves(document.data):
             if lines and path and _is_cut(document, lines, path, value):
@@ -58,7 +58,7 @@ def project_slips(document: Document) -> Iterator[Finding]:
             yield Finding("bare-key", path, message, _BARE_HINT, at_key=True)
 
 
-def _is_cut(document: Document, lines: Lines, path: KeyPath, value: object) -> bool:
+def _is_cut(document: Document, lines: list[str], path: KeyPath, value: object) -> bool:
     is_prose = path[-1] in _PROSE_KEYS or (isinstance(value, str) and " " in value)
     if not is_prose and path[-1] != "name":
         return False

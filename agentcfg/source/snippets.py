@@ -14,7 +14,7 @@ from agentcfg.secrets.by_span import (
     star_spans,
     star_values,
 )
-from agentcfg.source.lines import Lines
+from agentcfg.source.events import lines_of
 from agentcfg.source.spans import LONGEST_KEY, Positions, SourceSpan, bare_keys
 
 _VARIABLE_NAME = re.compile("[A-Z][A-Z0-9_]{2,}")
@@ -25,7 +25,7 @@ class Snippets:
     """The masked lines of one file. `positions` is None if the file could not be parsed."""
 
     def __init__(self, text: str, positions: Positions | None) -> None:
-        self._lines = Lines(text)
+        self._lines = lines_of(text)
         self._safe: dict[int, str] = {}
         # Without a tree there is no telling which line is private, so no value of such a file is shown.
         self._hide_all = positions is None and may_hold_private_values(text)

@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Iterator
 from itertools import compress, count
 from sys import intern
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ruamel.yaml.events import (
     AliasEvent,
@@ -18,9 +18,6 @@ from ruamel.yaml.events import (
 
 from agentcfg.data.trees import KeyPath
 from agentcfg.source.events import NextEvent
-from agentcfg.source.limits import MAX_NODES
-from agentcfg.source.lines import Lines
-from agentcfg.source.node_count import too_many_nodes
 
 _SHORT = 40
 LONGEST_KEY = 100
@@ -31,31 +28,20 @@ _START, _END, _AFTER, _MAPPING, _COLUMNS = 0, 2, 4, 5, 6
 class Positions:
     """One row for each node of a file, in the order written. A large bundle has millions."""
 
-    def __init__(self) -> None:
+    def __init__(self, next_event: NextEvent) -> None:
+        """Read the positions in a file that is known to parse."""
         self.texts: list[str | None] = []
         self._cells = array("I")
         self._aliases: dict[int, int] = {}
         self._starts: list[int] = []
         self._children: dict[int, list[int]] = {}
-
-    @classmethod
-    def read(cls, next_event: NextEvent) -> "Positions":
-        """The positions in a file that is known to be sound."""
-        positions = cls()
-        for _ in positions.record(next_event):
-            pass
-        return positions
-
-    def record(self, next_event: NextEvent) -> Iterator[Any]:
-        """Note each event's place, and pass the event on."""
         texts, cells = self.texts, self._cells
         anchors: dict[str, int] = {}
         open_rows: list[int] = []
         for event in iter(next_event, None):
             kind, row = type(event), len(texts)
             if kind is ScalarEvent:
-                event.value = text = intern(event.value)  # so the data shares repeated text too
-                texts.append(text)
+                texts.append(intern(event.value))
             elif kind is MappingStartEvent or kind is SequenceStartEvent:
                 open_rows.append(row)
                 texts.append(None)
@@ -67,17 +53,13 @@ class Positions:
                     cells[open_rows.pop() * _COLUMNS + _AFTER] = row
                 elif kind is DocumentStartEvent:
                     self._starts.append(row)
-                yield event
                 continue
-            if row >= MAX_NODES:
-                raise too_many_nodes()
             start, end = event.start_mark, event.end_mark
             cells.fromlist(
                 [start.line, start.column, end.line, end.column, row + 1, kind is MappingStartEvent]
             )
             if event.anchor is not None and kind is not AliasEvent:
                 anchors[event.anchor] = row
-            yield event
 
     def point(self, row: int, column: int) -> tuple[int, int]:
         """The line and column that stand in these two cells."""
@@ -189,7 +171,7 @@ class SourceSpan(NamedTuple):
             pending += below
 
 
-def bare_keys(mapping: SourceSpan, lines: Lines) -> Iterator[SourceSpan]:
+def bare_keys(mapping: SourceSpan, lines: list[str]) -> Iterator[SourceSpan]:
     """Keys without a colon. In `{A: b,c}` and `{A=b}` they are values, or parts of one."""
     for key, value in mapping.pairs():
         line, column = key.end

@@ -6,8 +6,7 @@ from typing import Any
 
 from ruamel.yaml.error import YAMLError
 
-from agentcfg.source.events import SourceError
-from agentcfg.source.lines import Lines
+from agentcfg.source.events import SourceError, lines_of
 
 # What gets into files on their way. It is blamed only in a file that fails to parse.
 _STRAYS = (
@@ -66,7 +65,7 @@ def explain_yaml_error(text: str, error: YAMLError) -> SourceError:
     mark = getattr(error, "problem_mark", None)
     if mark is None:
         return SourceError("yaml-syntax", "the file is not YAML 1.2", "check its escapes and `%` lines", 0)
-    line = Lines(text)[mark.line]
+    line = lines_of(text)[mark.line]
     before, after = line[: mark.column], line[mark.column : mark.column + 1]
 
     def at(mark: Any, message: str, hint: str, shift: int = 0) -> SourceError:

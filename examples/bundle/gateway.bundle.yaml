@@ -11,11 +11,11 @@ llmRoutes:
     protocol: openai
     match_policy:
       path_prefix: /llm/handbook
-    auth_policy:
-      require_virtual_key: true
     target_policy:
       provider_target:
         provider_id: openai
+    auth_policy:
+      require_virtual_key: true
 agents:
   - id: handbook
     name: Handbook

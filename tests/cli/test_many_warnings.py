@@ -1,4 +1,4 @@
-"""`validate` prints the first few warnings of each rule, and counts the rest exactly."""
+"""`validate` prints the first few warnings of each rule, and says how many more there may be."""
 
 import re
 from collections import Counter
@@ -77,18 +77,17 @@ def test_it_shows_the_first_five_and_counts_what_all_would_add(ws, last, paths):
         first += [block] if seen[rule_of(block)] <= 5 else []
     assert blocks(short.out, "warning") == first
     assert blocks(short.out, "error") == blocks(whole.out, "error")
-    rest = {rule: int(count) for count, rule in re.findall(r"\.\.\. and (\d+) more (\S+) warning", short.out)}
-    assert rest == {rule: count - 5 for rule, count in seen.items() if count > 5}
+    rest = {rule: int(count) for count, rule in re.findall(r"and up to (\d+) more (\S+) warning", short.out)}
+    assert all(0 <= rest[rule] - (count - 5) <= 1 for rule, count in seen.items() if count > 5)
     assert paths[1:] or rest.keys() == {RULE, "unused-middleware", "http-not-runnable"}
-    assert (short.code, short.out.splitlines()[-1]) == (whole.code, whole.out.splitlines()[-1])
-    assert short.code == (last == "an error")
+    assert short.code == whole.code == (last == "an error")
 
 
 def test_other_formats_are_whole_and_strict_counts_every_warning(ws):
     total = len(blocks(ws.run("validate", "--all", code=0).out, "warning"))
     assert ws.run("validate", "--format", "github", code=0).out.count("::warning ") == total > 100
     strict = ws.run("validate", "--strict", code=1).out
-    assert "Add --all" in strict and f"Found {total} warnings, and --strict allows none." in strict
+    assert "Add --all" in strict and f"Found up to {total} warnings, and --strict allows none." in strict
 
 
 @pytest.mark.parametrize("sides", ["--base HEAD", "--env dev --to-env prod"])
@@ -98,7 +97,7 @@ def test_diff_counts_the_warnings_of_every_environment(ws, sides):
     whole = blocks(ws.run("validate", "--all", code=0).out, "warning")
     said = ws.run("diff", *sides.split(), code=0).err
     assert blocks(said, "warning") == whole[:5]
-    assert f"... and {len(whole) - 5} more warnings" in said
+    assert f"... and up to {len(whole) - 5} more warnings" in said
 
 
 def test_a_warning_raised_to_an_error_is_always_printed(ws):
@@ -115,5 +114,5 @@ def test_a_bundle_shows_its_first_warnings_and_counts_the_rest(ws):
         [block for block in blocks(out, "warning") if rule_of(block) == RULE] for out in (short, whole)
     ]
     assert of_rule[0] == of_rule[1][:5]
-    assert f"and {len(of_rule[1]) - 5} more {RULE} warnings" in short
-    assert short.splitlines()[-1] == whole.splitlines()[-1]
+    assert f"and up to {len(of_rule[1]) - 5} more {RULE} warnings" in short
+    assert short.splitlines()[-1].replace("up to ", "") == whole.splitlines()[-1]

@@ -2,7 +2,6 @@
 
 import pytest
 
-from agentcfg.source.lines import Lines
 from agentcfg.source.reader import read_text
 from tests.support.builders import acp_agent, agent_route, builtin_agent
 
@@ -176,14 +175,6 @@ def test_a_credential_is_told_from_the_path_of_its_file(ws):
     env = {"DB_PASS": "hunter2", "STRIPE_KEY": "abc123", "APP_CREDENTIALS": "/etc/app/key.json"}
     paths = [found["path"] for found in findings(ws, acp_agent(env=env))]
     assert paths == ["runtime.acp.env.DB_PASS", "runtime.acp.env.STRIPE_KEY"]
-
-
-@pytest.mark.parametrize(
-    "text", ["", "a", "\n" * 50_000, "x" * 20_000 + "\n", "one\n\nthree é\n" * 9_000 + "end"]
-)
-def test_lines_are_those_of_split(text):
-    lines, expected = Lines(text), [*text.split("\n"), ""]
-    assert [lines[number] for number in range(len(expected))] == expected
 
 
 @pytest.mark.parametrize(

@@ -34,4 +34,4 @@ def test_warnings_that_are_not_printed_are_counted_and_json_has_them_all(site, c
     printed = site.ws.run(*command, code=0).err
     assert len(warnings) == 12
     assert re.findall(r"agents/\d+\.json", printed) == [each["file"] for each in warnings[:5]]
-    assert "... and 7 more warnings" in printed
+    assert "7 more warnings" in printed

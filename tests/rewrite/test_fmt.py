@@ -145,7 +145,7 @@ CASES = {
         script: [{call: s/t, arguments: {z: 1, a: 2}}]
         ---
         kind: GatewayBundle
-        providers: [{z: 1, id: p}]
+        providers: [{id: p, z: 1}]
         agents: [{id: a, name: A}]
         ---
         name: unknown kinds keep their order
@@ -287,7 +287,8 @@ def test_outside_a_project_paths_are_needed(ws):
     ws.run("fmt", code=64)
 
 
-def test_a_bundles_other_sections_keep_their_layout(ws):
+def test_every_section_of_a_bundle_is_sorted(ws):
     head = "apiVersion: gateway.agw/v1alpha1\nkind: GatewayBundle\n"
-    ws.write("b.yaml", head + "virtualKeys:\n  - {tag: t, id: k}\nmcpServices: []\nagents: []\n")
-    ws.run("fmt", "b.yaml", "--check", code=0)
+    path = ws.write("b.yaml", head + "virtualKeys:\n  - {tag: t, id: k}\nmcpServices: []\nagents: []\n")
+    ws.run("fmt", "b.yaml", code=0)
+    assert path.read_text() == head + "mcpServices: []\nagents: []\nvirtualKeys:\n  - {id: k, tag: t}\n"

@@ -52,12 +52,6 @@ NEW = """\
 apiVersion: gateway.agw/v1alpha1
 kind: GatewayBundle
 
-virtualKeys:
-  - id: team
-    allowed_route_ids:
-      - agent:reviewer:code-review  # reviewers only
-      - by-hand
-
 # The processes.
 agents:
   - id: reviewer
@@ -88,6 +82,12 @@ agentRoutes:
     agent_id: reviewer
     match_policy: {path_prefix: /r}
     auth_policy: {require_virtual_key: true}
+
+virtualKeys:
+  - id: team
+    allowed_route_ids:
+      - agent:reviewer:code-review  # reviewers only
+      - by-hand
 """
 
 

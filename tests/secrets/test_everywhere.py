@@ -189,6 +189,8 @@ def test_no_output_file_or_ledger_holds_it(request, store, later, case, output_f
     site.configure(secrets=["KEY"])
     site.define(*HOLDERS)
     run(site, "apply", "--yes", code=0, value=OLD)
+    if site.gateway and case.command in ("get", "import"):
+        site.gateway.held("llm_route").clear()  # these two list every object, and an id is never masked
     site.define(*LATER_SOURCES[later])
     words = f"{case.command} {case.arguments}".format(PREPARATIONS[case.needs](site)).split()
     result = run(site, *words, *(["--format", output_format] if output_format else []), code=case.code)

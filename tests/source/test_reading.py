@@ -182,7 +182,7 @@ class TestLimits:
         assert self.rules(f"key: {form.format('a,' * (MAX_NODES + 1))}\n") == []
 
     def test_nodes_without_punctuation_are_counted_in_parsing(self, monkeypatch):
-        monkeypatch.setattr("agentcfg.source.spans.MAX_NODES", 40_001)
+        monkeypatch.setattr("agentcfg.source.builder.MAX_NODES", 40_001)
         keys = [f"key{number}" for number in range(20_001)]
         assert self.rules(f"{{{','.join(keys[1:])}}}") == []
         assert self.rules(f"{{{','.join(keys)}}}") == ["limit-exceeded"]

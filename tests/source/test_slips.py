@@ -143,3 +143,9 @@ def test_slips_in_the_project_file(ws, settings, expected):
     ws.write("agentcfg.yaml", f"name: demo\n{settings}")
     ws.write("a.yaml", AGENT)
     assert [(item["rule"], item["path"]) for item in ws.findings()] == expected
+
+
+@pytest.mark.parametrize("block", ["options: {region=eu}", "network: {extra_headers: {region=eu}}"])
+def test_an_entry_without_a_value_in_a_providers_map_is_an_error(ws, block):
+    ws.write("main.yaml", f"kind: Provider\nid: main\nprovider_type: openai\n{block}\n")
+    assert [(found["rule"], found["line"]) for found in ws.findings(".")] == [("yaml-syntax", 4)]

@@ -5,6 +5,7 @@ from urllib.parse import unquote
 
 from agentcfg.data.trees import map_text
 from agentcfg.errors import UsageError
+from agentcfg.evals.engines.mock import MockEngine
 from agentcfg.evals.engines.protocol import Engine
 from agentcfg.model.desired import Desired
 from agentcfg.model.project import GatewaySettings
@@ -34,8 +35,6 @@ def make_engine(name: EngineName, desired: Desired, connection: EngineSettings) 
         return CopilotEngine(connection.model_url, key, in_url)
     if name == "gateway":
         return _gateway(desired, connection)
-    from agentcfg.evals.engines.mock import MockEngine
-
     return MockEngine()
 
 

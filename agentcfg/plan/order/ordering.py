@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from heapq import heapify, heappop, heappush
 from typing import Any, NamedTuple
 
-from agentcfg.model.kinds import KINDS, Key, required_targets
+from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, required_targets
 from agentcfg.model.route import RouteMatch
 from agentcfg.plan.order.cycles import Graph, add_unless_cyclic, fewest_to_break, groups
 from agentcfg.plan.order.parking import parked_wire, stopgaps
-from agentcfg.plan.order.waits import PLACE, ROUTE_KINDS, Waits, is_final
+from agentcfg.plan.order.waits import PLACE, Waits, is_final
 from agentcfg.store.protocol import Existing, Write
 
 

@@ -6,9 +6,9 @@ from itertools import count
 from typing import Any
 
 from agentcfg.data.trees import Wire
-from agentcfg.model.kinds import Key
+from agentcfg.model.kinds import ROUTE_KINDS, Key
 from agentcfg.model.route import Rank, RouteMatch
-from agentcfg.plan.order.waits import ROUTE_KINDS, Waits
+from agentcfg.plan.order.waits import Waits
 from agentcfg.store.protocol import Existing, Write
 
 PLACEHOLDER = "agentcfg-parked"

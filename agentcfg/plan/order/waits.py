@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from agentcfg.data.trees import Wire
-from agentcfg.model.kinds import KINDS, Key, Reference
+from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, Reference
 from agentcfg.model.route import RouteMatch
 from agentcfg.store.protocol import Existing, Write
 
-ROUTE_KINDS = tuple(spec.name for spec in KINDS.values() if spec.id_space == "route")
 PLACE = {kind: place for place, kind in enumerate(KINDS)}
 
 Edges = set[tuple[Key, Key]]

@@ -6,7 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 from agentcfg.data.trees import Wire, item_name
-from agentcfg.model.kinds import AGENT_KINDS, Key
+from agentcfg.model.kinds import AGENT_KINDS, FREE_MAPS, Key
 from agentcfg.model.versions import GatewayVersion
 from agentcfg.rewrite.importing.names import Names, safe_stem
 from agentcfg.rewrite.scaffold import schema_line
@@ -14,8 +14,6 @@ from agentcfg.secrets.marks import MARK_START, spell
 from agentcfg.yamledit.writer import dump_yaml
 
 _TEXT_FOLDERS = {"docs": "docs", "skills": "skills"}
-_MAPS = ("env", "config_overrides", "extra_headers", "options")
-"""Their keys are the user's, at any depth, and not field names."""
 _ALWAYS_WRITTEN = ("id", "enabled", "auth_policy")
 """Kept although they may be defaults, so that no reader guesses."""
 _LONG_CHARACTERS, _LONG_LINES = 200, 4
@@ -46,13 +44,13 @@ class Documents:
     ) -> Any:
         """The value as a source writes it. Long text goes into `texts`, named after its `owners`."""
         if isinstance(value, list):
-            folder, inner = _TEXT_FOLDERS.get(field, folder), field if field in _MAPS else ""
+            folder, inner = _TEXT_FOLDERS.get(field, folder), field if field in FREE_MAPS else ""
             return [
                 self._as_source(item, inner, folder, [*owners, *_stem(field, item)], texts) for item in value
             ]
         if isinstance(value, dict):
             return {
-                name: self._as_source(item, field if field in _MAPS else name, folder, owners, texts)
+                name: self._as_source(item, field if field in FREE_MAPS else name, folder, owners, texts)
                 for name, item in value.items()
             }
         if not isinstance(value, str):
@@ -100,7 +98,7 @@ def _drop_needless(block: Wire, is_same: Callable[[], bool]) -> None:
         del block[name]
         if name in _ALWAYS_WRITTEN or not is_same():
             block[name] = value
-            if isinstance(value, dict) and name not in (*_MAPS, *_ALWAYS_WRITTEN):
+            if isinstance(value, dict) and name not in (*FREE_MAPS, *_ALWAYS_WRITTEN):
                 _drop_needless(value, is_same)
 
 

@@ -48,7 +48,7 @@ def export_store(options: Options, folder: Path, name: str | None) -> ImportOutp
         paths,
         variables,
     )
-    ownership = [*state.existing.closed_notices(), *_ownership_notices(state, drafts, name)]
+    ownership = _ownership_notices(state, drafts, name)
     return {
         "format_version": 1,
         "directory": str(folder),
@@ -64,7 +64,7 @@ def export_store(options: Options, folder: Path, name: str | None) -> ImportOutp
             {"kind": item.key.kind, "id": item.key.id, "reason": item.reason, "file": item.file}
             for item in skipped
         ],
-        "notices": [*state.existing.notices, *ownership],
+        "notices": [*state.existing.notices, *state.existing.closed_notices(), *ownership],
         "needs_adopt": bool(ownership),
     }
 

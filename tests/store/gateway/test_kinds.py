@@ -92,7 +92,7 @@ def test_a_model_that_the_sources_caught_up_with_has_not_drifted(ws, gateway):
 def test_providers_are_called_only_for_work_on_models(ws, gateway):
     gateway.put(managed_model())
     deploy(ws, gateway, [provider(), virtual_key(), builtin_agent()])
-    ws.run("get", code=0)
+    ws.run("get", "provider/*", code=0)
     assert gateway.provider_calls == []
     ws.run("get", "managed_model/*", code=0)
     assert gateway.provider_calls == ["main"]
