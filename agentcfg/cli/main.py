@@ -5,7 +5,8 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
 from itertools import pairwise
@@ -14,8 +15,8 @@ from typing import NoReturn
 import click
 
 from agentcfg.cli.output import Exit, print_failure, print_warnings
-from agentcfg.cli.repeated_options import repeated_options
 from agentcfg.data.system_text import from_system
+from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import AgentcfgError, UsageError
 from agentcfg.interrupts import on_stop_signals
 from agentcfg.text import quote, suggest
@@ -39,6 +40,18 @@ _OUT_OF_MEMORY = AgentcfgError("out of memory", hint="give the process more memo
 def _load(name: str) -> click.Command:
     command: click.Command = import_module(f"agentcfg.cli.{name}_command").command
     return command
+
+
+def _repeated_options(command: click.Command, words: list[str]) -> Iterator[Diagnostic]:
+    """A warning for each option that takes one value and is given several. The values may be secret."""
+    context = click.Context(command, resilient_parsing=True)
+    _, rest, given = command.make_parser(context).parse_args(list(words))
+    for option, count in Counter(given).items():
+        if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+            message = f"{max(option.opts, key=len)} is given {count} times, and only the last counts"
+            yield Diagnostic("repeated-option", "warning", message, "it takes one value: give it once")
+    if isinstance(command, click.Group) and rest and (inner := command.get_command(context, rest[0])):
+        yield from _repeated_options(inner, rest[1:])
 
 
 class _LazyGroup(click.Group):
@@ -66,7 +79,7 @@ class _LazyGroup(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, rest = super().resolve_command(ctx, args)
         if command and not ctx.resilient_parsing:
-            print_warnings(list(repeated_options(command, rest)))
+            print_warnings(list(_repeated_options(command, rest)))
         return name, command, rest
 
 

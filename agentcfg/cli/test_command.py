@@ -11,7 +11,7 @@ from agentcfg.cli.output import Exit, print_document, print_json, print_lines, p
 from agentcfg.compose.project import Options
 from agentcfg.errors import UsageError
 from agentcfg.evals.engines.choice import EngineSettings
-from agentcfg.evals.reports.cost import prices_installed
+from agentcfg.evals.reports.build import prices_installed
 from agentcfg.evals.session import run_session
 from agentcfg.model.test import ENGINES, EngineName
 from agentcfg.outputs.reports import TestOutput

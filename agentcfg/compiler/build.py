@@ -1,18 +1,17 @@
-"""Compiling one environment."""
+"""Compiling one environment: every check runs on marks, and then the secrets' values are filled in."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from agentcfg.compiler.report import Report
-from agentcfg.compiler.secrets import misplaced_secrets, secret_findings, with_secrets, without_values
 from agentcfg.compiler.sources import Sources
 from agentcfg.compiler.unit import Unit
 from agentcfg.compose.bundles import later_sections
 from agentcfg.compose.companions import companion_problem
 from agentcfg.compose.entries import Entry, duplicate_id
 from agentcfg.compose.variables import Expanded, expand
-from agentcfg.data.scalars import trim
-from agentcfg.data.trees import Wire
+from agentcfg.data.scalars import trim, well_formed
+from agentcfg.data.trees import Wire, map_text
 from agentcfg.diagnostics import Finding
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.documents import COMPANIONS, DOCUMENTS
@@ -28,8 +27,10 @@ from agentcfg.rules.fleet import (
     tied_routes,
 )
 from agentcfg.schema.check import decode, rests_on
+from agentcfg.secrets.marks import MARK
+from agentcfg.source.host import Host
 from agentcfg.source.slips import is_bare
-from agentcfg.text import KnownWords, quote
+from agentcfg.text import KnownWords, quote, series
 
 
 @dataclass(slots=True, eq=False)
@@ -144,7 +145,7 @@ class Build:
         )
         value, findings = checked.value, checked.findings
         if expanded.secrets:
-            findings = [*findings, *misplaced_secrets(unit)]
+            findings = [*findings, *_misplaced_secrets(unit)]
         unit.id = value.id if value else unit.id
         for finding in findings:
             self.report.in_unit(unit, finding)
@@ -221,18 +222,18 @@ class Build:
         host = self.sources.project.options.host
         waiting = {key: built for key, built in self.objects.items() if built.unit.expanded.secrets}
         for key, built in waiting.items():
-            findings = list(secret_findings(built.unit, host))
+            findings = list(_secret_findings(built.unit, host))
             for finding in findings:
                 self.report.in_unit(built.unit, finding)
             if self.report.level("empty-secret"):
                 built.empty_secrets = tuple(found for found in findings if found.rule == "empty-secret")
             if built.sound and not any(finding.rule == "missing-secret" for finding in findings):
-                self._fill(key.kind, built, with_secrets(built.unit, host))
+                self._fill(key.kind, built, _with_secrets(built.unit, host))
         if waiting and not self.report.failed:
             for conflict in check_fleet(
                 {key: built.value for key, built in self.objects.items()}, self._version
             ):
-                finding = without_values(self.objects[conflict.key].unit, conflict.finding)
+                finding = _without_values(self.objects[conflict.key].unit, conflict.finding)
                 self._conflict(conflict._replace(finding=finding))
 
     def _fill(self, kind: Kind, built: Built, data: Wire) -> None:
@@ -241,5 +242,52 @@ class Build:
             rule = RULES[finding.rule]
             withheld = rule.id != "literal-credential" and rests_on(finding, [*built.unit.expanded.secrets])
             if rule.fixed or withheld:
-                self.report.in_unit(built.unit, without_values(built.unit, finding))
+                self.report.in_unit(built.unit, _without_values(built.unit, finding))
         built.value = checked.value or built.value
+
+
+def _misplaced_secrets(unit: Unit) -> Iterator[Finding]:
+    """Errors for secrets in an id, or in what an id is made from, since ids are shown everywhere."""
+    for path in BY_DOCUMENT[unit.kind].id_paths(has_id=bool(unit.expanded.data.get("id"))):
+        for name in unit.expanded.secrets.get(path, ()):
+            message = f"the secret `${{{name}}}` would become part of an id, which can't be masked"
+            remedy = "move it from `secrets` to `vars`" if unit.scope.secrets else f"pass --var {name}=..."
+            yield Finding("misplaced-secret", path, message, f"if it is no secret, {remedy}")
+
+
+def _secret_findings(unit: Unit, host: Host) -> Iterator[Finding]:
+    """Secrets that the unit needs and that are unset, empty or end in white space."""
+    for path, names in unit.expanded.secrets.items():
+        for name in names:
+            value = unit.scope.secret(name, host)
+            if value is None:
+                hint = f"set {name} in the environment; `plan --no-secrets` does without"
+                yield Finding("missing-secret", path, f"the secret {name} is not set", hint)
+            elif not value.strip():
+                hint = "CI systems give an empty value for a secret that they do not have"
+                yield Finding("empty-secret", path, f"the secret {name} is set, but empty", hint)
+            elif value[-1].isspace():
+                end = "a line break" if value[-1] in "\r\n" else "white space"
+                hint = f"it is written as it is; if that is not meant, set {name} again without it"
+                yield Finding("untrimmed-secret", path, f"the secret {name} ends in {end}", hint)
+
+
+def _with_secrets(unit: Unit, host: Host) -> Wire:
+    """The unit's data with each mark replaced by its value."""
+    names = {name for used in unit.expanded.secrets.values() for name in used}
+    values = {name: well_formed(unit.scope.secret(name, host) or "") for name in names}
+    data: Wire = map_text(unit.expanded.data, lambda text: MARK.sub(lambda m: values.get(m[1], m[0]), text))
+    return data
+
+
+def _without_values(unit: Unit, finding: Finding) -> Finding:
+    """A finding that only a secret's value brought out, reworded so that it does not give the value away."""
+    secrets = unit.expanded.secrets
+    involved = [path for path in secrets if rests_on(finding, [path])] or secrets
+    names = series(sorted({name for path in involved for name in secrets[path]}))
+    if finding.rule not in RULES:
+        return finding  # a policy's words never hold a value
+    summary = RULES[finding.rule].summary
+    message = f"{summary[0].lower()}{summary[1:]}, once {names or 'a secret'} is filled in"
+    hint = f"check the secret's value; `agentcfg explain {finding.rule}` says what is asked of it"
+    return finding._replace(message=message, hint=hint)

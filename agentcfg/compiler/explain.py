@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from agentcfg.compiler.build import Build
 from agentcfg.compiler.unit import Unit
 from agentcfg.compose.companions import AGENT_ID
-from agentcfg.compose.origins import Origin
+from agentcfg.compose.layers import Origin
 from agentcfg.data.trees import KeyPath, Wire, leaves, value_at
 from agentcfg.diagnostics import Location
 from agentcfg.model.kinds import Key

@@ -11,8 +11,7 @@ from agentcfg.model.globs import fits_any
 from agentcfg.model.kinds import Key
 from agentcfg.model.policy import Policy
 from agentcfg.reach.fleet import Reach
-from agentcfg.rules.forbidden import NamesInUse
-from agentcfg.rules.policies import ReadyPolicy, as_judged, prepare_policy
+from agentcfg.rules.policies import NamesInUse, ReadyPolicy, as_judged, prepare_policy
 from agentcfg.schema.check import decode, rests_on
 from agentcfg.schema.user_schema import PatternGaveUpError
 from agentcfg.text import quote, suggest

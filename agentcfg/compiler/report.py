@@ -1,28 +1,54 @@
-"""Collecting a run's diagnostics: their levels, what PATHS let through, and one diagnostic for one fault."""
+"""Collecting a run's findings, and tracing each to its line, be that in a template or in `vars`."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
+from pathlib import Path
+from typing import NamedTuple
 
 from agentcfg.compiler.parallel import parallel_map
-from agentcfg.compiler.placing import Placed, Unplaced, place, to_diagnostic
 from agentcfg.compiler.unit import Unit
-from agentcfg.compose.layers import Layer
-from agentcfg.compose.origins import Tracer
+from agentcfg.compose.companions import AGENT_ID
+from agentcfg.compose.layers import Layer, Origin, Tracer
 from agentcfg.compose.project import Project
-from agentcfg.data.trees import KeyPath
+from agentcfg.data.scalars import path_contains
+from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Diagnostic, Finding, Location, Severity
-from agentcfg.model.kinds import KINDS
+from agentcfg.model.kinds import KINDS, SENSITIVE_KEYS
 from agentcfg.rules.catalog import RULES
-from agentcfg.secrets.marks import spell
-from agentcfg.source.reader import Document, SourceFile
+from agentcfg.secrets.by_span import star, star_spans
+from agentcfg.secrets.marks import MARK_START, spell
+from agentcfg.source.discover import SourceTree
+from agentcfg.source.reader import Document, SourceFile, load_text
 from agentcfg.text import quote, series
 
 _NOUNS = {spec.document: spec.short_noun for spec in KINDS.values()} | {
     "Policy": "policy",
     "Test": "test",
 }
+_QUOTED = re.compile(r'`[^`]*`|"[^"]*"')
+_NOT_IN_A_LIST = ("unlisted-route", "unlisted-service", "cwd-outside-roots")
+_BEFORE = 60
+"""How much of an included line is shown on each side of a credential."""
+
+
+class _Unplaced(NamedTuple):
+    """A finding at a path of a composed document. Its related paths lie in `other`."""
+
+    unit: Unit
+    finding: Finding
+    severity: Severity
+    other: Unit
+
+
+class _Placed(NamedTuple):
+    """A finding that has been traced to its line."""
+
+    diagnostic: Diagnostic
+    indirect: bool
+    """The value is not written in the object's own body, so the message must say whom it reached."""
 
 
 @dataclass(eq=False, slots=True)
@@ -33,7 +59,7 @@ class _Fault:
     """The documents in which it showed."""
 
 
-def _position(item: Unplaced) -> tuple[str, int, KeyPath]:
+def _position(item: _Unplaced) -> tuple[str, int, KeyPath]:
     """The file, the document and the place in a bundle of the entry that has the finding."""
     entry = item.unit.entry
     return entry.document.file.name, entry.document.index, entry.base
@@ -48,7 +74,7 @@ class Report:
         """Whether there is an error anywhere."""
         self._project = project
         self._faults: dict[tuple[object, ...], _Fault] = {}
-        self._unplaced: dict[SourceFile, list[Unplaced]] = {}
+        self._unplaced: dict[SourceFile, list[_Unplaced]] = {}
 
     def add(self, diagnostics: Iterable[Diagnostic]) -> None:
         """Record diagnostics that have their place already."""
@@ -59,12 +85,12 @@ class Report:
         """Record a finding at a path of a document as it is written."""
         severity = self.level(finding.rule)
         if severity and not (severity == "warning" and document.ignores(finding.rule, finding.path)):
-            self._fault(to_diagnostic(finding, severity, document.locate(finding.path, finding.at_key)))
+            self._fault(_to_diagnostic(finding, severity, document.locate(finding.path, finding.at_key)))
 
     def in_layer(self, unit: Unit, layer: Layer, finding: Finding) -> None:
         """Record a fault that showed when a layer was merged. Its path lies in that layer's document."""
         where = layer.entry.document.locate(finding.path, finding.at_key)
-        self._reached(unit, Placed(to_diagnostic(finding, "error", where), layer != Layer(unit.entry)))
+        self._reached(unit, _Placed(_to_diagnostic(finding, "error", where), layer != Layer(unit.entry)))
 
     def in_unit(
         self, unit: Unit, finding: Finding, *, other: Unit | None = None, severity: Severity = "error"
@@ -73,11 +99,11 @@ class Report:
         if level := self.level(finding.rule, severity):
             self.failed |= level == "error"
             waiting = self._unplaced.setdefault(unit.entry.document.file, [])
-            waiting.append(Unplaced(unit, finding, level, other or unit))
+            waiting.append(_Unplaced(unit, finding, level, other or unit))
 
     def diagnose(self, unit: Unit, finding: Finding, severity: Severity) -> Diagnostic:
         """Place a later stage's finding, without recording it."""
-        placed = place(self.tracer, Unplaced(unit, finding, severity, unit))
+        placed = _place(self.tracer, _Unplaced(unit, finding, severity, unit))
         return self._finish(_Fault(placed.diagnostic, placed.indirect, [unit]))
 
     def diagnostics(self, *, hidden_errors: bool = False) -> list[Diagnostic]:
@@ -111,7 +137,7 @@ class Report:
         The count can be too high, since only its line tells whether a comment silences a warning. A rule
         with a warning in a template is placed throughout, because that warning lists the agents it reaches.
         """
-        warnings: list[Unplaced] = []
+        warnings: list[_Unplaced] = []
         for file, items in self._unplaced.items():
             if self._project.covers(file.path):  # in other files, the places decide what PATHS cover
                 warnings += [item for item in items if item.severity == "warning"]
@@ -122,7 +148,7 @@ class Report:
             for item in group:
                 if (rule := item.finding.rule) in full:
                     counted.add((rule, position, item.unit.base, item.finding.path, item.finding.message))
-                elif not (placed := place(self.tracer, item)).diagnostic.ignored:
+                elif not (placed := _place(self.tracer, item)).diagnostic.ignored:
                     faults[rule].add(self._reached(item.unit, placed))
                     if placed.indirect:
                         shared.add(rule)
@@ -140,7 +166,7 @@ class Report:
         """Find the line of each waiting finding, file by file, since each file must be parsed again."""
         batches, self._unplaced = list(filter(None, self._unplaced.values())), {}
         results = parallel_map(
-            self._project.options.host, lambda batch: [place(self.tracer, item) for item in batch], batches
+            self._project.options.host, lambda batch: [_place(self.tracer, item) for item in batch], batches
         )
         for batch, places in zip(batches, results, strict=True):
             for item, placed in zip(batch, places, strict=True):
@@ -156,7 +182,7 @@ class Report:
             fault = self._faults.setdefault((*place, diagnostic.shared_message), fault)
         return self._faults.setdefault((*place, diagnostic.message), fault)
 
-    def _reached(self, unit: Unit, placed: Placed) -> _Fault:
+    def _reached(self, unit: Unit, placed: _Placed) -> _Fault:
         fault = self._fault(placed.diagnostic)
         if unit.entry.kind in _NOUNS:
             fault.indirect |= placed.indirect
@@ -184,3 +210,126 @@ class Report:
             places = f" in {series(environments)}" if self._project.model.environments else ""
             message += f" ({noun} {series([quote(name) for name in objects], limit=3)}{places})"
         return replace(fault.diagnostic, message=message, objects=objects, environments=environments)
+
+
+def _place(tracer: Tracer, item: _Unplaced) -> _Placed:
+    """Trace a finding to its line."""
+    unit, finding, severity, other = item
+    entry, origin = unit.entry, tracer.origin(unit.stack, (*unit.base, *finding.path))
+    where, related, by_variable = _through_variables(unit, origin, finding)
+    if finding.rule == "literal-credential":
+        where = _starred(where)
+        if inside := _credential_in(origin.included, tracer.tree):
+            where, related = inside, [replace(where, label="included here"), *related]
+    elif replacing := _replacing_list(tracer, unit, finding, origin):
+        hint = "this list replaces the inherited one, which has it; write {$append: [...]} to add to that"
+        where, related = replacing.locate(at_key=True), [replace(where, label="needed here"), *related]
+        finding = finding._replace(hint=hint, related=())
+    elif not finding.inside:
+        related += _included_files(origin, tracer.tree)
+    for path, label in finding.related:
+        beside = tracer.origin(other.stack, (*other.base, *path))
+        if not unit.base or beside.locate(label=where.label) != where:
+            related += [beside.locate(label=label), *_included_files(beside, tracer.tree)]
+    own_path = _own_path(tracer, unit, finding.path)
+    finding = finding._replace(path=(*origin.path, *origin.rest) if unit.base else own_path)
+    # A comment counts where the value is written, and on the way to it in the object's own document.
+    ignored = severity == "warning" and (
+        origin.layer.entry.document.ignores(finding.rule, origin.path)
+        or entry.document.ignores(finding.rule, own_path)
+        or any(
+            variable.document and variable.document.ignores(finding.rule, (*variable.path, *origin.rest))
+            for variable in (origin.variables(unit.scope).values() if by_variable else ())
+        )
+    )
+    indirect = by_variable or origin.layer != Layer(entry)
+    shared = _without_agents(finding.message, unit, other) if unit.base or AGENT_ID in origin.names else ""
+    diagnostic = _to_diagnostic(finding, severity, where, tuple(related))
+    if shared or ignored:
+        diagnostic = replace(diagnostic, shared_message=shared, ignored=ignored)
+    return _Placed(diagnostic, indirect)
+
+
+def _included_files(origin: Origin, tree: SourceTree) -> list[Location]:
+    return [Location(tree.name(file), label="included from this file") for file in origin.included]
+
+
+def _replacing_list(tracer: Tracer, unit: Unit, finding: Finding, origin: Origin) -> Origin | None:
+    """A list that the finding rests on, written in place of an inherited one that has the value."""
+    for path in finding.reads if finding.rule in _NOT_IN_A_LIST else ():
+        own = tracer.origin(unit.stack, path)
+        below = unit.stack[: unit.stack.index(own.layer)]
+        if isinstance(value_at(own.layer.entry.document.data, own.path), list) and not own.rest:
+            inherited = value_at(tracer.merged(below), path)
+            for item in inherited if isinstance(inherited, list) else ():
+                if item == origin.written or path_contains(str(item), str(origin.written)):
+                    return own
+    return None
+
+
+def _credential_in(files: list[Path], tree: SourceTree) -> Location | None:
+    """The place of the first credential in these included files."""
+    for path in files:
+        for number, line in enumerate(load_text(tree.files, path).split("\n")):
+            if (starred := star_spans(line, ())) != line:
+                start = next(at for at, character in enumerate(line) if character != starred[at])
+                end = len(starred) - len(starred[start:].lstrip("*"))
+                first = max(start - _BEFORE, 0)
+                shown = starred[first : end + _BEFORE]
+                return Location(tree.name(path), number + 1, start + 1, end - start, shown, "", first + 1)
+    return None
+
+
+def _own_path(tracer: Tracer, unit: Unit, path: KeyPath) -> KeyPath:
+    """Where a path of the unit would stand in its entry's document. That may not name a companion at all."""
+    if not unit.base:
+        return (*unit.entry.base, *path)
+    item = tracer.origin(unit.stack, unit.base)
+    return (*item.path, *path) if item.layer.entry is unit.entry else ()
+
+
+def _without_agents(message: str, *units: Unit) -> str:
+    """The message without the quoted texts that hold the id of one of these units' agents."""
+    ids = [unit.agent_id for unit in units if unit.agent_id]
+    shapes = [rf"(?<![^\W_]){re.escape(name)}(?![^\W_])" for name in ids]
+    return _QUOTED.sub(
+        lambda quoted: "" if any(re.search(s, quoted[0]) for s in shapes) else quoted[0], message
+    )
+
+
+def _to_diagnostic(
+    finding: Finding, severity: Severity, where: Location, related: tuple[Location, ...] = ()
+) -> Diagnostic:
+    """The diagnostic for a finding at this place, with secrets' marks spelt as `${NAME}`."""
+    if MARK_START in finding.message or MARK_START in finding.hint:
+        finding = finding._replace(message=spell(finding.message), hint=spell(finding.hint))
+    return finding.placed(where, related, severity)
+
+
+def _through_variables(unit: Unit, origin: Origin, finding: Finding) -> tuple[Location, list[Location], bool]:
+    """The finding's place, its related places, and whether a var goes into the value.
+
+    A value that is wholly a var is shown where that is set. A var that is a part of it is shown beside.
+    """
+    where, related = origin.locate(finding.at_key), []
+    variables = origin.variables(unit.scope) if origin.rest or not finding.at_key else {}
+    private = not SENSITIVE_KEYS.isdisjoint(finding.path) or finding.rule == "literal-credential"
+    for name, variable in variables.items():
+        if variable.document is None:
+            where = replace(where, label=f"{name} is set by --var")
+        elif origin.written == f"${{{name}}}":
+            related.append(replace(where, label="used here"))
+            where = variable.document.locate((*variable.path, *origin.rest), finding.at_key)
+            where = _starred(where) if private else where
+        else:
+            setting = variable.document.locate(variable.path, label=f"{name} is set here")
+            related.append(_starred(setting) if private else setting)
+    return where, related, bool(variables)
+
+
+def _starred(where: Location) -> Location:
+    """The place with its value hidden, and all that follows on the line."""
+    if where.snippet is None or where.column is None:
+        return where
+    start = where.column - where.snippet_column
+    return replace(where, snippet=where.snippet[:start] + star(where.snippet[start:]))

@@ -8,7 +8,7 @@ from typing import Any
 
 from agentcfg.compiler.sources import Sources
 from agentcfg.compose.companions import companion_name, written_companions
-from agentcfg.compose.recognition import may_be_data
+from agentcfg.compose.entries import may_be_data
 from agentcfg.compose.variables import VariableScope
 from agentcfg.data.trees import value_at
 from agentcfg.diagnostics import Diagnostic, Location, Severity

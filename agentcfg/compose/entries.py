@@ -1,7 +1,8 @@
-"""Sorting documents by kind, and separating their content from `extends`, `environments` and `only_in`."""
+"""Telling agentcfg's documents from other YAML and JSON, and sorting them into entries by kind."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,19 @@ from typing import Any
 from agentcfg.compose.companions import AGENT_ID
 from agentcfg.compose.includes import Includes, Including
 from agentcfg.compose.project import Project
-from agentcfg.compose.recognition import AGENT_KEYS, is_foreign, parse_faults
 from agentcfg.data.trees import KeyPath, format_path, value_at
 from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.model.agent import Agent
-from agentcfg.model.documents import BUNDLE, BUNDLE_VERSION, DOCUMENTS, KIND_NAMES, Composition, is_source
+from agentcfg.model.documents import (
+    BUNDLE,
+    BUNDLE_VERSION,
+    COMPANIONS,
+    DOCUMENTS,
+    KIND_NAMES,
+    Composition,
+    has_other_api,
+    is_source,
+)
 from agentcfg.model.kinds import KINDS, KindSpec
 from agentcfg.schema.check import decode
 from agentcfg.source.discover import EXCLUDE_HINT
@@ -25,6 +34,17 @@ from agentcfg.text import nearest, quote, suggest
 SAVED_OUTPUTS = ("AgentcfgPlan", "AgentcfgReport")
 
 _NOT_AGENTS = [spec for spec in KINDS.values() if spec.name != "agent"]
+_COMMON_KEYS = {"id", "name", "description", "$schema", "created_at", "updated_at"}
+"""An agent's keys that any other data may have too."""
+_RUNTIME_KEYS = ("type", "acp", "http", "builtin")
+_AGENT_KEYS = {*_COMMON_KEYS, *Agent.model_fields, *DOCUMENTS["Agent"].composition, COMPANIONS, "kind"}
+_MISPLACED_KEYS = {"acp", "builtin", "agent_type", "system_prompt"}
+"""Keys from further down in an agent, which a slip of indentation brings to the top."""
+_MOST_KEYS = 100
+_OUR_LINES = re.compile(
+    rf"""^(?:id|runtime):|"runtime"\s*:\s*\{{|\bkind["']?\s*:\s*["']?(?:{"|".join(KIND_NAMES)})\b""",
+    re.MULTILINE,
+)
 
 
 @dataclass(eq=False, slots=True)
@@ -189,7 +209,7 @@ def _not_a_source(data: Any) -> Finding:
         return Finding("wrong-type", (), "a document must be a mapping", hint)
     kind, other = data.get("kind"), _other_kind(data)
     if kind is None:
-        stray = next((f", and no key {quote(key)}" for key in data if key not in AGENT_KEYS), "")
+        stray = next((f", and no key {quote(key)}" for key in data if key not in _AGENT_KEYS), "")
         hint = _what_else(data) or f"an agent has an `id` and a `runtime`{stray}"
         return Finding("unknown-kind", (), "this document has no `kind`, and is not an agent", hint)
     if kind in KIND_NAMES:
@@ -213,6 +233,48 @@ def _what_else(data: dict[str, Any]) -> str:
     if data and data.keys().isdisjoint(known) and not any(nearest(key, known) for key in islice(data, 100)):
         return EXCLUDE_HINT
     return ""
+
+
+def is_foreign(file: SourceFile) -> bool:
+    """Whether a file has documents, and none of them looks meant for agentcfg."""
+    return bool(file.documents) and not any(_looks_meant(document.data) for document in file.documents)
+
+
+def may_be_data(file: SourceFile) -> bool:
+    """Whether nothing in a file speaks for a source, beyond an id, a name and the like."""
+    if not file.parsed:
+        return not _OUR_LINES.search(file.text)
+    documents = (document.data for document in file.documents)
+    return not any(_looks_meant(data) and data.keys() - _COMMON_KEYS for data in documents)
+
+
+def parse_faults(file: SourceFile) -> list[Diagnostic]:
+    """Why a file can't be parsed. Unless it is plainly a source, the hint names `exclude` too."""
+    return [
+        replace(found, hint=f"{found.hint}; {EXCLUDE_HINT}")
+        if found.rule != "unreadable-file" and may_be_data(file)
+        else found
+        for found in file.diagnostics
+    ]
+
+
+def _looks_meant(data: Any) -> bool:
+    """Whether a document is a source, or an agent with mistakes."""
+    if is_source(data):
+        return True
+    if not isinstance(data, dict) or has_other_api(data):
+        return False
+    runtime = data.get("runtime")
+    if isinstance(runtime, dict) and not runtime.keys().isdisjoint(_RUNTIME_KEYS):
+        return True
+    if data.get("kind") is not None:
+        return False
+    known = _AGENT_KEYS | _MISPLACED_KEYS
+    keys = [key if key in known else nearest(key, _AGENT_KEYS, 0.75) for key in islice(data, _MOST_KEYS)]
+    others, own = keys.count(None), {*keys} - {None, *_COMMON_KEYS}
+    if "id" in keys:
+        return not others or (bool(own) and others * 2 < len(keys))
+    return not others and bool(own) and len({*keys} - {"$schema"}) > 1
 
 
 def duplicate_id(subject: str, entry: Entry, first: Entry) -> Diagnostic:

@@ -1,18 +1,19 @@
-"""Replacing `$file` and `$skill` with the content of the files that they name, and reading `$join`."""
+"""Carrying out `$file`, `$skill` and `$join`, and checking the included text, which a model gets as it is."""
 
 import os
-from collections.abc import Callable, Collection
+import re
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from agentcfg.compose.included_text import text_findings, unfilled_vars
 from agentcfg.compose.skills import SkillFile, read_skill
 from agentcfg.compose.variables import Expandable, Joined, Verbatim
 from agentcfg.data.system_text import from_system, to_system
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
+from agentcfg.secrets.marks import REFERENCE
 from agentcfg.source.discover import SKILL_FILE, SourceTree
 from agentcfg.source.events import SourceError
 from agentcfg.source.reader import SourceFile, load_text
@@ -21,6 +22,12 @@ from agentcfg.text import quote, suggest
 
 _WORKSPACE_KEYS = ("resources", "write")
 """Under these, a test includes a file for its workspace, which may hold anything."""
+_LFS_POINTER = re.compile(r"version https://git-lfs\.github\.com/spec/v1\n")
+_CONFLICT_MARKS = ("\n<<<<<<< ", "\n=======\n", "\n>>>>>>> ")
+_EDIT_BLOCK = re.compile(r"\n<{7} (?:SEARCH|ORIGINAL)[ \t]*\n")
+"""Prompts for coding agents teach a format for edits that borrows git's markers."""
+_LEFT_MARK = re.compile(r"^<{7} (?!(?:SEARCH|ORIGINAL)[ \t]*$)|^>{7} (?!(?:REPLACE|UPDATED)[ \t]*$)", re.M)
+_FENCE = re.compile(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
 
 
 class _IncludeError(Exception):
@@ -80,7 +87,7 @@ class Includes:
             hint = "write {$file: PATH, expand: true}, or `expand: false` if the text is meant as it is"
             if path.name == SKILL_FILE:
                 hint = "write the value out, or give the skill a `content` of {$file: PATH, expand: true}"
-            self._findings[path] = [*text_findings(file), *unfilled_vars(file, self._var_names, hint)]
+            self._findings[path] = [*_text_findings(file), *_unfilled_vars(file, self._var_names, hint)]
         return self._findings[path]
 
     def skill(self, folder: Path, name: str) -> tuple[Path, SkillFile]:
@@ -193,3 +200,51 @@ def _path_of(value: Any) -> str:
             "an include's path can't hold a variable", "name each file in an `environments` block"
         )
     return value
+
+
+def _text_findings(file: SourceFile) -> Iterator[Finding]:
+    """What git left in the file in place of its text, or that it has none."""
+    text = file.text
+    if _LFS_POINTER.match(text):
+        message, hint = "this is a Git LFS pointer, not the file's text", "run `git lfs pull`"
+        yield Finding("bad-include", (), message, hint, inside=file.location_at(0))
+    elif not text.strip():
+        message, hint = "this included file is empty", "restore its text, or remove the include"
+        yield Finding("doubtful-include", (), message, hint, inside=file.location_at(0))
+    elif starts := _conflicts(text):
+        # In a code block it may be an example, in a text on resolving conflicts.
+        real = [start for start in starts if len(_FENCE.findall(text, 0, start)) % 2 == 0]
+        rule, where = "bad-include" if real else "doubtful-include", file.location_at((real or starts)[0])
+        yield Finding(
+            rule, (), "this is a merge conflict", "resolve it, and remove the markers", inside=where
+        )
+    elif ("<<<<<<< " in text or ">>>>>>> " in text) and (left := _LEFT_MARK.search(text)):
+        message, hint = (
+            "this looks like a marker that a merge conflict left",
+            "resolve it, and remove the marker",
+        )
+        yield Finding("doubtful-include", (), message, hint, inside=file.location_at(left.start()))
+
+
+def _conflicts(text: str) -> list[int]:
+    """Where the first few merge conflicts start."""
+    text, starts, place = "\n" + text, list[int](), 0
+    while len(starts) < 20 and (start := text.find(_CONFLICT_MARKS[0], place)) >= 0:
+        place = start + 1
+        if _EDIT_BLOCK.match(text, start):
+            continue
+        for mark in _CONFLICT_MARKS[1:]:
+            if (place := text.find(mark, place)) < 0:
+                return starts
+        starts.append(start)
+    return starts
+
+
+def _unfilled_vars(file: SourceFile, names: Collection[str], hint: str) -> Iterator[Finding]:
+    """A finding for the first use of each of the project's vars, in a file that is not expanded."""
+    seen: set[str] = set()
+    for found in REFERENCE.finditer(file.text) if "${" in file.text else ():
+        if found[1] in names and found[1] not in seen:
+            seen.add(found[1])
+            message = f"`{found[0]}` reaches the model as it is written, since included text is not expanded"
+            yield Finding("unfilled-var", (), message, hint, inside=file.location_at(*found.span()))

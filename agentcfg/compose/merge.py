@@ -1,6 +1,6 @@
 """Laying one document over another. Inputs are never changed, and what is untouched is shared.
 
-The winning layer's key objects are kept, which is how `origins` learns where a merged value came from.
+The winning layer's key objects are kept, which is how the `Tracer` learns where a merged value came from.
 """
 
 from collections.abc import Callable

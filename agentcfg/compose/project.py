@@ -1,6 +1,7 @@
 """A project: its settings with the command line laid over them, its environments, and what PATHS cover."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from agentcfg.compose.merge import merge
-from agentcfg.compose.signers import read_signers
 from agentcfg.compose.variables import Variable, VariableScope
 from agentcfg.data.scalars import well_formed
 from agentcfg.data.system_text import to_system
 from agentcfg.diagnostics import Diagnostic, Finding
-from agentcfg.errors import AgentcfgError, UsageError
+from agentcfg.errors import AgentcfgError, InvalidSourcesError, UsageError
 from agentcfg.model.environment import Environment
 from agentcfg.model.project import PROJECT_FILE, ProjectFile, Settings
 from agentcfg.model.versions import GatewayVersion, parse_version
@@ -25,6 +25,10 @@ from agentcfg.text import quote, series, suggest
 
 DEFAULT = "default"
 """The name of the project without a file, and of the environment of a project without any."""
+_SIGNER = re.compile(r"(\S.*?)\s+((?:ssh|ecdsa|sk)-\S+)\s+(AAAA[A-Za-z0-9+/]+=*)(?:\s.*)?")
+_SIGNER_HINT = (
+    "write a line for each signer, with a name and a public key: `dana@example.com ssh-ed25519 AAAA...`"
+)
 
 
 @dataclass(frozen=True)
@@ -135,7 +139,7 @@ class Project:
         name = settings.approval and settings.approval.signers
         if not name:
             return ()
-        return read_signers(self.tree, self.root, name)
+        return _read_signers(self.tree, self.root, name)
 
     def covers(self, path: Path) -> bool:
         """Whether PATHS take in this file. Without PATHS, or with the project file among them, all are."""
@@ -193,3 +197,31 @@ def _connection_value(name: str, scope: VariableScope, host: Host) -> str:
         )
         raise AgentcfgError(message, hint=f"set {name} in the environment", rule="unknown-variable")
     return value
+
+
+def _read_signers(tree: SourceTree, root: Path, name: str) -> tuple[str, ...]:
+    """The lines of an OpenSSH allowed-signers file, sorted. No error quotes the file: it may be a key."""
+
+    def fault(what: str, hint: str = _SIGNER_HINT) -> InvalidSourcesError:
+        return InvalidSourcesError(f"the signers file {quote(name)} {what}", hint=hint, rule="invalid-value")
+
+    try:
+        path = Path(tree.files.real(root / to_system(name)))
+        if not tree.holds(path):
+            raise fault("lies outside the project", "move it into the project, where changes are reviewed")
+        if tree.files.size(path) is None:
+            raise fault("is not a file")
+        text = tree.files.read(path).decode("utf-8-sig")
+    except OSError as error:
+        raise fault(f"can't be read: {error.strerror}", "its path starts from the project's folder") from None
+    except ValueError:
+        raise fault("can't be read as UTF-8 text") from None
+    signers = set()
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if line and not line.startswith("#"):
+            if not (match := _SIGNER.fullmatch(line)):
+                raise fault(f"has no name and public key on line {number}")
+            signers.add(" ".join(match.groups()))
+    if not signers:
+        raise fault("lists nobody")
+    return tuple(sorted(signers))

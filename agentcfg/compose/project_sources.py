@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from agentcfg.compose.entries import is_foreign
 from agentcfg.compose.project import Project
-from agentcfg.compose.recognition import is_foreign
 from agentcfg.data.system_text import to_system
 from agentcfg.diagnostics import Diagnostic, Finding, Location
 from agentcfg.errors import InvalidSourcesError, UsageError

@@ -14,7 +14,7 @@ from agentcfg.model.kinds import Key
 from agentcfg.model.versions import GatewayVersion
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.check import check_object
-from agentcfg.rules.final_state import breaches
+from agentcfg.rules.fleet import breaches
 from agentcfg.store.protocol import Existing, Stored
 
 _REFUSED_ON_READ = frozenset(

@@ -1,8 +1,8 @@
 """An agent's tools, skills and nodes, under the names by which a Test document refers to them."""
 
 from agentcfg.model.agent import Agent
+from agentcfg.model.builtin import ADDED_TOOLS, InlineSkill
 from agentcfg.model.inheritance import Node, resolve_nodes, tool_approval
-from agentcfg.model.middlewares import ADDED_TOOLS, InlineSkill
 from agentcfg.model.test import ACP_TOOLS
 
 

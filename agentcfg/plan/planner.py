@@ -30,7 +30,7 @@ from agentcfg.plan.placing import placed
 from agentcfg.plan.risk_sources import with_sources
 from agentcfg.plan.scope import PlanScope, selected_objects
 from agentcfg.plan.without_secrets import stored_names, with_stored_secrets
-from agentcfg.rules.final_state import breaches
+from agentcfg.rules.fleet import breaches
 from agentcfg.store.dialect import in_dialect
 from agentcfg.store.protocol import Existing, Store, Stored, Write
 from agentcfg.text import plural, series

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
-from agentcfg.rewrite.key_order import document_kind
+from agentcfg.rewrite.formatter import document_kind
 from agentcfg.secrets.by_span import SHOWN_SECTIONS, collapse_stars, is_private_key
 from agentcfg.secrets.by_value import SENSITIVE, hide_url_credentials
 from agentcfg.secrets.marks import VARIABLE

@@ -5,22 +5,52 @@ import os
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from agentcfg.data.system_text import from_system
 from agentcfg.errors import UsageError
-from agentcfg.files import checkout_root
+from agentcfg.files import checkout_root, create_file
+from agentcfg.interrupts import Interrupts
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.rewrite import starter
-from agentcfg.rewrite.new_files import Create, all_or_none
 from agentcfg.schema.files import file_name, load_schema
 from agentcfg.yamledit.writer import inline
 
 SCHEMA_FOLDER = ".schemas"
 """Hidden, so that its files are not sources. Unlike the store's folder, it is meant to be committed."""
 _HOOKS_FILE = ".pre-commit-config.yaml"
+Create = Callable[[Path, str], bool]
+"""Creates a file and its folders. Returns False if the name is taken."""
+
+
+@contextmanager
+def all_or_none() -> Iterator[Create]:
+    """Yields a function that creates files. If the block fails or is interrupted, they are removed."""
+    new: list[Path] = []
+
+    def create(path: Path, text: str) -> bool:
+        # Noted first, since a signal may come just after the file is made.
+        missing = list(takewhile(lambda part: not os.path.lexists(part), (path, *path.parents)))
+        new.extend(reversed(missing))
+        created = create_file(path, text)
+        if missing and not created:
+            new.pop()  # someone else made it meanwhile
+        return created
+
+    interrupts = Interrupts()
+    with interrupts.caught():
+        try:
+            yield create
+        except BaseException:
+            interrupts.shield_undo()
+            for path in reversed(new):
+                with suppress(OSError):
+                    (path.rmdir if path.is_dir() else path.unlink)()
+            raise
 
 
 @dataclass

@@ -12,7 +12,7 @@ from agentcfg.model.base import GatewayObject
 from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import KINDS, Kind
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
-from agentcfg.rules import acp, credentials, http, identity, middlewares, models, tools, topology
+from agentcfg.rules import agents, credentials, middlewares, nodes, tools
 from agentcfg.rules.common import CheckedAgent, Context
 from agentcfg.rules.versions import dialect_findings
 from agentcfg.schema.check import Decoded, decode
@@ -21,11 +21,11 @@ Checked = Decoded[GatewayObject]
 """An object with its findings. It has a `value` in spite of errors, wherever one could be built."""
 
 _AGENT_RULES = (
-    *(identity.names, identity.runtime, http.http, identity.policy, credentials.credentials),
-    *(topology.topologies, models.models, tools.selections),
+    *(agents.names, agents.runtime, agents.http, agents.policy, credentials.credentials),
+    *(nodes.topologies, nodes.models, tools.selections),
 )
 _BUILTIN_RULES = (tools.permissions, middlewares.middlewares)
-_ACP_RULES = (acp.settings, acp.directories, acp.environment, acp.codex)
+_ACP_RULES = (agents.acp_settings, agents.acp_directories, agents.acp_environment, agents.codex)
 
 
 def check_object(
@@ -68,12 +68,12 @@ def _on_first_use(name: str) -> Callable[[Any, Context], Iterable[Finding]]:
 
 RULES_BY_KIND: dict[Kind, Callable[[Any, Context], Iterable[Finding]]] = {
     "agent": _agent_findings,
-    "agent_route": _on_first_use("routes:route"),
+    "agent_route": _on_first_use("routes:agent_route"),
     "provider": _on_first_use("providers:provider"),
     "managed_model": _on_first_use("providers:managed_model"),
-    "llm_route": _on_first_use("llm_routes:llm_route"),
+    "llm_route": _on_first_use("routes:llm_route"),
     "mcp_service": _on_first_use("mcp:mcp_service"),
     "mcp_route": _on_first_use("mcp:mcp_route"),
-    "virtual_key": _on_first_use("virtual_keys:virtual_key"),
+    "virtual_key": _on_first_use("routes:virtual_key"),
 }
 """Each function takes its kind's model."""

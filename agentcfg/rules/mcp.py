@@ -5,9 +5,17 @@ from collections.abc import Iterator
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
 from agentcfg.model.mcp import AUTH_TYPES, TRANSPORTS, MCPRoute, MCPService
-from agentcfg.rules.common import Context, missing, not_a_url, not_one_of, open_route, overwritten, route_id
+from agentcfg.rules.common import (
+    Context,
+    missing,
+    not_a_url,
+    not_one_of,
+    open_route,
+    overwritten,
+    own_id,
+    route_id,
+)
 from agentcfg.rules.credentials import literal_credentials
-from agentcfg.rules.ids import own_id
 from agentcfg.secrets.credentials import arguments
 
 _TRANSPORT = ("transport",)

@@ -7,9 +7,8 @@ from posixpath import dirname, join
 from agentcfg.data.scalars import clean_path, trim
 from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Finding
-from agentcfg.model.builtin import Builtin
+from agentcfg.model.builtin import AgentsMd, Builtin, InlineDoc, InlineSkill, Skill
 from agentcfg.model.inheritance import WORKFLOW_KINDS
-from agentcfg.model.middlewares import AgentsMd, InlineDoc, InlineSkill, Skill
 from agentcfg.rules.common import BUILTIN, CheckedAgent, missing, negatives, repeats
 from agentcfg.text import quote, suggest
 

@@ -6,9 +6,16 @@ from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, leaves
 from agentcfg.diagnostics import Finding
 from agentcfg.model.provider import NETWORK_DEFAULTS, PROVIDER_TYPES, ManagedModel, Provider, type_name
-from agentcfg.rules.common import Context, doubtful_negatives, not_a_url, not_one_of
+from agentcfg.rules.common import (
+    Context,
+    doubtful_negatives,
+    not_a_url,
+    not_one_of,
+    own_id,
+    path_segment,
+    untrimmed,
+)
 from agentcfg.rules.credentials import literal_credentials
-from agentcfg.rules.ids import own_id, path_segment, untrimmed
 
 _TYPE, _ENABLED, _OVERRIDES = ("provider_type",), ("enabled",), ("capability_overrides",)
 

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Finding
-from agentcfg.model.builtin import PERMISSION_MODES, Builtin, ToolSelection
+from agentcfg.model.builtin import ADDED_TOOLS, PERMISSION_MODES, Builtin, ToolSelection
 from agentcfg.model.inheritance import Node
-from agentcfg.model.middlewares import ADDED_TOOLS
 from agentcfg.rules.common import BUILTIN, CheckedAgent, listing_hint, missing, negatives, not_one_of
 from agentcfg.text import KnownWords, quote, suggest
 

@@ -16,10 +16,9 @@ from agentcfg.model.kinds import KINDS, SENSITIVE_KEYS
 from agentcfg.source.builder import Builder, Problem
 from agentcfg.source.events import SourceError, lines_of, parse
 from agentcfg.source.host import Files
-from agentcfg.source.ignores import MARKER, Ignores, find_ignores
 from agentcfg.source.limits import MAX_FILE_BYTES, check_node_count
 from agentcfg.source.snippets import Snippets
-from agentcfg.source.spans import Positions, SourceSpan, bare_keys
+from agentcfg.source.spans import IGNORE_MARKER, Ignores, Positions, SourceSpan, bare_keys, find_ignores
 from agentcfg.source.syntax import check_json, explain_yaml_error
 
 _WINDOW = 160
@@ -57,7 +56,7 @@ class SourceFile:
     @cached_property
     def ignores(self) -> Ignores | None:
         """Its ignore comments, if it may have any."""
-        return find_ignores(self.text, self.positions) if MARKER in self.text else None
+        return find_ignores(self.text, self.positions) if IGNORE_MARKER in self.text else None
 
     @property
     def snippets(self) -> Snippets:

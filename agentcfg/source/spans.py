@@ -1,6 +1,8 @@
-"""Where each value stands in a file. A table of numbers holds that; a `SourceSpan` is a view of one row."""
+"""Where each value stands in a file, and which values a `# agentcfg: ignore[rule]` comment covers."""
 
+import re
 from array import array
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import compress, count
 from sys import intern
@@ -23,6 +25,9 @@ _SHORT = 40
 LONGEST_KEY = 100
 # A row holds a node's start and end, the first row that is not inside it, and whether it is a mapping.
 _START, _END, _AFTER, _MAPPING, _COLUMNS = 0, 2, 4, 5, 6
+IGNORE_MARKER = "agentcfg:"
+
+_IGNORE_COMMENT = re.compile(r"(?:^|(?<=\s))#[^\n]*?agentcfg:\s*ignore\[([^\]]*)\]")
 
 
 class Positions:
@@ -177,3 +182,44 @@ def bare_keys(mapping: SourceSpan, lines: list[str]) -> Iterator[SourceSpan]:
         line, column = key.end
         if value.text == "" and not lines[line][column : column + LONGEST_KEY].lstrip().startswith(":"):
             yield key
+
+
+class Ignores(NamedTuple):
+    """The rules named in one file's comments, by the line that each comment speaks of."""
+
+    beside: dict[int, set[str]]
+    above: dict[int, set[str]]
+
+    def cover(self, rule: str, root: SourceSpan, path: KeyPath) -> bool:
+        """A comment covers the key on or below its line, and all under it. At the top, the whole document."""
+        steps = root.descend(path)
+        lines = {(key or value).start[0] for key, value in steps[1:]} | {steps[-1][1].start[0]}
+        return any(rule in self.beside.get(line, ()) for line in lines) or any(
+            rule in self.above.get(line, ()) for line in (*lines, root.start[0])
+        )
+
+
+def find_ignores(text: str, positions: Positions) -> Ignores:
+    """Text that only looks like such a comment, inside a prompt, does not count."""
+    scalars = [
+        SourceSpan(positions, row)
+        for row, text in enumerate(positions.texts)
+        if text and IGNORE_MARKER in text
+    ]
+    beside: defaultdict[int, set[str]] = defaultdict(set)
+    above: defaultdict[int, set[str]] = defaultdict(set)
+    waiting: set[str] = set()
+    for number, line in enumerate(text.split("\n")):
+        comment = _IGNORE_COMMENT.search(line) if IGNORE_MARKER in line else None
+        rules = set()
+        if comment and not any(_inside(span, number, comment.end() - 1) for span in scalars):
+            rules = {rule.strip() for rule in comment[1].split(",")}
+        if line.lstrip().startswith(("#", "---")) or not line.strip():
+            waiting |= rules
+        elif rules or waiting:
+            beside[number], above[number], waiting = rules, waiting, set()
+    return Ignores(beside, above)
+
+
+def _inside(span: SourceSpan, line: int, column: int) -> bool:
+    return span.start <= (line, column) < span.end

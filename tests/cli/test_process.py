@@ -128,7 +128,12 @@ def test_validate_loads_nothing_that_it_does_not_need(ws):
         "copilot",
         "jsonschema",
         "pathspec",
-        *("agentcfg.model.desired", "agentcfg.model.policy", "agentcfg.model.bundle", "agentcfg.model.route"),
+        *(
+            "agentcfg.model.desired",
+            "agentcfg.model.policy",
+            "agentcfg.model.documents",
+            "agentcfg.model.route",
+        ),
         *("agentcfg.compose.skills", "agentcfg.rules.pages", "agentcfg.secrets.redaction"),
     }
 

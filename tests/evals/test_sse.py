@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentcfg.evals.engines.gateway.events import TurnReader
-from agentcfg.evals.engines.gateway.sse import Frame, SseReader, StreamTooLongError
+from agentcfg.evals.engines.gateway.events import Frame, SseReader, StreamTooLongError, TurnReader
 from agentcfg.evals.engines.protocol import Exchange, Session, TurnError, TurnRequest
 from agentcfg.model.abilities import Abilities
 from agentcfg.model.agent import Agent

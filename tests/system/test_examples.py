@@ -8,8 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from agentcfg.model.agent import RUNTIMES
-from agentcfg.model.builtin import TOPOLOGY_KINDS
-from agentcfg.model.middlewares import RUN_ORDER
+from agentcfg.model.builtin import RUN_ORDER, TOPOLOGY_KINDS
 from scripts.tour_picture import PICTURE, picture
 from tests.rules.test_conformance import CASES
 from tests.support.workspace import EXAMPLE, REPO

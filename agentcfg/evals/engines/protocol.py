@@ -2,21 +2,24 @@
 
 import asyncio
 import json
+import shutil
+import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar
 from uuid import uuid4
 
 from agentcfg.data.scalars import duration_text
+from agentcfg.data.system_text import to_system
 from agentcfg.errors import AgentcfgError
 from agentcfg.evals.engines.collectors import Event, EventCollector, ToolCall, Usage, UsageCollector
-from agentcfg.evals.engines.workspace import Workspace
 from agentcfg.model.abilities import Abilities
 from agentcfg.model.agent import Agent
 from agentcfg.model.inheritance import Node
-from agentcfg.model.test import EngineName, Step, WorkspaceFile
+from agentcfg.model.test import EngineName, Step, WorkspaceFile, workspace_path
 from agentcfg.outputs.reports import StopReason
 from agentcfg.secrets.marks import spell
 from agentcfg.text import quote
@@ -34,6 +37,53 @@ class TurnError(Exception):
     def __init__(self, message: str, stop_reason: StopReason = "error") -> None:
         super().__init__(message)
         self.stop_reason = stop_reason
+
+
+class WorkspaceError(AgentcfgError):
+    """A file can't be put where it was asked for."""
+
+    rule = "test-workspace"
+
+
+class Workspace:
+    """The temporary folder of one session, which only this user can read. It is no sandbox."""
+
+    def __init__(self) -> None:
+        self.root = Path(tempfile.mkdtemp(prefix="agentcfg-test-")).resolve()
+
+    def holds(self, path: str | Path) -> bool:
+        """Whether the path stays inside once links are followed."""
+        try:
+            return (self.root / to_system(str(path))).resolve().is_relative_to(self.root)
+        except (OSError, RuntimeError, ValueError):
+            return False
+
+    def _locate(self, name: str) -> Path:
+        tidy = workspace_path(name)
+        if tidy is None or not self.holds(tidy):
+            raise WorkspaceError(f"{quote(name)} is not a file inside the workspace")
+        return self.root / to_system(tidy)
+
+    def write(self, name: str, content: str) -> None:
+        """Write a file and its folders."""
+        path = self._locate(name)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content.encode(errors="replace"))
+        except OSError as error:
+            raise WorkspaceError(f"{quote(name)} can't be written: {error.strerror}") from None
+
+    def read(self, name: str) -> str | None:
+        """A file's text, or None if the workspace has no such file."""
+        try:
+            path = self._locate(name)
+            return path.read_bytes().decode(errors="replace") if path.is_file() else None
+        except (OSError, WorkspaceError):
+            return None
+
+    def remove(self) -> None:
+        """Delete the folder. Safe to repeat."""
+        shutil.rmtree(self.root, ignore_errors=True)
 
 
 @dataclass(frozen=True)

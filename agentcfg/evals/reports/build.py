@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from importlib.util import find_spec
 from uuid import UUID
 
 from agentcfg.data.scalars import duration_text
@@ -14,7 +15,6 @@ from agentcfg.diagnostics import Finding
 from agentcfg.evals.checks import Check
 from agentcfg.evals.engines.collectors import Usage
 from agentcfg.evals.engines.protocol import Engine, Response
-from agentcfg.evals.reports.cost import estimate_cost
 from agentcfg.evals.reports.files import report_time
 from agentcfg.evals.runner import Trial
 from agentcfg.model.abilities import Abilities
@@ -227,3 +227,39 @@ def _new_id(prefix: str) -> str:
     """The prefix and a UUID of version 7, which sorts by time. The standard library has it from 3.14."""
     high = (time.time_ns() // 10**6) << 16 | 7 << 12 | secrets.randbits(12)
     return f"{prefix}_{UUID(int=high << 64 | 2 << 62 | secrets.randbits(62))}"
+
+
+def prices_installed() -> bool:
+    """Whether the extra `cost` is there."""
+    return find_spec("genai_prices") is not None
+
+
+def estimate_cost(model: str, usage: Usage | None, requests: Sequence[Usage]) -> float | None:
+    """The cost in US dollars, or None where the price or the usage is unknown.
+
+    The size of a request decides its tier, so each is priced alone. What they leave of `usage` is one more.
+    """
+    if usage is None or model in ("mock", "default") or not prices_installed():
+        return None
+    try:
+        return sum(
+            _price(model, part)
+            for part in (*requests, usage.beyond(sum(requests, Usage())))
+            if part != Usage()
+        )
+    except (LookupError, ValueError):
+        return None
+
+
+def _price(model: str, usage: Usage) -> float:
+    import genai_prices
+
+    cached = min(usage.cache_read_tokens, usage.input_tokens)
+    tokens = genai_prices.Usage(
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cache_read_tokens=cached,
+        cache_write_tokens=min(usage.cache_write_tokens, usage.input_tokens - cached),
+    )
+    provider, _, name = model.rpartition("/")
+    return float(genai_prices.calc_price(tokens, name, provider_id=provider or None).total_price)

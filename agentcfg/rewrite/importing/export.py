@@ -13,11 +13,11 @@ from agentcfg.model.kinds import ALL_KINDS, Key
 from agentcfg.model.versions import DEFAULT_VERSION
 from agentcfg.outputs.imported import ImportedSecretOutput, ImportOutput, SecretUseOutput
 from agentcfg.queries.known_secrets import sensitive_paths
-from agentcfg.rewrite.importing.folder import check_folder
 from agentcfg.rewrite.importing.names import Names, safe_stem
 from agentcfg.rewrite.importing.project import (
     Draft,
     NewProject,
+    check_folder,
     factories,
     write_project,
 )

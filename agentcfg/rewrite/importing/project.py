@@ -1,5 +1,6 @@
 """Writing stored objects as a project whose first plan is empty."""
 
+import os
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,25 +9,29 @@ from typing import Any
 
 from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
+from agentcfg.compose.project_file import load_project
+from agentcfg.compose.project_sources import would_read
 from agentcfg.data.system_text import to_system
 from agentcfg.data.trees import KeyPath, Wire, map_text
 from agentcfg.errors import InvalidSourcesError, RefusedError
 from agentcfg.files import create_file
-from agentcfg.model.kinds import Key, required_targets
+from agentcfg.model.kinds import KINDS, Key, required_targets
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.versions import GatewayVersion
+from agentcfg.rewrite import starter
 from agentcfg.rewrite.importing.documents import Documents, normalized
-from agentcfg.rewrite.importing.folder import fill_folder
 from agentcfg.rewrite.importing.names import Names, safe_stem
 from agentcfg.rewrite.importing.secrets import Secrets
-from agentcfg.rewrite.scaffold import schema_line
+from agentcfg.rewrite.scaffold import all_or_none, editor_schemas, schema_line
 from agentcfg.secrets.by_path import SecretPath
 from agentcfg.secrets.marks import MARK_START, spell
 from agentcfg.store.protocol import Stored
+from agentcfg.text import series
 from agentcfg.yamledit.writer import dump_yaml
 
 SET_ASIDE = "not-imported"
 """The folder, outside the sources, for objects that must be mended before a project can hold them."""
+_SOURCES = [spec.folder for spec in KINDS.values()]
 
 
 @dataclass(frozen=True)
@@ -110,7 +115,7 @@ def write_project(
             f"the store holds nothing that can be imported{reasons}",
             hint="check `--store` and `--env`; `agentcfg init` starts a new project",
         )
-    fill_folder(folder, project.files(drafts) | files)
+    _fill_folder(folder, project.files(drafts) | files)
     return dict(sorted(drafts.items())), sorted(skipped, key=lambda item: item.key)
 
 
@@ -173,3 +178,42 @@ def _errors_by_object(error: InvalidSourcesError, drafts: Mapping[Key, Draft]) -
 def _without_schema_line(name: str, draft: Draft) -> str:
     """A file's text without the line for editors, whose relative path would be wrong one folder down."""
     return draft.files[name].removeprefix(schema_line(name) if name == draft.file else "")
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder that has a project or sources, or that lies among the sources of another project."""
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise RefusedError(f"{folder} is not a folder", hint="name a new folder")
+    taken = [PROJECT_FILE] if os.path.lexists(folder / PROJECT_FILE) else []
+    taken += [name for name in _SOURCES if (folder / name).is_dir() and any((folder / name).iterdir())]
+    _refuse_if_taken(folder, taken)
+    # A project around it would stop validating, or would take the imported objects for its own.
+    real = Path(os.path.realpath(folder))
+    files = [real / PROJECT_FILE, *(real / name / "any.yaml" for name in _SOURCES)]
+    for root in (parent for parent in real.parents if os.path.lexists(parent / PROJECT_FILE)):
+        project = load_project(Options(project=root), sources_only=True)
+        if any(would_read(project, file) for file in files):
+            raise RefusedError(
+                f"{folder} lies among the sources of {project.tree.name(root / PROJECT_FILE)}",
+                hint="name a folder outside them, or add it to that project's `exclude`",
+            )
+
+
+def _fill_folder(folder: Path, files: Mapping[str, str]) -> None:
+    """Create the files, with a .gitignore and schemas for editors: all of them, or none."""
+    _refuse_if_taken(folder, [name for name in files if os.path.lexists(folder / to_system(name))])
+    folder.mkdir(parents=True, exist_ok=True)
+    with all_or_none() as create:
+        for name, text in ((".gitignore", starter.GITIGNORE), *editor_schemas()):
+            create(folder / name, text)
+        # The project file comes last, so that what `kill -9` leaves is no project.
+        for name in sorted(files, key=lambda name: name == PROJECT_FILE):
+            _refuse_if_taken(folder, [] if create(folder / to_system(name), files[name]) else [name])
+
+
+def _refuse_if_taken(folder: Path, names: Sequence[str]) -> None:
+    if names:
+        raise RefusedError(
+            f"{folder} already has {series(names, limit=5)}",
+            hint="import overwrites nothing: name a new folder",
+        )

@@ -12,7 +12,7 @@ from agentcfg.data.trees import Wire, texts_at
 from agentcfg.model.kinds import AGENT_KINDS, KINDS, Key, Kind
 from agentcfg.model.reading import read_object
 from agentcfg.model.route import PROTOCOLS
-from agentcfg.rules.identity import is_addressable
+from agentcfg.rules.agents import is_addressable
 from agentcfg.secrets.redaction import SHORTEST_SECRET
 from agentcfg.store.gateway.client import AdminClient, Answer, segment
 from agentcfg.store.protocol import Activity, Stored

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agentcfg.evals.engines.copilot.setup import shortfalls
-from agentcfg.evals.engines.protocol import Engine, EngineError, Exchange, TurnError
-from agentcfg.evals.engines.workspace import Workspace
+from agentcfg.evals.engines.protocol import Engine, EngineError, Exchange, TurnError, Workspace
 from agentcfg.model.agent import Agent
 from agentcfg.text import quote
 

@@ -12,8 +12,7 @@ import httpx
 
 from agentcfg.data.system_text import from_system
 from agentcfg.errors import AgentcfgError
-from agentcfg.evals.engines.gateway.events import TurnReader
-from agentcfg.evals.engines.gateway.sse import SseReader
+from agentcfg.evals.engines.gateway.events import SseReader, TurnReader
 from agentcfg.evals.engines.protocol import Engine, EngineError, Exchange, TurnError
 from agentcfg.model.route import AgentRoute
 from agentcfg.net import ProxySettingError, http_client, json_object, network_fault
