@@ -17,14 +17,14 @@ class Listed(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """What a rule found, at a key path of one document. The compiler gives it a place in a file."""
+    """What a rule found, at a key path of one document. The compiler gives the finding its line."""
 
     rule: str
     path: KeyPath
     message: str
     hint: str
     reads: tuple[KeyPath, ...] = ()
-    """Other values that the verdict rests on. If one is a secret or is itself broken, it is withheld."""
+    """Other values that the verdict rests on. If one is a secret or is broken, the finding is withheld."""
     related: tuple[tuple[KeyPath, str], ...] = ()
     """Further places to show, each with a label."""
     at_key: bool = False
@@ -75,9 +75,9 @@ class Diagnostic:
     environments: tuple[str, ...] = ()
     listed: Listed | None = field(default=None, repr=False, compare=False)
     shared_message: str = field(default="", repr=False, compare=False)
-    """The message without its agent's id, if the same line can give the finding for other agents."""
+    """A key that is the same for the findings that one line of a template gives for several agents."""
     ignored: bool = field(default=False, repr=False, compare=False)
-    """It is a warning that a comment silences."""
+    """Whether an ignore comment silences this warning."""
 
     def sort_key(self) -> tuple[bool, str, int, int, str]:
         """File order, with problems that have no place last."""

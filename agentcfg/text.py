@@ -1,20 +1,16 @@
-"""Wording helpers for messages, and keeping users' text harmless on a terminal."""
+"""Messages that keep their values, helpers for wording, and making users' text harmless on a terminal."""
 
 import re
-from bisect import bisect
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import count
 from string import Formatter
-from typing import Self
+from typing import Any, Self
 
 from agentcfg.secrets.by_value import hide_literals
 
 # Control characters, line separators, direction overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-QUOTED = re.compile(r'(?<![\w"])"((?:[^"]|(?<=\s)"\w[^"]*"|"(?=[\w"]))*+)"')
-"""A value that `quote` put in a message. It may be empty, or hold quotes of its own."""
 
 
 def printable(text: str) -> str:
@@ -58,7 +54,7 @@ class Series(Message):
     __slots__ = ()
 
 
-def _as_text(value: object) -> object:
+def _as_text(value: object) -> Any:
     """A number or a text as it is, and any other value, such as a `Key`, as its `str`."""
     return value if isinstance(value, str | int | float) else str(value)
 
@@ -85,10 +81,31 @@ def pieces(text: str) -> Iterator[str]:
             yield from pieces(value) if isinstance(value, str) else [format(value, spec or "")]
 
 
+def map_quoted(text: object, change: Callable[[str], str]) -> Any:
+    """The message, made again with a change to each value from `quote`."""
+    if not isinstance(text := _as_text(text), Message):
+        return Quoted(change(text)) if isinstance(text, Quoted) else text
+    named = {name: map_quoted(value, change) for name, value in text.named.items()}
+    return type(text)(text.template, *(map_quoted(value, change) for value in text.values), **named)
+
+
+def shape_of(text: object) -> Hashable:
+    """What messages have in common if they differ only in their quoted values, numbers and lists of those."""
+    if not isinstance(text := _as_text(text), Message):
+        return None if isinstance(text, Quoted | int | float) else text
+    shapes = tuple(map(shape_of, text.values))
+    return frozenset(shapes) if isinstance(text, Series) else (text.template, shapes)
+
+
 def quote(text: str, limit: int = 80) -> str:
     """A user's value for a message: in quotes, shortened, and without literal credentials."""
     text = hide_literals(None, text)
     return Quoted(f'"{text}"' if len(text) <= limit else f'"{text[:limit]}..."')
+
+
+def replace_word(text: str, word: str, new: str) -> str:
+    """The text with `new` wherever `word` stands between characters that are no letters or digits."""
+    return re.sub(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", new, text) if word in text else text
 
 
 def plural(number: int, noun: str) -> str:
@@ -105,75 +122,42 @@ def series(items: Sequence[str], last: str = "and", limit: int = 12) -> str:
     return Series(", ".join(["{}"] * (len(items) - 1)) + f" {last} {{}}", *items)
 
 
-class KnownWords:
-    """Words among which many misspellings may be looked up. They are read at the first search.
-
-    The first few searches compare every word. Later ones compare those that start or end most like theirs.
-    """
-
-    _FULL_SEARCHES, _NEIGHBOURS = 10, 6
-
-    def __init__(self, words: Iterable[str]) -> None:
-        self._given, self._searches = words, 0
-
-    @cached_property
-    def words(self) -> list[str]:
-        """The words, in the order given."""
-        return list(self._given)
-
-    @cached_property
-    def _by_folded(self) -> dict[str, str]:
-        return {_fold(word): word for word in self.words}
-
-    @cached_property
-    def _sorted(self) -> dict[int, list[str]]:
-        """The folded words in order, read forwards and read backwards."""
-        return {step: sorted(word[::step] for word in self._by_folded) for step in (1, -1)}
-
-    def nearest(self, word: str, cutoff: float) -> str | None:
-        """The word that `word` is most likely a misspelling of."""
-        from difflib import get_close_matches
-
-        self._searches += 1
-        word = _fold(word)
-        candidates = self._by_folded if self._searches <= self._FULL_SEARCHES else self._neighbours(word)
-        matches = get_close_matches(word, candidates, n=1, cutoff=cutoff)
-        return self._by_folded[matches[0]] if matches else None
-
-    def _neighbours(self, word: str) -> set[str]:
-        found: set[str] = set()
-        for step, words in self._sorted.items():
-            at = bisect(words, word[::step])
-            found.update(
-                near[::step] for near in words[max(at - self._NEIGHBOURS, 0) : at + self._NEIGHBOURS]
-            )
-        return found
+@lru_cache(maxsize=8)
+def _by_folded(words: tuple[str, ...]) -> dict[str, str]:
+    """Remembered, since a broken fleet may look up thousands of misspellings among the same ids."""
+    return {_fold(word): word for word in words}
 
 
 def _fold(text: str) -> str:
     return re.sub(r"[\s_-]", "", text[:200]).casefold()
 
 
-def nearest(word: str, known: Iterable[str] | KnownWords, cutoff: float = 0.66) -> str | None:
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.66) -> str | None:
     """The known word that `word` is most likely a misspelling of."""
-    return (known if isinstance(known, KnownWords) else KnownWords(known)).nearest(word, cutoff)
+    from rapidfuzz.fuzz import ratio
+    from rapidfuzz.process import extractOne
+
+    words = _by_folded(tuple(known))
+    match = extractOne(_fold(word), words.keys(), scorer=ratio, score_cutoff=cutoff * 100 - 0.01)
+    return words[match[0]] if match else None
 
 
 def near_miss(name: str, known: Iterable[str]) -> str | None:
     """Another name within two characters. Tool names share too much for a looser measure."""
-    from difflib import SequenceMatcher
+    from rapidfuzz.distance.LCSseq import similarity
 
     for other in known:
-        blocks = SequenceMatcher(None, name[:200].casefold(), other[:200].casefold()).get_matching_blocks()
-        longest = max(len(name), len(other))
-        if other != name and longest - sum(block.size for block in blocks) <= (2 if longest > 6 else 1):
+        longest, shared = (
+            max(len(name), len(other)),
+            similarity(name[:200].casefold(), other[:200].casefold()),
+        )
+        if other != name and longest - shared <= (2 if longest > 6 else 1):
             return other
     return None
 
 
-def suggest(word: str, known: Iterable[str] | KnownWords, otherwise: str = "") -> str:
+def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
     """A hint for a word that is not among the known ones."""
-    choices = known if isinstance(known, KnownWords) else KnownWords(known)
-    if match := nearest(word, choices):
+    if match := nearest(word, choices := tuple(known)):
         return f"did you mean {quote(match)}?"
-    return otherwise or f"use {series([quote(choice) for choice in choices.words], 'or')}"
+    return otherwise or f"use {series([quote(choice) for choice in choices], 'or')}"

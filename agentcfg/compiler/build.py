@@ -30,7 +30,7 @@ from agentcfg.schema.check import decode, rests_on
 from agentcfg.secrets.marks import MARK
 from agentcfg.source.host import Host
 from agentcfg.source.slips import is_bare
-from agentcfg.text import KnownWords, quote, series
+from agentcfg.text import Message, quote, series
 
 
 @dataclass(slots=True, eq=False)
@@ -164,9 +164,9 @@ class Build:
     def _duplicate(self, key: Key, unit: Unit, first: Unit) -> None:
         if not unit.base and not first.base:
             return self.report.add([duplicate_id(str(key), unit.entry, first.entry)])
-        message, hint = f"the {key} is defined twice", "give one of them another `id`, or remove it"
-        if first.base:
-            message += f", first as a companion of {quote(first.agent_id or '')}"
+        wording = "the {} is defined twice" + (", first as a companion of {}" if first.base else "")
+        message = Message(wording, key, quote(first.agent_id or ""))
+        hint = "give one of them another `id`, or remove it"
         if unit.base and first.base and unit.entry is not first.entry:
             hint = "put `${AGENT_ID}` in its id; if the agents share it, give it a document of its own"
         finding = Finding("duplicate-id", ("id",), message, hint, related=((("id",), "first defined here"),))
@@ -202,7 +202,7 @@ class Build:
             for document, bundle in self.sources.bundles.items()
         }
         bundled = {kind for kinds in sections.values() for kind in kinds}
-        ids = {kind: KnownWords([key.id for key in values if key.kind == kind]) for kind in bundled}
+        ids = {kind: [key.id for key in values if key.kind == kind] for kind in bundled}
         for key, built in self.objects.items():
             if not bundled or key.kind != "agent":
                 continue

@@ -1,6 +1,5 @@
 """Collecting a run's findings, and tracing each to its line, be that in a template or in `vars`."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -22,13 +21,12 @@ from agentcfg.secrets.by_span import star, star_spans
 from agentcfg.secrets.marks import MARK_START, spell
 from agentcfg.source.discover import SourceTree
 from agentcfg.source.reader import Document, SourceFile, load_text
-from agentcfg.text import quote, series
+from agentcfg.text import Message, quote, replace_word, series, values_of
 
 _NOUNS = {spec.document: spec.short_noun for spec in KINDS.values()} | {
     "Policy": "policy",
     "Test": "test",
 }
-_QUOTED = re.compile(r'`[^`]*`|"[^"]*"')
 _NOT_IN_A_LIST = ("unlisted-route", "unlisted-service", "cwd-outside-roots")
 _BEFORE = 60
 """How much of an included line is shown on each side of a credential."""
@@ -289,12 +287,12 @@ def _own_path(tracer: Tracer, unit: Unit, path: KeyPath) -> KeyPath:
 
 
 def _without_agents(message: str, *units: Unit) -> str:
-    """The message without the quoted texts that hold the id of one of these units' agents."""
-    ids = [unit.agent_id for unit in units if unit.agent_id]
-    shapes = [rf"(?<![^\W_]){re.escape(name)}(?![^\W_])" for name in ids]
-    return _QUOTED.sub(
-        lambda quoted: "" if any(re.search(s, quoted[0]) for s in shapes) else quoted[0], message
-    )
+    """What a `Message` has in common with those for other agents: all but the values with an agent's id."""
+    if not isinstance(message, Message):
+        return ""
+    ids, values = [unit.agent_id for unit in units if unit.agent_id], map(str, values_of(message))
+    kept = [value for value in values if all(replace_word(value, name, "") == value for name in ids)]
+    return repr([message.template, *kept])
 
 
 def _to_diagnostic(

@@ -13,7 +13,7 @@ from agentcfg.model.kinds import Key
 from agentcfg.model.test import Test
 from agentcfg.rules.tests import check_test
 from agentcfg.schema.check import decode
-from agentcfg.text import KnownWords, quote
+from agentcfg.text import quote
 
 
 def compile_tests(build: Build) -> list[DesiredTest]:
@@ -21,7 +21,7 @@ def compile_tests(build: Build) -> list[DesiredTest]:
     index, project = build.sources.index, build.sources.project
     agent_ids = {key.id for key in build.objects if key.kind == "agent"}
     elsewhere = {entry.id for entry in index.entries if entry.kind == "Agent" and entry.id} - agent_ids
-    tests, words = [], KnownWords(agent_ids)
+    tests = []
     seen: dict[tuple[str, str], Entry] = {}
     for entry in build.entries("Test"):
         name = entry.body.get("agent")
@@ -39,7 +39,7 @@ def compile_tests(build: Build) -> list[DesiredTest]:
             agent = built.marked if built and built.sound and isinstance(built.marked, Agent) else None
             known = {test.agent} if not built and index.may_define(test.agent) else agent_ids
             if not decoded.unknown or decoded.renamed:
-                decoded.add(check_test(test, agent, known, words), [*unit.expanded.secrets])
+                decoded.add(check_test(test, agent, known, agent_ids), [*unit.expanded.secrets])
             if (first := seen.setdefault((test.agent, test.id), entry)) is not entry:
                 build.report.add([duplicate_id(f"test {quote(test.id)}", entry, first)])
             selected = any(map(project.covers, unit.files() | (built.unit.files() if built else set())))

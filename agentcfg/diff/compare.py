@@ -1,16 +1,14 @@
 """The changes, with their risks, that lead from one set of objects to another."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 from agentcfg.data.trees import Wire
 from agentcfg.diff.fields import field_changes, same
-from agentcfg.diff.model import Change, FieldChange
+from agentcfg.diff.model import Change, FieldChange, Risk
 from agentcfg.diff.risks import object_risks
-from agentcfg.diff.risks.fleet import with_fleet_risks
-from agentcfg.diff.risks.wording import RiskWriter
-from agentcfg.diff.secrets import SecretTexts
+from agentcfg.diff.risks.fleet import fleet_risks
+from agentcfg.diff.secrets import exposures, secret_texts, told_by_name, with_names, with_stand_ins
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.kinds import Action, Key
 from agentcfg.secrets.by_path import SecretPath, marked_paths
@@ -29,10 +27,10 @@ class Compared:
     """The object with a mark for each secret, if known. A `wire` without their values needs none."""
 
     @property
-    def forms(self) -> tuple[Wire, Wire | None]:
-        """The object as it is, and with its secrets as names."""
+    def named_form(self) -> Wire | None:
+        """The object with its secrets as names, if that is known."""
         by_name = self.named is None and (not self.secret_paths or any(marked_paths(self.wire)))
-        return self.wire, self.wire if by_name else self.named
+        return self.wire if by_name else self.named
 
 
 def compare(before: Mapping[Key, Compared], after: Mapping[Key, Compared]) -> list[Change]:
@@ -46,26 +44,44 @@ def compare(before: Mapping[Key, Compared], after: Mapping[Key, Compared]) -> li
         for key, old, new in pairs
         if not (old and new and (old is new or same(old.wire, new.wire)))
     ]
+    risks = dict(_fleet_risks(changes, before, after))
+    return [replace(change, risks=(*change.risks, *risks.get(change.key, ()))) for change in changes]
 
-    @cache
-    def writer_of(key: Key) -> RiskWriter:
-        old, new = before.get(key), after.get(key)
-        paths = {path for side in (old, new) if side for path in side.secret_paths}
-        return RiskWriter(key, old.wire if old else None, new.wire if new else None, paths)
 
-    sides = ({key: item.value or item.wire for key, item in side.items()} for side in (before, after))
-    return with_fleet_risks(changes, next(sides), next(sides), writer_of)
+def _secret_paths(*sides: Compared | None) -> set[SecretPath]:
+    return {path for side in sides if side for path in side.secret_paths}
 
 
 def _change(key: Key, old: Compared | None, new: Compared | None) -> Change:
-    paths = {path for side in (old, new) if side for path in side.secret_paths}
-    before, after = (side.wire if side else None for side in (old, new))
-    secrets = SecretTexts(key, paths, *(side.forms if side else None for side in (old, new)))
-    shown_before, shown_after = secrets.shown()
+    paths = _secret_paths(old, new)
+    before, after = real = [side.wire if side else None for side in (old, new)]
+    was, now = (secret_texts(key, s.wire, s.named_form, paths) if s and paths else {} for s in (old, new))
+    shown_before = before and with_names(key, key.spec.mask(before, paths), was, now)
+    shown_after = after and with_names(key, key.spec.mask(after, paths), now, was)
     if before and after and shown_before and shown_after:
         fields = field_changes(before, after, shown_before, shown_after)
     else:
         fields = (FieldChange("", "", shown_before, shown_after),)
+    risks = object_risks(key, before, after, old.value if old else None, new.value if new else None)
+    if risks and (shown := [shown_before, shown_after]) != real:
+        before, after = with_stand_ins(key, real, shown)
+        risks = [*told_by_name(key, risks, object_risks(key, before, after))]
     action: Action = "create" if old is None else "delete" if new is None else "update"
-    risks = object_risks(key, before, after, paths, old.value if old else None, new.value if new else None)
-    return Change(key, action, shown_before, shown_after, fields, (*risks, *secrets.risks()))
+    return Change(key, action, shown_before, shown_after, fields, (*risks, *exposures(key, was, now)))
+
+
+def _fleet_risks(
+    changes: list[Change], before: Mapping[Key, Compared], after: Mapping[Key, Compared]
+) -> Iterator[tuple[Key, list[Risk]]]:
+    old, new = ({key: item.value or item.wire for key, item in side.items()} for side in (before, after))
+    found = by_name = fleet_risks(changes, old, new)
+    paths = {key: _secret_paths(before.get(key), after.get(key)) for key in {*old, *new}} if found else {}
+    if secret := [key for key in paths if not all(map(key.spec.is_sensitive, paths[key]))]:
+        for key in secret:
+            real = [side[key].wire if key in side else None for side in (before, after)]
+            masked = [wire and key.spec.mask(wire, paths[key]) for wire in real]
+            for side, wire in zip((old, new), with_stand_ins(key, real, masked), strict=True):
+                side.update({key: wire} if wire else {})
+        by_name = fleet_risks(changes, old, new)
+    for key, risks in found.items():
+        yield key, [*told_by_name(key, risks, by_name.get(key, ()))]

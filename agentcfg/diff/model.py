@@ -16,6 +16,12 @@ GRAVITY = (
 """The rules of risks, the gravest first."""
 
 
+class ForAnyNumber(Message):
+    """A predicate that is as right after "3 agents" as after one agent's name: "can now call ..."."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class Risk:
     """A way in which a change lets an agent, or a caller, do more."""
@@ -24,9 +30,9 @@ class Risk:
     message: str
     """A `Message`. With a plain text, other wording is another risk to an approval."""
     path: KeyPath = field(default=(), compare=False)
-    """The value in its change's object that causes it, or that was removed there."""
+    """Where the changed object has the value that causes the risk, or had it."""
     source: str = field(default="", compare=False, repr=False)
-    """The file and line that cause it, as `templates/base.yaml:9`. Only some of a group are traced."""
+    """The file and line that cause the risk, as `templates/base.yaml:9`. Only a few risks get one."""
     predicate: str = field(default="", compare=False, repr=False)
     """The message without the object's name, by which the risks of several objects are grouped."""
 
@@ -42,7 +48,7 @@ class Risk:
 
     @property
     def gravity(self) -> int:
-        """Its rule's place in `GRAVITY`. A rule that is not there comes first."""
+        """The rule's place in `GRAVITY`. A rule that is not there comes first."""
         return GRAVITY.index(self.rule) if self.rule in GRAVITY else -1
 
 
@@ -57,7 +63,7 @@ class FieldChange:
     before: Any
     after: Any
     unordered: bool = False
-    """Whether it is a list in which order means nothing."""
+    """Whether the value is a list in which order means nothing."""
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,25 @@
-"""Comparing secrets by name: what may be shown of the texts that hold them, and where one newly goes."""
+"""The two sides of a change with their secrets as names. Fields and the sentences of risks show only these.
+
+Real values decide only facts: that the value at a path differs, and that a risk is there.
+"""
 
 import re
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from agentcfg.data.trees import ANY, KeyPath, Wire, children, format_path, item_name, value_at
+from agentcfg.data.trees import KeyPath, Wire, children, format_path, item_name, leaves, value_at
 from agentcfg.diff.model import Risk
 from agentcfg.model.kinds import Key
-from agentcfg.secrets.by_name import UNNAMED, filling, map_leaves, same_by_name, without_literals
-from agentcfg.secrets.by_path import SecretPath, mask_paths
+from agentcfg.secrets.by_name import UNNAMED, filling, map_leaves, same_by_name, stand_in, without_literals
+from agentcfg.secrets.by_path import SecretPath, in_any_item, mask_paths
 from agentcfg.secrets.by_value import SENSITIVE
 from agentcfg.secrets.marks import MARK, MARK_START, mark, spell
 from agentcfg.secrets.redaction import Redactor
+from agentcfg.text import Message, pieces
 
 
-class _Text(NamedTuple):
+class SecretText(NamedTuple):
     """A text at a path that may hold a secret."""
 
     place: SecretPath
@@ -22,83 +27,120 @@ class _Text(NamedTuple):
     named: str
     """With marks, and without literal sensitive values. `UNNAMED` if that is not known."""
 
-    @property
-    def values(self) -> list[str]:
-        """The values of its secrets, if they were read."""
-        found = filling(self.named, self.real) if MARK.search(self.named) else None
-        return [value for value in found or () if value and MARK_START not in value]
+
+SecretTexts = dict[KeyPath, SecretText]
 
 
-class SecretTexts:
-    """The texts of one change that hold a secret on either side. A side is its wire and its named form."""
-
-    def __init__(
-        self, key: Key, paths: Collection[SecretPath], *sides: tuple[Wire, Wire | None] | None
-    ) -> None:
-        self._key, self._paths = key, paths
-        self._wires = [side and side[0] for side in sides]
-        self._old, self._new = (dict(self._texts(*side)) if side and paths else {} for side in sides)
-
-    def _texts(self, wire: Wire, named: Wire | None) -> Iterator[tuple[KeyPath, _Text]]:
-        hidden = mask_paths(wire, self._paths)
-        named = named and without_literals(named, self._key.spec.mask(named))
-        for place, path, real in _placed(wire):
-            if value_at(hidden, path) == SENSITIVE:
-                text = value_at(named, path)
-                fits = isinstance(text, str) and filling(text, real) is not None
-                yield path, _Text(place, real, text if fits else UNNAMED)
-
-    def shown(self) -> list[Wire | None]:
-        """Both sides, masked. An edited text is shown with `${NAME}`, unless a secret's name is not known."""
-        masked = [wire and self._key.spec.mask(wire, self._paths) for wire in self._wires]
-        texts = [*self._old.values(), *self._new.values()]
-        if not texts or any(text.named == UNNAMED for text in texts):
-            return masked
-        redactor = Redactor(value for text in texts for value in text.values)
-
-        def side(wire: Wire | None, own: dict[KeyPath, _Text], other: dict[KeyPath, _Text]) -> Any:
-            def show(path: KeyPath, value: Any) -> Any:
-                if not (text := own.get(path)):
-                    return value
-                partners = [each.named for each in other.values() if each.place == text.place]
-                if not partners and self._is_bare(path, text):
-                    return value
-                parts = enumerate(MARK.split(_edit_of(text.named, partners)))
-                return "".join(spell(mark(part)) if odd % 2 else redactor.text(part) for odd, part in parts)
-
-            return wire and map_leaves(wire, show)
-
-        return [side(masked[0], self._old, self._new), side(masked[1], self._new, self._old)]
-
-    def _is_bare(self, path: KeyPath, text: _Text) -> bool:
-        """Whether the text has no words to show beside its secrets."""
-        return self._key.spec.is_sensitive(path) or bool(MARK.fullmatch(text.named))
-
-    def risks(self) -> Iterator[Risk]:
-        """A risk for each secret that goes into a place where neither its name nor its value was."""
-        places = {text.place for text in self._new.values()}
-        renamed = {
-            (_in_any_item(text.place), text.named) for text in self._old.values() if text.place not in places
-        }
-        for path, text in self._new.items():
-            earlier = [old for old in self._old.values() if old.place == text.place]
-            if (_in_any_item(text.place), text.named) in renamed or any(_held(old, text) for old in earlier):
-                continue
-            had = {name for old in earlier for name in MARK.findall(old.named)}
-            for name in sorted(set(MARK.findall(text.named)) - had):
-                message = f"{self._key} now has the secret {name} in {format_path(path)}"
-                yield Risk("secret-exposed", message, path)
+def secret_texts(key: Key, wire: Wire, named: Wire | None, paths: Collection[SecretPath]) -> SecretTexts:
+    """The object's texts at the secret paths, each with its named form if that fits the real text."""
+    hidden, found = mask_paths(wire, paths), {}
+    named = named and without_literals(named, key.spec.mask(named))
+    for place, path, real in _placed(wire):
+        if value_at(hidden, path) == SENSITIVE:
+            text = value_at(named, path)
+            fits = isinstance(text, str) and filling(text, real) is not None
+            found[path] = SecretText(place, real, text if fits else UNNAMED)
+    return found
 
 
-def _held(old: _Text, new: _Text) -> bool:
-    """Whether the old text had the new one's secrets by value, or some secret whose name is not known."""
+def with_names(key: Key, masked: Wire, own: SecretTexts, other: SecretTexts) -> Wire:
+    """One masked side, in which each edited text reads `Use ${NAME}` unless a secret's name is not known."""
+    texts = [*own.values(), *other.values()]
+    if not own or any(text.named == UNNAMED for text in texts):
+        return masked
+    values = (filling(text.named, text.real) or () for text in texts if MARK.search(text.named))
+    redactor = Redactor(value for found in values for value in found if MARK_START not in value)
+
+    def show(path: KeyPath, value: Any) -> Any:
+        if not (text := own.get(path)):
+            return value
+        partners = [each.named for each in other.values() if each.place == text.place]
+        if not partners and (key.spec.is_sensitive(path) or MARK.fullmatch(text.named)):
+            return value  # the text has no words to show beside its secrets
+        parts = enumerate(MARK.split(_edit_of(text.named, partners)))
+        return "".join(spell(mark(part)) if index % 2 else redactor.text(part) for index, part in parts)
+
+    shown: Wire = map_leaves(masked, show)
+    return shown
+
+
+def exposures(key: Key, old: SecretTexts, new: SecretTexts) -> Iterator[Risk]:
+    """A risk for each secret that goes into a place where neither its name nor its value was."""
+    places = {text.place for text in new.values()}
+    renamed = {(in_any_item(text.place), text.named) for text in old.values() if text.place not in places}
+    for path, text in new.items():
+        earlier = [each for each in old.values() if each.place == text.place]
+        if (in_any_item(text.place), text.named) in renamed or any(_held(each, text) for each in earlier):
+            continue
+        had = {name for each in earlier for name in MARK.findall(each.named)}
+        for name in sorted(set(MARK.findall(text.named)) - had):
+            predicate = Message("now has the secret {} in {}", name, format_path(path))
+            yield Risk.about(key, "secret-exposed", predicate, path)
+
+
+def with_stand_ins(key: Key, real: Sequence[Wire | None], shown: Sequence[Wire | None]) -> list[Wire | None]:
+    """Each side with a stand-in for each masked text, and 0 for a masked number, so that it fits its model.
+
+    Equal texts get equal stand-ins. A secret text gets one at other paths too, as `cwd` is also a root.
+    """
+    numbers: dict[str, int] = {}
+    secret = {
+        text: value_at(masked, path)
+        for wire, masked in zip(real, shown, strict=True)
+        for path, text in leaves(wire)
+        if isinstance(text, str) and text != value_at(masked, path) and not key.spec.is_sensitive(path)
+    }
+
+    def side(wire: Wire, masked: Wire | None) -> Any:
+        def leaf(path: KeyPath, value: Any) -> Any:
+            if (text := value_at(masked, path)) == value:
+                text = secret.get(value, value)
+            if not value or value is True or text == value:
+                return value
+            return stand_in(text, numbers.setdefault(value, len(numbers))) if isinstance(value, str) else 0
+
+        return map_leaves(wire, leaf)
+
+    return [wire and side(wire, masked) for wire, masked in zip(real, shown, strict=True)]
+
+
+def told_by_name(key: Key, real: Sequence[Risk], by_name: Sequence[Risk]) -> Iterator[Risk]:
+    """Each risk that the real values give, in the sentence that the stand-ins give for it.
+
+    Where no such sentence is true, because a secret's value decides, only the rule and the path are told.
+    """
+    unused = [(risk, Counter(pieces(risk.message))) for risk in by_name]
+    for risk in real:
+        parts = Counter(pieces(risk.message))
+        told = next((each for each in unused if each[0].rule == risk.rule and _agree(each[1], parts)), None)
+        if told:
+            unused.remove(told)
+            yield Risk.about(key, risk.rule, told[0].predicate, risk.path)
+        else:
+            setting = format_path(risk.path[:3]) or Message("settings")
+            yield Risk.about(
+                key,
+                risk.rule,
+                Message("changes its {}, with details that a secret hides", setting),
+                risk.path,
+            )
+
+
+def _agree(by_name: Counter[str], real: Counter[str]) -> bool:
+    """Whether two sentences have the same pieces, but for the values that the first masks or names."""
+    return by_name.total() == real.total() and all(SENSITIVE in p or "${" in p for p in by_name - real)
+
+
+def _held(old: SecretText, new: SecretText) -> bool:
+    """Whether the old text had the new text's secrets by value, or some secret whose name is not known."""
     return old.named == UNNAMED or (MARK_START not in new.real and old.real == new.real)
 
 
 def _edit_of(text: str, partners: list[str]) -> str:
-    """What to show of a text, given those of the other side: nothing if only a secret's value differs.
+    """What to show of a text, given the other side's texts at its place: nothing if only a value differs.
 
-    Where a literal stands in place of a partner's secret, it may be that secret, and is masked.
+    A literal in place of a partner's secret may be that secret, and is masked. So against `Key: ${A}`,
+    the text `The Key: abc` is shown as `The Key: (sensitive)`.
     """
     for partner in partners:
         if same_by_name(text, partner):
@@ -106,19 +148,16 @@ def _edit_of(text: str, partners: list[str]) -> str:
         if set(MARK.findall(partner)) - set(MARK.findall(text)):
             if MARK_START not in text and filling(partner, text) is not None:
                 return SENSITIVE
-            for lead in (lead for line in partner.split("\n") if MARK_START in line for lead in _leads(line)):
+            for lead in _words_before_marks(partner):
                 text = re.sub(rf"(?<={re.escape(lead)})[^\s{MARK_START}]+", SENSITIVE, text)
     return text
 
 
-def _leads(line: str) -> Iterator[str]:
-    for before in MARK.split(line)[:-1:2]:
-        if before.strip():
-            yield before[-1 - len(before.split()[-1]) :]
-
-
-def _in_any_item(place: SecretPath) -> SecretPath:
-    return tuple(ANY if part.startswith("=") else part for part in place)
+def _words_before_marks(text: str) -> Iterator[str]:
+    for line in text.split("\n"):
+        for before in MARK.split(line)[:-1:2]:
+            if before.strip():
+                yield before[-1 - len(before.split()[-1]) :]
 
 
 def _placed(

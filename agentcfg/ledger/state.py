@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 from agentcfg.data.hashes import digest
-from agentcfg.data.trees import ANY, Wire
+from agentcfg.data.trees import Wire
 from agentcfg.ledger.ledger import Ledger
 from agentcfg.ledger.object_rows import Definers, Disabled, read_rows
 from agentcfg.ledger.records import Gates, HistoryEntry, Record
@@ -14,7 +14,7 @@ from agentcfg.ledger.target import Target
 from agentcfg.model.desired import Desired, DesiredObject
 from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import ALL_KINDS, Key, Kind
-from agentcfg.secrets.by_path import SecretPath, widen
+from agentcfg.secrets.by_path import SecretPath, in_any_item, widen
 from agentcfg.store.dialect import in_dialect
 from agentcfg.store.protocol import Existing
 
@@ -57,15 +57,15 @@ class State:
             return present | earlier
         # Whoever edited the object since may have given a list item's name to another item.
         edited = record is not None and record.version != stored.updated_at
-        return present | earlier | (_in_any_item(earlier) if edited else widen(earlier, stored.wire))
+        return (
+            present
+            | earlier
+            | (frozenset(map(in_any_item, earlier)) if edited else widen(earlier, stored.wire))
+        )
 
     def masked(self, key: Key, desired: DesiredObject | None = None) -> Wire:
         """A stored object, safe to show."""
         return key.spec.mask(self.existing.objects[key].wire, self.sensitive_paths(key, desired))
-
-
-def _in_any_item(paths: frozenset[SecretPath]) -> frozenset[SecretPath]:
-    return frozenset(tuple(ANY if part.startswith("=") else part for part in path) for path in paths)
 
 
 def read_state(

@@ -15,7 +15,7 @@ from agentcfg.plan.placing import placed
 from agentcfg.rules.versions import version_findings
 from agentcfg.secrets.marks import MARK_START
 from agentcfg.store.protocol import Activity, Existing, Stored, Write
-from agentcfg.text import plural, quote, suggest
+from agentcfg.text import Message, plural, quote, suggest
 
 
 @runtime_checkable
@@ -82,7 +82,7 @@ def _unknown_tools(
             yield Finding("tools-not-checked", path, message, "see the gateway's log for that service")
         elif tool not in names:
             caveat = "check the name; the gateway shows only the first page of a service's tools"
-            message = f"the MCP service {quote(service)} does not list a tool {quote(tool)}"
+            message = Message("the MCP service {} does not list a tool {}", quote(service), quote(tool))
             yield Finding("unknown-tool", path, message, suggest(tool, names, caveat))
 
 

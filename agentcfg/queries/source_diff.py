@@ -17,7 +17,7 @@ from agentcfg.plan import gates
 from agentcfg.plan.model import Plan, with_loss
 from agentcfg.plan.risk_sources import with_sources
 from agentcfg.source.revision import Revision, merge_base
-from agentcfg.text import quote
+from agentcfg.text import Message, quote
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def diff_environments(options: Options, to_env: str, warnings_per_rule: int | No
     names = [load_project(replace(options, env=name)).chosen_environment() for name in (options.env, to_env)]
     project = load_project(replace(options, env=None))
     old, new = compile_environments(project, names, warnings_per_rule=warnings_per_rule)
-    return SourceDiff(f"environment {quote(names[0])}", (_plan(old, new),), new.more_warnings)
+    return SourceDiff(Message("environment {}", quote(names[0])), (_plan(old, new),), new.more_warnings)
 
 
 def diff_revision(options: Options, revision: str, warnings_per_rule: int | None = None) -> SourceDiff:

@@ -9,8 +9,7 @@ from datetime import UTC, datetime
 from agentcfg.approval.request import Counts, StoredRequest, Wording
 from agentcfg.outputs.approvals import ApprovalsOutput, RequestOutput
 from agentcfg.plan.model import Plan
-from agentcfg.render.lines import Line, Span, paint, table, without_blank_columns
-from agentcfg.render.plan.markdown_fit import clip
+from agentcfg.render.lines import Line, Span, clip, paint, table, without_blank_columns
 from agentcfg.render.plan.risks import risk_lines
 from agentcfg.render.plan.text import plan_text
 from agentcfg.text import plural, printable, quote

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
-from agentcfg.text import printable
+from agentcfg.text import plural, printable
 
 SIGNS = {"create": "+", "update": "~", "delete": "-"}
 
@@ -17,6 +17,13 @@ Line = str | Sequence[Span]
 _LOG_COMMAND = re.compile(r"^(\s*):(?=:.*::)|#(?=#\[)")
 
 _STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def clip(text: str, limit: int) -> str:
+    """The text cut to `limit` characters, with a note on how many are left out."""
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]}... ({plural(len(text) - limit, 'character')} left out)"
 
 
 def paint(line: Line, colour: bool = False) -> str:

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
 
-from agentcfg.text import QUOTED, printable
+from agentcfg.render.lines import clip
+from agentcfg.text import Quoted, pieces, printable
 
 _MARKUP = re.compile(r"[\\`*\[\]<>&~|$]|(?<![^\W_])_|_(?![^\W_])")
 # Mentions, references, emoji and bare links are found after parsing, so a backslash does not stop them.
@@ -24,10 +27,18 @@ def code(text: str) -> str:
     return f"{ticks}{pad}{text}{pad}{ticks}"
 
 
-def sentence(text: str) -> str:
-    """One of our messages, with the values that it quotes as code."""
-    parts = enumerate(QUOTED.split(text))
-    return "".join((code(part) if part else '""') if index % 2 else escape(part) for index, part in parts)
+def sentence(text: str, limit: int = 2000) -> str:
+    """One of our messages, cut to `limit` characters. The values that a `Message` quotes become code."""
+    shown, room = [], limit
+    for piece in pieces(text):
+        if isinstance(piece, Quoted) and room > 1 and len(piece) > 2:
+            shown.append((True, piece[1:-1][: room - 1]))
+        else:
+            shown.append((False, piece[: max(room, 0)]))
+        room -= len(piece)
+    shown.append((False, clip(text, limit)[limit:]))
+    runs = ((quoted, "".join(part for _, part in run)) for quoted, run in groupby(shown, itemgetter(0)))
+    return "".join(code(part) if quoted else escape(part) for quoted, part in runs)
 
 
 def fence(language: str, lines: Iterable[str]) -> str:

@@ -10,11 +10,10 @@ from agentcfg.outputs.plan import DiffOutput
 from agentcfg.plan.model import Plan
 from agentcfg.queries.source_diff import SourceDiff
 from agentcfg.render.diagnostics.json import diagnostics_json
-from agentcfg.render.lines import Line
+from agentcfg.render.lines import Line, clip
 from agentcfg.render.markdown import code, sentence
 from agentcfg.render.plan import markdown, text
 from agentcfg.render.plan.json import plan_json
-from agentcfg.render.plan.markdown_fit import clip
 from agentcfg.render.plan.summary import change_counts
 from agentcfg.text import plural, series
 

@@ -9,7 +9,7 @@ from agentcfg.diagnostics import Finding
 from agentcfg.model.acp import AGENT_TYPES, CODEX_ADAPTER, PERMISSION_MODES, Acp
 from agentcfg.model.agent import CARD_KEYS, HTTP_PROTOCOLS, RUNTIMES, Http
 from agentcfg.rules.common import CheckedAgent, awkward, missing, negatives, not_a_url, not_one_of
-from agentcfg.text import quote
+from agentcfg.text import Message, quote
 
 _TYPE = ("runtime", "type")
 _ACP = ("runtime", "acp")
@@ -42,7 +42,7 @@ def names(subject: CheckedAgent) -> Iterator[Finding]:
     if not agent.id:
         yield missing(("id",), "give the agent a unique `id`")
     elif not is_addressable(agent.id):
-        message = f"an agent with the id {quote(agent.id)} could never be read, changed or deleted"
+        message = Message("an agent with the id {} could never be read, changed or deleted", quote(agent.id))
         hint = "choose another: the Admin API has no path for `/`, `routes` or an id that starts `routes/`"
         yield Finding("reserved-id", ("id",), message, hint)
     else:
@@ -101,18 +101,20 @@ def acp_directories(subject: CheckedAgent, acp: Acp) -> Iterator[Finding]:
     if not acp.cwd:
         yield missing(_CWD, _ABSOLUTE)
     elif not acp.cwd.startswith("/"):
-        yield Finding("relative-path", _CWD, f"`cwd` {quote(acp.cwd)} is not an absolute path", _ABSOLUTE)
+        message = Message("`cwd` {} is not an absolute path", quote(acp.cwd))
+        yield Finding("relative-path", _CWD, message, _ABSOLUTE)
     if not subject.written["runtime"]["acp"].get("allowed_roots"):
         return
     relative = [(index, root) for index, root in enumerate(acp.allowed_roots) if not root.startswith("/")]
     for index, root in relative:
-        yield Finding("relative-path", (*_ROOTS, index), f"the root {quote(root)} is not absolute", _ABSOLUTE)
+        message = Message("the root {} is not absolute", quote(root))
+        yield Finding("relative-path", (*_ROOTS, index), message, _ABSOLUTE)
     if (
         not relative
         and acp.cwd.startswith("/")
         and not any(path_contains(r, acp.cwd) for r in acp.allowed_roots)
     ):
-        message = f"`cwd` {quote(acp.cwd)} is under none of the allowed roots"
+        message = Message("`cwd` {} is under none of the allowed roots", quote(acp.cwd))
         hint = "add a root that holds it, or leave `allowed_roots` out to allow just `cwd`"
         yield Finding("cwd-outside-roots", _CWD, message, hint, (_ROOTS,), ((_ROOTS, "the roots"),))
 

@@ -15,7 +15,7 @@ from agentcfg.model.versions import GatewayVersion
 from agentcfg.net import http_url
 from agentcfg.schema.explain import subject
 from agentcfg.secrets.marks import MARK
-from agentcfg.text import nearest, quote, series, suggest
+from agentcfg.text import Message, nearest, quote, series, suggest
 
 BUILTIN: KeyPath = ("runtime", "builtin")
 _SLASH = re.compile(r"(?i)[/\\]|%2f|%5c")
@@ -63,7 +63,7 @@ def not_one_of(path: KeyPath, value: str, choices: Sequence[str], hint: str = ""
     allowed = series([f"`{choice}`" for choice in choices], "or")
     if not value:
         return missing(path, f"set it to {allowed}")
-    message = f"{subject(path)} can't be {quote(value)}: it must be {allowed}"
+    message = Message("{} can't be {}: it must be {}", subject(path), quote(value), allowed)
     return Finding("invalid-value", path, message, hint or suggest(value, choices))
 
 
@@ -101,7 +101,7 @@ def not_a_url(path: KeyPath, text: str, schemes: str = "https://") -> Iterator[F
 def route_id(text: str, context: Context, target: str) -> Iterator[Finding]:
     """An agent or MCP route's id is one segment of a URL. If none is written, it is made from `target`."""
     if _SLASH.search(text) or text in (".", ".."):
-        message = f"the route id {quote(text)} can't be one segment of a URL"
+        message = Message("the route id {} can't be one segment of a URL", quote(text))
         path = ("id",) if trim(context.written.get("id", "")) else (target,)
         yield Finding("reserved-id", path, message, "give the route an `id` without /, \\, %2f or %5c")
 
@@ -110,7 +110,9 @@ def overwritten(context: Context, stored: str, *keys: str) -> Iterator[Finding]:
     """Those of a route's keys whose value the gateway would replace with `stored`."""
     for key in keys:
         if (text := context.written.get(key, "")) not in ("", stored):
-            message = f"gateway {context.version} would replace the {key} {quote(text)} with `{stored}`"
+            message = Message(
+                "gateway {} would replace the {} {} with `{}`", context.version, key, quote(text), stored
+            )
             yield Finding("overwritten-protocol", (key,), message, f"remove `{key}`")
 
 
@@ -127,7 +129,7 @@ def repeats(path: KeyPath, key: str, names: Sequence[str], noun: str) -> Iterato
     first: dict[str, int] = {}
     for index, name in enumerate(names):
         if name and first.setdefault(name, index) != index:
-            message = f"two {noun} have the {key} {quote(name)}"
+            message = Message("two {} have the {} {}", noun, key, quote(name))
             related = (((*path, first[name], key), "first used here"),)
             yield Finding("duplicate-name", (*path, index, key), message, "rename one of them", (), related)
 
@@ -140,7 +142,7 @@ def own_id(text: str, noun: str) -> Iterator[Finding]:
 def awkward(text: str) -> Iterator[Finding]:
     """The lint for an id that needs escaping in a URL."""
     if _URL_SPECIAL.search(text):
-        message = f"the id {quote(text)} needs escaping in a URL"
+        message = Message("the id {} needs escaping in a URL", quote(text))
         yield Finding("awkward-id", ("id",), message, "keep to letters, digits, `-` and `_`")
 
 

@@ -9,7 +9,7 @@ from agentcfg.model.base import GatewayObject
 from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, Kind, required_targets
 from agentcfg.model.route import RouteMatch
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
-from agentcfg.text import KnownWords, quote, suggest
+from agentcfg.text import Message, quote, suggest
 
 _ONE_ID_SPACE = "agent, LLM and MCP routes share their ids: choose another"
 
@@ -38,7 +38,7 @@ def check_fleet(
             if version.is_exclusive(reference):
                 owner, first = claims.setdefault((KINDS[reference.target].id_space, name), (key, path))
                 if owner != key:
-                    message = f"the route {quote(name)} already belongs to the {owner}"
+                    message = Message("the route {} already belongs to the {}", quote(name), owner)
                     hint = "the gateway gives a route to one agent only: give each agent its own"
                     if reference.target == "llm_route":
                         hint += ". From `gateway.version` 0.7.3, agents can share an LLM route"
@@ -46,20 +46,18 @@ def check_fleet(
                     yield Conflict(
                         key, Finding("route-conflict", path, message, hint, related=related), owner
                     )
-    known: dict[Kind, KnownWords] = {}
+    known: dict[Kind, list[str]] = {}
     for key, value in objects.items():
         for target, path in required_targets(key.kind, value).items():
             if target not in objects:
                 if target.kind not in known:
-                    known[target.kind] = KnownWords(
-                        [other.id for other in objects if other.kind == target.kind]
-                    )
+                    known[target.kind] = [other.id for other in objects if other.kind == target.kind]
                 hint = suggest(
                     target.id,
                     known[target.kind],
                     "define the agent, or remove the route; mind `only_in` on both",
                 )
-                message = f"the route leads to the {target}, which does not exist"
+                message = Message("the route leads to the {}, which does not exist", target)
                 yield Conflict(key, Finding("unknown-agent", path, message, hint), missing=target)
 
 
@@ -79,10 +77,10 @@ def tied_routes(
         for index, (key, match) in enumerate(routes):
             if first := next((other for other, theirs in routes[:index] if match.ties_with(theirs)), None):
                 path = ("match_policy", "path_prefix")
-                name = quote(first.id) if first.kind == key.kind else f"the {first}"
+                name = quote(first.id) if first.kind == key.kind else Message("the {}", first)
                 hint = "give them different prefixes, hosts or methods"
                 related = ((path, "the other route"),)
-                message = f"this route ties with {name}, {outcome}"
+                message = Message("this route ties with {}, {}", name, outcome)
                 yield Conflict(key, Finding(rule, path, message, hint, related=related), first)
 
 
@@ -94,7 +92,7 @@ def _a2a_targets(objects: Mapping[Key, GatewayObject | Wire]) -> Iterator[Confli
         if (agent := objects.get(target := Key("agent", _text(route, "agent_id")))) is None:
             continue
         if (runtime := _text(agent, "runtime", "type")) in ("acp", "builtin"):
-            message = f"an `a2a` route needs an http agent, and the {target} is `{runtime}`"
+            message = Message("an `a2a` route needs an http agent, and the {} is `{}`", target, runtime)
             hint = "remove `protocol`, so that the route serves turns"
             yield Conflict(key, Finding("bad-a2a-route", ("agent_id",), message, hint))
 
@@ -108,7 +106,8 @@ def shared_ids(keys: Iterable[Key]) -> Iterator[Conflict]:
     firsts: dict[str, Key] = {}
     for key in keys:
         if key.kind in ROUTE_KINDS and (first := firsts.setdefault(key.id, key)) != key:
-            message, related = f"the id is also that of the {first}", ((("id",), "first used here"),)
+            message = Message("the id is also that of the {}", first)
+            related = ((("id",), "first used here"),)
             yield Conflict(
                 key, Finding("duplicate-id", ("id",), message, _ONE_ID_SPACE, related=related), first
             )
@@ -121,13 +120,15 @@ def misfiled_routes(objects: Mapping[Key, GatewayObject], version: GatewayVersio
             if not reference.exclusive or Key(reference.target, name) in objects:
                 continue
             if other := next((Key(kind, name) for kind in ROUTE_KINDS if Key(kind, name) in objects), None):
-                message = f"the {other} is no {reference.noun}, so gateway {version} refuses it in this list"
+                message = Message(
+                    "the {} is no {}, so gateway {} refuses it in this list", other, reference.noun, version
+                )
                 hint, related = f"name an {reference.noun} here", ((("id",), "defined here"),)
                 yield Conflict(key, Finding("invalid-value", path, message, hint, related=related), other)
 
 
 def bundle_findings(
-    agent: GatewayObject, defined: Container[Key], ids: Mapping[Kind, KnownWords], own: Container[Kind]
+    agent: GatewayObject, defined: Container[Key], ids: Mapping[Kind, list[str]], own: Container[Kind]
 ) -> Iterator[Finding]:
     """Ids that an agent names and the sources lack, among the kinds in `ids`, which bundles list.
 
@@ -138,7 +139,7 @@ def bundle_findings(
             section = KINDS[reference.target].section
             rule = "dangling-reference" if reference.target in own else "undeclared-reference"
             hint = suggest(name, ids[reference.target], f"add it to `{section}`, or remove it here")
-            yield Finding(rule, path, f"{quote(name)} is not in `{section}`", hint)
+            yield Finding(rule, path, Message("{} is not in `{}`", quote(name), section), hint)
 
 
 class Breach(NamedTuple):

@@ -10,7 +10,7 @@ from agentcfg.diagnostics import Finding
 from agentcfg.model.builtin import AgentsMd, Builtin, InlineDoc, InlineSkill, Skill
 from agentcfg.model.inheritance import WORKFLOW_KINDS
 from agentcfg.rules.common import BUILTIN, CheckedAgent, missing, negatives, repeats
-from agentcfg.text import quote, suggest
+from agentcfg.text import Message, quote, suggest
 
 MAX_CONTENT_BYTES = 2**20
 
@@ -64,7 +64,7 @@ def _documents(block: AgentsMd, path: KeyPath) -> Iterator[Finding]:
         for target in dict.fromkeys(map("".join, _IMPORT.findall(doc.content) if "@" in doc.content else ())):
             if clean_path(target) not in labels and clean_path(join(dirname(doc.path), target)) not in labels:
                 hint = suggest(target, labels, "add a document with that `path`: nothing is read from disk")
-                message = f"the import {quote(target)} names no document"
+                message = Message("the import {} names no document", quote(target))
                 yield Finding("unresolved-import", (*path, index, "content"), message, hint)
 
 

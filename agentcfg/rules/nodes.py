@@ -15,7 +15,7 @@ from agentcfg.rules.common import (
     not_one_of,
     repeats,
 )
-from agentcfg.text import quote, suggest
+from agentcfg.text import Message, quote, suggest
 
 MAX_DEPTH = 4
 
@@ -83,7 +83,7 @@ def _factory(subject: CheckedAgent, node: Node, topology: Topology, path: KeyPat
         yield missing((*path, "factory"), "name the code, compiled into the gateway, that builds this agent")
     elif topology.factory not in subject.factories:
         declare = "if the gateway has it, list it under `factories` in agentcfg.yaml, or pass --factory"
-        message = f"the factory {quote(topology.factory)} is not declared"
+        message = Message("the factory {} is not declared", quote(topology.factory))
         hint = suggest(topology.factory, subject.factories, declare)
         yield Finding("unknown-factory", (*path, "factory"), message, hint)
 
@@ -115,7 +115,7 @@ def _children(node: Node, topology: Topology, path: KeyPath) -> Iterator[Finding
         if not child.name:
             yield missing((*path, index, "name"), "give the sub-agent a name")
         elif not child.description and node.kind in ("supervisor", "deep"):
-            message = f"the sub-agent {quote(child.name)} has no description"
+            message = Message("the sub-agent {} has no description", quote(child.name))
             hint = f"add one: a `{node.kind}` head picks sub-agents by it"
             yield Finding("missing-description", (*path, index, "description"), message, hint)
     yield from repeats(path, "name", [child.name for child in topology.sub_agents], "sub-agents")
@@ -160,14 +160,14 @@ def _own_model(subject: CheckedAgent, node: Node, model: Model, path: KeyPath) -
         hint = "a model is taken whole, so repeat the route beside the other keys"
         yield Finding("routeless-model", path, message, hint, (route_path,), at_key=True)
     elif route not in listed:
-        message = f"the route {quote(route)} is not in `routes.llm_route_ids`"
+        message = Message("the route {} is not in `routes.llm_route_ids`", quote(route))
         hint = listing_hint(route, listed)
         yield Finding("unlisted-route", route_path, message, hint, (_LISTED,))
     if model.retry is None:
         return
     if node.kind == "planexecute" or node.kind in ROLES:
         owner = f"the {node.kind}" if node.kind in ROLES else "a `planexecute` node"
-        message = f"the model of {owner} can't have `retry`"
+        message = Message("the model of {} can't have `retry`", owner)
         hint = "remove it; `retry: null` removes a template's"
         yield Finding("planexecute-retry", (*path, "retry"), message, hint, at_key=True)
     elif route and not 1 <= model.retry.max_retries <= 5:
@@ -200,8 +200,8 @@ def _inherited(subject: CheckedAgent, node: Node, parent: Node) -> Iterator[Find
         related = (((*owner.path, "name"), "inherits it"),)
         yield Finding("no-model-route", node.model_path, message, hint, reads, related, at_key=True)
     elif is_role and node.model.retry and node.model_path[:-1] not in (node.path, parent.path):
-        message = (
-            f"the `planexecute` node {quote(owner.name)} inherits a model with `retry`, and can't be built"
+        message = Message(
+            "the `planexecute` node {} inherits a model with `retry`, and can't be built", quote(owner.name)
         )
         hint = "give it a model of its own, with a route and without `retry`"
         related = (((*node.model_path, "retry"), "inherited from here"),)

@@ -20,7 +20,7 @@ from agentcfg.schema.idle_keywords import (
     refuse_unknown_fields,
 )
 from agentcfg.schema.user_schema import InvalidSchemaError, PatternGaveUpError, UserSchema
-from agentcfg.text import near_miss, quote
+from agentcfg.text import Message, near_miss, quote
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class ReadyPolicy:
         policy = self.policy
         for grants in _forbidden_grants(policy.forbid, key, reach) if policy.forbid else ():
             if doubt := next((grant for grant in grants if not grant.sure), None):
-                message = f"the sources can't tell whether this policy holds: {doubt.text}"
+                message = Message("the sources can't tell whether this policy holds: {}", doubt.text)
                 hint = "write that in the sources, or list the agent under the policy's `except`"
                 yield doubt.key, Finding(policy.id, doubt.path, message, hint)
             else:

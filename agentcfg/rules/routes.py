@@ -35,7 +35,7 @@ from agentcfg.rules.common import (
     untrimmed,
 )
 from agentcfg.rules.credentials import literal_credentials
-from agentcfg.text import quote, suggest
+from agentcfg.text import Message, quote, suggest
 
 _POLICY = ("target_policy",)
 _TYPE, _TARGETS = (*_POLICY, "type"), (*_POLICY, "model_targets")
@@ -109,7 +109,9 @@ def _order(path: KeyPath, names: Sequence[str], choices: Sequence[str]) -> Itera
             hint = "write `oauth_token`, its name since gateway v0.5" if renamed else ""
             yield not_one_of((*path, index), name, choices, hint)
         elif name in names[:index]:
-            yield Finding("invalid-value", (*path, index), f"{quote(name)} is listed twice", "remove one")
+            yield Finding(
+                "invalid-value", (*path, index), Message("{} is listed twice", quote(name)), "remove one"
+            )
 
 
 def _foreign_keys(chosen: str, written: dict[str, Any]) -> Iterator[Finding]:
@@ -127,7 +129,7 @@ def _direct(policy: TargetPolicy, written: dict[str, Any]) -> Iterator[Finding]:
     if not outer and not inner:
         yield missing(_INNER, "write `provider_target: {provider_id: ID}`", _OUTER)
     elif outer and inner and outer != inner:
-        message = f"the route names two providers, {quote(outer)} and {quote(inner)}"
+        message = Message("the route names two providers, {} and {}", quote(outer), quote(inner))
         hint = "keep only `provider_target.provider_id`, which every gateway version takes"
         yield Finding("two-providers", _OUTER, message, hint, (_INNER,), ((_INNER, "the other one"),))
     yield from _order(_SCOPES, policy.credential_scope_order, ("provider_id",))
@@ -168,7 +170,7 @@ def _model_target(path: KeyPath, target: ModelTarget) -> Iterator[Finding]:
         if not candidate.upstream_model:
             yield missing((*here, "upstream_model"), "write the provider's name for the model")
         if all(pair) and first.setdefault(pair, here) != here:
-            message = f"the target has the candidate {quote('/'.join(pair))} twice"
+            message = Message("the target has the candidate {} twice", quote("/".join(pair)))
             related = ((first[pair], "first listed here"),)
             yield Finding("duplicate-name", here, message, "remove one of them", (), related)
         yield from doubtful_negatives(here, candidate, "weight")
@@ -193,10 +195,12 @@ def _defaults(policy: TargetPolicy) -> Iterator[Finding]:
         return
     reads = tuple((*_TARGETS, index, "name") for index in range(len(names)))
     if policy.default_model not in names:
-        message = f"no model target is named {quote(policy.default_model)}"
+        message = Message("no model target is named {}", quote(policy.default_model))
         yield Finding("bad-default-model", path, message, suggest(policy.default_model, names), reads)
     elif len(marked) == 1 and (holder := marked[0][0]) != policy.default_model:
-        message = f"the default candidate belongs to {quote(holder)}, not to {quote(policy.default_model)}"
+        message = Message(
+            "the default candidate belongs to {}, not to {}", quote(holder), quote(policy.default_model)
+        )
         hint = "name that target here, or move `default: true` to a candidate of this one"
         yield Finding("bad-default-model", path, message, hint, reads, related)
 

@@ -12,7 +12,7 @@ from agentcfg.model.agent import Agent
 from agentcfg.model.test import STEP_ACTIONS, Expect, FileCheck, Step, Test, Turn, workspace_path
 from agentcfg.schema.user_schema import InvalidSchemaError, UserSchema
 from agentcfg.secrets.marks import MARK_START
-from agentcfg.text import KnownWords, near_miss, quote, series, suggest
+from agentcfg.text import near_miss, quote, series, suggest
 
 _OPPOSITES = (
     ("contains", "not_contains"),
@@ -32,11 +32,11 @@ _NEEDS_ATTEMPT = ("attempts", "in_order", "calls_with")
 
 
 def check_test(
-    test: Test, agent: Agent | None, agent_ids: Collection[str], words: KnownWords
+    test: Test, agent: Agent | None, agent_ids: Collection[str], suggested: Collection[str]
 ) -> Iterator[Finding]:
     """Every problem of one test. `agent` is None if it is unknown, or has errors of its own."""
     if test.agent not in agent_ids:
-        hint = suggest(test.agent, words, "name an agent's id; mind `only_in` on the agent and the test")
+        hint = suggest(test.agent, suggested, "name an agent's id; mind `only_in` on the agent and the test")
         yield Finding("test-unknown-agent", ("agent",), f"there is no agent {quote(test.agent)}", hint)
     yield from _form(test)
     turns: list[tuple[KeyPath, Turn]] = [

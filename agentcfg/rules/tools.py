@@ -8,7 +8,7 @@ from agentcfg.diagnostics import Finding
 from agentcfg.model.builtin import ADDED_TOOLS, PERMISSION_MODES, Builtin, ToolSelection
 from agentcfg.model.inheritance import Node
 from agentcfg.rules.common import BUILTIN, CheckedAgent, listing_hint, missing, negatives, not_one_of
-from agentcfg.text import KnownWords, quote, suggest
+from agentcfg.text import Message, quote, suggest
 
 _LISTED = ("resources", "mcp_service_ids")
 _PERMISSIONS = (*BUILTIN, "permissions")
@@ -34,7 +34,7 @@ def _selection(subject: CheckedAgent, selection: ToolSelection, path: KeyPath) -
     if not service:
         yield missing((*path, "mcp_service_id"), "name the MCP service that the tools come from")
     elif service not in listed:
-        message = f"the service {quote(service)} is not in `resources.mcp_service_ids`"
+        message: str = Message("the service {} is not in `resources.mcp_service_ids`", quote(service))
         hint = listing_hint(service, listed)
         yield Finding("unlisted-service", (*path, "mcp_service_id"), message, hint, (_LISTED,))
     if not selection.tools and value_at(subject.written, names := (*path, "tools")):
@@ -43,7 +43,7 @@ def _selection(subject: CheckedAgent, selection: ToolSelection, path: KeyPath) -
             "blank-tool-list", names, message, "name the tools, or leave `tools` out to grant all", (names,)
         )
     elif not selection.tools and value_at(subject.written, names) == []:
-        message = f"an empty list allows every tool of {quote(service)}"
+        message = Message("an empty list allows every tool of {}", quote(service))
         hint = "name the tools, or remove the selection; leave `tools` out if all are meant"
         yield Finding("empty-tool-list", names, message, hint, (names,))
 
@@ -57,7 +57,9 @@ def _clashes(subject: CheckedAgent, node: Node, chosen: tuple[ToolSelection, ...
     for index, selection in enumerate(chosen):
         service, path = selection.mcp_service_id, (*node.path, "tools", index)
         if service and first.setdefault(service, index) != index:
-            message = f"the service {quote(service)} is selected twice, so its tools may be loaded twice"
+            message = Message(
+                "the service {} is selected twice, so its tools may be loaded twice", quote(service)
+            )
             related = (((*node.path, "tools", first[service], "mcp_service_id"), "first selected here"),)
             yield Finding(
                 "repeated-service", (*path, "mcp_service_id"), message, "join the two lists", (), related
@@ -65,7 +67,7 @@ def _clashes(subject: CheckedAgent, node: Node, chosen: tuple[ToolSelection, ...
             continue
         for tool in selection.tools:
             if tool in owners:
-                message = f"the tool {quote(tool)} also comes from {owners[tool]}"
+                message = Message("the tool {} also comes from {}", quote(tool), owners[tool])
                 hint = "the model sees bare names: keep one, or give the other to a sub-agent"
                 yield Finding("tool-name-clash", subject.item_path((*path, "tools"), tool), message, hint)
             owners[tool] = service
@@ -104,13 +106,13 @@ def _auto_approved(subject: CheckedAgent, entries: tuple[str, ...]) -> Iterator[
     named = dict.fromkeys(
         (selection.mcp_service_id, name) for selection in chosen for name in selection.tools
     )
-    known = KnownWords(map("/".join, named))
+    known = [*map("/".join, named)]
     for entry in entries:
         service, _, tool = entry.partition("/")
         if not trim(service) or not trim(tool):
-            message = f"{quote(entry)} is not of the form `service/tool`"
+            message = Message("{} is not of the form `service/tool`", quote(entry))
         elif service not in whole and (service, tool) not in named:
-            message = f"{quote(entry)} is not among the agent's tools"
+            message = Message("{} is not among the agent's tools", quote(entry))
         else:
             continue
         hint = suggest(

@@ -10,6 +10,7 @@ from agentcfg.secrets.marks import MARK, mark
 
 UNNAMED = mark("")
 """Stands for a whole text that holds a secret whose name is not known."""
+_STAND_IN_NUMBER = re.compile("\ufdd2[0-9]+\ufdd2")
 _HIDDEN = re.compile(re.escape(SENSITIVE))
 _HIDDEN_OR_MARK = re.compile(rf"{_HIDDEN.pattern}|{mark('[A-Za-z0-9_]*')}")
 
@@ -21,6 +22,16 @@ def map_leaves(value: Any, change: Callable[[KeyPath, Any], Any], path: KeyPath 
     if isinstance(value, list):
         return [map_leaves(item, change, (*path, index)) for index, item in enumerate(value)]
     return change(path, value)
+
+
+def stand_in(shown: str, number: int) -> str:
+    """What takes the place of a secret text: what may be shown of it, and a number to tell it from others."""
+    return f"\ufdd2{number}\ufdd2{shown}"
+
+
+def shown_part(text: str) -> str:
+    """The text without the numbers of its stand-ins."""
+    return _STAND_IN_NUMBER.sub("", text)
 
 
 def without_literals(marked: Wire, masked: Wire) -> Wire:

@@ -38,6 +38,11 @@ def secret_values(value: Any, path: SecretPath, parent: str | None = None) -> It
             yield from secret_values(item, path[1:], step)
 
 
+def in_any_item(path: SecretPath) -> SecretPath:
+    """The path with every item of a list in place of the one that it names."""
+    return tuple(ANY if part.startswith("=") else part for part in path)
+
+
 def widen(paths: Iterable[SecretPath], wire: Wire) -> frozenset[SecretPath]:
     """The ledger's paths, adjusted to an object that may have been edited in the store since.
 
@@ -51,7 +56,7 @@ def _widen(path: SecretPath, value: Any) -> SecretPath:
         if isinstance(value, list):
             value = next((item for item in value if f"={item_name(path[depth - 1], item)}" == part), None)
             if value is None:
-                return (*path[:depth], *(ANY if rest.startswith("=") else rest for rest in path[depth:]))
+                return (*path[:depth], *in_any_item(path[depth:]))
         else:
             value = value.get(part) if isinstance(value, dict) else None
     return path

@@ -7,7 +7,9 @@ from typing import get_args
 import pytest
 
 import agentcfg
+from agentcfg.diff.risks import tools
 from agentcfg.model.project import RiskRule
+from agentcfg.text import Message
 from tests.support.builders import acp_agent, builtin_agent
 
 
@@ -81,6 +83,14 @@ def test_an_approval_does_not_cover_a_risk_that_it_did_not_show(project):
     assert held.json["plan_id"] == plan_id and "did not show a risk of `approval-removed`" in held.err
     gated.answer("approve", plan_id)
     gated.apply(env={"MODE": "deny"}, code=0)
+
+
+def test_rewording_a_risk_voids_no_approval(gated, monkeypatch):
+    gated.answer("approve", gated.ask())
+    monkeypatch.setitem(tools._MANNERS, False, Message("and nobody is asked", asks=False))
+    monkeypatch.setattr(tools, "ForAnyNumber", lambda _, *values: Message("({1}) may use {0}", *values))
+    said = gated.apply(code=0).out
+    assert '(and nobody is asked) may use "tickets/close_ticket"' in said and "Approved by bo" in said
 
 
 def test_only_the_listed_risks_need_approval(project):

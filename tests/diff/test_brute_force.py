@@ -18,7 +18,7 @@ PARENT_KINDS = ("sequential", "parallel", "loop", "supervisor", "deep")
 
 def risks(kind, before, after):
     sides = [side and KINDS[kind].model.model_validate(side).to_wire() for side in (before, after)]
-    return object_risks(Key(kind, "x"), *sides, ())
+    return object_risks(Key(kind, "x"), *sides)
 
 
 def random_tools(rng):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from agentcfg.diff.compare import Compared, compare
 from agentcfg.diff.risks import object_risks
 from agentcfg.model.kinds import KINDS, Key
 from tests.support.builders import acp_agent as acp
@@ -20,7 +21,11 @@ def risks(before, after, secret_paths=()):
 
 def said(kind, before, after, secret_paths=()):
     key = Key(kind, "x")
-    found = object_risks(key, before, after, secret_paths)
+    found = object_risks(key, before, after)
+    if secret_paths:
+        [change] = compare(*({key: Compared(side, frozenset(secret_paths))} for side in (before, after)))
+        assert [risk.rule for risk in change.risks] == [risk.rule for risk in found]
+        found = change.risks
     assert all(risk.message.startswith(f"{key} ") for risk in found)
     return [f"{risk.rule}: {risk.message.removeprefix(f'{key} ')}" for risk in found]
 

@@ -6,7 +6,8 @@ import re
 import pytest
 
 from agentcfg.render.markdown import sentence
-from agentcfg.render.plan.matching import Matcher
+from agentcfg.render.plan.words import Matcher
+from agentcfg.text import Message, quote
 from benchmarks.fleets import write_files, write_served
 
 SCREEN = 24
@@ -229,6 +230,19 @@ def test_the_matches_of_large_texts_lead_from_the_old_to_the_new(seed):
     assert sum(b - a for tag, a, b, _, _ in steps if tag == "equal") > 350
 
 
+@pytest.mark.parametrize(("edited", "kept"), [(3, 29_997), (25_000, 0)])
+def test_huge_texts_are_matched_unless_they_have_little_in_common(edited, kept):
+    old = [str(number) for number in range(30_000)]
+    blocks = Matcher(old, ["x"] * edited + old[edited:]).get_matching_blocks()
+    assert sum(block.size for block in blocks) == kept
+
+
 @pytest.mark.parametrize("value", ['a"b', 'say "hi" now', '5"', '"', "x"])
 def test_a_quote_in_a_value_leaves_the_rest_of_the_sentence_alone(value):
-    assert sentence(f'"" and "{value}" call "docs/read"') == f'"" and `{value}` call `docs/read`'
+    message = Message("{} and {} call {}", quote(""), quote(value), quote("docs/read"))
+    assert sentence(message) == f'"" and `{value}` call `docs/read`'
+
+
+def test_a_text_that_is_no_message_stays_text_and_a_long_message_is_cut_inside_its_code():
+    assert sentence('calls "*a*" <b>') == 'calls "\\*a\\*" \\<b\\>'
+    assert sentence(Message("calls {}", quote("*" * 20)), 10) == "calls `***`... (18 characters left out)"

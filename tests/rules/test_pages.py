@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from agentcfg.diff.model import GRAVITY
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.pages import load_pages
 from tests.support.workspace import REPO
@@ -102,7 +103,7 @@ def test_every_id_in_the_source_has_a_page():
 
 
 def test_every_risk_has_a_page_and_a_row_in_the_manual():
-    given = set(re.findall(r'[rR]isk\(\s*"([a-z-]+)",', SOURCE))
+    given = {*GRAVITY, *re.findall(r'(?:[rR]isk\(|Risk\.about\([\w.]+,)\s*"([a-z-]+)",', SOURCE)}
     listed = set(re.findall(r"^\| `([a-z-]+)` \|", (REPO / "docs/risks.md").read_text("utf-8"), re.MULTILINE))
     assert given == set(RISK_PAGES) == listed
 

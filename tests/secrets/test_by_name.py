@@ -46,6 +46,47 @@ def test_another_secret_in_the_environment_is_no_rotation(site, flags):
     assert replanned(site, *sides, *flags) == ("${DEV}", "${ADMIN}", [risk])
 
 
+def risks_of(site, **values):
+    changes = site.plan(env=VALUES | values)["changes"]
+    found = [f"{risk['rule']}: {risk['message']}" for change in changes for risk in change["risks"]]
+    return [risk for risk in found if not risk.startswith("secret-exposed")]
+
+
+def test_a_risk_names_a_secret_as_the_fields_do(site):
+    site.configure(secrets=list(VALUES))
+    site.deploy(acp_agent(cwd="/srv"))
+    site.define(acp_agent(cwd="/home/${DEV}"))
+    assert risks_of(site) == ['root-widened: agent "coder" can now work under "/home/${DEV}"']
+
+
+def test_a_sentence_that_a_secrets_value_makes_untrue_is_not_told(site):
+    def agent(*tools):
+        selected = [{"mcp_service_id": "s", "tools": ["read", *tools]}]
+        asking = {"mode": "interactive", "auto_approve_tools": ["${DEV}"]}
+        return builtin_agent(services=["s"], tools=selected, permissions=asking)
+
+    site.configure(secrets=list(VALUES))
+    site.deploy(agent(), env={"DEV": "s/read"})
+    site.define(agent("wipe"))
+    assert risks_of(site, DEV="s/read") == ['tool-added: agent "support" can now call "s/wipe", asking first']
+    assert risks_of(site, DEV="s/wipe") == [
+        'tool-added: agent "support" changes its runtime.builtin.tools, with details that a secret hides'
+    ]
+
+
+def test_a_route_whose_secret_path_takes_anothers_requests_is_a_risk(site):
+    def route(name, prefix, keyed):
+        policies = {"match_policy": {"path_prefix": prefix}, "auth_policy": {"require_virtual_key": keyed}}
+        return {"kind": "AgentRoute", "id": name, "agent_id": name, **policies}
+
+    site.configure(secrets=list(VALUES))
+    kept = builtin_agent("a"), builtin_agent("b"), route("a", "/planted", False)
+    site.deploy(*kept)
+    site.define(*kept, route("b", "/${DEV}", True))
+    [risk] = risks_of(site)
+    assert risk.startswith('route-opened: agent route "b" ') and "planted" not in risk
+
+
 def test_a_rotation_exposes_nothing(site):
     agent = builtin_agent(system_prompt="Use ${DEV}")
     assert replanned(site, agent, agent, env={"DEV": "planted-new"}) == ("(sensitive)", "(sensitive)", [])

@@ -1,33 +1,128 @@
-"""The risks that no one object shows: `route-opened` and `provider-added`, from the model of reach."""
+"""The risks that no one object shows: `provider-added` and `route-opened`, from the model of reach."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Container, Iterator, Mapping
 
-from agentcfg.data.trees import Wire
-from agentcfg.diff.model import Change, Risk
-from agentcfg.diff.risks.openings import opening_risks
-from agentcfg.diff.risks.providers import provider_added_risks
-from agentcfg.diff.risks.wording import RiskWriter
+from agentcfg.data.trees import KeyPath, Wire
+from agentcfg.diff.model import Change, ForAnyNumber, Risk
+from agentcfg.diff.risks.runtime import provider_address
+from agentcfg.diff.risks.wording import named
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.kinds import ROUTE_KINDS, Key, Kind
-from agentcfg.reach.fleet import Reach
+from agentcfg.reach.fleet import UNKNOWN_KEY, Reach
+from agentcfg.reach.routing import Move, Route, Routing
+from agentcfg.text import Message, quote, series
+
+Objects = Mapping[Key, GatewayObject | Wire]
+_ADDRESS_PATHS = ("provider_type",), ("base_url",), ("network", "proxy_url")
 
 
-def with_fleet_risks(
-    changes: list[Change],
-    before: Mapping[Key, GatewayObject | Wire],
-    after: Mapping[Key, GatewayObject | Wire],
-    writer_of: Callable[[Key], RiskWriter],
-) -> list[Change]:
-    """The changes, each also with the risks that it causes among the other objects."""
+def fleet_risks(changes: Collection[Change], before: Objects, after: Objects) -> dict[Key, list[Risk]]:
+    """The risks that the changes cause among the other objects, by the object that causes them."""
     # Where there is no key at all, the keys are taken to be kept elsewhere.
     known: set[Kind] = {key.kind for key in (*before, *after) if key.kind == "virtual_key"}
     old, new = (Reach(side, known, as_enabled=True) for side in (before, after))
-    risks: dict[Key, dict[Risk, None]] = {change.key: {} for change in changes}
-    found = [*provider_added_risks(old, new, risks, writer_of)]
-    if any(key.kind in ROUTE_KINDS for key in risks):
+    found = [*_providers_added(old, new, [change.key for change in changes])]
+    if any(change.key.kind in ROUTE_KINDS for change in changes):
         told = {change.key for change in changes if any(r.rule == "route-opened" for r in change.risks)}
-        found += opening_risks(old, new, told, writer_of)
-    for key, risk in found:
-        risks[key][risk] = None
-    return [replace(change, risks=(*change.risks, *risks[change.key])) for change in changes]
+        found += _openings(old, new, told)
+    risks: dict[Key, list[Risk]] = {}
+    for key, risk in dict.fromkeys(found):
+        risks.setdefault(key, []).append(risk)
+    return risks
+
+
+def _providers_added(old: Reach, new: Reach, changed: Collection[Key]) -> Iterator[tuple[Key, Risk]]:
+    """New places for existing agents' conversations, each with the agent, route or provider that adds it."""
+    shared = any(key.kind in ("llm_route", "provider") for key in changed)
+    agents = (key for key in (new.objects if shared else changed) if key.kind == "agent")
+    found: dict[tuple[Key, str], tuple[KeyPath, dict[str, None]]] = {}
+    for agent in sorted(key for key in agents if key in old.objects and key in new.objects):
+        for cause, place, path in _new_places(old, new, agent):
+            found.setdefault((cause, place), (path, {}))[1][str(agent)] = None
+    for (cause, place), (path, names) in found.items():
+        predicate = Message("can now send its conversations to {}", place)
+        if cause.kind != "agent":
+            whose = series([*names], limit=3)
+            predicate = ForAnyNumber("can now send the conversations of {} to {}", whose, place)
+        yield cause, Risk.about(cause, "provider-added", predicate, path)
+
+
+def _new_places(old: Reach, new: Reach, agent: Key) -> Iterator[tuple[Key, str, KeyPath]]:
+    before = {use.route: use.providers or () for use in old.model_uses(agent.id)}
+    had = {name for names in before.values() for name in names}
+    for use in new.model_uses(agent.id):
+        route = Key("llm_route", use.route)
+        if use.providers is None and use.route not in before:
+            yield (
+                agent,
+                Message("the LLM route {}, whose providers are not known", named(use.route)),
+                use.path,
+            )
+        for name in use.providers or ():
+            provider = Key("provider", name)
+            if name not in had:
+                place = Message("provider {}", named(name))
+                if use.route in before:
+                    targets = route.spec.referenced(new.model(route))
+                    yield route, place, next(path for _, path, target in targets if target == name)
+                else:
+                    yield agent, place, use.path
+            elif model := new.model(provider):
+                parts = zip(provider_address(old.model(provider)), provider_address(model), strict=True)
+                if moved := [_ADDRESS_PATHS[at] for at, (was, now) in enumerate(parts) if was != now]:
+                    yield provider, Message("another address"), moved[0]
+
+
+def _openings(old: Reach, new: Reach, told: Container[Key]) -> Iterator[tuple[Key, Risk]]:
+    """Who gains by the requests that another route wins, or an edited one, with the route that causes it.
+
+    The routes in `told` already have a `route-opened` risk for their own edit.
+    """
+    for move in old.routing.moves_to(new.routing):
+        for route in move.after:
+            for target in new.served(route):
+                others = [r for r in move.before if r.key != route.key and target not in r.targets]
+                existed = target in old.objects or target not in new.objects
+                if route.needs_key and not others and (target.kind == "provider" or not existed):
+                    continue
+                cause = _cause(move, route)
+                if cause == route.key and cause in told and not others:
+                    continue
+                if callers := _gainers(old, new, move, route, target):
+                    reach = Message("{} reach {} {}", _who(callers), target.spec.noun, named(target.id))
+                    if cause != route.key:
+                        predicate = Message("leaves requests to {}, which lets {}", route.key, reach)
+                    elif others:
+                        predicate = Message("takes requests from {}, and lets {}", others[0].key, reach)
+                    else:
+                        predicate = Message("lets {} with requests that did not get there before", reach)
+                    yield cause, Risk.about(cause, "route-opened", predicate, ("match_policy",))
+
+
+def _cause(move: Move, winner: Route) -> Key:
+    """The route that made way, if it would still outrank the winner. Otherwise the winner."""
+    rivals = [route for route in move.before if route.key != winner.key]
+    return winner.key if winner in Routing([*rivals, winner]).winners(move.request) else rivals[0].key
+
+
+def _gainers(old: Reach, new: Reach, move: Move, route: Route, target: Key) -> list[str | None]:
+    """The callers whose request gets to the target by this route, and did not before."""
+    had: set[str | None] = set()
+    for earlier in move.before:
+        # A disabled route refuses all. Switching it on is the risk `enabled`.
+        serves = earlier.key == route.key or not old.model(earlier.key).disabled
+        if serves and target in earlier.targets and earlier.match.is_a2a == route.match.is_a2a:
+            # What a key gains on the earlier route is the risk `key-widened`.
+            had.update(old.admitted(earlier), new.admitted(earlier))
+    if all(earlier.key != route.key for earlier in move.before):
+        had.discard(UNKNOWN_KEY)  # another route may have other keys
+    return [] if None in had else [caller for caller in new.admitted(route) if caller not in had]
+
+
+def _who(callers: list[str | None]) -> str:
+    if None in callers:
+        return Message("anyone", needs_key=False)
+    if UNKNOWN_KEY in callers:
+        return Message("whoever has a key for it", needs_key=True)
+    keys = series([quote(str(key)) for key in callers], limit=3)
+    return Message("the keys {}" if len(callers) > 1 else "the key {}", keys)

@@ -3,17 +3,18 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from agentcfg.data.scalars import format_duration
 from agentcfg.data.trees import KeyPath
 from agentcfg.diff.model import Risk
 from agentcfg.diff.risks.pairing import Measured, lineage, pair_nodes
-from agentcfg.diff.risks.wording import RiskWriter
+from agentcfg.diff.risks.wording import node_name, risk
 from agentcfg.model.agent import Agent, Budget
 from agentcfg.model.builtin import ROLES, Limits
 from agentcfg.model.inheritance import HOST_ITERATIONS, Node, resolve_nodes, tool_approval
-from agentcfg.text import series
+from agentcfg.text import Message, series
 
 NO_LIMIT = math.inf
 _HOST_TURNS, _HOST_TURN_SECONDS, _HOST_DECISION_SECONDS, _HOST_PENDING = 4, 600, 600, 32
@@ -21,15 +22,15 @@ _HOST_CALL_SECONDS = 120
 _BUILTIN = ("runtime", "builtin")
 
 
-def limit_risks(writer: RiskWriter, old: Agent, new: Agent) -> Iterator[Risk]:
+def limit_risks(old: Agent, new: Agent) -> Iterator[Risk]:
     """Limits that rise or go, of the whole agent and of its nodes."""
     before, after = _agent_limits(old), _agent_limits(new)
     for path, now in after.items():
         if now > before.get(path, NO_LIMIT):
             name = ".".join(path[-2:]) if "permissions" in path else path[-1]
-            yield _raised(writer, name, before[path], now, path)
+            yield _raised(name, before[path], now, path)
     if old.runtime.builtin and new.runtime.builtin and old.runtime.builtin != new.runtime.builtin:
-        yield from _node_risks(writer, resolve_nodes(old), resolve_nodes(new))
+        yield from _node_risks(resolve_nodes(old), resolve_nodes(new))
 
 
 def _in_force(written: int, otherwise: float = NO_LIMIT) -> float:
@@ -65,13 +66,12 @@ def _agent_limits(agent: Agent) -> dict[tuple[str, ...], float]:
     return found
 
 
-def _raised(writer: RiskWriter, name: str, was: float, now: float, path: KeyPath, where: str = "") -> Risk:
-    if writer.hides(was, now):
-        return writer.risk("limit-raised", f"raises {name}{where}", path)
-    figure: Callable[[Any], str] = format_duration if name == "idle_ttl" else "{:,}".format
+def _raised(name: str, was: float, now: float, path: KeyPath, nodes: str = "") -> Risk:
+    limit = Message("{} of {}", name, nodes) if nodes else name
+    figure: Callable[[Any], str] = format_duration if name == "idle_ttl" else partial(Message, "{:,}")
     if now == NO_LIMIT:
-        return writer.risk("limit-raised", f"no longer limits {name}{where} (was {figure(was)})", path)
-    return writer.risk("limit-raised", f"raises {name}{where} from {figure(was)} to {figure(now)}", path)
+        return risk("limit-raised", path, "no longer limits {} (was {})", limit, figure(was))
+    return risk("limit-raised", path, "raises {} from {} to {}", limit, figure(was), figure(now))
 
 
 def _rounds(node: Node) -> Measured | None:
@@ -102,7 +102,7 @@ def _retries(node: Node) -> Measured | None:
 
 
 def _has_own_model_calls(node: Node) -> bool:
-    """Whether it calls a model on its own settings. The helper of a `deep` node only copies its parent's."""
+    """Whether the node calls a model on its own settings. A `deep` node's helper copies its parent's."""
     return (node.calls_model or node.in_custom) and (node.spec is not None or node.kind in ROLES)
 
 
@@ -114,7 +114,7 @@ _MEASURES: tuple[tuple[str, Callable[[Node], Measured | None]], ...] = (
 )
 
 
-def _node_risks(writer: RiskWriter, old: list[Node], new: list[Node]) -> Iterator[Risk]:
+def _node_risks(old: list[Node], new: list[Node]) -> Iterator[Risk]:
     rises: dict[tuple[str, float, float], list[Node]] = defaultdict(list)
     newcomers: set[Node] = set()
     for name, measure in _MEASURES:
@@ -122,27 +122,29 @@ def _node_risks(writer: RiskWriter, old: list[Node], new: list[Node]) -> Iterato
         highest = max((item.limit for item in before), default=0)
         for earlier, item in pair_nodes(before, after):
             was = earlier.limit if earlier else max(highest, item.ordinary)
-            if item.limit > was + (name == "max_retries"):  # one more retry is no risk
+            if item.limit > (was + 1 if name == "max_retries" else was):  # one more retry is no risk
                 rises[name, was, item.limit].append(item.node)
                 if earlier is None and lineage(item.node) not in map(lineage, old):
                     newcomers.add(item.node)
     for was, node in _lost_iteration_limits(old, new):
         rises["max_iterations", was, NO_LIMIT].append(node)
     for (name, was, now), nodes in rises.items():
-        named, path = series([writer.node(node) for node in nodes]), _setting_path(nodes[0], name)
-        if newcomers.issuperset(nodes) and not writer.hides(was, now):
-            limit = f"no limit on {name}" if now == NO_LIMIT else f"{name} {now:,}"
-            yield writer.risk(
-                "limit-raised", f"gets {named}, with {limit} (no node had more than {was:,})", path
+        names, path = series([node_name(node) for node in nodes]), _setting_path(nodes[0], name)
+        if newcomers.issuperset(nodes):
+            limit = Message("no limit on {}" if now == NO_LIMIT else "{} {:,}", name, now)
+            yield risk(
+                "limit-raised", path, "gets {}, with {} (no node had more than {:,})", names, limit, was
             )
         else:
-            yield _raised(writer, name, was, now, path, "" if len(new) == 1 else f" of {named}")
+            yield _raised(name, was, now, path, names if len(new) > 1 else "")
     if not any(name == "max_iterations" for name, _, _ in rises):
         was, now = max(map(_loop_rounds, old)), max(map(_loop_rounds, new))
         if now > was:
-            yield _raised(writer, "the total rounds of its loops", was, now, (*_BUILTIN, "topology"))
+            yield _raised(
+                Message("the total rounds of its loops", loops=True), was, now, (*_BUILTIN, "topology")
+            )
     if (now := _at_once(new[0])) > (was := _at_once(old[0])):
-        yield _raised(writer, "the number of nodes that run at once", was, now, (*_BUILTIN, "topology"))
+        yield _raised(Message("the number of nodes that run at once"), was, now, (*_BUILTIN, "topology"))
 
 
 def _setting_path(node: Node, name: str) -> KeyPath:

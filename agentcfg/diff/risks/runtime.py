@@ -1,85 +1,97 @@
 """`runtime-changed`, and what an ACP process may do: `root-widened` and `approval-removed`."""
 
+import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 from agentcfg.data.scalars import path_contains, trim
 from agentcfg.data.trees import KeyPath
-from agentcfg.diff.model import Risk
-from agentcfg.diff.risks.wording import RiskWriter
+from agentcfg.diff.model import ForAnyNumber, Risk
+from agentcfg.diff.risks.wording import all_named, named, risk
 from agentcfg.model.acp import CODEX_ADAPTER, PERMISSION_MODES, Acp
 from agentcfg.model.agent import Agent, Http, Runtime
 from agentcfg.model.mcp import MCPService
-from agentcfg.text import series
-
-_Said = Iterator[tuple[str, KeyPath]]
-"""The ends of sentences, each with the path of the setting that it is about."""
+from agentcfg.model.provider import Provider, type_name
+from agentcfg.text import Message, series
 
 _ACP, _HTTP = ("runtime", "acp"), ("runtime", "http")
 _MODE_EFFECTS = {
     "interactive": "can now be granted the permissions that it asks for",
     "auto_approve": "now gets every permission that it asks for, without approval",
 }
+_PASSWORD = re.compile(r"^(\w+://[^/?#@:]*):[^/?#]*@")
+_changed = partial(risk, "runtime-changed")
 
 
-def runtime_risks(writer: RiskWriter, old: Agent | None, new: Agent) -> Iterator[Risk]:
-    """The risks of a changed runtime. After a change of its type, every setting counts as new."""
+def runtime_risks(old: Agent | None, new: Agent) -> Iterator[Risk]:
+    """The risks of an agent's changed runtime. After a change of its type, every setting counts as new."""
     before, after = old.runtime if old else None, new.runtime
     if after.acp:
-        yield from _permission_risks(writer, before.acp if before else None, after.acp)
-    for predicate, path in _changes(writer, before, after):
-        yield writer.risk("runtime-changed", predicate, path)
+        yield from _permission_risks(before.acp if before else None, after.acp)
+    if before and before.type != after.type:
+        yield _replaced(("runtime", "type"), "runtime", before.type, after.type)
+    if after.http:
+        yield from _http_risks(before.http if before else None, after.http)
+    if after.acp:
+        yield from _process_risks(before.acp if before else None, after.acp)
+    was, now, path = _factory(before), _factory(after), ("runtime", "builtin", "topology", "factory")
+    if was and now and now != was:
+        yield _changed(path, "now runs the factory {} in place of {}", named(now), named(was))
+    elif now and not was:
+        yield _changed(path, "now runs the factory {}, whose code no approval gate covers", named(now))
+    elif was and not now and after.builtin:
+        yield _changed(path, "no longer runs the factory {}, nor any check in its code", named(was))
 
 
-def service_risks(writer: RiskWriter, old: MCPService | None, new: MCPService) -> Iterator[Risk]:
-    """Another program or server behind a service's tools, or other settings for it."""
-    for predicate, path in _service_changes(writer, old, new):
-        yield writer.risk("runtime-changed", predicate, path)
-
-
-def _service_changes(writer: RiskWriter, old: MCPService | None, new: MCPService) -> _Said:
+def service_risks(old: MCPService | None, new: MCPService) -> Iterator[Risk]:
+    """Another program or server behind a service's tools, or other settings for that program or server."""
     was = old or MCPService()
     if old and old.transport != new.transport:
-        yield (
-            f"changes its transport from {writer.name(old.transport)} to {writer.name(new.transport)}",
-            ("transport",),
-        )
+        yield _replaced(("transport",), "transport", old.transport, new.transport)
     if new.command and was.command != new.command:
-        yield f"is now started by the command {writer.name(new.command)}", ("command",)
+        yield _changed(("command",), "is now started by the command {}", named(new.command))
     if old and old.args != new.args:
-        yield "is started with other arguments (args)", ("args",)
-    for setting, before, after in (("url", was.url, new.url), ("post_url", was.post_url, new.post_url)):
-        if before != after:
-            yield address_change(writer, setting, before, after), (setting,)
-    if edits := _edits(writer, was.env, new.env):
-        yield f"{edits} in its process's env", ("env", *_first_edit(was.env, new.env))
+        yield _changed(("args",), "is started with other arguments (args)")
+    yield from _address_risks("url", was.url, new.url)
+    yield from _address_risks("post_url", was.post_url, new.post_url)
+    yield from _map_risks(("env",), "process's env", was.env, new.env)
     if old and (old.auth, old.auto_auth) != (new.auth, new.auto_auth):
-        yield "changes how it signs in (auth)", ("auto_auth" if old.auth == new.auth else "auth",)
+        yield _changed(("auto_auth" if old.auth == new.auth else "auth",), "changes how it signs in (auth)")
 
 
-def address_change(writer: RiskWriter, setting: str, old: str, new: str) -> str:
-    """What happens to an address, as the end of a sentence. An empty one is not set."""
-    was, now = writer.name(old), writer.name(new)
+def provider_risks(old: Provider | None, new: Provider) -> Iterator[Risk]:
+    """Another address or proxy. Without a `base_url`, the provider's type decides the address."""
+    (kind, url, proxy), (new_kind, new_url, new_proxy) = provider_address(old), provider_address(new)
+    if old and kind != new_kind:
+        yield _replaced(("provider_type",), "provider_type", old.provider_type, new.provider_type)
+    yield from _address_risks("base_url", url, new_url)
+    if proxy != new_proxy:
+        which = "another" if proxy and new_proxy else "a" if new_proxy else "no"
+        yield _changed(("network", "proxy_url"), "now connects through {} proxy (proxy_url)", which)
+
+
+def provider_address(provider: Provider | None) -> tuple[str, str, str]:
+    """The provider's type, URL and proxy. A new password leads to the same proxy."""
+    if provider is None:
+        return "", "", ""
+    proxy = _PASSWORD.sub(r"\1@", provider.network.proxy_url)
+    return type_name(provider.provider_type), provider.base_url, proxy
+
+
+def _replaced(path: KeyPath, setting: str, old: str, new: str) -> Risk:
+    return _changed(path, "changes its {} from {} to {}", setting, named(old), named(new))
+
+
+def _address_risks(setting: str, old: str, new: str) -> Iterator[Risk]:
+    """The risk of another address, if there is one. An empty address is not set."""
+    if old == new:
+        return
+    was, now = named(old), named(new)
     if not (old and new):
-        return f"now connects to {now} ({setting})" if new else f"loses its {setting} (was {was})"
-    return f"changes its {setting}" if was == now else f"now connects to {now}, not {was} ({setting})"
-
-
-def _changes(writer: RiskWriter, old: Runtime | None, new: Runtime) -> _Said:
-    if old and old.type != new.type:
-        yield (
-            f"changes its runtime from {writer.name(old.type)} to {writer.name(new.type)}",
-            ("runtime", "type"),
-        )
-    if new.http:
-        yield from _http_changes(writer, old.http if old else None, new.http)
-    if new.acp:
-        yield from _process_changes(writer, old.acp if old else None, new.acp)
-    was, now, path = _factory(old), _factory(new), ("runtime", "builtin", "topology", "factory")
-    if now and now != was:
-        instead = f" in place of {writer.name(was)}" if was else ", whose code no approval gate covers"
-        yield f"now runs the factory {writer.name(now)}{instead}", path
-    elif was and not now and new.builtin:
-        yield f"no longer runs the factory {writer.name(was)}, nor any check in its code", path
+        wording = "now connects to {now} ({0})" if new else "loses its {0} (was {was})"
+    else:
+        wording = "changes its {0}" if was == now else "now connects to {now}, not {was} ({0})"
+    yield _changed((setting,), wording, setting, was=was, now=now)
 
 
 def _factory(runtime: Runtime | None) -> str:
@@ -87,67 +99,52 @@ def _factory(runtime: Runtime | None) -> str:
     return topology.factory if topology and topology.kind == "custom" else ""
 
 
-def _http_changes(writer: RiskWriter, old: Http | None, new: Http) -> _Said:
-    target = "the agent whose card is at " if new.card_url else ""
+def _http_risks(old: Http | None, new: Http) -> Iterator[Risk]:
+    target = Message("the agent whose card is at {}" if new.card_url else "{}", named(new.url))
     setting = "card_url" if new.card_url else "endpoint"
     if old is None or not old.url:
-        yield f"now sends its turns to {target}{writer.name(new.url)}", (*_HTTP, setting)
+        yield _changed((*_HTTP, setting), "now sends its turns to {}", target)
     elif (old.endpoint, old.card_url) != (new.endpoint, new.card_url):
-        was, now = writer.name(old.url), writer.name(new.url)
-        moved = f"now sends its turns to {target}{now}, not {was}"
-        yield f"changes its {setting}" if was == now else moved, (*_HTTP, setting)
+        was = named(old.url)
+        wording = "changes its {0}" if was == named(new.url) else "now sends its turns to {1}, not {2}"
+        yield _changed((*_HTTP, setting), wording, setting, target, was)
     if old and old.auth_ref != new.auth_ref:
-        yield "changes the credential that it presents (auth_ref)", (*_HTTP, "auth_ref")
+        yield _changed((*_HTTP, "auth_ref"), "changes the credential that it presents (auth_ref)")
 
 
-def _permission_risks(writer: RiskWriter, old: Acp | None, new: Acp) -> Iterator[Risk]:
+def _permission_risks(old: Acp | None, new: Acp) -> Iterator[Risk]:
     was, now = old.permission_mode if old else "deny", new.permission_mode
     # A mode that isn't known counts as the strictest where it stood, and as the loosest where it comes.
     if was != now and _looseness(now, unknown=len(PERMISSION_MODES)) > _looseness(was, unknown=0):
-        path = (*_ACP, "permission_mode")
-        if writer.hides(was, now) or now not in _MODE_EFFECTS:
-            yield writer.risk("approval-removed", "gets a looser permission_mode", path)
-        else:
-            origin = f", was {writer.name(was)}" if old else ""
-            detail = f"permission_mode {writer.name(now)}{origin}"
-            yield writer.risk("approval-removed", f"{_MODE_EFFECTS[now]} ({detail})", path)
+        wording = "gets a looser permission_mode"
+        if effect := _MODE_EFFECTS.get(now):
+            wording = effect + (" (permission_mode {}, was {})" if old else " (permission_mode {})")
+        yield risk("approval-removed", (*_ACP, "permission_mode"), wording, named(now), named(was))
     covered = old.allowed_roots if old else ()
     added = [root for root in new.allowed_roots if not any(path_contains(known, root) for known in covered)]
     if added:
-        roots = [writer.name(root) for root in dict.fromkeys(added)]
-        cause = (
-            ("cwd",)
-            if new.allowed_roots == (new.cwd,)
-            else ("allowed_roots", new.allowed_roots.index(added[0]))
-        )
-        yield writer.risk(
-            "root-widened", f"can now work under {series(roots, limit=len(roots))}", (*_ACP, *cause)
-        )
+        first = ("allowed_roots", new.allowed_roots.index(added[0]))
+        cause = ("cwd",) if new.allowed_roots == (new.cwd,) else first
+        yield Risk("root-widened", ForAnyNumber("can now work under {}", all_named(added)), (*_ACP, *cause))
 
 
 def _looseness(mode: str, unknown: int) -> int:
     return PERMISSION_MODES.index(mode) if mode in PERMISSION_MODES else unknown
 
 
-def _process_changes(writer: RiskWriter, old: Acp | None, new: Acp) -> _Said:
+def _process_risks(old: Acp | None, new: Acp) -> Iterator[Risk]:
     if old and old.agent_type != new.agent_type:
-        yield (
-            f"now runs {writer.name(new.agent_type)} in place of {writer.name(old.agent_type)}",
-            (*_ACP, "agent_type"),
-        )
+        types = named(new.agent_type), named(old.agent_type)
+        yield _changed((*_ACP, "agent_type"), "now runs {} in place of {}", *types)
     if new.agent_type == "codex":
         (old_command, old_arguments), (command, arguments) = _launch(old), _launch(new)
+        codex, whose = (*_ACP, "codex"), Message("other" if old else "its own")
         if command != old_command:
-            yield f"is now started by the command {writer.name(command)}", (*_ACP, "codex", "adapter_command")
+            yield _changed((*codex, "adapter_command"), "is now started by the command {}", named(command))
         if arguments != old_arguments:
-            yield (
-                f"is started with {'other' if old else 'its own'} arguments (adapter_args)",
-                (*_ACP, "codex", "adapter_args"),
-            )
-    if edits := _edits(writer, env := old.env if old else {}, new.env):
-        yield f"{edits} in its process's env", (*_ACP, "env", *_first_edit(env, new.env))
-    if edits := _edits(writer, was := _overrides(old), now := _overrides(new)):
-        yield f"{edits} in its config_overrides", (*_ACP, "config_overrides", *_first_edit(was, now))
+            yield _changed((*codex, "adapter_args"), "is started with {} arguments (adapter_args)", whose)
+    yield from _map_risks((*_ACP, "env"), "process's env", old.env if old else {}, new.env)
+    yield from _map_risks((*_ACP, "config_overrides"), "config_overrides", _overrides(old), _overrides(new))
 
 
 def _launch(acp: Acp | None) -> tuple[str, tuple[str, ...]]:
@@ -160,16 +157,13 @@ def _overrides(acp: Acp | None) -> Mapping[str, str]:
     return {key: value for key, value in acp.config_overrides.items() if trim(key)} if acp else {}
 
 
-def _first_edit(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
-    """The first key that is set or changed, if any is."""
-    return [key for key in new if old.get(key) != new[key]][:1]
-
-
-def _edits(writer: RiskWriter, old: Mapping[str, str], new: Mapping[str, str]) -> str:
-    """A phrase that names the keys set, changed or removed. A removed entry may have been a restriction."""
+def _map_risks(path: KeyPath, noun: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Risk]:
+    """One risk for all keys that are set, changed or removed. A removed entry may have been a restriction."""
     groups = {
-        "sets": [key for key in new if key not in old],
-        "changes": [key for key in new if key in old and old[key] != new[key]],
-        "removes": [key for key in old if key not in new],
+        "sets {}": [key for key in new if key not in old],
+        "changes {}": [key for key in new if key in old and old[key] != new[key]],
+        "removes {}": [key for key in old if key not in new],
     }
-    return series([f"{verb} {writer.names(keys)}" for verb, keys in groups.items() if keys])
+    if edits := [Message(verb, series([*map(named, keys)])) for verb, keys in groups.items() if keys]:
+        first = [key for key in new if old.get(key) != new[key]][:1]
+        yield _changed((*path, *first), "{} in its {}", series(edits), Message(noun))

@@ -1,17 +1,19 @@
 """`tool-added` and `approval-removed` for builtin agents."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from agentcfg.data.trees import KeyPath
-from agentcfg.diff.model import Risk
+from agentcfg.diff.model import ForAnyNumber, Risk
 from agentcfg.diff.risks.pairing import Measured, pair_nodes
-from agentcfg.diff.risks.wording import RiskWriter
+from agentcfg.diff.risks.wording import all_named, named, node_name, risk
 from agentcfg.model.agent import Agent
 from agentcfg.model.inheritance import Node, ToolApproval, resolve_nodes, tool_approval
 from agentcfg.reach.tools import Power, agent_powers
+from agentcfg.text import Message
 
 Tool = tuple[str, str]
+_MANNERS = {False: Message("without approval", asks=False), True: Message("asking first", asks=True)}
 
 
 @dataclass
@@ -41,63 +43,58 @@ def _reach(agent: Agent | None) -> _Reach:
     return reach
 
 
-def tool_risks(writer: RiskWriter, old: Agent | None, new: Agent) -> Iterator[Risk]:
+def tool_risks(old: Agent | None, new: Agent) -> Iterator[Risk]:
     """Tools that become callable, and tools that stop asking."""
     if new.runtime.builtin is None:
         return
     before, after = _reach(old), _reach(new)
-    yield from _added(writer, before, after)
+    yield from _added(before, after)
     if old and before.whole_services | before.listed:
-        yield from _passed_on(writer, old, new, before)
-    if before.gate.interactive and (freed := _freed(writer, before, after)):
-        custom = new.runtime.builtin.topology.kind == "custom" and not writer.hides("custom")
-        reason = ": a custom topology has no approval gate" if custom else ""
-        for tools, path in freed:
-            yield writer.risk("approval-removed", f"no longer asks before it calls {tools}{reason}", path)
+        yield from _passed_on(old, new, before)
+    if before.gate.interactive and (freed := _freed(before, after)):
+        wording = "no longer asks before it calls {}"
+        if new.runtime.builtin.topology.kind == "custom":
+            wording += ": a custom topology has no approval gate"
+        yield from (risk("approval-removed", path, wording, tools) for tools, path in freed)
 
 
-def _added(writer: RiskWriter, before: _Reach, after: _Reach) -> Iterator[Risk]:
+def _added(before: _Reach, after: _Reach) -> Iterator[Risk]:
     opened = after.whole_services - before.whole_services
     for service in sorted(opened):
-        manner = "asking first" if after.gate.interactive else "without approval"
-        yield writer.risk(
-            "tool-added",
-            f"can now call every tool of {writer.name(service)}, {manner}",
-            after.powers[service, ""].path,
+        path, manner = after.powers[service, ""].path, _MANNERS[after.gate.interactive]
+        yield Risk(
+            "tool-added", ForAnyNumber("can now call every tool of {}, {}", named(service), manner), path
         )
     # Of a service that is opened whole, only the exceptions to the sentence above are worth naming.
-    named = {tool for tool in after.listed if tool[0] not in opened}
-    named.update(filter(after.holds, after.gate.exempt))
-    added = {tool for tool in named if not before.holds(tool)}
-    asking = {tool for tool in added if after.gate.asks(*tool)}
-    for tools, manner in ((added - asking, "without approval"), (asking, "asking first")):
-        if tools:
-            yield writer.risk(
-                "tool-added", f"can now call {writer.tools(tools)}, {manner}", after.powers[min(tools)].path
-            )
+    listed = {tool for tool in after.listed if tool[0] not in opened}
+    listed.update(filter(after.holds, after.gate.exempt))
+    for asks, manner in _MANNERS.items():
+        if tools := [tool for tool in listed if not before.holds(tool) and after.gate.asks(*tool) == asks]:
+            predicate = ForAnyNumber("can now call {}, {}", _names(tools), manner)
+            yield Risk("tool-added", predicate, after.powers[min(tools)].path)
 
 
-def _passed_on(writer: RiskWriter, old: Agent, new: Agent, before: _Reach) -> Iterator[Risk]:
+def _passed_on(old: Agent, new: Agent, before: _Reach) -> Iterator[Risk]:
     """Tools that a node gains, and that another node had."""
     gate = tool_approval(new)
     for earlier, node in _same_nodes(old, new):
         had = _tools(earlier) if earlier else frozenset()
         gained = {t for t in _tools(node) - had if before.holds(t) and (t[0], "") not in had}
         services = {service for service, name in gained if not name}
-        named = {tool for tool in gained if tool[0] not in services}
-        named |= {t for t in gate.exempt - had if t[0] in services} if services else set()
-        for asks, manner in ((False, "without approval"), (True, "asking first")):
-            phrases = [
-                f"every tool of {writer.name(s)}" for s in sorted(services) if gate.interactive == asks
-            ]
-            if tools := [tool for tool in named if gate.asks(*tool) == asks]:
-                phrases.append(writer.tools(tools))
+        listed = {tool for tool in gained if tool[0] not in services}
+        listed |= {t for t in gate.exempt - had if t[0] in services} if services else set()
+        for asks, manner in _MANNERS.items():
+            whole = sorted(services) if gate.interactive == asks else ()
+            phrases: list[str] = [Message("every tool of {}", named(service)) for service in whole]
+            if tools := [tool for tool in listed if gate.asks(*tool) == asks]:
+                phrases.append(_names(tools))
             for phrase in phrases:
-                yield writer.risk(
-                    "tool-added",
-                    f"now lets {writer.node(node)} call {phrase}, {manner}",
-                    (*node.path, "tools"),
-                )
+                path = (*node.path, "tools")
+                yield risk("tool-added", path, "now lets {} call {}, {}", node_name(node), phrase, manner)
+
+
+def _names(tools: Iterable[Tool]) -> str:
+    return all_named(map("/".join, sorted(tools)))
 
 
 def _tools(node: Node) -> frozenset[Tool]:
@@ -123,10 +120,10 @@ def _same_nodes(old: Agent, new: Agent) -> Iterator[tuple[Node | None, Node]]:
         yield earlier.node if earlier else None, item.node
 
 
-def _freed(writer: RiskWriter, before: _Reach, after: _Reach) -> list[tuple[str, KeyPath]]:
-    """Phrases for the tools that needed approval and can now be called without it, and what decides."""
+def _freed(before: _Reach, after: _Reach) -> list[tuple[str, KeyPath]]:
+    """Phrases for the tools that no longer need approval, each with the path of the setting that decides."""
     services = set() if after.gate.interactive else before.whole_services & after.whole_services
-    named = {
+    listed = {
         tool
         for tool in before.listed | after.listed | after.gate.exempt
         if tool[0] not in services
@@ -135,9 +132,11 @@ def _freed(writer: RiskWriter, before: _Reach, after: _Reach) -> list[tuple[str,
         and before.gate.asks(*tool)
         and not after.gate.asks(*tool)
     }
-    phrases = {(service, ""): f"any tool of {writer.name(service)}" for service in sorted(services)}
-    if named:
-        phrases[min(named)] = writer.tools(named)
+    phrases: dict[Tool, str] = {
+        (name, ""): Message("any tool of {}", named(name)) for name in sorted(services)
+    }
+    if listed:
+        phrases[min(listed)] = _names(listed)
     return [
         (text, (after.powers.get(t) or after.powers[t[0], ""]).approval_path) for t, text in phrases.items()
     ]

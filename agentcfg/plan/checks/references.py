@@ -10,7 +10,7 @@ from agentcfg.model.kinds import ROUTE_KINDS, Key, Reference
 from agentcfg.plan.outcome import Outcome
 from agentcfg.plan.placing import Found, placed
 from agentcfg.secrets.marks import MARK_START, spell
-from agentcfg.text import nearest, quote, series
+from agentcfg.text import Message, nearest, quote, series
 
 _MOST_SUGGESTIONS = 20
 """Looking for a near name reads the whole list, which is too slow for a thousand misses."""
@@ -73,7 +73,7 @@ def _missing_finding(
     listed = Listed(
         f"the {place} lacks objects that {'the sources' if from_sources else 'others'} name", noun, name
     )
-    message = f"the {place} has no {noun} {quote(name)}"
+    message = Message("the {} has no {} {}", place, noun, quote(name))
     return Finding("missing-reference", written[name], message, hint, listed=listed)
 
 

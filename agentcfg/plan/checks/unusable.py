@@ -10,7 +10,7 @@ from agentcfg.plan.outcome import Outcome
 from agentcfg.plan.placing import Found, placed
 from agentcfg.reach.fleet import Reach
 from agentcfg.rules.fleet import tied_routes
-from agentcfg.text import series
+from agentcfg.text import Message, series
 
 _NEEDS_KEY = ("auth_policy", "require_virtual_key")
 
@@ -33,7 +33,7 @@ def _disabled_targets(enabled: list[DesiredObject], outcome: Outcome) -> Iterato
             target = outcome.target(reference, name)
             if target and outcome.wires[target].get("disabled"):
                 hint = "requests that need it will fail for as long as it is disabled"
-                message = f"{target} is disabled"
+                message = Message("{} is disabled", target)
                 yield item, Finding("disabled-target", path, message, hint, listed=_disabled(target))
 
 
@@ -74,7 +74,7 @@ def _routes_without_key(enabled: list[DesiredObject], outcome: Outcome) -> Itera
     own = {name for wire in builtin for _, name in texts_at(wire, ("routes", "llm_route_ids", ANY))}
     for item in keyed:
         if item.key.id not in own and not reach.has_working_key(item.key.id):
-            message = f"{item.key} needs a key, and no working key allows it"
+            message = Message("{} needs a key, and no working key allows it", item.key)
             hint = "put it in the `allowed_route_ids` of a VirtualKey that is enabled and has not expired"
             listed = Listed("no working key allows these routes", item.key.spec.noun, item.key.id)
             yield item, Finding("unusable-route", _NEEDS_KEY, message, hint, listed=listed)

@@ -8,10 +8,11 @@ from urllib.parse import quote as percent_encode
 
 from agentcfg.diff.model import GRAVITY, Change, Risk
 from agentcfg.plan.model import Plan
+from agentcfg.render.lines import clip
 from agentcfg.render.markdown import code, sentence
 from agentcfg.render.plan.changes import alike, by_kind
 from agentcfg.render.plan.markdown_changes import folded_changes
-from agentcfg.render.plan.markdown_fit import Section, clip, fit, size
+from agentcfg.render.plan.markdown_fit import Section, fit, size
 from agentcfg.render.plan.risks import IN_FULL, RiskLine, risk_lines
 from agentcfg.render.plan.summary import (
     DELETIONS_UNKNOWN,
@@ -21,14 +22,14 @@ from agentcfg.render.plan.summary import (
     matching,
     no_changes,
 )
-from agentcfg.text import plural, quote, series
+from agentcfg.text import Message, plural, quote, series
 
 LIMIT = 65_000
 """In UTF-8 bytes. GitHub takes 65,536 characters, and whoever posts it may want to add a line."""
 
 _ABOUT_FILES = ("skipped-source", "unread-deletion")
 """The warnings that are spelt out, since they may be the cause of a create or a deletion."""
-_LONGEST_NAME, _LONGEST_SENTENCE = 200, 2000
+_LONGEST_NAME = 200
 _ROOM_FOR_OMISSIONS = 600
 _MOST_NAMED = 200
 
@@ -94,7 +95,7 @@ def _foot(plan: Plan) -> str:
 
 def _bullets(title: str, noun: str, share: float, items: Iterable[tuple[str, str]]) -> Section:
     """A section with a bullet for each label and message. The label keeps users' text from a line's start."""
-    lines = [(f"- {label} {sentence(clip(text, _LONGEST_SENTENCE))}", 1) for label, text in items]
+    lines = [(f"- {label} {sentence(text)}", 1) for label, text in items]
     return Section(title, noun, len(lines), iter(lines), share, "\n")
 
 
@@ -108,7 +109,7 @@ def sections(plan: Plan) -> list[Section]:
     # The list of deletions already says what a `deleted` risk would.
     brief, in_full = risk_lines(plan)
     risks = [(f"- {_risk(line)}", line.total) for line in brief if line.risk.rule != "deleted"]
-    parked = [f"{write.key} {write.outage}" for write in plan.writes if write.parks]
+    parked = [Message("{} {}", write.key, write.outage) for write in plan.writes if write.parks]
     problems = [(f"**{problem.rule}**:", problem.message) for problem in plan.held_back]
     rules = series(sorted({warning.rule for warning in plan.warnings}))
     warnings = (
@@ -116,7 +117,7 @@ def sections(plan: Plan) -> list[Section]:
     )
     notes = [*(("Note:", notice) for notice in plan.notices), *(("This plan", text) for text in warnings)]
     notes[:0] = [
-        (f"**{found.rule}**:", f"{found.location.file}: {found.message}")
+        (f"**{found.rule}**:", Message("{}: {}", found.location.file, found.message))
         for found in plan.warnings
         if found.rule in _ABOUT_FILES and found.location
     ]
@@ -134,7 +135,7 @@ def sections(plan: Plan) -> list[Section]:
 
 
 def _risk(line: RiskLine) -> str:
-    return f"**{line.risk.rule}**: {sentence(clip(line.text, _LONGEST_SENTENCE))}"
+    return f"**{line.risk.rule}**: {sentence(line.text)}"
 
 
 def _in_full(lines: list[RiskLine]) -> Iterator[tuple[str, int]]:
@@ -155,8 +156,8 @@ def _by_turns(changes: list[Change]) -> list[Change]:
 
 
 def _deletion(change: Change) -> tuple[str, str]:
-    loss = [effect for effect in change.effects if effect == change.key.spec.lost_on_delete]
-    return "**deleted**:", "; ".join([str(change.key), *loss])
+    loss = change.key.spec.lost_on_delete
+    return "**deleted**:", Message("{}; {}" if loss in change.effects else "{}", change.key, loss)
 
 
 def _omissions(parts: list[Section], command: str) -> str:

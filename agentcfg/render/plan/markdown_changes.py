@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from agentcfg.diff.model import Change
 from agentcfg.render.graph.mermaid import graph_mermaid
 from agentcfg.render.graph.outline import mark_changes, outline, shape
-from agentcfg.render.lines import paint
+from agentcfg.render.lines import clip, paint
 from agentcfg.render.markdown import fence, sentence
 from agentcfg.render.plan.changes import change_lines
-from agentcfg.render.plan.markdown_fit import clip, size
+from agentcfg.render.plan.markdown_fit import size
 from agentcfg.text import plural, series
 
 _ROOM_FOR_DIFFS = 40_000
@@ -41,10 +41,11 @@ def _summary(group: Sequence[Change]) -> str:
 
 def _facts(group: Sequence[Change]) -> Iterator[str]:
     if len(group) > 1:
-        yield f"For {sentence(series([str(change.key) for change in group], limit=len(group)))}."
+        names = series([str(change.key) for change in group], limit=len(group))
+        yield f"For {sentence(names, len(names))}."
     effects = list(dict.fromkeys(effect for change in group for effect in change.effects))
     if effects:
-        yield f"When applied: {sentence(clip('; '.join(effects), _LONGEST_LINE))}."
+        yield f"When applied: {sentence('; '.join(effects), _LONGEST_LINE)}."
 
 
 def _picture(group: Sequence[Change]) -> str:

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from agentcfg.text import plural
-
 _ROOM_FOR_FRAME = 160
 """The bytes kept for a section's heading, and its line on what is missing."""
 
@@ -12,13 +10,6 @@ _ROOM_FOR_FRAME = 160
 def size(text: str) -> int:
     """The size in UTF-8 bytes, which is never less than a server's count of characters."""
     return len(text.encode(errors="backslashreplace"))
-
-
-def clip(text: str, limit: int) -> str:
-    """The text cut to `limit` characters, with a note on how many are left out."""
-    if len(text) <= limit:
-        return text
-    return f"{text[:limit]}... ({plural(len(text) - limit, 'character')} left out)"
 
 
 @dataclass

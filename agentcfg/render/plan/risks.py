@@ -1,13 +1,12 @@
 """A plan's risks for people: the gravest first, a shared one once, and few enough for one screen."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from agentcfg.diff.model import Risk
+from agentcfg.diff.model import ForAnyNumber, Risk
 from agentcfg.diff.shared_risks import SharedRisk, shared_risks
 from agentcfg.plan.model import Plan
-from agentcfg.text import QUOTED, plural, quote, series
+from agentcfg.text import Message, plural, quote, series, shape_of
 
 IN_FULL = "Risks in full"
 """The title of the section that has what the first list leaves out."""
@@ -17,14 +16,13 @@ _FEW = 3
 """A sentence names this many objects, and this many like lines are never folded."""
 _MANY = 10
 """A risk that this many objects share is never folded."""
-_VALUES = re.compile(r'"(?:(?:,| and) ")*|\d[\d,]*')
 
 
 class RiskLine(NamedTuple):
     """A sentence that stands for one or more risks."""
 
     risk: Risk
-    """The first of them."""
+    """The first of those risks."""
     text: str
     total: int = 1
     ids: tuple[str, ...] = ()
@@ -40,7 +38,7 @@ def risk_lines(plan: Plan) -> tuple[list[RiskLine], list[RiskLine]]:
         if len(brief) > _SCREEN:
             first, *rest = (brief.pop(place) for place in places)
             more = sum(line.total for line in rest)
-            text = f"{first.text}, and {more:,} more like it with other values"
+            text = Message("{}, and {:,} more like it with other values", first.text, more)
             brief[places[0]] = RiskLine(first.risk, text, first.total + more)
             folded.update(places)
     gates = [RiskLine(risk, risk.message) for risk in plan.gate_risks]
@@ -54,14 +52,13 @@ def risk_lines(plan: Plan) -> tuple[list[RiskLine], list[RiskLine]]:
 def _line(group: SharedRisk) -> RiskLine:
     ids = tuple(change.key.id for change, _ in group.members)
     if len(ids) == 1:
-        return RiskLine(group.first, group.first.message + _source(group))
+        return RiskLine(group.first, Message("{}{}", group.first.message, _source(group)))
     subject = plural(len(ids), group.members[0][0].key.spec.noun)
     if few := len(ids) <= _FEW:
-        subject += f" ({series([*map(quote, ids)])})"
-    # The sentences are written for one object, and only "can" suits several as it is.
-    if not group.predicate.startswith("can ") or re.search(r"\bits?\b", group.predicate):
-        subject = f"each of {subject}"
-    return RiskLine(group.first, f"{subject} {group.predicate}{_source(group)}", len(ids), () if few else ids)
+        subject = Message("{} ({})", subject, series([*map(quote, ids)]))
+    wording = "{} {}{}" if isinstance(group.predicate, ForAnyNumber) else "each of {} {}{}"
+    text = Message(wording, subject, group.predicate, _source(group))
+    return RiskLine(group.first, text, len(ids), () if few else ids)
 
 
 def _source(group: SharedRisk) -> str:
@@ -71,9 +68,9 @@ def _source(group: SharedRisk) -> str:
 
 def _alike(groups: list[SharedRisk]) -> Iterator[list[int]]:
     """The places of the groups whose sentences differ only in their values, the longest such list first."""
-    shapes: dict[tuple[str, str, str], list[int]] = {}
+    shapes: dict[Hashable, list[int]] = {}
     for place, group in enumerate(groups):
         if len(group.members) < _MANY:
-            shape = _VALUES.sub("", QUOTED.sub('"', group.predicate))
+            shape = shape_of(group.predicate)
             shapes.setdefault((group.first.rule, group.members[0][0].key.kind, shape), []).append(place)
     return (places for places in sorted(shapes.values(), key=len, reverse=True) if len(places) > _FEW)

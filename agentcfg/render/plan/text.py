@@ -1,6 +1,5 @@
 """A plan for people: risks and deletions first, then each change, then the sum."""
 
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -22,15 +21,13 @@ from agentcfg.render.plan.summary import (
     matching,
     no_changes,
 )
-from agentcfg.text import QUOTED, plural, printable, quote
+from agentcfg.text import Quoted, pieces, plural, printable, quote
 
 _MOST_SHOWN_WHOLE = 20
 """With more new objects than this, each gets one line, unless its kind has only `_FEW`."""
 _FEW = 3
 _MOST_LINES = 50
 """More like changes than this share one list of ids."""
-_WORD = re.compile(rf"(?:{QUOTED.pattern}|[^ ])+")
-"""What stays on one line. A quoted value does, with its spaces."""
 
 
 def plan_text(plan: Plan) -> Iterator[Line]:
@@ -97,8 +94,12 @@ def _wrapped(text: str, indent: int) -> list[str]:
     room = get_terminal_size().columns - indent
     if not sys.stdout.isatty() or width(text) <= room:
         return [text]
+    words = [""]
+    for piece in pieces(text):  # a quoted value stays on one line, with its spaces
+        first, *rest = [piece] if isinstance(piece, Quoted) else piece.split(" ")
+        words[-1:] = [words[-1] + first, *rest]
     lines: list[str] = []
-    for word in (match[0] for match in _WORD.finditer(text)):
+    for word in words:
         if lines and width(f"{lines[-1]} {word}") <= room:
             lines[-1] += f" {word}"
         else:

@@ -1,14 +1,15 @@
-"""What differs within a line, marked so that it shows without colour."""
+"""What differs between two texts and within a line, marked so that it shows without colour."""
 
 import re
 import unicodedata
-
-from agentcfg.render.plan.matching import Matcher
+from difflib import Match, SequenceMatcher
 
 _LONG = 60
 """In a line with more characters than this, the changed words get brackets."""
 _CONTEXT = 100
 """The characters kept at each end of a long unchanged stretch."""
+_LARGE = 20_000
+"""Texts with more lines or words than this are matched only if they differ in fewer than this."""
 _WORDS = re.compile(r"[\w\u0300-\u036f]+|.", re.DOTALL)
 # Fillers and variation selectors, which Python counts as printable, and Greek or Cyrillic in a Latin word.
 _HIDDEN = re.compile(
@@ -18,6 +19,28 @@ _HIDDEN = re.compile(
 
 Pieces = list[tuple[str, bool]]
 """The parts of a line, each with whether it is changed."""
+
+
+class Matcher(SequenceMatcher[str]):
+    """difflib's steps and hunks, from the matches of rapidfuzz, which is fast enough for large texts."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__()
+        numbers: dict[str, int] = {}  # rapidfuzz would compare texts by their hashes
+        self._old, self._new = ([numbers.setdefault(x, len(numbers)) for x in side] for side in (old, new))
+
+    def get_matching_blocks(self) -> list[Match]:
+        """The runs that both sides have, in order, and then an empty one at the end."""
+        from rapidfuzz.distance import Indel, Levenshtein
+
+        old, new = self._old, self._new
+        if len(old) * len(new) <= _LARGE**2:
+            steps = Indel.opcodes(old, new)  # the best match, for a bit of memory for each pair of items
+        elif Levenshtein.distance(old, new, score_cutoff=_LARGE) <= _LARGE:
+            steps = Levenshtein.opcodes(old, new, score_hint=64)
+        else:
+            return [Match(len(old), len(new), 0)]
+        return [Match(block.a, block.b, block.size) for block in steps.as_matching_blocks()]
 
 
 def visible(text: str) -> str:
