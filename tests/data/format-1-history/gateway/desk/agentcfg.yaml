@@ -1,0 +1,6 @@
+name: "desk"
+sources: ["objects.yaml"]
+store: "${SHOP_STORE}"
+prune: true
+ledger: "${SHOP_LEDGER}"
+approval: {"require": "risky", "timeout": "876000h"}

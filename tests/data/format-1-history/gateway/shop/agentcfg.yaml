@@ -1,0 +1,9 @@
+name: "shop"
+sources: ["objects.yaml"]
+store: "${SHOP_STORE}"
+prune: true
+ledger: "${SHOP_LEDGER}"
+secrets: ["SHOP_CODE"]
+vars: {"CODER_ROOT": "/srv/work/code", "WRITER_ROOT": "/srv/work"}
+protect: ["support"]
+approval: {"require": "risky", "timeout": "876000h"}

@@ -1,0 +1,1 @@
+{"id": "triage", "name": "Triage", "runtime": {"type": "acp", "acp": {"agent_type": "codex", "cwd": "/srv/work"}}, "description": "First"}

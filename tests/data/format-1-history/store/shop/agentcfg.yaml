@@ -1,0 +1,8 @@
+name: "shop"
+sources: ["objects.yaml"]
+store: "${SHOP_STORE}"
+prune: true
+secrets: ["SHOP_CODE"]
+vars: {"CODER_ROOT": "/srv/work/code", "WRITER_ROOT": "/srv/work"}
+protect: ["support"]
+approval: {"require": "risky", "timeout": "876000h"}

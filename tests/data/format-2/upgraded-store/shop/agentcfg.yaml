@@ -1,0 +1,9 @@
+name: "shop"
+sources: ["objects.yaml"]
+store: "${SHOP_STORE}"
+prune: true
+secrets: ["SHOP_CODE", "MAIN_KEY"]
+vars: {"CODER_ROOT": "/srv/work/code", "WRITER_ROOT": "/srv/work"}
+protect: ["support"]
+released: ["agent/billing"]
+approval: {"require": "risky", "timeout": "876000h", "risks": ["root-widened"], "emergency": true}
