@@ -24,7 +24,7 @@ _ASK_AGAIN = "`agentcfg apply` opens a new request"
 
 
 def settle(registry: Registry, entry: StoredRequest, result: Result) -> bool:
-    """Record an answer if it is the first and is in time, and return whether it was."""
+    """Record an answer if the request is still pending, and return whether the answer was recorded."""
     with registry.transaction():
         pending = registry.reload(entry).state == "pending"
         return pending and registry.resolve(entry.request.correlation_id, result) is not None

@@ -1,4 +1,4 @@
-"""Opening a request: whether an earlier one serves the plan, and which ones a new one ends."""
+"""Opening an approval request: reusing the plan's earlier request, and ending those of other plans."""
 
 import secrets
 from collections import Counter
@@ -51,7 +51,7 @@ def void_request_notice(registry: Registry, plan: Plan) -> str | None:
 
 
 def open_request(registry: Registry, plan: Plan, requester: str, wording: Wording) -> StoredRequest:
-    """The plan's pending or approved request, or else a new one. The gates that hold it are recorded."""
+    """The plan's pending or approved request, or else a new one. The ledger records the plan's gates."""
     root = plan.basis.desired.environment.root
     names = [requester, *(known_names(root) if _signers(plan) is not None else ())]
     with registry.transaction():

@@ -82,7 +82,7 @@ class Registry:
         return Prompted(entry, message_id) if entry and entry.awaiting_text else None
 
     def clear_prompt(self, correlation_id: str) -> int:
-        """Give up the prompt and return its message, or 0 if another has it. The request stays pending."""
+        """Give up the prompt and return its message id, or 0 if another request has the prompt."""
         with self.transaction():
             if (message_id := self._release_slot(correlation_id)) is None:
                 return 0

@@ -34,7 +34,11 @@ def seek_approval(
     if standing and standing.state == "approved":
         return standing
     with ExitStack() as channels:
-        chat = _open_chat(registry, plan, channels) if wait else None
+        chat = None
+        if wait and plan.approval and plan.approval.telegram_executor:
+            from agentcfg.approval.chat import open_chat
+
+            chat = channels.enter_context(open_chat(registry, plan.approval.telegram_executor))
         entry = open_request(registry, plan, requester, wording)
         if chat:
             chat.ask(entry)
@@ -46,19 +50,6 @@ def seek_approval(
         expire(registry, entry)
         raise refusal(entry)
     return entry
-
-
-def _open_chat(registry: Registry, plan: Plan, channels: ExitStack) -> "Chat | None":
-    if not (plan.approval and plan.approval.telegram_executor):
-        return None
-    from agentcfg.approval.chat import Chat
-    from agentcfg.approval.executor import Endpoints
-    from agentcfg.approval.listener import listening
-
-    endpoints = Endpoints.of(plan.approval.telegram_executor)
-    chat = Chat(registry, endpoints)
-    channels.enter_context(listening(endpoints.host, endpoints.port, chat.receive))
-    return chat
 
 
 def _answered(registry: Registry, entry: StoredRequest, chat: "Chat | None") -> StoredRequest:

@@ -6,10 +6,8 @@ from agentcfg.cli.options import format_option, project_options
 from agentcfg.cli.output import print_document, print_lines
 from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
-from agentcfg.render.graph.dot import graph_dot
-from agentcfg.render.graph.mermaid import graph_mermaid
+from agentcfg.render.graph.formats import graph_dot, graph_mermaid, graph_tree
 from agentcfg.render.graph.outline import agent_outline
-from agentcfg.render.graph.tree import graph_tree
 
 
 @click.command("graph")

@@ -10,10 +10,8 @@ from typing import TextIO
 
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import AgentcfgError
-from agentcfg.render.diagnostics.github import diagnostics_github
+from agentcfg.render.diagnostics.ci import diagnostics_github, diagnostics_junit, diagnostics_sarif
 from agentcfg.render.diagnostics.json import diagnostics_json
-from agentcfg.render.diagnostics.junit import diagnostics_junit
-from agentcfg.render.diagnostics.sarif import diagnostics_sarif
 from agentcfg.render.diagnostics.text import diagnostics_text
 from agentcfg.render.lines import Line, paint
 from agentcfg.rules.catalog import RULES

@@ -7,8 +7,7 @@ import click
 from agentcfg.cli.options import PATH, format_option
 from agentcfg.cli.output import print_document, print_json, print_lines
 from agentcfg.evals.reports.files import load_report, select_model
-from agentcfg.render.reports.junit import runs_junit
-from agentcfg.render.reports.text import runs_text
+from agentcfg.render.reports import runs_junit, runs_text
 from agentcfg.text import plural
 
 _FILE = click.argument("file", type=PATH)

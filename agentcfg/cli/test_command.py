@@ -15,8 +15,7 @@ from agentcfg.evals.reports.build import prices_installed
 from agentcfg.evals.session import run_session
 from agentcfg.model.test import ENGINES, EngineName
 from agentcfg.outputs.reports import TestOutput
-from agentcfg.render.reports.junit import runs_junit
-from agentcfg.render.reports.text import runs_text
+from agentcfg.render.reports import runs_junit, runs_text
 
 _ENGINE_OF = {"model_url": "copilot", "turns_url": "gateway"}
 

@@ -20,11 +20,11 @@ class Compared:
 
     wire: Wire = field(repr=False)
     secret_paths: frozenset[SecretPath] = frozenset()
-    """Where it may hold a secret. These paths are masked on both sides."""
+    """Where the object may hold a secret. These paths are masked on both sides."""
     value: GatewayObject | None = field(default=None, repr=False)
-    """`wire` as a model, if the caller has it. That saves decoding it again."""
+    """`wire` as a model, if the caller has one, which saves decoding the object again."""
     named: Wire | None = field(default=None, repr=False)
-    """The object with a mark for each secret, if known. A `wire` without their values needs none."""
+    """The object with a mark for each secret, if known. Not needed if `wire` has the marks."""
 
     @property
     def named_form(self) -> Wire | None:

@@ -37,7 +37,7 @@ def _type(schema: Schema) -> str:
 
 
 def _meaning(field: Field) -> str:
-    """Its description, and what only its schema says: that it is required, and which values it takes."""
+    """The field's description, with the schema's allowed values and whether the field is required."""
     text: str = field.schema["description"]
     content = field.content
     values = content.get("enum") or content.get("x-choices") or content.get("x-choices-any-case") or []

@@ -20,7 +20,7 @@ def import_text(output: ImportOutput) -> Iterator[Line]:
     yield from _skipped(output)
     yield from _variables(output)
     yield from ("", [("Next:", "bold")], f"  cd {shlex.quote(output['directory'])}")
-    apply = "agentcfg apply" + " --adopt" * output["needs_adopt"]
+    apply = "agentcfg apply --adopt" if output["needs_adopt"] else "agentcfg apply"
     yield f"  {'agentcfg plan':{len(apply)}}    # shows no changes"
     yield f"  {apply}    # writes no object, and records that this project owns them"
 

@@ -109,7 +109,7 @@ def _row(listing: "Listing", key: Key) -> dict[str, Span]:
     record = listing.state.records.get(key)
     is_off = wire.get("disabled") or wire.get("enabled") is False
     status = "disabled" if is_off else "expired" if _has_expired(wire) else "enabled"
-    status += ",read-only" * stored.read_only + ",drift" * listing.has_drifted(key)
+    status += (",read-only" if stored.read_only else "") + (",drift" if listing.has_drifted(key) else "")
     return {
         key.spec.noun.upper(): key.id,
         **{heading: cell(wire) for heading, cell in OVERVIEWS[key.kind].columns.items()},

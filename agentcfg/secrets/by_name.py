@@ -1,4 +1,4 @@
-"""Objects with their secrets as names: what a ledger may keep, and how its texts relate to real ones."""
+"""Objects with their secrets as names, which a ledger may keep, and how such texts relate to real ones."""
 
 import re
 from collections.abc import Callable
@@ -35,7 +35,7 @@ def shown_part(text: str) -> str:
 
 
 def without_literals(marked: Wire, masked: Wire) -> Wire:
-    """`masked`, which is `marked` without its sensitive values, with every mark back in its place."""
+    """The `marked` object without its literal sensitive values. `masked` shows which those are."""
 
     def keep(path: KeyPath, text: Any) -> Any:
         shown = value_at(masked, path)
@@ -51,7 +51,10 @@ def without_literals(marked: Wire, masked: Wire) -> Wire:
 
 
 def filling(named: str, text: str, gap: re.Pattern[str] = _HIDDEN_OR_MARK) -> list[str] | None:
-    """What `text` has in place of each mark and masked part of `named`. None if the rest differs."""
+    """What `text` has in place of each mark and masked part of `named`. None if the rest differs.
+
+    For example, `Use abc.` has `["abc"]` in place of the mark in `Use ${KEY}.`.
+    """
     first, *rest = gap.split(named)
     if not rest or not text.startswith(first):
         return [] if named == text else None
@@ -66,7 +69,7 @@ def filling(named: str, text: str, gap: re.Pattern[str] = _HIDDEN_OR_MARK) -> li
 
 
 def same_by_name(one: str, other: str) -> bool:
-    """Whether two texts have the same secrets and the same words, as far as neither masks them."""
+    """Whether two texts have the same secrets and the same words, apart from masked words."""
     return MARK.findall(one) == MARK.findall(other) and (
         filling(one, other, _HIDDEN) is not None or filling(other, one, _HIDDEN) is not None
     )

@@ -25,7 +25,7 @@ _ONLY_REFERENCES = re.compile(f"(?:{VARIABLE}|:)+")
 
 
 def hide_url_credentials(text: str, *, stars: bool = False) -> str:
-    """Mask the user, password and secret query values of every URL. With `stars`, each keeps its length."""
+    """Mask the user, password and secret query values of every URL. With `stars`, lengths are kept."""
     if "://" not in text:
         return text
 
@@ -65,7 +65,7 @@ def hide_credentials(key: object, text: str) -> str:
 
 
 def _has_literal(user: str) -> bool:
-    """Whether it may hold a credential. The literal name in `admin:${PASSWORD}` is none."""
+    """Whether a URL's user or query value may be a credential. `admin:${PASSWORD}` holds none."""
     name, colon, password = user.partition(":")
     if colon and MARK.fullmatch(password) and not holds_token(name):
         return False

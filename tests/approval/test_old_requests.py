@@ -6,7 +6,9 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from pydantic import TypeAdapter
 
+from agentcfg.approval.request import StoredRequest
 from agentcfg.ledger.old_requests import upgraded_request
 from tests.support.workspace import REPO
 
@@ -63,3 +65,17 @@ def test_an_ended_request_keeps_its_status(gated, note, status):
 @pytest.mark.parametrize("body", [{}, {"request": 1}, {"request": {"wording": {"context": 1}}}])
 def test_a_damaged_body_is_left_for_its_reader_to_report(body):
     assert upgraded_request(body) == body
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("site", ["store", "gateway"])
+def test_what_earlier_releases_stored_loses_nothing(tmp_path, version, site):
+    copy = shutil.copy(REPO / f"tests/data/format-{version}-history/{site}/sqlite/store.db", tmp_path)
+    with closing(sqlite3.connect(copy)) as database:
+        bodies = [json.loads(body) for (body,) in database.execute("SELECT body FROM agentcfg_requests")]
+    assert bodies
+    for body in bodies:
+        request = TypeAdapter(StoredRequest).validate_python(upgraded_request(body)).request
+        wording = body["request"]["wording"]
+        assert (request.summary, request.wording.details) == (wording["context"], wording["details"])
+        assert request.outdated and wording["details"].partition("\n")[0].endswith(f" in {request.store}")

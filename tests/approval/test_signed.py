@@ -8,8 +8,8 @@ from contextlib import closing
 
 import pytest
 
+from agentcfg.approval.approvers import sign, statement
 from agentcfg.approval.registry import Registry
-from agentcfg.approval.signatures import sign, statement
 from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
 from agentcfg.ledger.target import open_target

@@ -14,7 +14,7 @@ class Measured(NamedTuple):
     node: Node
     limit: float
     ordinary: float
-    """What a node that is new may have without raising anything."""
+    """The highest limit that a new node may have without being a risk."""
 
 
 def lineage(node: Node) -> tuple[str, ...]:
@@ -30,7 +30,7 @@ def _content(node: Node) -> Hashable:
 
 
 def _own_name(node: Node) -> Hashable:
-    """Its name, unless another node of the agent has that too. It is then equal to nothing else."""
+    """The node's name if the agent has no other node of that name, else a clue that matches no other node."""
     root = node
     while root.parent:
         root = root.parent
@@ -60,7 +60,7 @@ _CLUES: tuple[Callable[[Measured], Hashable], ...] = (
 
 
 def pair_nodes(old: list[Measured], new: list[Measured]) -> Iterator[tuple[Measured | None, Measured]]:
-    """Each new node with the old one it was, or None. Among equal candidates, the highest limits pair up."""
+    """Each new node with its old self, or None. Among equal candidates, the highest limits pair up."""
     old, new = (sorted(side, key=lambda item: -item.limit) for side in (old, new))
     for clue in _CLUES:
         candidates: dict[Hashable, list[Measured]] = defaultdict(list)

@@ -1,7 +1,4 @@
-"""What the CI formats share: a finding as plain text, and its file as a repository names it."""
-
-import os
-from pathlib import Path
+"""A finding as plain text, for logs and for the formats of CI systems."""
 
 from agentcfg.diagnostics import Diagnostic, Location
 from agentcfg.text import printable
@@ -21,9 +18,3 @@ def describe(diagnostic: Diagnostic) -> str:
     if diagnostic.environments:
         lines.append(f"environments: {', '.join(diagnostic.environments)}")
     return "\n".join(map(printable, lines))
-
-
-def checkout_path(file: str, root: Path) -> Path:
-    """The file's path from the top of the checkout, which is how GitHub places a finding."""
-    path = Path(os.path.normpath(Path.cwd() / file))
-    return path.relative_to(root) if path.is_relative_to(root) else path

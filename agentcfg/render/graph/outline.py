@@ -46,12 +46,12 @@ class Box:
     facts: list[Fact] = field(default_factory=list)
     children: list["Box"] = field(default_factory=list)
     step: str = ""
-    """Its place among children that run in order."""
+    """The box's number among children that run in order."""
     status: BoxStatus = ""
 
     @property
     def caption(self) -> str:
-        """Its kind with the details: `loop, up to 3 rounds`."""
+        """The kind with the details: `loop, up to 3 rounds`."""
         return ", ".join([self.kind, *self.details])
 
     def walk(self) -> Iterator["Box"]:
@@ -62,7 +62,7 @@ class Box:
 
 
 def outline(masked: Wire) -> Box | None:
-    """The boxes of a masked agent, or None if it is not one that we can read."""
+    """The boxes of a masked agent, or None if the agent can't be read."""
     agent = read_object("agent", masked).value
     if not isinstance(agent, Agent):
         return None
@@ -84,7 +84,7 @@ def outline(masked: Wire) -> Box | None:
 
 
 def agent_outline(desired: Desired, agent_id: str) -> Box:
-    """The boxes of an agent that the sources define. It is an error if they do not."""
+    """The boxes of an agent that the sources define. Any other id is an error."""
     found = desired.objects.get(Key("agent", agent_id))
     if found and (root := outline(found.masked())):
         return root
@@ -156,7 +156,7 @@ def shape(box: Box) -> tuple[object, ...]:
 
 
 def mark_changes(before: Box, after: Box) -> None:
-    """Mark the boxes of `after` that are new or changed, and add those that it lacks as removed."""
+    """Mark the boxes of `after` that are new or changed, and add the boxes that are gone as removed."""
     if (before.caption, before.facts, before.step) != (after.caption, after.facts, after.step):
         after.status = "changed"
     earlier = {child.name: child for child in before.children}
@@ -173,23 +173,3 @@ def mark_changes(before: Box, after: Box) -> None:
 def _mark_all(box: Box, status: BoxStatus) -> None:
     for each in box.walk():
         each.status = status
-
-
-def fact_lines(fact: Fact, width: int) -> list[str]:
-    """The fact as `label: a, b`, wrapped between values."""
-    lines = [f"{fact.label}:"]
-    for index, value in enumerate(fact.values):
-        word = value if index == len(fact.values) - 1 else f"{value},"
-        if index and len(lines[-1]) + len(word) >= width:
-            lines.append(word)
-        else:
-            lines[-1] += f" {word}"
-    return lines
-
-
-def numbered(root: Box) -> Iterator[tuple[str, Box, str | None]]:
-    """Each box with an id of our own making, and its parent's. Users' names never serve as ids."""
-    parents: dict[int, str] = {}
-    for number, box in enumerate(root.walk()):
-        parents.update({id(child): f"n{number}" for child in box.children})
-        yield f"n{number}", box, parents.get(id(box))

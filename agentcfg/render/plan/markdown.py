@@ -1,18 +1,23 @@
-"""A plan as a pull request comment: counts, risks and deletions first, details folded, never too long."""
+"""A plan as a pull request comment: counts, risks and deletions first, details folded, never too long.
+
+The comment is filled with whole items, so that no cut leaves a fence or a tag open.
+"""
 
 import hashlib
+import html
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from urllib.parse import quote as percent_encode
 
 from agentcfg.diff.model import GRAVITY, Change, Risk
 from agentcfg.plan.model import Plan
-from agentcfg.render.lines import clip
-from agentcfg.render.markdown import code, sentence
-from agentcfg.render.plan.changes import alike, by_kind
-from agentcfg.render.plan.markdown_changes import folded_changes
-from agentcfg.render.plan.markdown_fit import Section, fit, size
+from agentcfg.render.graph.formats import graph_mermaid
+from agentcfg.render.graph.outline import mark_changes, outline, shape
+from agentcfg.render.lines import clip, paint
+from agentcfg.render.markdown import code, fence, sentence
+from agentcfg.render.plan.changes import alike, by_kind, change_lines
 from agentcfg.render.plan.risks import IN_FULL, RiskLine, risk_lines
 from agentcfg.render.plan.summary import (
     DELETIONS_UNKNOWN,
@@ -24,6 +29,8 @@ from agentcfg.render.plan.summary import (
 )
 from agentcfg.text import Message, plural, quote, series
 
+_ROOM_FOR_FRAME = 160
+"""The bytes kept for a section's heading, and its line on what is missing."""
 LIMIT = 65_000
 """In UTF-8 bytes. GitHub takes 65,536 characters, and whoever posts it may want to add a line."""
 
@@ -32,6 +39,64 @@ _ABOUT_FILES = ("skipped-source", "unread-deletion")
 _LONGEST_NAME = 200
 _ROOM_FOR_OMISSIONS = 600
 _MOST_NAMED = 200
+_ROOM_FOR_DIFFS = 40_000
+_LEAST_FOR_A_DIFF = 6_000
+_LARGEST_PICTURE = 8_000
+_LONGEST_LINE = 1_400
+
+
+def _size(text: str) -> int:
+    """The size in UTF-8 bytes, which is never less than a server's count of characters."""
+    return len(text.encode(errors="backslashreplace"))
+
+
+@dataclass
+class Section:
+    """Items under a heading."""
+
+    title: str
+    noun: str
+    total: int
+    items: Iterator[tuple[str, int]]
+    """Each item's text, and how many of `total` it stands for. Those that can't fit are never rendered."""
+    share: float
+    """The part of the room that it gets before any section gets more."""
+    separator: str
+    _taken: list[tuple[str, int]] = field(default_factory=list)
+    _waiting: tuple[str, int] | None = None
+
+    @property
+    def left_out(self) -> int:
+        """How many of `total` are not shown."""
+        return self.total - sum(count for _, count in self._taken)
+
+    def take(self, room: int) -> int:
+        """Take items in order while they fit, and return the room used."""
+        used = 0
+        while item := self._waiting or next(self.items, None):
+            cost = _size(item[0]) + len(self.separator)
+            if used + cost > room:
+                self._waiting = item
+                break
+            self._waiting, used = None, used + cost
+            self._taken.append(item)
+        return used
+
+    def text(self) -> str:
+        """The heading, the items taken, and how many are left out."""
+        items = self.separator.join(text for text, _ in self._taken)
+        rest = f"_{self.left_out:,} more left out._" if self.left_out else ""
+        return "\n\n".join(filter(None, [f"#### {self.title}", items, rest]))
+
+
+def _fit(sections: list[Section], room: int) -> str:
+    """The sections as text within `room`. Each gets its share, and the earliest get what remains."""
+    sections = [section for section in sections if section.total]
+    room -= sum(max(_ROOM_FOR_FRAME, _size(section.title) + _ROOM_FOR_FRAME // 2) for section in sections)
+    room -= sum([section.take(int(room * section.share)) for section in sections])
+    for section in sections:
+        room -= section.take(room)
+    return "\n\n".join(section.text() for section in sections)
 
 
 def plan_markdown(plan: Plan) -> str:
@@ -41,7 +106,7 @@ def plan_markdown(plan: Plan) -> str:
 
 def comment(head: str, parts: list[Section], foot: str, command: str) -> str:
     """As much as fits in a comment. It names the command that shows the rest."""
-    body = fit(parts, LIMIT - size(head) - size(foot) - _ROOM_FOR_OMISSIONS)
+    body = _fit(parts, LIMIT - _size(head) - _size(foot) - _ROOM_FOR_OMISSIONS)
     return "\n\n".join(filter(None, [head, _omissions(parts, command), body, foot])) + "\n"
 
 
@@ -127,7 +192,7 @@ def sections(plan: Plan) -> list[Section]:
         _bullets("Deletions", "deletion", 0.2, map(_deletion, deletions)),
         _bullets("Outages", "outage", 0.05, (("**parked**:", text) for text in parked)),
         _bullets("Held back", "held-back change", 0.05, problems),
-        Section("Changes", "change", len(plan.changes), folded_changes(groups), 0.15, "\n\n"),
+        Section("Changes", "change", len(plan.changes), _folded_changes(groups), 0.15, "\n\n"),
         Section(IN_FULL, "risk detail", sum(line.total for line in in_full), _in_full(in_full), 0.1, "\n"),
         _bullets(leftovers_title(plan, "`--prune`"), "leftover", 0.04, leftovers),
         _bullets("Notes", "note", 0.05, notes),
@@ -167,3 +232,63 @@ def _omissions(parts: list[Section], command: str) -> str:
     return (
         f"> **Too long for one comment.** Left out: {series(missing)}. `agentcfg {command}` shows them all."
     )
+
+
+def _folded_changes(groups: Sequence[Sequence[Change]]) -> Iterator[tuple[str, int]]:
+    """One block for each group of objects that change in the same way, with the size of the group."""
+    room = max(_LEAST_FOR_A_DIFF, _ROOM_FOR_DIFFS // max(len(groups), 1))
+    for group in groups:
+        for start in range(0, len(group), _MOST_NAMED):
+            part = group[start : start + _MOST_NAMED]
+            blocks = [*_facts(part), _picture(part), _diff(part[0], room)]
+            body = "\n\n".join(filter(None, blocks))
+            yield f"<details><summary>{_fold_title(part)}</summary>\n\n{body}\n\n</details>", len(part)
+
+
+def _fold_title(group: Sequence[Change]) -> str:
+    first = group[0]
+    name = html.escape(paint(clip(first.key.id, 200)))
+    text = f"{first.action} {first.key.spec.noun} <code>{name}</code>"
+    text += f" and {len(group) - 1:,} more in the same way" if len(group) > 1 else ""
+    text += f" ({plural(len(first.fields), 'field')})" if first.action == "update" else ""
+    return text + (" <b>drift</b>" if any(change.drift for change in group) else "")
+
+
+def _facts(group: Sequence[Change]) -> Iterator[str]:
+    if len(group) > 1:
+        names = series([str(change.key) for change in group], limit=len(group))
+        yield f"For {sentence(names, len(names))}."
+    effects = list(dict.fromkeys(effect for change in group for effect in change.effects))
+    if effects:
+        yield f"When applied: {sentence('; '.join(effects), _LONGEST_LINE)}."
+
+
+def _picture(group: Sequence[Change]) -> str:
+    """A Mermaid graph of the group's first agent, if the change gives it a new topology."""
+    change = group[0]
+    after = outline(change.after) if change.after and change.key.kind == "agent" else None
+    before = outline(change.before) if change.before and after else None
+    if after is None or (before and shape(before) == shape(after)):
+        return ""
+    if before:
+        mark_changes(before, after)
+    if not after.children:
+        return ""
+    picture = fence("mermaid", graph_mermaid(after))
+    if _size(picture) > _LARGEST_PICTURE:
+        return "The picture of its topology is left out as too large: `agentcfg graph` draws it."
+    return picture
+
+
+def _diff(change: Change, room: int) -> str:
+    lines = [paint(line) for line in change_lines(change)]
+    shown = []
+    for line in lines:
+        # A character takes up to four bytes, so the first line always fits.
+        line = clip(line, max(_LONGEST_LINE, room // 4))
+        room -= _size(line) + 1
+        if room < 0:
+            break
+        shown.append(line)
+    block, missing = fence("diff", shown), len(lines) - len(shown)
+    return f"{block}\n\n_{plural(missing, 'more line')} left out._" if missing else block

@@ -30,7 +30,7 @@ class RiskLine(NamedTuple):
 
 
 def risk_lines(plan: Plan) -> tuple[list[RiskLine], list[RiskLine]]:
-    """The lines that sum up every risk, and the lines whose objects or values those leave out."""
+    """The lines of the summary of risks, and the full lines for what the summary counts or folds."""
     groups = shared_risks(plan.changes)
     lines = [_line(group) for group in groups]
     brief, folded = dict(enumerate(lines)), set()

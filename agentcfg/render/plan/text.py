@@ -154,7 +154,7 @@ def _updates(changes: Sequence[Change]) -> Iterator[Line]:
 
 
 def _creates(changes: Sequence[Change]) -> Iterator[Line]:
-    """New objects whole, as many as suits. Among many, that is the few of the kinds that others rely on."""
+    """New objects in full. In a large plan each gets one line, except a few providers and the like."""
     whole = list(changes)
     if len(whole) > _MOST_SHOWN_WHOLE:
         few = [some for some in by_kind(changes) if len(some) <= _FEW and some[0].key.kind not in AGENT_KINDS]

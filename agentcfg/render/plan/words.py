@@ -52,7 +52,7 @@ def visible(text: str) -> str:
 
 
 def changed_words(old: str, new: str, *, brackets: bool = True) -> tuple[Pieces, Pieces]:
-    """Both lines in pieces. If they are long and partly alike, changes read `[-old-]` and `{+new+}`."""
+    """Both lines in pieces. In long lines that are partly alike, changes read `[-old-]` and `{+new+}`."""
     was, now = _WORDS.findall(old), _WORDS.findall(new)
     runs: list[tuple[str, str]] = []
     for _, i, next_i, j, next_j in Matcher(was, now).get_opcodes():
@@ -84,7 +84,7 @@ def _shortened(text: str) -> str:
 
 
 def _look_alike(one: str, other: str) -> bool:
-    """Whether they are two forms of one text, or differ only by characters of different scripts."""
+    """Whether two texts are Unicode forms of one text, or differ only by characters of different scripts."""
     if unicodedata.normalize("NFKC", one) == unicodedata.normalize("NFKC", other):
         return True
     pairs = zip(one, other, strict=True)

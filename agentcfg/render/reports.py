@@ -1,19 +1,21 @@
-"""Test results for people."""
+"""Test results for people, and as JUnit XML with a suite for each agent."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from agentcfg.evals.reports.build import worst_verdicts
 from agentcfg.outputs.reports import ModelResult, Run, Subject
+from agentcfg.render.junit import Case, CaseOutcome, junit_xml
 from agentcfg.render.lines import Line, Span, table
 from agentcfg.text import plural
 
 _COLOURS = {"passed": "green", "failed": "bold red", "error": "bold red", "skipped": "dim", "unchecked": ""}
 _LONGEST_VALUE = 12
 """The most lines of one value that are shown."""
+_OUTCOMES: dict[str, CaseOutcome] = {"failed": "failure", "error": "error", "skipped": "skipped"}
 
 
-def subject_name(test: Subject) -> str:
+def _subject_name(test: Subject) -> str:
     """A test's name as `agent/id`, with the turn if the test has several."""
     name = f"{test['agent']}/{test['id']}" if test["agent"] else test["id"]
     return f"{name} (turn {test['turn']})" if test["turn_count"] > 1 else name
@@ -28,11 +30,11 @@ def runs_text(
         if verbose or result["verdict"] in ("failed", "error"):
             yield from _detail(run, result, verbose)
     rows = [
-        [subject_name(run["test"]), result["model_id"], _verdict(result["verdict"]), *_figures([result])]
+        [_subject_name(run["test"]), result["model_id"], _verdict(result["verdict"]), *_figures([result])]
         for run, result in results
     ]
     rows += [
-        [subject_name({**test, "turn_count": 1}), "", _verdict("skipped"), "", "", ""] for test in skipped
+        [_subject_name({**test, "turn_count": 1}), "", _verdict("skipped"), "", "", ""] for test in skipped
     ]
     yield from table(["TEST", "MODEL", "VERDICT", "LATENCY", "TOKENS", "EST. COST"], rows)
     if len(runs) > 1 and any(len(run["models"]) > 1 for run in runs):
@@ -52,7 +54,7 @@ def runs_text(
     yield _summary(runs, len(skipped))
 
 
-def problem_lines(result: ModelResult) -> Iterator[str]:
+def _problem_lines(result: ModelResult) -> Iterator[str]:
     """Why a result did not pass: expected beside actual."""
     if "error" in result:
         yield from _labelled("error: ", result["error"])
@@ -63,7 +65,7 @@ def problem_lines(result: ModelResult) -> Iterator[str]:
             yield from _labelled("  actual:   ", check["actual"])
 
 
-def transcript_lines(run: Run, result: ModelResult) -> Iterator[str]:
+def _transcript_lines(run: Run, result: ModelResult) -> Iterator[str]:
     """The lines of the prompt, and of each event and answer that followed it."""
     for kind, data in [("prompt", run["prompt"]), *((e["type"], e["data"]) for e in result["events"])]:
         yield from _labelled(f"{kind:<11} ", data)
@@ -81,12 +83,12 @@ def _labelled(label: str, text: str) -> Iterator[str]:
 
 def _detail(run: Run, result: ModelResult, verbose: bool) -> Iterator[Line]:
     test = run["test"]
-    yield [_verdict(result["verdict"]), (f": {subject_name(test)}", "bold"), f" on {result['model_id']}"]
+    yield [_verdict(result["verdict"]), (f": {_subject_name(test)}", "bold"), f" on {result['model_id']}"]
     if test["file"]:
         yield [("  --> ", "blue"), test["file"] + (f":{test['line']}" if test["line"] else "")]
-    yield from (f"  {line}" for line in problem_lines(result))
+    yield from (f"  {line}" for line in _problem_lines(result))
     if verbose:
-        for line in transcript_lines(run, result):
+        for line in _transcript_lines(run, result):
             yield [("  | ", "blue"), line]
     yield ""
 
@@ -134,3 +136,31 @@ def _summary(runs: Sequence[Run], skipped: int) -> Line:
             "bold red" if counts["failed"] + counts["error"] else "bold green",
         )
     ]
+
+
+def runs_junit(runs: Sequence[Run], skipped: Sequence[Subject] = ()) -> str:
+    """The XML document for these runs and skipped tests."""
+    cases = [_case(run, result) for run in runs for result in run["models"]]
+    cases += [Case(test["id"], test["agent"], "skipped", "not for this engine") for test in skipped]
+    suites: dict[str, list[Case]] = defaultdict(list)
+    for case in cases:
+        suites[case.classname].append(case)
+    return junit_xml("agentcfg test", suites)
+
+
+def _case(run: Run, result: ModelResult) -> Case:
+    test = run["test"]
+    name = _subject_name({**test, "agent": ""})
+    failed = [check for check in result["checks"] if not check["passed"]]
+    return Case(
+        f"{name} [{result['model_id']}]" if len(run["models"]) > 1 else name,
+        test["agent"] or run["recipe"]["name"],
+        _OUTCOMES.get(result["verdict"], "passed"),
+        message=result.get("error") or "; ".join(f"expected: {check['expected']}" for check in failed),
+        detail="\n".join(_problem_lines(result)),
+        type=failed[0]["check"] if failed else result.get("stop_reason", ""),
+        output="\n".join([*_transcript_lines(run, result), *(f"note: {note}" for note in result["notes"])]),
+        seconds=result["latency_ms"] / 1000,
+        file=test["file"],
+        line=test["line"],
+    )

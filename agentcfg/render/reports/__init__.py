@@ -1,1 +1,0 @@
-"""The results of behaviour tests, as text and as JUnit XML."""
