@@ -103,7 +103,8 @@ class SourceIndex:
                 return self.unread.add(file.text)
             if is_foreign(file):
                 finding = _not_a_source(documents[0].data)
-                hint = finding.hint if "`exclude`" in finding.hint else f"{finding.hint}; {EXCLUDE_HINT}"
+                names_exclude = finding.hint == EXCLUDE_HINT or not isinstance(documents[0].data, dict)
+                hint = finding.hint if names_exclude else f"{finding.hint}; {EXCLUDE_HINT}"
                 return self._give_up(documents[0], finding._replace(hint=hint))
         self.diagnostics += file.diagnostics
         self.findings += slips(file)

@@ -67,10 +67,10 @@ def test_a_damaged_body_is_left_for_its_reader_to_report(body):
     assert upgraded_request(body) == body
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("folder", ["format-1-history", "format-2"])
 @pytest.mark.parametrize("site", ["store", "gateway"])
-def test_what_earlier_releases_stored_loses_nothing(tmp_path, version, site):
-    copy = shutil.copy(REPO / f"tests/data/format-{version}-history/{site}/sqlite/store.db", tmp_path)
+def test_what_earlier_releases_stored_loses_nothing(tmp_path, folder, site):
+    copy = shutil.copy(REPO / f"tests/data/{folder}/{site}/sqlite/store.db", tmp_path)
     with closing(sqlite3.connect(copy)) as database:
         bodies = [json.loads(body) for (body,) in database.execute("SELECT body FROM agentcfg_requests")]
     assert bodies
