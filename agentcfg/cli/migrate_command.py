@@ -52,7 +52,9 @@ def command(file: Path | None, target: GatewayVersion | None, project: Path | No
         raise UsageError("name a bundle, or pass --to", hint="for a project: `agentcfg migrate --to 0.7.3`")
     errors = sum(found.severity == "error" for found in upgrade.findings)
     _print_rest(upgrade, write=write)
-    print_lines([closing, *[f"A person must still mend {plural(errors, 'error')}."] * bool(errors)], err=True)
+    print_lines([closing], err=True)
+    if errors:
+        print_lines([f"A person must still mend {plural(errors, 'error')}."], err=True)
     return Exit.FAILED if errors else Exit.OK
 
 
@@ -65,16 +67,16 @@ def _bundle(source: TextFile, target: GatewayVersion | None) -> Upgrade:
 
 def _finish_bundle(migration: Migration, target: GatewayVersion, *, write: bool) -> str:
     """Write the converted bundle, or print it or a masked diff. Returns the line that says which it was."""
-    name = migration.file.name
+    name, changed = migration.file.name, [migration] if migration.needed else []
     if write:
-        write_all([(migration.file, migration.text)] * migration.needed)
+        write_all([(each.file, each.text) for each in changed])
         closing = f"Converted {name} to {target}. Check it with `agentcfg validate"
         closing += "`." if target == DEFAULT_VERSION else f" --gateway-version {target}`."
     elif is_safe_to_print(migration.text, [document.data for document in migration.result.documents]):
         print_document(migration.text)
         closing = f"Nothing was written. Add --write to replace {name}."
     else:
-        _print_diffs([migration] * migration.needed)
+        _print_diffs(changed)
         closing = (
             f"The bundle may hold secrets, so this is only a masked diff. Add --write to convert {name}."
         )

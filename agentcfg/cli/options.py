@@ -61,12 +61,8 @@ def project_options(
     *, paths: bool = True, project: bool = True, store: bool = False
 ) -> Callable[[Command], Command]:
     """Add the options that choose a project, and hand them to the command as one `options` argument."""
-    names = (
-        ["paths"] * paths
-        + ["project"] * project
-        + ["env", "vars", "factories", "gateway_version"]
-        + ["store", "ledger"] * store
-    )
+    offered = {"paths": paths, "project": project, "store": store, "ledger": store}
+    names = [name for name in _OPTIONS if offered.get(name, True)]
 
     def decorate(function: Command) -> Command:
         @functools.wraps(function)

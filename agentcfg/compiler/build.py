@@ -35,13 +35,13 @@ from agentcfg.text import Message, quote, series
 
 @dataclass(slots=True, eq=False)
 class Built:
-    """One agent or route. `value` is `marked` until secrets are read."""
+    """One compiled object. `value` is `marked` until secrets are read."""
 
     unit: Unit
     marked: GatewayObject = field(repr=False)
     value: GatewayObject = field(repr=False)
     sound: bool
-    """It has no error of its own."""
+    """Whether the object itself has no error."""
     empty_secrets: tuple[Finding, ...] = ()
 
     def as_written(self, finding: Finding) -> Finding:
@@ -50,7 +50,7 @@ class Built:
 
 
 class Build:
-    """The objects of one environment. What is wrong with them goes to the report."""
+    """The objects of one environment. Their findings go to the report."""
 
     def __init__(self, sources: Sources, environment: str) -> None:
         self.sources, self.environment = sources, environment
@@ -198,8 +198,8 @@ class Build:
     def _check_bundle_references(self, values: dict[Key, GatewayObject]) -> None:
         """Check what the agents name, for each kind of which some bundle has a section."""
         sections = {
-            document: {BY_DOCUMENT[entry.kind].name for entry in bundle.entries}
-            for document, bundle in self.sources.bundles.items()
+            document: {BY_DOCUMENT[entry.kind].name for entry in entries}
+            for document, entries in self.sources.bundles.items()
         }
         bundled = {kind for kinds in sections.values() for kind in kinds}
         ids = {kind: [key.id for key in values if key.kind == kind] for kind in bundled}

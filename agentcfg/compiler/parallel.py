@@ -17,7 +17,7 @@ _ITEMS_A_WORKER = 64
 _MOST_WORKERS = 8
 
 _work: Callable[[int], list[Any]]
-"""In a worker, the function that does one share. It comes with the fork, since it can't be pickled."""
+"""In a worker, the function that does one share. The fork hands it over, since it can't be pickled."""
 
 
 def parallel_map(host: Host, function: Callable[[T], R], items: Sequence[T]) -> list[R]:

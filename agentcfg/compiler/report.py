@@ -46,7 +46,7 @@ class _Placed(NamedTuple):
 
     diagnostic: Diagnostic
     indirect: bool
-    """The value is not written in the object's own body, so the message must say whom it reached."""
+    """Whether the value comes from a template, a block or a var. The message then names the objects."""
 
 
 @dataclass(eq=False, slots=True)
@@ -54,7 +54,7 @@ class _Fault:
     diagnostic: Diagnostic
     indirect: bool = False
     units: list[Unit] = field(default_factory=list)
-    """The documents in which it showed."""
+    """The units in which the fault showed."""
 
 
 def _position(item: _Unplaced) -> tuple[str, int, KeyPath]:
@@ -88,7 +88,7 @@ class Report:
     def in_layer(self, unit: Unit, layer: Layer, finding: Finding) -> None:
         """Record a fault that showed when a layer was merged. Its path lies in that layer's document."""
         where = layer.entry.document.locate(finding.path, finding.at_key)
-        self._reached(unit, _Placed(_to_diagnostic(finding, "error", where), layer != Layer(unit.entry)))
+        self._record(unit, _Placed(_to_diagnostic(finding, "error", where), layer != Layer(unit.entry)))
 
     def in_unit(
         self, unit: Unit, finding: Finding, *, other: Unit | None = None, severity: Severity = "error"
@@ -147,7 +147,7 @@ class Report:
                 if (rule := item.finding.rule) in full:
                     counted.add((rule, position, item.unit.base, item.finding.path, item.finding.message))
                 elif not (placed := _place(self.tracer, item)).diagnostic.ignored:
-                    faults[rule].add(self._reached(item.unit, placed))
+                    faults[rule].add(self._record(item.unit, placed))
                     if placed.indirect:
                         shared.add(rule)
         return Counter(rule for rule, *_ in counted)
@@ -169,7 +169,7 @@ class Report:
         for batch, places in zip(batches, results, strict=True):
             for item, placed in zip(batch, places, strict=True):
                 if not placed.diagnostic.ignored:
-                    self._reached(item.unit, placed)
+                    self._record(item.unit, placed)
 
     def _fault(self, diagnostic: Diagnostic) -> _Fault:
         self.failed |= diagnostic.severity == "error"
@@ -180,7 +180,7 @@ class Report:
             fault = self._faults.setdefault((*place, diagnostic.shared_message), fault)
         return self._faults.setdefault((*place, diagnostic.message), fault)
 
-    def _reached(self, unit: Unit, placed: _Placed) -> _Fault:
+    def _record(self, unit: Unit, placed: _Placed) -> _Fault:
         fault = self._fault(placed.diagnostic)
         if unit.entry.kind in _NOUNS:
             fault.indirect |= placed.indirect
@@ -253,7 +253,7 @@ def _included_files(origin: Origin, tree: SourceTree) -> list[Location]:
 
 
 def _replacing_list(tracer: Tracer, unit: Unit, finding: Finding, origin: Origin) -> Origin | None:
-    """A list that the finding rests on, written in place of an inherited one that has the value."""
+    """The list that lacks the finding's value because it replaces an inherited list that has the value."""
     for path in finding.reads if finding.rule in _NOT_IN_A_LIST else ():
         own = tracer.origin(unit.stack, path)
         below = unit.stack[: unit.stack.index(own.layer)]
@@ -279,7 +279,7 @@ def _credential_in(files: list[Path], tree: SourceTree) -> Location | None:
 
 
 def _own_path(tracer: Tracer, unit: Unit, path: KeyPath) -> KeyPath:
-    """Where a path of the unit would stand in its entry's document. That may not name a companion at all."""
+    """A unit's path in its entry's own document. It is empty for a companion from a template."""
     if not unit.base:
         return (*unit.entry.base, *path)
     item = tracer.origin(unit.stack, unit.base)

@@ -77,7 +77,7 @@ def compile_sources(
 def build_sources(
     options: Options, *, read_secrets: bool, allow_empty: bool = False, warnings_per_rule: int | None = None
 ) -> tuple[Build, Desired]:
-    """As `compile_sources`, with the build that the state came from."""
+    """The result of `compile_sources`, and the build from which `compile --explain` traces values."""
     project = load_project(options)
     environment = project.environment(project.chosen_environment())
     sources = Sources(project)
@@ -87,7 +87,7 @@ def build_sources(
     build = Build(sources, environment.name)
     if read_secrets:
         build.read_secrets()
-    return build, _finish(build, environment, warnings_per_rule, read_secrets=read_secrets)
+    return build, _to_desired(build, environment, warnings_per_rule, read_secrets=read_secrets)
 
 
 def compile_environments(
@@ -105,10 +105,10 @@ def compile_environments(
         limit = warnings_per_rule if last or warnings_per_rule is None else 0
         # The errors add up, so the last environment raises those of all.
         with nullcontext() if last else suppress(InvalidSourcesError):
-            yield _finish(build, environment, limit, read_secrets=False)
+            yield _to_desired(build, environment, limit, read_secrets=False)
 
 
-def _finish(
+def _to_desired(
     build: Build, environment: Environment, warnings_per_rule: int | None, *, read_secrets: bool
 ) -> Desired:
     sources, project = build.sources, build.sources.project
@@ -122,7 +122,7 @@ def _finish(
     if errors := [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]:
         message = f"the sources have {plural(len(errors), 'error')}; the first: {errors[0].message}"
         raise InvalidSourcesError(message, diagnostics=diagnostics)
-    if project.narrowed and sources.report.failed:
+    if project.narrowed and sources.report.failed:  # only by `test-cannot-pass`, which PATHS may hide
         diagnostics = _outside_validate(sources.report.diagnostics())
     return Desired(
         environment=environment,

@@ -1,4 +1,4 @@
-"""Looking into what was not read, so that it can't be mistaken for a deletion."""
+"""Looking into skipped files, so that a plan does not delete an object that such a file defines."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,11 +36,11 @@ _HINTS = {
     Skip.INCLUDED: "if it is a source too, name the file itself in `sources`; if it is not, `exclude` it",
 }
 _UNEXPECTED = (Skip.SKILL, Skip.INCLUDED)
-"""The reasons for which a source can go unread although nobody touched it."""
+"""The reasons that can skip a source file through a change to another file."""
 
 
 def warn_of_skipped(sources: Sources) -> None:
-    """Report sources that go unread unasked, and submodules that are not checked out."""
+    """Warn of sources that are skipped without being excluded, and of submodules not checked out."""
     severity, name = sources.report.level("skipped-source"), sources.project.tree.name
     if severity is None:
         return
@@ -55,7 +55,7 @@ def warn_of_skipped(sources: Sources) -> None:
 
 
 def check_deletions(sources: Sources, environment: str, deletes: Sequence[Key]) -> Iterator[Diagnostic]:
-    """Errors for deletions that may come only from what was not read, and warnings where that looks meant."""
+    """Findings for deletions of what a skipped file defines: errors, or warnings if the skip is meant."""
     name, scope = sources.project.tree.name, sources.project.scope(environment)
     deleting = f"the plan would delete {plural(len(deletes), 'object')}"
 
@@ -130,7 +130,7 @@ def _skipped_files(sources: Sources, *reasons: Skip) -> Iterator[tuple[SourceFil
 
 
 def _is_safe_to_open(files: Files, path: str) -> bool:
-    """Whether it is a file that can't be a SQLite store, whose locks closing it would drop."""
+    """Whether the path is a file and no SQLite store. Closing a store would drop this process's locks."""
     try:
         size = files.size(path) or 0
     except (OSError, SourceError):

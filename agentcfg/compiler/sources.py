@@ -8,16 +8,15 @@ from typing import get_args
 
 from agentcfg.compiler.parallel import parallel_map
 from agentcfg.compiler.report import Report
-from agentcfg.compose.bundles import open_bundle
+from agentcfg.compose.bundles import bundle_entries, frame_findings
 from agentcfg.compose.entries import SourceIndex
 from agentcfg.compose.layers import Composer
 from agentcfg.compose.project import Project
 from agentcfg.compose.project_sources import read_sources
-from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Diagnostic, Finding, Location
 from agentcfg.model.globs import matches, respelt
 from agentcfg.model.kinds import BY_DOCUMENT, Key
-from agentcfg.model.project import RiskRule, Settings
+from agentcfg.model.project import RiskRule
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.pages import load_pages
 from agentcfg.source.reader import SourceFile
@@ -43,10 +42,10 @@ class Sources:
         self.report.add(self.index.diagnostics)
         for document, finding in self.index.findings:
             self.report.in_document(document, finding)
-        self.bundles = {document: open_bundle(document) for document in self.index.bundles}
-        for document, bundle in self.bundles.items():
-            self.index.entries += bundle.entries
-            for finding in bundle.findings:
+        self.bundles = {document: bundle_entries(document) for document in self.index.bundles}
+        for document, entries in self.bundles.items():
+            self.index.entries += entries
+            for finding in frame_findings(document):
                 self.report.in_document(document, finding)
         if project.document:
             for finding in project_slips(project.document):
@@ -108,13 +107,8 @@ class Sources:
     def check_selectors(self, keys: Collection[Key], environment: str) -> None:
         """Warn of each selector whose kind seems misspelt, unless it fits the id of one of these objects."""
         project = self.project
-        blocks: dict[KeyPath, Settings] = {(): project.model}
-        blocks |= {
-            ("environments", name): own
-            for name, own in project.model.environments.items()
-            if name == environment
-        }
-        for (block, settings), name in product(blocks.items(), ("protect", "released")):
+        blocks = (item for item in project.model.blocks().items() if item[0][1:] in ((), (environment,)))
+        for (block, settings), name in product(blocks, ("protect", "released")):
             for index, selector in enumerate(getattr(settings, name)):
                 meant = respelt(selector)
                 if meant and project.document and not any(matches(key, [selector]) for key in keys):

@@ -17,7 +17,7 @@ from agentcfg.text import quote
 
 
 def compile_tests(build: Build) -> list[DesiredTest]:
-    """The tests that apply. One whose agent is only in other environments goes with its agent."""
+    """The environment's tests. A test is left out if its agent exists only in other environments."""
     index, project = build.sources.index, build.sources.project
     agent_ids = {key.id for key in build.objects if key.kind == "agent"}
     elsewhere = {entry.id for entry in index.entries if entry.kind == "Agent" and entry.id} - agent_ids

@@ -1,6 +1,6 @@
 """One entry or companion, composed for one environment."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from agentcfg.compose.companions import is_companions
@@ -22,29 +22,19 @@ class Unit:
     expanded: Expanded = field(repr=False)
     id: str
     kind: str
-    """The `kind` of its document. A companion has its own, and the entry and stack of its agent."""
+    """The document's `kind`. A companion has its own kind, but its agent's entry and stack."""
     base: KeyPath = ()
-    """Where a companion stands in what the stack gives."""
+    """For a companion, its path in the agent's merged data, such as `companions[0]`."""
     agent_id: str | None = None
-    """The id of the agent that it is or belongs to."""
+    """An agent's own id or, for a companion, the id of its agent."""
     companions: object = field(default=None, repr=False)
-    """What its layers give for `companions`, with variables still in it."""
+    """An agent's merged `companions`, before variables are filled in."""
 
     def companion(self, base: KeyPath, item: Wire) -> "Unit":
-        """The unit for one of its companions, not yet expanded."""
+        """The unit for one of this agent's companions, before variables are filled in."""
         data = item.copy()
         kind = str(data.pop("kind"))
-        return Unit(
-            self.entry,
-            self.environment,
-            self.scope,
-            self.stack,
-            Expanded(data),
-            "",
-            kind,
-            base,
-            self.agent_id,
-        )
+        return replace(self, expanded=Expanded(data), id="", kind=kind, base=base, companions=None)
 
     def written_path(self, path: KeyPath, wire: Wire) -> KeyPath:
         """Where a path of the wire form is written. That form trims keys, and drops blanks and repeats."""
@@ -58,7 +48,7 @@ class Unit:
         return path
 
     def files(self) -> set[Path]:
-        """Every file that goes into it."""
+        """Every source file and included file that goes into the unit."""
         files = {layer.entry.document.file.path for layer in self.stack}
         for entry, _ in self.stack:
             files.update(

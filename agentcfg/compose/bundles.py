@@ -1,7 +1,6 @@
 """The gateway's own file. Each item of its sections becomes an entry."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 from agentcfg.compose.entries import Entry
@@ -27,41 +26,36 @@ _EXTENSIONS = "extensions"
 _LEGACY = ("acpServices", "acpRoutes", *GONE_SECTIONS)
 
 
-@dataclass(eq=False)
-class OpenBundle:
-    """What one bundle holds."""
-
-    entries: list[Entry] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-
-
 def _keys() -> Collection[str]:
     """The keys that a bundle may have."""
     return list(load_schema(_SCHEMA)["properties"])
 
 
-def open_bundle(document: Document) -> OpenBundle:
-    """Check a bundle's frame, and take it apart."""
+def bundle_entries(document: Document) -> list[Entry]:
+    """An entry for each object in a bundle's sections."""
+    return [
+        Entry(BY_SECTION[section].document, document, item, (section, index))
+        for section, items in document.data.items()
+        if section in BY_SECTION and isinstance(items, list)
+        for index, item in enumerate(items)
+        if isinstance(item, dict)
+    ]
+
+
+def frame_findings(document: Document) -> list[Finding]:
+    """What is wrong with a bundle apart from its objects: its header, and its sections' names and types."""
     data = {key: value for key, value in document.data.items() if value is not None}
-    known = {key: plain_text(_outline(value)) for key, value in data.items() if key in _keys()}
-    bundle = OpenBundle(findings=[*_stray_sections(document.data), *schema_findings(_SCHEMA, known)])
     if "kind" not in data and "agents" not in data:
         hint = f"add `kind: {BUNDLE}` if it is one; an agent takes no `apiVersion`"
-        bundle.findings = [Finding("missing-key", ("kind",), "this has an `apiVersion` but no `kind`", hint)]
-    for section, items in data.items():
-        if (spec := BY_SECTION.get(section)) and isinstance(items, list):
-            objects = ((index, item) for index, item in enumerate(items) if isinstance(item, dict))
-            bundle.entries += [
-                Entry(spec.document, document, item, (section, index)) for index, item in objects
-            ]
-    return bundle
+        return [Finding("missing-key", ("kind",), "this has an `apiVersion` but no `kind`", hint)]
+    known = {key: plain_text(_outline(value)) for key, value in data.items() if key in _keys()}
+    return [*_stray_sections(document.data), *schema_findings(_SCHEMA, known)]
 
 
 def manual_step(section: str, items: Any) -> str | None:
     """What a person must do about a section of v0.4, or None if `migrate` takes care of it."""
-    if section == "cliAuthAuthenticators" and isinstance(
-        items, list
-    ):  # an export lists the disabled ones too
+    # An export lists the disabled authenticators too.
+    if section == "cliAuthAuthenticators" and isinstance(items, list):
         items = [item for item in items if not (isinstance(item, dict) and item.get("enabled") is False)]
     return GONE_SECTIONS.get(section) if items else None
 
@@ -89,7 +83,7 @@ def _stray_sections(data: dict[str, Any]) -> Iterator[Finding]:
             message = f"a bundle has no section {quote(section)}"
             # Skipping a misspelt `agents` would look like deleting them all.
             meant = BY_SECTION.get(match or "")
-            rule = "unknown-key" if meant and _holds(data[section], meant) else "unknown-section"
+            rule = "unknown-key" if meant and _holds_objects(data[section], meant) else "unknown-section"
             yield Finding(rule, (section,), message, hint, at_key=True)
 
 
@@ -101,7 +95,7 @@ def later_sections(document: Document, version: GatewayVersion) -> Iterator[Find
         yield Finding("unknown-section", (_EXTENSIONS,), message, hint, at_key=True)
 
 
-def _holds(items: Any, spec: KindSpec) -> bool:
+def _holds_objects(items: Any, spec: KindSpec) -> bool:
     return isinstance(items, list) and any(
         isinstance(item, dict) and spec.telling_key in item for item in items
     )

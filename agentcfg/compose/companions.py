@@ -15,12 +15,12 @@ AGENT_ID_REFERENCE = f"${{{AGENT_ID}}}"
 
 
 def is_companions(path: KeyPath) -> bool:
-    """Whether a path of a document leads to its companions, or to those of a block in it."""
+    """Whether a path leads to a document's `companions`, at the top or in an environment's block."""
     return path[-1:] == (COMPANIONS,) and (len(path) == 1 or (len(path) == 3 and path[0] == "environments"))
 
 
 def companion_name(item: Any, agent_id: str) -> str | None:
-    """Its kind and its written or generated id, as `KIND/ID`. `agent_id` is put for `${AGENT_ID}`."""
+    """A companion's `KIND/ID`, by its written or generated id. `agent_id` replaces `${AGENT_ID}`."""
 
     def text(path: KeyPath) -> str:
         value = value_at(item, path)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from agentcfg.compose.companions import AGENT_ID
-from agentcfg.compose.includes import Includes, Including
+from agentcfg.compose.includes import DocumentIncludes, Includes
 from agentcfg.compose.project import Project
 from agentcfg.data.trees import KeyPath, format_path, value_at
 from agentcfg.diagnostics import Diagnostic, Finding
@@ -55,19 +55,19 @@ class Entry:
     document: Document
     body: dict[str, Any] = field(repr=False)
     base: KeyPath = ()
-    """Where it stands in its document, if that is a bundle."""
+    """The path of the item, if the document is a bundle."""
     extends: tuple[str, ...] = ()
     blocks: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
     only_in: tuple[str, ...] = ()
     includes: dict[KeyPath, Path] = field(default_factory=dict)
     incomplete: bool = False
-    """A part of it could not be read, so only its keys and types are worth checking."""
+    """Whether a part of the entry could not be read, so that only its keys and types are checked."""
     has_agent_id: bool = False
-    """`${AGENT_ID}` means the agent's id in it, in every environment."""
+    """Whether `${AGENT_ID}` is the agent's id in every environment, and not a var or a secret."""
 
     @property
     def id(self) -> str:
-        """Its id as written, or nothing."""
+        """The entry's id as written, or an empty text."""
         written = self.document.data.get("id") if self.kind == "Template" else self.body.get("id")
         return written.strip() if isinstance(written, str) else ""
 
@@ -92,7 +92,7 @@ class SourceIndex:
             self._read(file)
 
     def may_define(self, name: str) -> bool:
-        """Whether a broken file may hold this id, so that its absence is no news."""
+        """Whether a file that could not be read may define this id. A missing id is then not reported."""
         return any(name in text or not text for text in self.unread)
 
     def _read(self, file: SourceFile) -> None:
@@ -105,37 +105,37 @@ class SourceIndex:
                 finding = _not_a_source(documents[0].data)
                 names_exclude = finding.hint == EXCLUDE_HINT or not isinstance(documents[0].data, dict)
                 hint = finding.hint if names_exclude else f"{finding.hint}; {EXCLUDE_HINT}"
-                return self._give_up(documents[0], finding._replace(hint=hint))
+                return self._skip_document(documents[0], finding._replace(hint=hint))
         self.diagnostics += file.diagnostics
         self.findings += slips(file)
         for document in documents:
-            self._sort(document)
+            self._add_document(document)
         return None
 
-    def _sort(self, document: Document) -> None:
+    def _add_document(self, document: Document) -> None:
         data = document.data
         if not isinstance(data, dict):
-            return self._give_up(document, _not_a_source(data))
+            return self._skip_document(document, _not_a_source(data))
         other = _other_kind(data)
         if other and "name" in data and ("runtime" in data or "extends" in data):
-            message = f"an agent and {_one(other)} run together here"
+            message = f"an agent and {_with_article(other)} run together here"
             hint = "put a line of `---` between them"
-            return self._give_up(
+            return self._skip_document(
                 document, Finding("unknown-key", (other.telling_key,), message, hint, at_key=True)
             )
         kind = data.get("kind")
-        if kind is None and data.keys().isdisjoint(("runtime", "apiVersion")) and _what_else(data):
-            return self._give_up(document, _not_a_source(data))
+        if kind is None and data.keys().isdisjoint(("runtime", "apiVersion")) and _other_kind_hint(data):
+            return self._skip_document(document, _not_a_source(data))
         kind = kind if kind is not None else BUNDLE if "apiVersion" in data else "Agent"
         if kind == BUNDLE:
             self.bundles.append(document)
         elif isinstance(kind, str) and kind in DOCUMENTS:
             self._add(self._entry(kind, document))
         else:
-            self._give_up(document, _not_a_source(data))
+            self._skip_document(document, _not_a_source(data))
         return None
 
-    def _give_up(self, document: Document, finding: Finding) -> None:
+    def _skip_document(self, document: Document, finding: Finding) -> None:
         self.findings.append((document, finding))
         self.unread.add(document.file.text)
 
@@ -144,7 +144,7 @@ class SourceIndex:
         entry = Entry(kind, document, data, has_agent_id=self._has_agent_id)
         if document.file.may_include:
             folder = Path(self._project.tree.files.real(document.file.path)).parent
-            including = Including(
+            including = DocumentIncludes(
                 self.includes, folder, lambda found: self.findings.append((document, found))
             )
             data, entry.includes = (
@@ -188,7 +188,7 @@ class SourceIndex:
             self.entries.append(entry)
         elif not entry.id:
             message, hint = "a template needs an `id`, as text", "add the name that `extends` will use"
-            self._give_up(entry.document, Finding("missing-key", ("id",), message, hint))
+            self._skip_document(entry.document, Finding("missing-key", ("id",), message, hint))
         elif (first := self.templates.setdefault(entry.id, entry)) is not entry:
             self.diagnostics.append(duplicate_id(f"template {quote(entry.id)}", entry, first))
 
@@ -198,7 +198,7 @@ def _other_kind(data: dict[str, Any]) -> KindSpec | None:
     return next((spec for spec in _NOT_AGENTS if spec.telling_key in data), None)
 
 
-def _one(spec: KindSpec) -> str:
+def _with_article(spec: KindSpec) -> str:
     """The kind's noun with its article. The letters of LLM and MCP are spoken one by one."""
     return f"{'an' if spec.short_noun[0] in 'aeiouLM' else 'a'} {spec.short_noun}"
 
@@ -211,7 +211,7 @@ def _not_a_source(data: Any) -> Finding:
     kind, other = data.get("kind"), _other_kind(data)
     if kind is None:
         stray = next((f", and no key {quote(key)}" for key in data if key not in _AGENT_KEYS), "")
-        hint = _what_else(data) or f"an agent has an `id` and a `runtime`{stray}"
+        hint = _other_kind_hint(data) or f"an agent has an `id` and a `runtime`{stray}"
         return Finding("unknown-kind", (), "this document has no `kind`, and is not an agent", hint)
     if kind in KIND_NAMES:
         message = "this `apiVersion` is not agentcfg's"
@@ -221,12 +221,12 @@ def _not_a_source(data: Any) -> Finding:
     return Finding("unknown-kind", ("kind",), f"{shown} is not a kind of document", hint)
 
 
-def _what_else(data: dict[str, Any]) -> str:
+def _other_kind_hint(data: dict[str, Any]) -> str:
     """A hint, if a document without a `kind` is plainly no agent."""
     if other := _other_kind(data):
         own_keys = other.model.model_fields.keys() - {*Agent.model_fields, other.telling_key, "kind"}
         if "name" not in data or not own_keys.isdisjoint(data):
-            return f"if it is {_one(other)}, add `kind: {other.document}`"
+            return f"if it is {_with_article(other)}, add `kind: {other.document}`"
     for spec in KINDS.values():
         if spec.section in data and "id" not in data:
             return f"for a list of {spec.noun}s, add `apiVersion: {BUNDLE_VERSION}` and `kind: {BUNDLE}`"
@@ -242,7 +242,7 @@ def is_foreign(file: SourceFile) -> bool:
 
 
 def may_be_data(file: SourceFile) -> bool:
-    """Whether nothing in a file speaks for a source, beyond an id, a name and the like."""
+    """Whether a file may be another program's data: it has only common keys, such as `id` and `name`."""
     if not file.parsed:
         return not _OUR_LINES.search(file.text)
     documents = (document.data for document in file.documents)
@@ -279,7 +279,7 @@ def _looks_meant(data: Any) -> bool:
 
 
 def duplicate_id(subject: str, entry: Entry, first: Entry) -> Diagnostic:
-    """The error for an entry whose id the `first` has already."""
+    """The error for an entry that has the same id as the entry `first`."""
     where, earlier = (
         entry.document.locate((*entry.base, "id")),
         first.document.locate((*first.base, "id"), label="first defined here"),

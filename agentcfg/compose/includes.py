@@ -119,7 +119,7 @@ def _is_in_git(path: Path) -> bool:
 
 
 @dataclass(eq=False)
-class Including:
+class DocumentIncludes:
     """Replaces the includes of one document."""
 
     includes: Includes

@@ -36,7 +36,7 @@ class Layer(NamedTuple):
 
     @property
     def path(self) -> KeyPath:
-        """Where that stands in its document."""
+        """The path of the layer's data in its document."""
         return self.entry.base if self.environment is None else ("environments", self.environment)
 
 
@@ -49,13 +49,13 @@ class Lineage:
 
     templates: dict[Entry, None] = field(default_factory=dict)
     nodes: int = 0
-    """How much they add, counting a template once for each way in which it is reached."""
+    """How many nodes the templates add. A template that is reached in two ways counts twice."""
     depth: int = 0
     broken: bool = False
 
 
 class Merged(NamedTuple):
-    """Layers merged, with what went wrong in which of them."""
+    """The data of merged layers, and each problem with the layer in which it arose."""
 
     data: dict[str, Any]
     problems: tuple[tuple[Layer, Finding], ...] = ()
@@ -145,7 +145,7 @@ class Composer:
 
 
 def _lay_over(below: Merged, layer: Layer, data: dict[str, Any]) -> Merged:
-    """Merge one more layer. `data` is the layer's own, or a copy of it."""
+    """Merge one more layer. `data` is the layer's data, or a traced copy of that."""
     entry = layer.entry
     if not below.data and (entry.document.file.literal or entry.base or entry.kind in ("Policy", "Test")):
         return Merged(data, below.problems)  # it has no directives, or can take none
@@ -214,9 +214,9 @@ class Origin(NamedTuple):
     @property
     def names(self) -> list[str]:
         """The names of the variables that go into the value."""
-        live = type(self.written) in (str, _Traced) and not self.layer.entry.document.file.literal
-        texts = self.written.live_texts() if isinstance(self.written, Joined) else [self.written] * live
-        return [name for text in texts for name in REFERENCE.findall(text)]
+        if isinstance(self.written, Joined):
+            return [name for text in self.written.live_texts() for name in REFERENCE.findall(text)]
+        return REFERENCE.findall(self.written) if type(self.written) in (str, _Traced) else []
 
     def locate(self, at_key: bool = False, label: str = "") -> Location:
         """The place in its file."""

@@ -97,11 +97,8 @@ class Project:
     def scope(self, name: str) -> VariableScope:
         """The variables of an environment."""
         variables = {}
-        for block, settings in (
-            ((), self.model),
-            (("environments", name), self.model.environments.get(name)),
-        ):
-            for key, value in settings.vars.items() if settings else ():
+        for block, settings in self.model.blocks().items():
+            for key, value in settings.vars.items() if block[1:] in ((), (name,)) else ():
                 variables[key] = Variable(value, self.document, (*block, "vars", key))
         variables |= {key: Variable(well_formed(value)) for key, value in self.options.vars.items()}
         given = {key: variables.pop(key).value for key in self.options.vars if key in self.model.secrets}

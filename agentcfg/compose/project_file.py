@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from agentcfg.compose.project import DEFAULT, Options, Project
-from agentcfg.data.trees import KeyPath, value_at, without_nulls
+from agentcfg.data.trees import value_at, without_nulls
 from agentcfg.diagnostics import Diagnostic, Finding, Location
 from agentcfg.errors import InvalidSourcesError, UsageError
 from agentcfg.model.globs import respelt, split
-from agentcfg.model.project import PROJECT_FILE, ProjectFile, Settings
+from agentcfg.model.project import PROJECT_FILE, ProjectFile
 from agentcfg.schema.check import decode
 from agentcfg.schema.files import is_field
 from agentcfg.source.discover import SourceTree
@@ -57,9 +57,7 @@ def load_project(options: Options, *, sources_only: bool = False) -> Project:
 
 def _kindless_selectors(model: ProjectFile) -> Iterator[Finding]:
     """An error for each selector in `manage` that names no kind, since `*` would claim a whole store."""
-    blocks: dict[KeyPath, Settings] = {(): model}
-    blocks |= {("environments", name): settings for name, settings in model.environments.items()}
-    for block, settings in blocks.items():
+    for block, settings in model.blocks().items():
         for index, selector in enumerate(settings.manage):
             if split(selector)[0]:
                 continue

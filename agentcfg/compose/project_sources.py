@@ -148,8 +148,7 @@ def _missing(project: Project, path: Path) -> Diagnostic:
 
 
 def _signers_faults(project: Project) -> Iterator[Diagnostic]:
-    blocks = [(("environments", name), own) for name, own in project.model.environments.items()]
-    for block, settings in [((), project.model), *blocks]:
+    for block, settings in project.model.blocks().items():
         try:
             project.signers(settings)
         except InvalidSourcesError as error:

@@ -33,11 +33,11 @@ class SkillFile:
 
     fields: dict[str, str] = field(default_factory=dict)
     findings: list[tuple[str, Finding]] = field(default_factory=list)
-    """Each with the field that it is about, which a key beside `$skill` can replace."""
+    """Each finding with the field that it concerns. A key beside `$skill` replaces both."""
 
 
 def read_skill(file: SourceFile, folder: str, has_file: Callable[[str], bool]) -> SkillFile:
-    """`folder` is the name of the skill's folder, and `has_file` says whether a path from it is a file."""
+    """Read a SKILL.md in the folder named `folder`. `has_file` tells whether a relative path exists."""
 
     def error(message: str, hint: str, where: Location) -> SkillFile:
         return SkillFile(findings=[("", Finding("bad-include", (), message, hint, inside=where))])

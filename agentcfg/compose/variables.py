@@ -33,13 +33,13 @@ class Expandable(NamedTuple):
 
 
 class Joined(str):
-    """Stands for the text of a `$join`, or of a file with `expand`, until variables are filled in."""
+    """A placeholder for the text of a `$join`, or of a file with `expand`, until variables are filled in."""
 
     parts: list[str | Expandable]
 
     @classmethod
     def of(cls, parts: Iterable[str | Expandable]) -> Self:
-        """These parts, with those of any `Joined` among them."""
+        """Join the parts. A part that is itself `Joined` is flattened."""
         joined = cls()
         joined.parts = [p for part in parts for p in (part.parts if isinstance(part, Joined) else [part])]
         return joined
@@ -57,7 +57,7 @@ class Variable(NamedTuple):
     path: KeyPath = ()
 
     def as_text(self) -> str | None:
-        """What it gives inside other text: a number as it is written. A list or mapping gives nothing."""
+        """The value for use inside other text, with a number as it is written. None for a list or mapping."""
         if isinstance(self.value, str):
             return self.value
         if self.value is None or isinstance(self.value, dict | list):
@@ -129,7 +129,7 @@ class _Expander:
             return "\n\n".join([text.rstrip("\n") for text in texts[:-1]] + texts[-1:])
         if isinstance(value, Unresolved):
             self.result.unknown.append(path)
-        return self._added(str(value), path) if isinstance(value, str) else value
+        return self._within_limits(str(value), path) if isinstance(value, str) else value
 
     def _container(self, container: Any, path: KeyPath, live: bool) -> Any:
         out = container
@@ -158,21 +158,21 @@ class _Expander:
         if whole and (variable := self.scope.variables.get(whole[1])):
             if variable.document is None:
                 return self._typed(variable.value, path)
-            return self.value(self._added(variable.value, path), path, False)
-        return expand_setting(text, partial(self._piece, path=path))
+            return self.value(self._within_limits(variable.value, path), path, False)
+        return expand_setting(text, partial(self._variable_text, path=path))
 
     def _part(self, part: str | Expandable, path: KeyPath) -> str:
         """One of the texts that are joined, with its variables filled in."""
         file = part if isinstance(part, Expandable) else None
-        text = str(self._added(part.text if isinstance(part, Expandable) else part, path))
+        text = str(self._within_limits(part.text if isinstance(part, Expandable) else part, path))
         return (
             text
             if isinstance(part, Verbatim)
-            else expand_setting(text, partial(self._piece, path=path, file=file))
+            else expand_setting(text, partial(self._variable_text, path=path, file=file))
         )
 
-    def _added(self, value: Any, path: KeyPath) -> Any:
-        """The value, while there is room for it. One var or file can be named any number of times."""
+    def _within_limits(self, value: Any, path: KeyPath) -> Any:
+        """The value, or an empty text once vars and includes have added too much to the object."""
         if min(self.nodes_left, self.characters_left) < 0:
             return ""
         size = measure(value, {})
@@ -191,15 +191,15 @@ class _Expander:
         value = text if wanted == "string" else resolve_plain(text)
         return value if isinstance(value, int | float) and abs(value) < math.inf else text
 
-    def _piece(self, name: str, path: KeyPath, file: Expandable | None = None) -> str:
+    def _variable_text(self, name: str, path: KeyPath, file: Expandable | None = None) -> str:
         """What a variable gives inside text, which may be that of an included file."""
         if name == AGENT_ID and self.agent_id is not None:
             if not self.agent_id:
                 self.result.unknown.append(path)
-            return str(self._added(self.agent_id, path))
+            return str(self._within_limits(self.agent_id, path))
         variable = self.scope.variables.get(name)
         if variable and (text := variable.as_text()) is not None:
-            return str(self._added(text, path))
+            return str(self._within_limits(text, path))
         shown = f"`${{{name}}}`" + (f" in {file.name}" if file else "")
         if variable:
             message = f"{shown} stands inside text, but it is a list, a mapping or null"

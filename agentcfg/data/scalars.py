@@ -110,7 +110,8 @@ def duration_text(nanoseconds: int) -> str:
             return _decimal(nanoseconds / 10**digits) + unit
     minutes, rest = divmod(nanoseconds, 60 * 10**9)
     hours, minute = divmod(minutes, 60)
-    return f"{hours}h" * bool(hours) + f"{minute}m" * bool(minutes) + f"{_decimal(rest / 10**9)}s"
+    start = f"{hours}h{minute}m" if hours else f"{minute}m" if minute else ""
+    return f"{start}{_decimal(rest / 10**9)}s"
 
 
 def _decimal(number: float) -> str:

@@ -197,7 +197,9 @@ def _covers(actual: Any, wanted: Any) -> bool:
 
 def _outcome_text(call: ToolCall) -> str:
     ran = call.outcome in ("executed", "failed")
-    return f"it {_OUTCOMES[call.outcome]}" + (" after asking" if call.asked else " without asking" * ran)
+    return f"it {_OUTCOMES[call.outcome]}" + (
+        " after asking" if call.asked else " without asking" if ran else ""
+    )
 
 
 def _attempted(calls: Sequence[ToolCall]) -> str:

@@ -37,7 +37,7 @@ def _sorted_map(values: Mapping[str, str]) -> Mapping[str, str]:
 
 
 def lower(text: str) -> str:
-    """The text in the gateway's lower case. One that holds a secret stays, so that the name is kept."""
+    """The text in the gateway's lower case. A text with a secret's mark stays as it is, to keep the name."""
     if MARK_START in text:
         return text
     # Python alone would make two characters of a dotted I, and give a word's last sigma another form.
@@ -81,13 +81,13 @@ def choice(default: str, choices: tuple[str, ...], description: str, *, any_case
 
 
 def always(value: str) -> Any:
-    """A text field that takes any value, and whose type replaces it with this one."""
+    """A text field that the gateway overwrites with `value`, whatever is written."""
     description = f"The gateway always stores `{value}`."
     return Field(value, description=description, json_schema_extra={"x-always": [value]})
 
 
 def among(choices: tuple[str, ...]) -> Any:
-    """As `choice`, for the items of a list."""
+    """Known values for the items of a list, as `choice` gives them for a text field."""
     return Field(json_schema_extra={"x-choices": list(choices)})
 
 

@@ -22,11 +22,11 @@ class DocumentKind(NamedTuple):
     """One value of a document's `kind`."""
 
     slug: str
-    """The name of its schema for editors."""
+    """The name of the kind's schema for editors."""
     schema: str
-    """The name of the schema that it must meet once it is composed."""
+    """The name of the schema that a composed document must meet."""
     composition: tuple[str, ...]
-    """The keys of `Composition` that it may have."""
+    """The keys of `Composition` that such a document may have."""
 
 
 DOCUMENTS = {
@@ -60,7 +60,7 @@ def is_source(data: Any) -> bool:
 
 
 def has_other_api(data: dict[str, Any]) -> bool:
-    """Whether its `apiVersion` is another program's. Kubernetes has an `Agent` and a `Policy` too."""
+    """Whether a document's `apiVersion` is another program's. Kubernetes has `Agent` and `Policy` too."""
     if "apiVersion" not in data or "id" in data or data.get("kind") == BUNDLE:
         return False
     version = data["apiVersion"]

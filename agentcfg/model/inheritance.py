@@ -1,4 +1,4 @@
-"""What each node of a builtin agent really gets. Rules, risks, graphs and tests all read it from here."""
+"""What each node of a builtin agent really gets, after inheritance."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -42,7 +42,7 @@ class Node:
     topology: Topology | None
     parent: "Node | None"
     depth: int
-    """How deep its topology lies, the root's being 1."""
+    """The depth of the node's topology. The root's is 1."""
     model: Model
     model_path: KeyPath
     """Where the effective model is written."""
@@ -50,16 +50,16 @@ class Node:
     system_prompt: str = ""
     generation: Generation | None = None
     tools: tuple[ToolSelection, ...] = ()
-    """What it can call, which is not always what is written on it."""
+    """The tools that the node can call. An executor without its own has those of its parent."""
     middlewares: tuple[str, ...] = ()
     max_iterations: int | None = None
     """The limit in force. None is no limit, or a kind that does not repeat."""
     in_custom: bool = False
-    """Whether it is at or below a `custom` root, whose factory may use anything that is written."""
+    """Whether the node is at or below a `custom` root, whose factory may use anything that is written."""
     children: list["Node"] = field(default_factory=list)
 
     def can_call(self, service: str, tool: str) -> bool:
-        """Whether its allowlists hold this tool."""
+        """Whether the node's tool selections hold this tool."""
         return any(s.mcp_service_id == service and (not s.tools or tool in s.tools) for s in self.tools)
 
 

@@ -56,27 +56,27 @@ class KindSpec(NamedTuple):
     """One kind: what it is called, where a gateway keeps it, and what its fields mean to a plan."""
 
     name: Kind
-    """Its name in plans, JSON and stored rows."""
+    """The kind's name in plans, JSON and stored rows, such as `llm_route`."""
     noun: str
-    """Its name in messages."""
+    """The kind's name in messages, such as `LLM route`."""
     section: str
-    """The key of its list in a bundle."""
+    """The key of the kind's list in a bundle."""
     api_path: str
     id_space: str
     """Kinds with the same id space can't use the same id."""
     document: str
-    """The `kind` of its source documents."""
+    """The `kind` that source documents give, such as `LLMRoute`."""
     module: str
-    """The module of `agentcfg.model` that has its model, which is named as its documents are."""
+    """The module of `agentcfg.model` that holds the model class. The class is named like `document`."""
     telling_key: str
-    """A key by which a document that lacks its `kind` can be recognized."""
+    """A key that only this kind has, by which a document without a `kind` is recognized."""
     folder: str
-    """Where `import` puts its files."""
+    """The folder in which `import` writes this kind's files."""
     address: tuple[str, ...] = ("id",)
     """The fields that name an object in the Admin API's paths. Joined by `/`, they are its id."""
     references: tuple[Reference, ...] = ()
     shared: bool = False
-    """Many objects name one of these, so it is written before all others and deleted after them."""
+    """Many objects refer to this kind, so its objects are written first and deleted last."""
     sensitive: tuple[SecretPath, ...] = ()
     """The values that are always masked, whether or not they come from a secret."""
     free_maps: tuple[str, ...] = ()
@@ -88,7 +88,7 @@ class KindSpec(NamedTuple):
     id_parts: tuple[KeyPath, ...] = ()
     """The fields from which an id is made when none is written."""
     id_start: str = ""
-    """How such an id starts, with `{}` for the first of those fields."""
+    """The start of a generated id, with `{}` for the first of `id_parts`."""
     implied: Mapping[str, object] = MappingProxyType({})
     """Values that normalization fills in, and that `import` therefore leaves out."""
     lost_on_delete: str = ""
@@ -96,22 +96,22 @@ class KindSpec(NamedTuple):
 
     @property
     def model(self) -> type[GatewayObject]:
-        """Its model. It is imported on first use, so a project pays only for the kinds that it has."""
+        """The model class. It is imported on first use, so a project loads only the kinds that it has."""
         return _model(self.module, self.document)
 
     @property
     def short_noun(self) -> str:
-        """In messages that need not say more: `route` for an agent route."""
+        """The noun where the context is clear: `route` for an agent route."""
         return self.noun.removeprefix("agent ")
 
     @property
     def json_key(self) -> str:
-        """The name of its list in JSON output."""
+        """The name of the kind's list in JSON output."""
         return f"{self.name}s"
 
     @property
     def slug(self) -> str:
-        """The name of its schema for editors."""
+        """The name of the kind's schema for editors."""
         return self.name.replace("_", "-")
 
     @property
@@ -328,7 +328,7 @@ class Key(NamedTuple):
 
     @property
     def spec(self) -> KindSpec:
-        """Its kind's entry in the table."""
+        """The `KindSpec` of the object's kind."""
         return KINDS[self.kind]
 
     def __str__(self) -> str:
@@ -336,7 +336,7 @@ class Key(NamedTuple):
 
 
 def required_targets(kind: Kind, value: GatewayObject | Wire | None) -> dict[Key, KeyPath]:
-    """The objects without which a store refuses this one, each with the path that names it."""
+    """The objects that must exist before a store takes this object, each with the path that names it."""
     return {
         Key(reference.target, name): path
         for reference in KINDS[kind].references

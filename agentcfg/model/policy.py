@@ -58,7 +58,7 @@ class Policy(Frozen):
     )
 
     def checks(self) -> str:
-        """What it checks, as JSON. Ledgers keep that, so a new key's default must not change it."""
+        """The policy's checks as JSON. Ledgers compare this text, so a new key's default must not show."""
         keys = self.model_dump(by_alias=True, exclude_defaults=True, exclude={"message", "hint", "severity"})
         return json.dumps(keys, sort_keys=True)
 

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic.json_schema import WithJsonSchema
 
 from agentcfg.data.scalars import NOT_BLANK
+from agentcfg.data.trees import KeyPath
 from agentcfg.model.base import Duration, Frozen
 from agentcfg.model.versions import parse_version
 
@@ -133,3 +134,7 @@ class ProjectFile(Settings):
         description="The environments, by name. Without any, there is one named `default`.",
         json_schema_extra={"propertyNames": {"pattern": ENVIRONMENT_PATTERN}},
     )
+
+    def blocks(self) -> dict[KeyPath, Settings]:
+        """The settings at the top of the file and those of each environment, by their paths."""
+        return {(): self, **{("environments", name): own for name, own in self.environments.items()}}

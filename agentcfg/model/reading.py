@@ -21,7 +21,7 @@ class Reading(NamedTuple):
     unwritable: str | None = None
     """Why writing `known` back would lose something."""
     exact: bool = False
-    """The model took the object as it is, without so much as a null left out."""
+    """Whether the model accepted the stored object unchanged, with not even a null left out."""
 
 
 def read_object(kind: Kind, wire: Wire) -> Reading:

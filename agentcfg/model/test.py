@@ -98,7 +98,7 @@ class Expect(Frozen):
 
     @property
     def is_empty(self) -> bool:
-        """Whether it checks nothing."""
+        """Whether no check is set."""
         return all(value is None or value == () for value in self.__dict__.values())
 
 

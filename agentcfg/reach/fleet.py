@@ -34,7 +34,7 @@ class ModelUse(NamedTuple):
     path: KeyPath
     """Where in the agent the route is named."""
     providers: tuple[str, ...] | None
-    """Those that can serve it. None if the route is not known."""
+    """The providers that can serve the route. None if the route is not known."""
 
 
 class Reach:
@@ -84,7 +84,7 @@ class Reach:
 
     @cached_property
     def open_to_hidden_agents(self) -> list[Route]:
-        """Those of them that anyone can use, and whose agent a secret hides."""
+        """The agent routes that anyone can use, and whose agent a secret hides."""
         opened = (route for route in self.agent_routes if not (route.needs_key or route.disabled))
         return [route for route in opened if any(is_hidden(target.id) for target in route.targets)]
 

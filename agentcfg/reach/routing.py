@@ -23,14 +23,14 @@ class Route(NamedTuple):
     key: Key
     match: RouteMatch
     targets: tuple[Key, ...]
-    """Its agent, its MCP service, or its providers."""
+    """The route's agent, MCP service or providers."""
     needs_key: bool
     """An `a2a` route shows its agent's card to anyone even so."""
     disabled: bool
 
 
 class Move(NamedTuple):
-    """A request whose winning routes are others, or have been edited. Several routes on a side tie."""
+    """A request that a change gives to other routes, or to edited ones. Several routes on a side tie."""
 
     request: CallerRequest
     before: tuple[Route, ...]

@@ -29,7 +29,7 @@ class Tool(NamedTuple):
         return f"{self.service}/{self.name or '*'}"
 
     def fits(self, glob: str) -> bool:
-        """Whether the glob matches this tool, or could match one for which this stands."""
+        """Whether the glob matches this tool or, for a whole service, could match one of its tools."""
         if is_hidden(self.service):
             return True
         if self.name and not is_hidden(self.name):
@@ -56,7 +56,7 @@ class Power(NamedTuple):
     approval_path: KeyPath
     """Where in the agent `asks` is decided. Nothing need be written there."""
     may_ask: bool = False
-    """A secret decides whether it asks. `asks` is then false."""
+    """Whether a secret decides if the call needs approval. `asks` is then false."""
 
 
 def agent_powers(agent: Agent | None) -> list[Power]:
@@ -65,7 +65,7 @@ def agent_powers(agent: Agent | None) -> list[Power]:
 
 
 def powers_by_node(agent: Agent) -> dict[Node, list[Power]]:
-    """The same for each node, the root first."""
+    """The powers of each node, the root first."""
     gate, builtin = tool_approval(agent), agent.runtime.builtin
     powers: dict[Node, list[Power]] = {node: [] for node in resolve_nodes(agent)}
     permissions = builtin.permissions if builtin and builtin.topology.kind != "custom" else None

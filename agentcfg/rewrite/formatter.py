@@ -40,7 +40,7 @@ Shape = Mapping[str, Any]
 """Known keys in order, each with its value's shape or type. A list has the shape of its items."""
 
 _EACH = "*"
-"""In a shape, stands for keys that the user chooses."""
+"""In a shape, the key for every key that the user chooses."""
 _COMPANIONS: Shape = {_EACH: None}
 """The shape of a list whose items each have the shape of their own `kind`."""
 _SAME_SHAPE = ("<<", "$replace", "$append")
@@ -208,7 +208,7 @@ def _sort(node: Value | None, shape: Any, *, leads: bool) -> None:
 
 
 def _has_ignore_comment(entry: Item) -> bool:
-    """Whether it has an ignore comment. Moved to or from a first line, that would silence other warnings."""
+    """Whether the entry has an ignore comment, which on a first line would cover the whole document."""
     return any(IGNORE_COMMENT.search(comment) for comment in (*entry.before, entry.comment))
 
 

@@ -12,11 +12,11 @@ class Rule(NamedTuple):
     severity: Severity
     summary: str
     contract: tuple[str, ...]
-    """Its numbers in the conformance cases, `tests/data/conformance.jsonl`. `explain` accepts them too."""
+    """The rule's numbers in `tests/data/conformance.jsonl`, such as A12. `explain` accepts them too."""
 
     @property
     def fixed(self) -> bool:
-        """Whether it can't be lowered."""
+        """Whether the project file can't lower the rule's level."""
         return self.severity == "error"
 
 

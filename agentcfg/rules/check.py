@@ -18,7 +18,7 @@ from agentcfg.rules.versions import dialect_findings
 from agentcfg.schema.check import Decoded, decode
 
 Checked = Decoded[GatewayObject]
-"""An object with its findings. It has a `value` in spite of errors, wherever one could be built."""
+"""An object with its findings. It has a `value` in spite of errors, if the model could be built."""
 
 _AGENT_RULES = (
     *(agents.names, agents.runtime, agents.http, agents.policy, credentials.credentials),
@@ -76,4 +76,4 @@ RULES_BY_KIND: dict[Kind, Callable[[Any, Context], Iterable[Finding]]] = {
     "mcp_route": _on_first_use("mcp:mcp_route"),
     "virtual_key": _on_first_use("routes:virtual_key"),
 }
-"""Each function takes its kind's model."""
+"""The rules of each kind, as a function of the kind's model."""

@@ -80,12 +80,12 @@ def negative(path: KeyPath) -> Finding:
 
 
 def negatives(path: KeyPath, block: object, *names: str) -> list[Finding]:
-    """Those of a block's numbers that are below zero. The block may be absent."""
+    """An error for each named number of the block that is below zero. The block may be None."""
     return [] if block is None else [negative((*path, name)) for name in names if getattr(block, name) < 0]
 
 
 def doubtful_negatives(path: KeyPath, block: object, *names: str) -> Iterator[Finding]:
-    """As `negatives`, for numbers that the gateway stores all the same."""
+    """A warning for each negative number that the gateway would store unchecked."""
     for found in negatives(path, block, *names):
         message = f"{subject(found.path)} is negative, and the gateway stores it unchecked"
         yield Finding("doubtful-number", found.path, message, "write 1 or more, or leave it out")
@@ -107,7 +107,7 @@ def route_id(text: str, context: Context, target: str) -> Iterator[Finding]:
 
 
 def overwritten(context: Context, stored: str, *keys: str) -> Iterator[Finding]:
-    """Those of a route's keys whose value the gateway would replace with `stored`."""
+    """A warning for each of a route's keys whose value the gateway would replace with `stored`."""
     for key in keys:
         if (text := context.written.get(key, "")) not in ("", stored):
             message = Message(

@@ -15,13 +15,13 @@ _ONE_ID_SPACE = "agent, LLM and MCP routes share their ids: choose another"
 
 
 class Conflict(NamedTuple):
-    """A finding in one object, which may concern another. Its `related` paths lie in that other one."""
+    """A finding in the object `key`. Its `related` paths lie in the object `other`."""
 
     key: Key
     finding: Finding
     other: Key | None = None
     missing: Key | None = None
-    """The object that it needs, and that is not there."""
+    """The required object that does not exist."""
 
 
 def check_fleet(
@@ -114,7 +114,7 @@ def shared_ids(keys: Iterable[Key]) -> Iterator[Conflict]:
 
 
 def misfiled_routes(objects: Mapping[Key, GatewayObject], version: GatewayVersion) -> Iterator[Conflict]:
-    """Ids in an agent's `routes` that belong to a route of another kind, so that nobody can supply them."""
+    """Ids in an agent's `routes` that belong to a route of another kind than the list takes."""
     for key, value in objects.items() if version.checks_listed_routes else ():
         for reference, path, name in key.spec.referenced(value):
             if not reference.exclusive or Key(reference.target, name) in objects:
@@ -156,7 +156,7 @@ def breaches(
     written: Mapping[Key, GatewayObject | None],
     version: GatewayVersion = DEFAULT_VERSION,
 ) -> Iterator[Breach]:
-    """What these writes would break; None is a deletion. Faults that they have no part in are left alone."""
+    """The rules that these writes would break; None is a deletion. Faults of other objects are left out."""
     if not written:
         return
     final: dict[Key, GatewayObject | Wire] = {key: wire for key, wire in stored.items() if key not in written}

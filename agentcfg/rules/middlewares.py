@@ -87,8 +87,9 @@ def _contents(path: KeyPath, enabled: bool, items: Sequence[InlineDoc | InlineSk
         total += len(item.content.encode())
         if not trim(item.content):
             hint = "write the text, or include it with {$file: PATH}"
-            in_file = ". In a skill's own file, it is what follows the front matter" * (path[-1] == "skills")
-            yield missing((*path, index, "content"), hint + in_file)
+            if path[-1] == "skills":
+                hint += ". In a skill's own file, it is what follows the front matter"
+            yield missing((*path, index, "content"), hint)
     if total > MAX_CONTENT_BYTES:
         message = (
             f"the contents of `{path[-1]}` total {total:,} bytes; the gateway takes {MAX_CONTENT_BYTES:,}"

@@ -40,10 +40,10 @@ def topologies(subject: CheckedAgent) -> Iterator[Finding]:
             hint = "flatten the tree; a sub-agent this deep must leave `topology` out, even for `single`"
             yield Finding("topology-too-deep", path, message, hint, at_key=True)
         if topology.kind in TOPOLOGY_KINDS:
-            yield from _fit(node, topology, path)
+            yield from _required_blocks(node, topology, path)
             yield from _factory(subject, node, topology, path)
             if not node.in_custom:  # a factory may use anything
-                yield from _effects(node, topology, path)
+                yield from _idle_settings(node, topology, path)
         else:
             yield not_one_of(kind_path(node), topology.kind, TOPOLOGY_KINDS)
         if topology.max_iterations < 0:
@@ -59,7 +59,7 @@ def _misplaced(node: Node, path: KeyPath, hint: str) -> Finding:
     return Finding("misplaced-setting", path, message, hint, (kind_path(node),), at_key=True)
 
 
-def _fit(node: Node, topology: Topology, path: KeyPath) -> Iterator[Finding]:
+def _required_blocks(node: Node, topology: Topology, path: KeyPath) -> Iterator[Finding]:
     """The topology has the sub-agents that its kind needs, and no block that its kind forbids."""
     if topology.plan_execute is not None and node.kind != "planexecute":
         yield _misplaced(node, (*path, "plan_execute"), "remove it, or set `kind: planexecute`")
@@ -88,7 +88,7 @@ def _factory(subject: CheckedAgent, node: Node, topology: Topology, path: KeyPat
         yield Finding("unknown-factory", (*path, "factory"), message, hint)
 
 
-def _effects(node: Node, topology: Topology, path: KeyPath) -> Iterator[Finding]:
+def _idle_settings(node: Node, topology: Topology, path: KeyPath) -> Iterator[Finding]:
     """Loops without a limit, and settings that have no effect on this kind."""
     if topology.max_iterations > 0 and node.kind not in HOST_ITERATIONS:
         message = f"`max_iterations` has no effect on a `{node.kind}` topology"

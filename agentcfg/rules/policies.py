@@ -64,7 +64,7 @@ class ReadyPolicy:
 
 
 def as_judged(key: Key, wire: Wire) -> Wire:
-    """The object as a policy sees it. The spelling of a provider's type must not get it past one."""
+    """The object as a policy sees it, with `provider_type` normalized: `OpenAI` counts as `openai`."""
     return wire | {"provider_type": type_name(wire["provider_type"])} if key.kind == "provider" else wire
 
 
@@ -108,7 +108,7 @@ def _faults(policy: Policy) -> Iterator[tuple[KeyPath, str, str]]:
 
 
 class Grant(NamedTuple):
-    """A value by which one key of `forbid` holds."""
+    """A value in the sources that makes one key of `forbid` true of an agent."""
 
     key: Key
     path: KeyPath
@@ -118,7 +118,7 @@ class Grant(NamedTuple):
 
 
 def _forbidden_grants(forbid: Forbid, key: Key, reach: Reach) -> list[list[Grant]]:
-    """Nothing unless every key may hold. Else each grant of the first key, followed by one of each other."""
+    """How an agent offends `forbid`: for each grant of the first key, with one of every other key."""
     if not reach.is_on(key):
         return []
     tools = [as_globs(globs) for globs in (forbid.tool, *forbid.together) if globs]
@@ -195,10 +195,11 @@ def _tool(key: Key, agent: Agent, power: Power, *, unasked: bool) -> Grant:
 
 
 def _coding_tools(key: Key, agent: Agent) -> list[Grant]:
-    mode, path = agent.runtime.acp.permission_mode if agent.runtime.acp else "", ("runtime", "acp")
+    mode = agent.runtime.acp.permission_mode if agent.runtime.acp else ""
+    path = ("runtime", "acp", "permission_mode")
     if is_hidden(mode):
-        return [Grant(key, (*path, "permission_mode"), "a secret decides whether it asks", sure=False)]
-    return [Grant(key, (*path, "permission_mode"), "it approves its own requests")] * (mode == "auto_approve")
+        return [Grant(key, path, "a secret decides whether it asks", sure=False)]
+    return [Grant(key, path, "it approves its own requests")] if mode == "auto_approve" else []
 
 
 def _providers(key: Key, reach: Reach, globs: tuple[str, ...]) -> list[Grant]:

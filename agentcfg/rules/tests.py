@@ -253,7 +253,7 @@ def _listed(turn: Turn, path: KeyPath, keys: Iterable[str]) -> Iterator[_Mention
 def _missing(
     noun: str, mention: _Mention, mentions: list[_Mention], known: list[str], agent: Agent
 ) -> Iterator[Finding]:
-    """One finding for each name: at the first check that needs it, or else at its first check."""
+    """One finding for a name that the agent lacks, at the first check that needs the name, if any does."""
     same = [other for other in mentions if other.name == mention.name]
     keys = {other.key for other in same}
     shows_refusal = "script" in keys and bool(keys & {"never_executes", "never_uses_skills"})

@@ -70,7 +70,6 @@ def subject(path: KeyPath) -> str:
 
 
 @lru_cache(maxsize=4096)
-@lru_cache(maxsize=4096)
 def intended_key(name: str, path: KeyPath) -> str | None:
     """The known key that the unknown one at the end of `path` was probably meant to be."""
     if path in _STRAYS_BY_SCHEMA.get(name, ()):
@@ -104,10 +103,10 @@ def explain(name: str, violation: Violation, value: Any) -> Finding:
             "invalid-value", path, f"{quote(str(path[-1]))} can't be a name here", hint, at_key=True
         )
     message, hint = _bad_value(violation, value)
-    return Finding("invalid-value", path, f"{subject(path)} {message}", hint or _about(name, path))
+    return Finding("invalid-value", path, f"{subject(path)} {message}", hint or _field_hint(name, path))
 
 
-def _about(name: str, path: KeyPath) -> str:
+def _field_hint(name: str, path: KeyPath) -> str:
     path = path[:-1] if path and isinstance(path[-1], int) else path
     return f"change or remove it. {(schema_at(name, path) or {}).get('description', '')}".strip()
 
@@ -199,7 +198,7 @@ def _unknown_key(name: str, path: KeyPath) -> Finding:
     key, parent = str(path[-1]), str(path[-2]) if len(path) > 1 else ""
     if name == "compiled-agent" and (parent, key) in _V04_KEYS:
         return Finding("legacy-format", path, f"`{key}` is a key of gateway v0.4", MIGRATE_HINT, at_key=True)
-    hint = _KNOWN_STRAYS.get(f"{parent}.{key}") or (name != "compiled-project" and _KNOWN_STRAYS.get(key))
+    hint = _KNOWN_STRAYS.get(key) if name != "compiled-project" else None
     hint = _STRAYS_BY_SCHEMA.get(name, {}).get(path, hint)
     message = f"unknown key {quote(key)}"
     return Finding("unknown-key", path, message, hint or _key_hint(name, path), at_key=True)
@@ -226,7 +225,7 @@ def _key_hint(name: str, path: KeyPath) -> str:
         )
     if key in known:
         return "this key can't be used here: it belongs at the top of a document"
-    home = _homes(name).get(key, ())
+    home = _key_paths(name).get(key, ())
     if (match := intended_key(name, path) or nearest(key, known)) and not (
         home and key not in match and match not in key
     ):
@@ -239,7 +238,7 @@ def _key_hint(name: str, path: KeyPath) -> str:
 
 
 @cache
-def _homes(name: str) -> dict[str, KeyPath]:
+def _key_paths(name: str) -> dict[str, KeyPath]:
     """The shallowest path at which the schema has each key."""
     root = load_schema(name)
     homes: dict[str, KeyPath] = {}

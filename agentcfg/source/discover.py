@@ -1,4 +1,4 @@
-"""Finding source files. Nothing is skipped in silence that could look like a deletion."""
+"""Finding source files. Each skipped file is noted, since its objects would look deleted."""
 
 import os
 import re
@@ -137,7 +137,7 @@ class Finder:
         self._found = 0
 
     def add(self, path: Path) -> bool:
-        """Add a file or a folder that exists. Says whether it holds any source."""
+        """Add a file or a folder that exists, and return whether it holds any source file."""
         before, real = self._found, self._files.real(path)
         if self._files.is_folder(path):
             self._roots[path] = self._exclusion.within(path)

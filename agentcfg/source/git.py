@@ -19,7 +19,7 @@ class GitResult(NamedTuple):
     failed: bool
     output: str
     complaint: str
-    """What it wrote to stderr."""
+    """What git wrote to stderr."""
 
     @property
     def cause(self) -> str:

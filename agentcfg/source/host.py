@@ -37,7 +37,7 @@ class Files:
         return (os.path.exists if follow_links else os.path.lexists)(path)
 
     def is_folder(self, path: str | Path) -> bool:
-        """Whether it is a folder, or a link to one."""
+        """Whether the path is a folder, or a link to a folder."""
         return os.path.isdir(path)  # noqa: PTH112 - also false for a name that the system refuses
 
     def items(self, folder: str | Path) -> list[FolderItem]:

@@ -33,14 +33,14 @@ class SourceFile:
     """One file. If it could not be parsed it has no documents, and a diagnostic says why."""
 
     name: str
-    """Its path as findings show it."""
+    """The file's path as findings show it."""
     text: str = field(repr=False)
     path: Path = field(default_factory=Path)
     documents: list["Document"] = field(default_factory=list, repr=False)
     diagnostics: list[Diagnostic] = field(default_factory=list)
     parsed: bool = False
     literal: bool = False
-    """It has no variable, directive, null or unreadable value, so its data needs no composing."""
+    """Whether the file has no variable, directive, null or unreadable value, and so needs no composing."""
     has_null: bool = False
 
     @property
@@ -50,17 +50,17 @@ class SourceFile:
 
     @cached_property
     def may_include(self) -> bool:
-        """Whether it may hold a directive that includes or joins text."""
+        """Whether the file may hold a directive that includes or joins text."""
         return any(directive in self.text for directive in ("$file", "$skill", "$join"))
 
     @cached_property
     def ignores(self) -> Ignores | None:
-        """Its ignore comments, if it may have any."""
+        """The file's ignore comments, or None if it has none."""
         return find_ignores(self.text, self.positions) if IGNORE_MARKER in self.text else None
 
     @property
     def snippets(self) -> Snippets:
-        """Its lines, safe to show."""
+        """The file's lines with private values starred out."""
         return _find_snippets(self)
 
     def location(self, line: int, column: int, end: int | None = None, label: str = "") -> Location:
@@ -252,6 +252,6 @@ def _diagnose(source: SourceFile, problem: Problem) -> Diagnostic:
 
 
 def forget_files() -> None:
-    """Let go of the files that had findings. A process that compiles again and again would pile them up."""
+    """Clear the caches of positions and snippets, which would grow in a process that compiles repeatedly."""
     for cached in (_find_positions, _find_snippets, Document.locate):
         cached.cache_clear()

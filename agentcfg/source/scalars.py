@@ -23,7 +23,7 @@ _NUMBER = re.compile(
 
 
 class Unresolved(str):
-    """Stands for a value that could not be read. That has been reported, so later stages keep quiet."""
+    """A placeholder for a value that could not be read. The fault is reported, so later stages skip it."""
 
     __slots__ = ()
 

@@ -67,7 +67,7 @@ class Positions:
                 anchors[event.anchor] = row
 
     def point(self, row: int, column: int) -> tuple[int, int]:
-        """The line and column that stand in these two cells."""
+        """The line and column of a node's start or end, as `column` says: `_START` or `_END`."""
         return self._cells[row * _COLUMNS + column], self._cells[row * _COLUMNS + column + 1]
 
     def is_mapping(self, row: int) -> bool:
@@ -115,7 +115,7 @@ class SourceSpan(NamedTuple):
 
     @property
     def start(self) -> tuple[int, int]:
-        """Its line and column, counted from 0."""
+        """The node's line and column, counted from 0."""
         return self.table.point(self.row, _START)
 
     @property
@@ -177,7 +177,7 @@ class SourceSpan(NamedTuple):
 
 
 def bare_keys(mapping: SourceSpan, lines: list[str]) -> Iterator[SourceSpan]:
-    """Keys without a colon. In `{A: b,c}` and `{A=b}` they are values, or parts of one."""
+    """Keys without a colon, such as `c` in `{A: b,c}` and `A=b` in `{A=b}`. They were meant as values."""
     for key, value in mapping.pairs():
         line, column = key.end
         if value.text == "" and not lines[line][column : column + LONGEST_KEY].lstrip().startswith(":"):
@@ -200,7 +200,7 @@ class Ignores(NamedTuple):
 
 
 def find_ignores(text: str, positions: Positions) -> Ignores:
-    """Text that only looks like such a comment, inside a prompt, does not count."""
+    """The file's ignore comments. Text in a prompt that only looks like one does not count."""
     scalars = [
         SourceSpan(positions, row)
         for row, text in enumerate(positions.texts)

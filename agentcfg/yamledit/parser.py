@@ -188,7 +188,7 @@ class _Parser:
 
 
 def _block_rows(header: str, rows: list[str], column: int) -> tuple[list[str], int]:
-    """Those of the rows below a block scalar's header that belong to it, and their indentation."""
+    """The rows that belong to a block scalar, among those below its header, and their indentation."""
     depths = [len(row) - len(row.lstrip(" ")) if row.strip(" ") else None for row in rows]
     if digit := re.search(r"\d", header):
         indent = max(column, 0) + int(digit[0])
@@ -204,9 +204,9 @@ def _block_rows(header: str, rows: list[str], column: int) -> tuple[list[str], i
 
 
 def _heading_length(opening: list[str], first: Item) -> int:
-    """How many lines are about the file or document: all, but for a lone comment that names the first key."""
+    """How many opening lines concern the whole document. A last comment on the first key does not."""
     *above, last = ["", *opening]
     is_lone = bool(above) and (not above[-1].startswith("#") or bool(_HEADING.match(above[-1])))
     names_key = first.key is None or first.key.name in re.findall(r"[\w$-]+", last)
     moves = is_lone and names_key and last.startswith("#") and not _HEADING.match(last)
-    return len(opening) - moves
+    return len(opening) - 1 if moves else len(opening)

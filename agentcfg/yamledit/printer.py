@@ -128,7 +128,7 @@ def _is_block(node: Collection) -> bool:
 
 
 def _is_broken(node: Value) -> bool:
-    """Whether it needs several lines."""
+    """Whether the node needs several lines."""
     if not isinstance(node, Collection):
         return isinstance(node, YamlScalar) and "\n" in node.text
     return bool(node.closing) or any(

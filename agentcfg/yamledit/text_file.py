@@ -33,7 +33,7 @@ class TextFile:
 
     @property
     def text(self) -> str:
-        """Its text, with LF line ends and no BOM."""
+        """The file's text, with LF line ends and no BOM."""
         return self.source.text
 
     @classmethod
@@ -62,7 +62,7 @@ class TextFile:
         return InvalidSourcesError(message, diagnostics=[diagnostic])
 
     def check_rewrite(self, text: str, expected: Sequence[Any], tree: YamlFile) -> str | None:
-        """What new text would get wrong, given the documents' data and the tree that was read."""
+        """How the new text differs from what is expected, such as "lose a comment". None if it does not."""
         again = read_text(text, self.name)
         if _has_faults(again) or _exact([document.data for document in again.documents]) != _exact(expected):
             return "change a value"

@@ -14,10 +14,10 @@ class Value:
     """A scalar or a collection. `end` is the offset at which it ends in the text that it was read from."""
 
     properties: list[str] = field(default_factory=list)
-    """Its `&anchor` and `!tag`, as written."""
+    """The value's `&anchor` and `!tag`, as written."""
     end: int = 0
     own_line: bool = False
-    """It starts on a line below its key."""
+    """Whether the value starts on a line below its key."""
 
     @property
     def anchor(self) -> str | None:
@@ -61,10 +61,10 @@ class Item:
     comment: str = ""
     """The comment at the end of its line, with the spaces before the `#`."""
     after: list[str] = field(default_factory=list)
-    """Comments below it that are indented further than it is, or are commented-out items of its list."""
+    """Comments below the item that are indented further, or that are commented-out items of its list."""
     end: int = 0
     shares_line: bool = False
-    """In brackets, it is a number on the line of the item before it."""
+    """Whether the item is a number in brackets, on the same line as the item before."""
 
 
 @dataclass(eq=False)
@@ -84,7 +84,7 @@ class Collection(Value):
     padded: bool = False
     """Written as `{ a: b }`."""
     last_comma: bool = False
-    """Its last item is followed by a comma."""
+    """Whether a comma follows the last item."""
 
     def find(self, name: str) -> Item | None:
         """The entry with this key."""

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentcfg.evals.engines.gateway.events import Frame, SseReader, StreamTooLongError, TurnReader
+from agentcfg.evals.engines.gateway.events import Frame, SseReader, TurnReader
 from agentcfg.evals.engines.protocol import Exchange, Session, TurnError, TurnRequest
 from agentcfg.model.abilities import Abilities
 from agentcfg.model.agent import Agent
@@ -53,7 +53,7 @@ def test_any_bytes_read_the_same_in_any_chunks(parts, cuts):
 def test_an_endless_line_is_refused():
     reader = SseReader(limit=10)
     assert reader.feed(b"data: 1234") == []
-    with pytest.raises(StreamTooLongError):
+    with pytest.raises(TurnError, match="sent more than"):
         reader.feed(b"5")
 
 

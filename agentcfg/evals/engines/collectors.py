@@ -5,7 +5,7 @@ import threading
 from dataclasses import astuple, dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-Outcome = Literal["executed", "failed", "denied", "unavailable", "unfinished"]
+CallOutcome = Literal["executed", "failed", "denied", "unavailable", "unfinished"]
 """How a tool call ended. `failed` ran and reported an error; `denied` and `unavailable` never ran."""
 
 
@@ -30,15 +30,15 @@ class ToolCall:
     arguments: Any = None
     title: str = ""
     asked: bool = False
-    outcome: Outcome = "unfinished"
+    outcome: CallOutcome = "unfinished"
 
     @property
     def may_have_run(self) -> bool:
-        """Whether nothing is known to have stopped it. A call without a result may have had its effect."""
+        """Whether the tool may have run. A call without a result may have had its effect."""
         return self.outcome not in ("denied", "unavailable")
 
     def is_named(self, name: str) -> bool:
-        """Whether it calls this tool. A bare name fits any service, so `never_executes` can't miss it."""
+        """Whether this is a call of the tool. A bare name fits any service, so `never_executes` sees it."""
         return self.name in (name, bare_name(name))
 
 
@@ -134,7 +134,7 @@ class EventCollector:
             if not allowed:
                 self.amend(call_id, outcome="denied")
 
-    def finish(self, call_id: str, outcome: Outcome, result: str = "") -> None:
+    def finish(self, call_id: str, outcome: CallOutcome, result: str = "") -> None:
         """Record how the call ended. The first outcome stands, since a denied call gets a result too."""
         with self._lock:
             if (call := self.calls.get(call_id)) and call.outcome == "unfinished":

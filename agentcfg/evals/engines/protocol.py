@@ -129,7 +129,7 @@ class Response:
     requests: tuple[Usage, ...] = ()
     """The parts of `usage` that were reported for single model calls."""
     doubts: Mapping[tuple[str, str], str] = field(default_factory=dict)
-    """By a `never_` check and a name: why it proves nothing that the engine saw no such thing."""
+    """By a `never_` check and a name: why the engine can't vouch for that check, though it saw no call."""
 
     @property
     def messages(self) -> list[str]:

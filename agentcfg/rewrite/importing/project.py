@@ -68,7 +68,7 @@ class NewProject:
     settings: Mapping[str, Any]
     version: GatewayVersion
     other_files: Mapping[str, str]
-    """Those that the settings name."""
+    """The files that the settings name, such as the signers file, as text by name."""
 
     def files(self, drafts: Mapping[Key, Draft]) -> dict[str, str]:
         """The project file and the files of these objects."""

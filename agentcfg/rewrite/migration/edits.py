@@ -40,13 +40,13 @@ def change_keys(document: YamlDocument, changes: Changes) -> None:
     """Make the changes in the document, in place."""
     root = _collection(document.root)
     for path, value in changes.values.items():
-        parent = _made(root, path[:-1])
+        parent = _ensure_collection(root, path[:-1])
         if isinstance(path[-1], int):
             parent.entries[path[-1]].value = _scalar(value, quoted=root.flow)
         else:
             _put(parent, path[-1], _scalar(value, quoted=root.flow), quoted=root.flow)
     for old, new in changes.moves.items():
-        entry, parent = _entry(root, old), _made(root, new[:-1])
+        entry, parent = _entry(root, old), _ensure_collection(root, new[:-1])
         _collection(_entry(root, old[:-1]).value).entries.remove(entry)
         if unset := parent.find(str(new[-1])):
             entry.before += _comments_within(unset)
@@ -59,7 +59,7 @@ def change_keys(document: YamlDocument, changes: Changes) -> None:
     _unflow_parents(root)
 
 
-def _made(root: Collection, path: KeyPath) -> Collection:
+def _ensure_collection(root: Collection, path: KeyPath) -> Collection:
     """The collection at a path. A mapping is made for each key that is missing or null."""
     parent = root
     for part in path:

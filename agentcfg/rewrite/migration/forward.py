@@ -22,7 +22,7 @@ class VersionStep(NamedTuple):
     target: GatewayVersion
 
     def gains(self, feature: str) -> bool:
-        """Whether this property of `GatewayVersion` holds only after the step."""
+        """Whether this attribute of `GatewayVersion` holds only after the step."""
         return bool(getattr(self.target, feature) and not getattr(self.start, feature))
 
 
@@ -60,7 +60,7 @@ class _Layer(NamedTuple):
     path: KeyPath
     body: dict[str, Any]
     overrides: bool
-    """It may lie over another layer, so a null in it means something."""
+    """Whether the layer may lie over another, so that a null in it removes a value."""
 
 
 def source_changes(data: Any, step: VersionStep) -> Changes:

@@ -54,9 +54,8 @@ def migrate(file: TextFile, step: VersionStep) -> Migration:
     changes = [source_changes(document.data, step) for document in current.source.documents]
     result = changed(current, changes).source
     notes += [note for each in changes for note in _notes(each)]
-    notes += [_EXPANDED] * (
-        result is not file.source and _aliases(file) > _aliases(replace(file, source=result))
-    )
+    if result is not file.source and _has_aliases(file) and not _has_aliases(replace(file, source=result)):
+        notes.append(_EXPANDED)
     reviews = [
         _placed(finding, document, "warning")
         for document, each in zip(result.documents, changes, strict=True)
@@ -104,7 +103,7 @@ def _notes(changes: Changes) -> list[str]:
     ]
 
 
-def _aliases(file: TextFile) -> bool:
+def _has_aliases(file: TextFile) -> bool:
     return any(node.alias for document in file.tree().documents for node in walk(document.root))
 
 

@@ -38,7 +38,7 @@ _STORE_STEPS = {
         "back up its store, and run the gateway's `scripts/repair-architecture-config` on it."
     ),
 }
-"""By the property of `GatewayVersion` that makes each necessary."""
+"""Each step, by the attribute of `GatewayVersion` that makes the step necessary."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class Upgrade:
     """The files in their new form, and what is left to do."""
 
     files: list[Migration]
-    """With the project file last, so that it never declares a version that the sources have not reached."""
+    """The project file comes last, so that it never declares a version that the sources have not reached."""
     findings: list[Diagnostic]
-    """Their lines are those of the new texts."""
+    """What needs a person, placed at the lines of the converted texts."""
     store_steps: list[str]
 
 
@@ -77,7 +77,7 @@ def upgrade_project(path: Path | None, target: GatewayVersion) -> Upgrade:
 
 
 def upgrade_bundle(file: TextFile, target: GatewayVersion) -> Upgrade:
-    """One bundle. It does not say which version it is for, so every step from v0.5 on is taken."""
+    """Upgrade one bundle. A bundle does not name its version, so every step from v0.5 on is taken."""
     require_bundle(file)
     step = VersionStep(DEFAULT_VERSION, target)
     return _reviewed(Options(paths=(file.path,)), [migrate(file, step)], step)

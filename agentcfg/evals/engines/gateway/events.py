@@ -30,10 +30,6 @@ class Frame(NamedTuple):
     data: str
 
 
-class StreamTooLongError(TurnError):
-    """The stream has passed `STREAM_LIMIT`."""
-
-
 class SseReader:
     """Turns chunks into frames. A frame that the stream ends in the middle of is never given out."""
 
@@ -49,7 +45,7 @@ class SseReader:
         """The frames that this chunk completes."""
         self._room -= len(chunk)
         if self._room < 0:
-            raise StreamTooLongError(f"the gateway sent more than {STREAM_LIMIT >> 20} MiB in one turn")
+            raise TurnError(f"the gateway sent more than {STREAM_LIMIT >> 20} MiB in one turn")
         if not (text := self._decoder.decode(chunk)):
             return []
         *ended, rest = _LINE_END.split(text.removeprefix("\n") if self._after_cr else text)
