@@ -8,8 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from agentcfg.compiler.build import Build, Built
-from agentcfg.compiler.skipped import check_deletions, warn_of_skipped
-from agentcfg.compiler.sources import Sources
+from agentcfg.compiler.sources import Sources, check_deletions, warn_of_skipped
 from agentcfg.compose.project import Options, Project
 from agentcfg.compose.project_file import load_project
 from agentcfg.diagnostics import Diagnostic, Finding, Severity

@@ -11,8 +11,8 @@ from agentcfg.model.versions import GatewayVersion
 from agentcfg.schema.check import schema_findings
 from agentcfg.schema.explain import MIGRATE_HINT
 from agentcfg.schema.files import load_schema
+from agentcfg.source.builder import plain_text
 from agentcfg.source.reader import Document
-from agentcfg.source.scalars import plain_text
 from agentcfg.text import nearest, quote
 
 GONE_SECTIONS = {

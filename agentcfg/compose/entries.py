@@ -25,9 +25,9 @@ from agentcfg.model.documents import (
 )
 from agentcfg.model.kinds import KINDS, KindSpec
 from agentcfg.schema.check import decode
+from agentcfg.source.builder import plain_text
 from agentcfg.source.discover import EXCLUDE_HINT
 from agentcfg.source.reader import Document, SourceFile
-from agentcfg.source.scalars import plain_text
 from agentcfg.source.slips import slips
 from agentcfg.text import nearest, quote, suggest
 

@@ -14,10 +14,10 @@ from agentcfg.data.system_text import from_system, to_system
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
 from agentcfg.secrets.marks import REFERENCE
+from agentcfg.source.builder import Unresolved
 from agentcfg.source.discover import SKILL_FILE, SourceTree
 from agentcfg.source.events import SourceError
 from agentcfg.source.reader import SourceFile, load_text
-from agentcfg.source.scalars import Unresolved
 from agentcfg.text import quote, suggest
 
 _WORKSPACE_KEYS = ("resources", "write")
@@ -219,10 +219,8 @@ def _text_findings(file: SourceFile) -> Iterator[Finding]:
             rule, (), "this is a merge conflict", "resolve it, and remove the markers", inside=where
         )
     elif ("<<<<<<< " in text or ">>>>>>> " in text) and (left := _LEFT_MARK.search(text)):
-        message, hint = (
-            "this looks like a marker that a merge conflict left",
-            "resolve it, and remove the marker",
-        )
+        message = "this looks like a marker that a merge conflict left"
+        hint = "resolve it, and remove the marker"
         yield Finding("doubtful-include", (), message, hint, inside=file.location_at(left.start()))
 
 

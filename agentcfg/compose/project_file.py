@@ -12,10 +12,10 @@ from agentcfg.model.globs import respelt, split
 from agentcfg.model.project import PROJECT_FILE, ProjectFile
 from agentcfg.schema.check import decode
 from agentcfg.schema.files import is_field
+from agentcfg.source.builder import plain_text
 from agentcfg.source.discover import SourceTree
 from agentcfg.source.host import Host
 from agentcfg.source.reader import Document, read_file
-from agentcfg.source.scalars import plain_text
 from agentcfg.text import quote
 
 _SCHEMA = "compiled-project"

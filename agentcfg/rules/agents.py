@@ -5,10 +5,21 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from agentcfg.data.scalars import path_contains, trim
+from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
 from agentcfg.model.acp import AGENT_TYPES, CODEX_ADAPTER, PERMISSION_MODES, Acp
 from agentcfg.model.agent import CARD_KEYS, HTTP_PROTOCOLS, RUNTIMES, Http
-from agentcfg.rules.common import CheckedAgent, awkward, missing, negatives, not_a_url, not_one_of
+from agentcfg.rules.common import (
+    BUILTIN,
+    CheckedAgent,
+    awkward,
+    literal_credentials,
+    missing,
+    negatives,
+    not_a_url,
+    not_one_of,
+)
+from agentcfg.secrets.credentials import arguments
 from agentcfg.text import Message, quote
 
 _TYPE = ("runtime", "type")
@@ -76,6 +87,35 @@ def policy(subject: CheckedAgent) -> Iterator[Finding]:
     yield from negatives(("policy",), block, "max_agent_depth")
     if not subject.version.refuses_budget:
         yield from negatives(("policy", "budget"), block.budget, "max_turns_per_day", "max_tokens_per_day")
+
+
+def credentials(subject: CheckedAgent) -> Iterator[Finding]:
+    """An agent's values that look like credentials."""
+    return literal_credentials(_free_texts(subject))
+
+
+def _free_texts(subject: CheckedAgent) -> Iterator[tuple[KeyPath, str, str]]:
+    """Each free-text value, with the name that a user gave it, if any."""
+    agent = subject.agent
+    yield ("description",), "", agent.description
+    if http := agent.runtime.http:
+        yield ("runtime", "http", "endpoint"), "", http.endpoint
+        yield ("runtime", "http", "card_url"), "", http.card_url
+        yield ("runtime", "http", "auth_ref"), "", http.auth_ref
+    if acp := agent.runtime.acp:
+        for block in ("env", "config_overrides"):
+            for key, value in subject.written["runtime"]["acp"].get(block, {}).items():
+                yield ("runtime", "acp", block, key), key.strip(), value
+        for block in ("adapter_args", "app_server_args") if acp.codex else ():
+            yield from arguments(("runtime", "acp", "codex", block), getattr(acp.codex, block))
+    for node in subject.nodes:
+        if prompt := getattr(node.spec, "system_prompt", ""):
+            yield (*node.path, "system_prompt"), "", prompt
+    if extras := agent.runtime.builtin and agent.runtime.builtin.middlewares:
+        for index, skill in enumerate(extras.skill.skills if extras.skill else ()):
+            yield (*BUILTIN, "middlewares", "skill", "skills", index, "content"), "", skill.content
+        for index, doc in enumerate(extras.agentsmd.docs if extras.agentsmd else ()):
+            yield (*BUILTIN, "middlewares", "agentsmd", "docs", index, "content"), "", doc.content
 
 
 def acp_settings(subject: CheckedAgent, acp: Acp) -> Iterator[Finding]:

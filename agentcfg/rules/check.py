@@ -12,7 +12,7 @@ from agentcfg.model.base import GatewayObject
 from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import KINDS, Kind
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
-from agentcfg.rules import agents, credentials, middlewares, nodes, tools
+from agentcfg.rules import agents, middlewares, nodes, tools
 from agentcfg.rules.common import CheckedAgent, Context
 from agentcfg.rules.versions import dialect_findings
 from agentcfg.schema.check import Decoded, decode
@@ -21,7 +21,7 @@ Checked = Decoded[GatewayObject]
 """An object with its findings. It has a `value` in spite of errors, if the model could be built."""
 
 _AGENT_RULES = (
-    *(agents.names, agents.runtime, agents.http, agents.policy, credentials.credentials),
+    *(agents.names, agents.runtime, agents.http, agents.policy, agents.credentials),
     *(nodes.topologies, nodes.models, tools.selections),
 )
 _BUILTIN_RULES = (tools.permissions, middlewares.middlewares)

@@ -1,8 +1,9 @@
 """What a rule looks at, and the findings that many rules share."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from agentcfg.data.scalars import trim
@@ -14,12 +15,16 @@ from agentcfg.model.route import AuthPolicy
 from agentcfg.model.versions import GatewayVersion
 from agentcfg.net import http_url
 from agentcfg.schema.explain import subject
+from agentcfg.secrets.by_value import hide_literals
 from agentcfg.secrets.marks import MARK
 from agentcfg.text import Message, nearest, quote, series, suggest
 
 BUILTIN: KeyPath = ("runtime", "builtin")
 _SLASH = re.compile(r"(?i)[/\\]|%2f|%5c")
 _URL_SPECIAL = re.compile(r"[/\\?#%\"<>\[\]^`{|}\s\x00-\x1f\x7f]|^\.\.?$")
+_CREDENTIAL_HINT = (
+    "write ${NAME} here, list NAME under `secrets`, and replace the credential: git keeps it for good"
+)
 
 
 @dataclass(slots=True, eq=False)
@@ -163,3 +168,20 @@ def untrimmed(path: KeyPath, text: str) -> Iterator[Finding]:
         message = f"{subject(path)} has white space around it, which the gateway keeps"
         hint = f"remove it, or the value will not match {quote(trim(text))}"
         yield Finding("untrimmed-value", path, message, hint)
+
+
+def literal_credentials(texts: Iterable[tuple[KeyPath, str, str]]) -> Iterator[Finding]:
+    """Values that look like keys, URLs with a password, and settings whose name says what they hold.
+
+    Each text comes with its path and its name, if it has one.
+    """
+    for path, name, text in texts:
+        if _holds_credential(name or path[-1], text):
+            yield Finding(
+                "literal-credential", path, "this looks like a credential in plain text", _CREDENTIAL_HINT
+            )
+
+
+@lru_cache(maxsize=4096)  # templates and environments repeat most texts
+def _holds_credential(name: str | int, text: str) -> bool:
+    return hide_literals(name, text) != text

@@ -7,6 +7,7 @@ from agentcfg.diagnostics import Finding
 from agentcfg.model.mcp import AUTH_TYPES, TRANSPORTS, MCPRoute, MCPService
 from agentcfg.rules.common import (
     Context,
+    literal_credentials,
     missing,
     not_a_url,
     not_one_of,
@@ -15,7 +16,6 @@ from agentcfg.rules.common import (
     own_id,
     route_id,
 )
-from agentcfg.rules.credentials import literal_credentials
 from agentcfg.secrets.credentials import arguments
 
 _TRANSPORT = ("transport",)

@@ -40,10 +40,8 @@ def middlewares(subject: CheckedAgent, builtin: Builtin) -> Iterator[Finding]:
         yield from _skills(block.skill, (*_BLOCK, "skill"))
     for name, settings in value_at(subject.written, _BLOCK).items():
         if settings and "enabled" not in settings:
-            message, hint = (
-                f"`{name}` has settings, but is off",
-                "add `enabled: true`, or `false` if that is meant",
-            )
+            message = f"`{name}` has settings, but is off"
+            hint = "add `enabled: true`, or `false` if that is meant"
             yield Finding("middleware-not-enabled", (*_BLOCK, name, "enabled"), message, hint)
     kind = builtin.topology.kind
     for name in block.enabled() if kind in (*WORKFLOW_KINDS, "planexecute") else ():

@@ -9,13 +9,13 @@ from agentcfg.model.provider import NETWORK_DEFAULTS, PROVIDER_TYPES, ManagedMod
 from agentcfg.rules.common import (
     Context,
     doubtful_negatives,
+    literal_credentials,
     not_a_url,
     not_one_of,
     own_id,
     path_segment,
     untrimmed,
 )
-from agentcfg.rules.credentials import literal_credentials
 
 _TYPE, _ENABLED, _OVERRIDES = ("provider_type",), ("enabled",), ("capability_overrides",)
 

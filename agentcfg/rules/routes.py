@@ -25,6 +25,7 @@ from agentcfg.model.virtual_key import VirtualKey
 from agentcfg.rules.common import (
     Context,
     doubtful_negatives,
+    literal_credentials,
     missing,
     not_one_of,
     open_route,
@@ -34,7 +35,6 @@ from agentcfg.rules.common import (
     route_id,
     untrimmed,
 )
-from agentcfg.rules.credentials import literal_credentials
 from agentcfg.text import Message, quote, suggest
 
 _POLICY = ("target_policy",)

@@ -1,6 +1,8 @@
-"""Parser events to plain data. This is the hot path of every command."""
+"""Parser events to plain data, with YAML 1.2's core schema for scalars. This is every command's hot path."""
 
 import math
+import re
+from functools import lru_cache
 from sys import intern
 from typing import Any, NamedTuple
 
@@ -14,6 +16,7 @@ from ruamel.yaml.events import (
     StreamEndEvent,
 )
 
+from agentcfg.data.trees import map_text
 from agentcfg.source.events import NextEvent, SourceError
 from agentcfg.source.limits import (
     MAX_ADDED_NODES,
@@ -24,12 +27,47 @@ from agentcfg.source.limits import (
     measure,
     too_many_nodes,
 )
-from agentcfg.source.scalars import Unresolved, resolve_plain
 from agentcfg.text import quote
 
 _CORE = "tag:yaml.org,2002:"
 _TAG_TYPES = {"int": int, "float": (int, float), "bool": bool, "null": type(None), "map": dict, "seq": list}
 _QUOTE_IT = "if this is meant as text, put it in quotes"
+Scalar = str | int | float | bool | None
+
+_WORDS: dict[str, Scalar] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+    **dict.fromkeys((".nan", ".NaN", ".NAN"), math.nan),
+    **{f"{sign}.{word}": math.inf for sign in ("", "+", "-") for word in ("inf", "Inf", "INF")},
+}
+_NUMBER = re.compile(
+    r"(?P<decimal>[-+]?[0-9]{1,400})|(?P<prefixed>0o[0-7]{1,300}|0x[0-9a-fA-F]{1,300})"
+    r"|[-+]?(?:\.[0-9]+|[0-9]++(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?"
+)
+
+
+class Unresolved(str):
+    """A placeholder for a value that could not be read. The fault is reported, so later stages skip it."""
+
+    __slots__ = ()
+
+
+def plain_text(value: Any) -> Any:
+    """A copy in which all text is a plain `str`, as the schema validator needs."""
+    return map_text(value, str)
+
+
+@lru_cache(maxsize=4096)  # most values recur, and equal texts then take the room of one
+def resolve_plain(text: str) -> Scalar:
+    """The value of an unquoted scalar. Infinity and NaN come back as such, for the caller to refuse."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in "0123456789+-." or not (number := _NUMBER.fullmatch(text)):
+        return text
+    if number["decimal"]:
+        return int(text)
+    return int(text, 0) if number["prefixed"] else float(text)
 
 
 class Problem(NamedTuple):

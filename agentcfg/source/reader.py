@@ -14,12 +14,11 @@ from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Diagnostic, Location
 from agentcfg.model.kinds import KINDS, SENSITIVE_KEYS
 from agentcfg.source.builder import Builder, Problem
-from agentcfg.source.events import SourceError, lines_of, parse
+from agentcfg.source.events import SourceError, check_json, explain_yaml_error, lines_of, parse
 from agentcfg.source.host import Files
 from agentcfg.source.limits import MAX_FILE_BYTES, check_node_count
 from agentcfg.source.snippets import Snippets
 from agentcfg.source.spans import IGNORE_MARKER, Ignores, Positions, SourceSpan, bare_keys, find_ignores
-from agentcfg.source.syntax import check_json, explain_yaml_error
 
 _WINDOW = 160
 _GLUED_CREDENTIAL = re.compile(rf"\b(?:{'|'.join(sorted(SENSITIVE_KEYS))})[:=]\S")

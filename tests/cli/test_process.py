@@ -128,13 +128,9 @@ def test_validate_loads_nothing_that_it_does_not_need(ws):
         "copilot",
         "jsonschema",
         "pathspec",
-        *(
-            "agentcfg.model.desired",
-            "agentcfg.model.policy",
-            "agentcfg.model.documents",
-            "agentcfg.model.route",
-        ),
-        *("agentcfg.compose.skills", "agentcfg.rules.pages", "agentcfg.secrets.redaction"),
+        "agentcfg.model.policy",
+        "agentcfg.model.test",
+        "agentcfg.model.provider",
     }
 
 

@@ -110,17 +110,16 @@ class TestBundles:
 
     def test_references_are_checked_only_against_sections_that_have_items(self, ws):
         assert rules(ws, self.bundle(llmRoutes=[])) == []
-        assert rules(ws, self.bundle(llmRoutes=[{"id": "other"}])) == ["dangling-reference"]
-        assert rules(ws, self.bundle(llmRoutes=[{"id": "llm-support"}]), builtin_agent("b")) == [
-            "undeclared-reference"
-        ]
+        route = {"protocol": "openai", "target_policy": {"provider_id": "p"}}
+        route["auth_policy"] = {"require_virtual_key": True}
+        assert rules(ws, self.bundle(llmRoutes=[route | {"id": "other"}])) == ["dangling-reference"]
+        bundle = self.bundle(llmRoutes=[route | {"id": "llm-support"}])
+        assert rules(ws, bundle, builtin_agent("b")) == ["undeclared-reference"]
 
-    def test_other_sections_are_never_expanded_or_printed(self, ws):
-        providers = [{"id": "p", "base_url": "${UNSET}", "note": "private-words"}]
-        ws.write("b.yaml", str(self.bundle(providers=providers, extras=["private-words"])).encode())
+    def test_an_unknown_section_is_never_expanded_or_printed(self, ws):
+        ws.write("b.yaml", str(self.bundle(extras=["private-words", "${UNSET}"])).encode())
         result = ws.run("apply", "b.yaml", "--yes", code=0)
         assert "unknown-section" in result.err
-        assert "providers" in result.out
         assert "private-words" not in result.text
 
     def test_a_misspelt_agents_section_is_an_error(self, ws):

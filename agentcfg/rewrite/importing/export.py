@@ -1,28 +1,94 @@
-"""Reading a store and its ledger for `import`, which writes them out as a project."""
+"""`import`: writing what a store holds as a project whose first plan is empty."""
 
-from collections.abc import Iterable, Mapping
+import os
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from agentcfg.compiler import load_environment
+from agentcfg.compiler import compile_sources, load_environment
 from agentcfg.compose.project import Options
-from agentcfg.data.system_text import from_system
-from agentcfg.data.trees import format_path
+from agentcfg.compose.project_file import load_project
+from agentcfg.compose.project_sources import would_read
+from agentcfg.data.system_text import from_system, to_system
+from agentcfg.data.trees import KeyPath, Wire, format_path, map_text
+from agentcfg.errors import InvalidSourcesError, RefusedError
+from agentcfg.files import create_file
 from agentcfg.ledger.state import State, read_state
 from agentcfg.ledger.target import open_target
-from agentcfg.model.kinds import ALL_KINDS, Key
-from agentcfg.model.versions import DEFAULT_VERSION
+from agentcfg.model.kinds import ALL_KINDS, KINDS, Key, required_targets
+from agentcfg.model.project import PROJECT_FILE
+from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.outputs.imported import ImportedSecretOutput, ImportOutput, SecretUseOutput
 from agentcfg.queries.known_secrets import sensitive_paths
+from agentcfg.rewrite import starter
+from agentcfg.rewrite.importing.documents import Documents, normalized
 from agentcfg.rewrite.importing.names import Names, safe_stem
-from agentcfg.rewrite.importing.project import (
-    Draft,
-    NewProject,
-    check_folder,
-    factories,
-    write_project,
-)
+from agentcfg.rewrite.importing.secrets import Secrets
 from agentcfg.rewrite.importing.settings import SIGNERS_FILE, ImportedSettings
+from agentcfg.rewrite.scaffold import all_or_none, editor_schemas, schema_line
+from agentcfg.secrets.by_path import SecretPath
+from agentcfg.secrets.marks import MARK_START, spell
+from agentcfg.store.protocol import Stored
 from agentcfg.text import plural, quote, series
+from agentcfg.yamledit.writer import dump_yaml
+
+SET_ASIDE = "not-imported"
+"""The folder, outside the sources, for objects that must be mended before a project can hold them."""
+_SOURCES = [spec.folder for spec in KINDS.values()]
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """An object that the project does not manage."""
+
+    key: Key
+    reason: str
+    file: str | None = None
+
+
+@dataclass
+class Draft:
+    """One object as source files."""
+
+    marked: Wire = field(repr=False)
+    files: dict[str, str] = field(repr=False)
+    """Text by file name, relative to the project. The document comes first."""
+    secrets: list[tuple[str, KeyPath]]
+    """The name of each secret that it takes, and where."""
+
+    @property
+    def file(self) -> str:
+        """The name of its document's file."""
+        return next(iter(self.files))
+
+
+@dataclass(frozen=True)
+class NewProject:
+    """What the project file says besides its sources."""
+
+    name: str
+    environment: str
+    settings: Mapping[str, Any]
+    version: GatewayVersion
+    other_files: Mapping[str, str]
+    """The files that the settings name, such as the signers file, as text by name."""
+
+    def files(self, drafts: Mapping[Key, Draft]) -> dict[str, str]:
+        """The project file and the files of these objects."""
+        lists = {
+            "sources": sorted({key.spec.folder for key in drafts}),
+            "secrets": sorted({name for draft in drafts.values() for name, _ in draft.secrets}),
+            "factories": factories(drafts.values()),
+        }
+        document = {
+            "name": self.name,
+            **{key: items for key, items in lists.items() if items},
+            "environments": {self.environment: self.settings},
+        }
+        files = {name: text for draft in drafts.values() for name, text in draft.files.items()}
+        return {PROJECT_FILE: schema_line(PROJECT_FILE) + dump_yaml(document), **files, **self.other_files}
 
 
 def export_store(options: Options, folder: Path, name: str | None) -> ImportOutput:
@@ -85,3 +151,136 @@ def _ownership_notices(state: State, keys: Iterable[Key], name: str) -> list[str
     return [
         f"The ledger gives {plural(len(owners), 'object')} to {names}: taking over needs `apply --adopt`."
     ]
+
+
+def write_project(
+    folder: Path,
+    project: NewProject,
+    objects: Sequence[Stored],
+    secret_paths: Mapping[Key, frozenset[SecretPath]],
+    variables: Names,
+) -> tuple[dict[Key, Draft], list[Skipped]]:
+    """Write the project, all of it or nothing. Returns the objects that it defines, and those left out.
+
+    `variables` holds the names that its settings already use.
+    """
+    skipped = [Skipped(item.key, item.unwritable) for item in objects if item.unwritable]
+    drafts = _draft(
+        [item for item in objects if not item.unwritable], secret_paths, variables, project.version
+    )
+    files: dict[str, str] = {}
+    while faults := _faults(project, drafts):
+        for key, reason in faults.items():
+            draft = drafts.pop(key)
+            for target in required_targets(key.kind, draft.marked).keys() & {item.key for item in skipped}:
+                reason = f"it leads to {target}, which is not imported"
+            files |= {f"{SET_ASIDE}/{name}": _without_schema_line(name, draft) for name in draft.files}
+            skipped.append(Skipped(key, reason, f"{SET_ASIDE}/{draft.file}"))
+    if not drafts:
+        reasons = "".join(f"\n{item.key}: {item.reason}" for item in skipped)
+        raise RefusedError(
+            f"the store holds nothing that can be imported{reasons}",
+            hint="check `--store` and `--env`; `agentcfg init` starts a new project",
+        )
+    _fill_folder(folder, project.files(drafts) | files)
+    return dict(sorted(drafts.items())), sorted(skipped, key=lambda item: item.key)
+
+
+def _draft(
+    objects: Sequence[Stored],
+    secret_paths: Mapping[Key, frozenset[SecretPath]],
+    variables: Names,
+    version: GatewayVersion,
+) -> dict[Key, Draft]:
+    secrets, documents = Secrets(((item.key, item.wire) for item in objects), variables), Documents(version)
+    drafts = {}
+    # An id that is a good file name keeps it, whatever else would be given the same.
+    for item in sorted(objects, key=lambda item: (safe_stem(item.key.id) != item.key.id, item.key)):
+        marked = secrets.marked(item.key, item.wire, secret_paths[item.key])
+        drafts[item.key] = Draft(marked, documents.files(item.key, marked), secrets.uses[item.key])
+    return drafts
+
+
+def factories(drafts: Iterable[Draft]) -> list[str]:
+    """The names of the custom topologies that the objects use."""
+    topologies = (draft.marked.get("runtime", {}).get("builtin", {}).get("topology", {}) for draft in drafts)
+    names = {topology["factory"] for topology in topologies if "factory" in topology}
+    return sorted(name for name in names if MARK_START not in name)
+
+
+def _faults(project: NewProject, drafts: Mapping[Key, Draft]) -> dict[Key, str]:
+    """The objects whose files do not compile back to them, each with the reason, which quotes no secret."""
+    if not drafts:
+        return {}
+    with tempfile.TemporaryDirectory(prefix="agentcfg-import-") as scratch:
+        root = Path(scratch)
+        for name, text in project.files(drafts).items():
+            create_file(root / to_system(name), text)
+        try:
+            desired = compile_sources(Options(project=root), read_secrets=False, warnings_per_rule=0)
+        except InvalidSourcesError as error:
+            return _errors_by_object(error, drafts)
+    return {
+        key: "it would not compile back to the same object"
+        for key, draft in drafts.items()
+        if key not in desired.objects
+        or map_text(desired.objects[key].marked.to_wire(), spell)
+        != map_text(normalized(key, draft.marked, project.version), spell)
+    }
+
+
+def _errors_by_object(error: InvalidSourcesError, drafts: Mapping[Key, Draft]) -> dict[Key, str]:
+    owners = {draft.file: key for key, draft in drafts.items()}
+    reasons: dict[Key, list[str]] = {}
+    for finding in error.diagnostics:
+        if finding.severity == "error" and finding.location:
+            name = "/".join(Path(finding.location.file).parts[-2:])
+            if name in owners:
+                reasons.setdefault(owners[name], []).append(f"{finding.message} [{finding.rule}]")
+    if not reasons:
+        raise error
+    return {key: "; ".join(messages) for key, messages in reasons.items()}
+
+
+def _without_schema_line(name: str, draft: Draft) -> str:
+    """A file's text without the line for editors, whose relative path would be wrong one folder down."""
+    return draft.files[name].removeprefix(schema_line(name) if name == draft.file else "")
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder that has a project or sources, or that lies among the sources of another project."""
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise RefusedError(f"{folder} is not a folder", hint="name a new folder")
+    taken = [PROJECT_FILE] if os.path.lexists(folder / PROJECT_FILE) else []
+    taken += [name for name in _SOURCES if (folder / name).is_dir() and any((folder / name).iterdir())]
+    _refuse_if_taken(folder, taken)
+    # A project around it would stop validating, or would take the imported objects for its own.
+    real = Path(os.path.realpath(folder))
+    files = [real / PROJECT_FILE, *(real / name / "any.yaml" for name in _SOURCES)]
+    for root in (parent for parent in real.parents if os.path.lexists(parent / PROJECT_FILE)):
+        project = load_project(Options(project=root), sources_only=True)
+        if any(would_read(project, file) for file in files):
+            raise RefusedError(
+                f"{folder} lies among the sources of {project.tree.name(root / PROJECT_FILE)}",
+                hint="name a folder outside them, or add it to that project's `exclude`",
+            )
+
+
+def _fill_folder(folder: Path, files: Mapping[str, str]) -> None:
+    """Create the files, with a .gitignore and schemas for editors: all of them, or none."""
+    _refuse_if_taken(folder, [name for name in files if os.path.lexists(folder / to_system(name))])
+    folder.mkdir(parents=True, exist_ok=True)
+    with all_or_none() as create:
+        for name, text in ((".gitignore", starter.GITIGNORE), *editor_schemas()):
+            create(folder / name, text)
+        # The project file comes last, so that what `kill -9` leaves is no project.
+        for name in sorted(files, key=lambda name: name == PROJECT_FILE):
+            _refuse_if_taken(folder, [] if create(folder / to_system(name), files[name]) else [name])
+
+
+def _refuse_if_taken(folder: Path, names: Sequence[str]) -> None:
+    if names:
+        raise RefusedError(
+            f"{folder} already has {series(names, limit=5)}",
+            hint="import overwrites nothing: name a new folder",
+        )
