@@ -179,6 +179,16 @@ def test_a_closed_list_is_an_error_only_for_work_on_its_kind(ws, gateway):
     assert "the virtual keys can't be read" in plan(ws, code=1)["diagnostics"][0]["message"]
 
 
+def test_get_and_import_say_which_closed_list_they_leave_out(ws, gateway):
+    deploy(ws, gateway, [acp_agent(), virtual_key()])
+    close(gateway, "/admin/virtual_keys")
+    listed = ws.run("get", "--format", "json", code=0)
+    assert (len(listed.json["agents"]), listed.json["virtual_keys"]) == (1, [])
+    assert "The virtual keys are left out" in listed.err
+    assert "can't be read" in ws.run("get", "virtual_key/*", code=1).err
+    assert "The virtual keys are left out" in ws.run("import", "out", code=0).text
+
+
 def test_nothing_is_deleted_while_a_list_that_could_name_it_is_closed(ws, gateway):
     deploy(ws, gateway, [six_kinds()[3], acp_agent()])
     stage(ws, gateway, [acp_agent()])
