@@ -123,6 +123,7 @@ def test_validate_loads_nothing_that_it_does_not_need(ws):
         "deepdiff",
         "httpx",
         "psycopg",
+        "rapidfuzz",
         "rich",
         "sqlite3",
         "copilot",
