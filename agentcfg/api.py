@@ -4,22 +4,30 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from agentcfg.apply.rollback import roll_back
-from agentcfg.apply.run import LOCK_TIMEOUT, Applied
-from agentcfg.apply.sequence import ApplyOptions, AwaitingApproval, Callbacks, apply
-from agentcfg.apply.switch_commands import DISABLE_LOCK_TIMEOUT, switch_objects
+from agentcfg.apply.run import Applied
+from agentcfg.apply.sequence import (
+    DISABLE_LOCK_TIMEOUT,
+    LOCK_TIMEOUT,
+    ApplyOptions,
+    AwaitingApproval,
+    Callbacks,
+    apply,
+    carry_out,
+)
 from agentcfg.approval.answers import refusal
 from agentcfg.compiler import compile_sources, load_environment, validate_sources
 from agentcfg.compose.project import Options
+from agentcfg.compose.project_file import load_connection
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import StoreError
 from agentcfg.ledger.provenance import actor_name
-from agentcfg.ledger.records import Cause
-from agentcfg.ledger.state import read_state_for
 from agentcfg.ledger.target import open_target
 from agentcfg.model.desired import Desired
+from agentcfg.model.environment import Environment
 from agentcfg.plan.model import Plan, PlanOptions
-from agentcfg.plan.planner import make_plan
+from agentcfg.plan.rollback import RollbackRequest
+from agentcfg.plan.sources import SourcesRequest
+from agentcfg.plan.switching import SwitchRequest
 from agentcfg.queries.access import find_access
 from agentcfg.queries.past import PastApply, chosen_entries, with_details
 from agentcfg.reach.access import Access, Filters
@@ -34,14 +42,15 @@ def _several(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def _options(
-    paths: Iterable[StrPath],
     project: StrPath | None,
     env: str | None,
     variables: Mapping[str, str] | None,
-    factories: Iterable[str],
-    gateway_version: str | None,
     store: StrPath | None = None,
     ledger: StrPath | None = None,
+    *,
+    paths: Iterable[StrPath] = (),
+    factories: Iterable[str] = (),
+    version: str | None = None,
 ) -> Options:
     return Options(
         paths=tuple(map(Path, paths)),
@@ -49,7 +58,7 @@ def _options(
         env=env,
         vars=dict(variables or {}),
         factories=_several(factories),
-        gateway_version=gateway_version,
+        gateway_version=version,
         store=None if store is None else os.fspath(store),
         ledger=None if ledger is None else os.fspath(ledger),
     )
@@ -64,7 +73,7 @@ def validate_project(
     gateway_version: str | None = None,
 ) -> list[Diagnostic]:
     """Every finding, in every environment unless `env` names one."""
-    options = _options(paths, project, env, vars, factories, gateway_version)
+    options = _options(project, env, vars, paths=paths, factories=factories, version=gateway_version)
     return list(validate_sources(options).diagnostics)
 
 
@@ -81,7 +90,9 @@ def compile_project(
     allow_empty: bool = False,
 ) -> Desired:
     """The desired state of one environment, or an `InvalidSourcesError` with every finding."""
-    options = _options(paths, project, env, vars, factories, gateway_version, store, ledger)
+    options = _options(
+        project, env, vars, store, ledger, paths=paths, factories=factories, version=gateway_version
+    )
     return compile_sources(options, read_secrets=read_secrets, allow_empty=allow_empty)
 
 
@@ -101,7 +112,9 @@ def project_access(
     from_store: bool = False,
 ) -> list[Access]:
     """Who can make which tool run. A filter that names nothing is an `AgentcfgError`."""
-    options = _options(paths, project, env, vars, factories, gateway_version, store, ledger)
+    options = _options(
+        project, env, vars, store, ledger, paths=paths, factories=factories, version=gateway_version
+    )
     origin = "store" if from_store else "sources"
     return find_access(options, Filters(tool, agent, caller, unasked), origin).rows
 
@@ -114,11 +127,14 @@ def plan_project(
     allow_mass_delete: bool = False,
     adopt: bool = False,
     check_tools: bool = False,
+    allow_undo_rollback: bool = False,
 ) -> Plan:
     """What an apply would do, or a `RefusedError` if a guard says no. Writes nothing."""
-    options = PlanOptions(prune, _several(targets), allow_mass_delete, adopt, check_tools)
+    options = PlanOptions(
+        prune, _several(targets), allow_mass_delete, adopt, check_tools, allow_undo_rollback
+    )
     with open_target(desired.environment) as target:
-        return make_plan(desired, target.store, read_state_for(target, desired), options)
+        return SourcesRequest.of(desired, options).make_plan(target)
 
 
 def apply_plan(
@@ -128,13 +144,10 @@ def apply_plan(
 
     A plan that needs approval gets a request in the ledger. With `wait`, the call blocks until that ends.
     """
-    environment = plan.basis.desired.environment
+    environment = plan.basis.request.environment
     with open_target(environment) as target:
         options = ApplyOptions(actor_name(actor, environment.root), wait, lock_timeout)
-        result = apply(plan, target, options, Callbacks(request_wording))
-    if not isinstance(result, Applied):
-        raise refusal(result.request)
-    return result
+        return _applied(apply(plan, target, options, Callbacks(request_wording)))
 
 
 def disable_objects(
@@ -149,10 +162,9 @@ def disable_objects(
     lock_timeout: float = DISABLE_LOCK_TIMEOUT,
 ) -> Applied:
     """Switch objects off, and keep them off. If the ledger could not record it, the plan's notices say so."""
-    environment = load_environment(_options((), project, env, vars, (), None, store, ledger))
-    cause = Cause(command="disable", reason=reason)
-    how = ApplyOptions(actor_name(actor, environment.root), False, lock_timeout, cause=cause)
-    return _switched(switch_objects(environment, selectors, how, Callbacks(request_wording)))
+    environment = load_connection(_options(project, env, vars, store, ledger))
+    how = ApplyOptions(actor_name(actor, environment.root), False, lock_timeout)
+    return _switch(environment, selectors, reason, how, on=False)
 
 
 def enable_objects(
@@ -168,10 +180,9 @@ def enable_objects(
     lock_timeout: float = LOCK_TIMEOUT,
 ) -> Applied:
     """End a `disable`. It meets the approval gate as `apply_plan` does."""
-    environment = load_environment(_options((), project, env, vars, (), None, store, ledger))
-    cause = Cause(command="enable", reason=reason)
-    how = ApplyOptions(actor_name(actor, environment.root), wait, lock_timeout, cause=cause)
-    return _switched(switch_objects(environment, selectors, how, Callbacks(request_wording)))
+    environment = load_environment(_options(project, env, vars, store, ledger))
+    how = ApplyOptions(actor_name(actor, environment.root), wait, lock_timeout)
+    return _switch(environment, selectors, reason, how, on=True)
 
 
 def rollback_project(
@@ -190,13 +201,11 @@ def rollback_project(
     lock_timeout: float = LOCK_TIMEOUT,
 ) -> Applied:
     """Go back to a history entry. It meets the gate as `apply_plan` does, but for an allowed `emergency`."""
-    environment = load_environment(_options((), project, env, vars, (), None, store, ledger))
+    environment = load_environment(_options(project, env, vars, store, ledger))
     flags = PlanOptions(targets=_several(targets), allow_mass_delete=allow_mass_delete)
     how = ApplyOptions(actor_name(actor, environment.root), wait, lock_timeout)
-    result = roll_back(environment, number, emergency, flags, how, Callbacks(request_wording))
-    if not isinstance(result, Applied):
-        raise refusal(result.request)
-    return result
+    request = RollbackRequest(environment, flags, number=number, emergency=emergency)
+    return _applied(carry_out(request, how, Callbacks(request_wording)))
 
 
 def project_history(
@@ -211,14 +220,24 @@ def project_history(
     ledger: StrPath | None = None,
 ) -> list[PastApply]:
     """The history of the project's store, the newest entry first, with masked field changes and risks."""
-    environment = load_environment(_options((), project, env, vars, (), None, store, ledger))
+    environment = load_environment(_options(project, env, vars, store, ledger))
     with open_target(environment) as target:
         return with_details(target.ledger, chosen_entries(target.ledger, selector, number, limit), selector)
 
 
-def _switched(result: Applied | AwaitingApproval) -> Applied:
+def _applied(result: Applied | AwaitingApproval) -> Applied:
     if not isinstance(result, Applied):
         raise refusal(result.request)
+    return result
+
+
+def _switch(
+    environment: Environment, selectors: tuple[str, ...], reason: str | None, how: ApplyOptions, *, on: bool
+) -> Applied:
+    request = SwitchRequest(
+        environment, PlanOptions(targets=selectors), on=on, actor=how.actor, reason=reason
+    )
+    result = _applied(carry_out(request, how, Callbacks(request_wording)))
     if failed := result.plan.held_back:
         raise StoreError(failed[0].message, diagnostics=failed)
     return result

@@ -1,37 +1,26 @@
-"""Carrying out a plan: under the lock, and only if it still is the plan that was shown."""
+"""Carrying out a plan, whichever request made it: lock, read, plan again, compare, write and record."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from agentcfg.apply.handover_updates import HandoverUpdates
-from agentcfg.apply.ledger_updates import LedgerUpdates
-from agentcfg.apply.matched_commit import record_matched_commit
-from agentcfg.apply.snapshot_updates import SnapshotUpdates
-from agentcfg.apply.unfinished import close_last_entry
-from agentcfg.errors import ApprovalRequiredError, StalePlanError, StoreError, UsageError
-from agentcfg.ledger.commits import Commit
-from agentcfg.ledger.ledger import Ledger
-from agentcfg.ledger.provenance import lock_holder, source_commit
-from agentcfg.ledger.records import Cause, HistoryEntry, ShownRisk, Touched
-from agentcfg.ledger.state import read_state_for
+from agentcfg.apply.journal import Journal, needs_recording, note_commit
+from agentcfg.apply.single_writes import at_risk_from_others, rotate, switch
+from agentcfg.data.trees import Wire
+from agentcfg.errors import ApprovalRequiredError, LockedError, StalePlanError, StoreError, UsageError
+from agentcfg.ledger.provenance import lock_holder
+from agentcfg.ledger.records import HistoryEntry
 from agentcfg.ledger.target import Target
 from agentcfg.model.kinds import Key
-from agentcfg.plan.checks.ledger import ledger_fault
-from agentcfg.plan.gates import check_emergency, stricter
-from agentcfg.plan.model import Plan
-from agentcfg.plan.planner import make_plan
+from agentcfg.model.switching import is_off, switched_off
+from agentcfg.plan.gates import check_emergency
+from agentcfg.plan.model import HeldBack, Plan, Request
+from agentcfg.plan.rotation import RotateRequest
 from agentcfg.plan.saved import refuse_moved
-from agentcfg.plan.scope import PlanScope
-from agentcfg.secrets.by_value import hide_literals
-from agentcfg.store.protocol import Stored, Write, WritesFailedError
-
-LOCK_TIMEOUT = 60.0
-_PLAIN_APPLY = Cause()
-
-Approve = Callable[[Plan], str]
-"""Uses up the plan's approval and says who gave it, or raises. Called inside the ledger's transaction."""
+from agentcfg.plan.sources import SourcesRequest
+from agentcfg.plan.switching import SwitchRequest, ledger_notice
+from agentcfg.store.protocol import ChangedError, Stored, WritesFailedError
 
 
 @dataclass(frozen=True)
@@ -44,55 +33,207 @@ class Applied:
     """What it set out to record, or None if there was nothing."""
 
 
+def is_disable(request: Request) -> bool:
+    """Whether nothing may stand in the request's way: no gate, no lock, and no gateway's ledger."""
+    return isinstance(request, SwitchRequest) and not request.on
+
+
 def check_appliable(plan: Plan, target: Target) -> None:
     """Raise what would stop the apply in any case, before anyone is asked to agree to it."""
     basis = plan.basis
-    if not basis.desired.secrets_read:
+    if isinstance(basis.request, SourcesRequest) and not basis.request.desired.secrets_read:
         raise UsageError(
             "a plan made without secrets can't be applied", hint="plan again, with the secrets set"
         )
     if target.store.identity != plan.store:
         raise StalePlanError(f"the plan is for {plan.store}, not {target.store.identity}", hint="plan again")
-    scope = PlanScope(basis.desired, basis.options, basis.state)
-    if fault := ledger_fault(scope, target.store, gated=basis.approval is not None):
-        raise fault
+    if basis.ledger_fault:
+        raise basis.ledger_fault
+    if basis.cause.emergency:
+        check_emergency(basis.approval)
 
 
-def carry_out(
-    plan: Plan,
-    target: Target,
-    *,
-    actor: str,
-    cause: Cause = _PLAIN_APPLY,
-    lock_timeout: float = LOCK_TIMEOUT,
-    approve: Approve | None = None,
-    on_write: Callable[[Write], None] = lambda write: None,
-    on_wait: Callable[[str], None] = lambda holder: None,
-) -> Applied:
-    """Carry out the plan, or raise. A plan that needs approval is refused unless `approve` gives it."""
-    check_appliable(plan, target)
-    updates = (LedgerUpdates(plan.basis), SnapshotUpdates(plan, target.ledger), HandoverUpdates(plan))
-    if not plan.has_changes and not any(each.need_writing() for each in updates):
-        record_matched_commit(plan, target.ledger, actor)
-        return Applied(plan)
-    commit = source_commit(plan.basis.desired)
-    store, ledger = target.store, target.ledger
-    with ledger.lock(lock_holder(actor), lock_timeout, on_wait):
-        if store.transactional:
-            with store.transaction(), _nothing_changed_if_interrupted():
-                plan = _rechecked(plan, target)
-                entry = _entry(plan, actor, cause, commit, approve)
-                _catch_up(plan, ledger)
-                _write_and_record(plan, target, entry, on_write)
+@dataclass
+class Run:
+    """One attempt to carry out a plan."""
+
+    plan: Plan
+    target: Target
+    actor: str
+    lock_timeout: float
+    approve: Callable[[Plan], str] | None = None
+    """Uses up the plan's approval and says who gave it, or raises. Called inside the ledger's transaction."""
+    on_write: Callable[[], None] = lambda: None
+    on_wait: Callable[[str], None] = lambda holder: None
+    _notices: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._request = self.plan.basis.request
+        self._has_ledger = not (isinstance(self._request, SwitchRequest) and self._request.ledger_down)
+
+    def carry_out(self) -> Applied:
+        """Carry out the plan, or raise. What could not be done is in the result's `held_back`."""
+        check_appliable(self.plan, self.target)
+        store, ledger = self.target.store, self.target.ledger
+        if not (self.plan.has_changes or (self._has_ledger and needs_recording(self.plan, ledger))):
+            note_commit(self.plan, ledger, self.actor)
+            return Applied(self.plan)
+        with ExitStack() as held:
+            locked = self._lock(held)
+            with ExitStack() as transaction:
+                self._begin(transaction, locked=locked)
+                journal = self._start(locked=locked)
+                failed = self._write(journal)
+            note_commit(self.plan, ledger, self.actor)
+        unsure = [] if locked else at_risk_from_others(self.plan, store)
+        done = replace(
+            self.plan,
+            changes=tuple(change for change in self.plan.changes if change.key not in failed),
+            held_back=(*self.plan.held_back, *failed.values(), *unsure),
+            notices=(*self.plan.notices, *self._notices),
+        )
+        return Applied(done, journal.entry.approved_by, journal.entry)
+
+    def _lock(self, held: ExitStack) -> bool:
+        """Take the lock. `disable` goes on without it."""
+        with self._unless_ledger_fails():
+            try:
+                if self._has_ledger:
+                    lock = self.target.ledger.lock(lock_holder(self.actor), self.lock_timeout, self.on_wait)
+                    held.enter_context(lock)
+                    return True
+            except LockedError as error:
+                if not is_disable(self._request):
+                    raise
+                self._notices.append(f"This was done without the lock, since {error}.")
+        return False
+
+    def _begin(self, transaction: ExitStack, *, locked: bool) -> None:
+        """Begin a database's transaction. Without the lock, another's that has stalled may be in the way."""
+        store, ledger = self.target.store, self.target.ledger
+        if not (locked or self._has_ledger):
+            return
+        if not locked:
+            ledger.database.end_stalled_write()
+        try:
+            transaction.enter_context(store.transaction())
+        except StoreError as error:
+            if locked:
+                raise
+            holder = ledger.database.lock_holder(ledger.key)
+            hint = (
+                f"if it has stalled, end the process of {holder}, which rolls its apply back, and try again"
+            )
+            raise StoreError(str(error), hint=hint) from None
+        if store.is_database:
+            transaction.enter_context(_nothing_changed_if_interrupted())
+
+    @contextmanager
+    def _unless_ledger_fails(self) -> Iterator[None]:
+        """Let `disable` go on if a gateway's ledger fails."""
+        try:
+            yield
+        except StoreError as error:
+            if not is_disable(self._request) or self.target.store.is_database:
+                raise
+            assert isinstance(self._request, SwitchRequest)
+            self._request, self._has_ledger = replace(self._request, ledger_down=str(error)), False
+            self._notices.append(ledger_notice(str(error)))
+
+    def _start(self, *, locked: bool) -> Journal:
+        """Plan again, and record the start. A `disable` may come in between, and then both are repeated."""
+        while True:
+            self._plan_again()
+            journal = Journal(self.plan, self.target, self.actor, locked=locked)
+            if not self._has_ledger:
+                return journal
+            with self._unless_ledger_fails(), _nothing_changed_if_interrupted(), journal.transaction():
+                if journal.is_current():
+                    journal.start(self._approver())
+                    return journal
+
+    def _plan_again(self) -> None:
+        """`disable` takes the objects as they are by now. Any other plan must still be the one shown."""
+        shown, request = self.plan, self._request
+        if (state := request.read(self.target)) == shown.basis.state:
+            return
+        if is_disable(request):
+            self.plan = request.plan(self.target, state)
+            return
+        versions = {change.key: shown.basis.state.version(change.key) for change in shown.changes}
+        refuse_moved(versions, state)
+        request = replace(request, options=replace(request.options, check_tools=False))
+        fresh = request.plan(self.target, state, only=versions)
+        if _substance(fresh) != _substance(shown):
+            message = "the plan is stale: the store, its gates or its ownership changed since it was made"
+            raise StalePlanError(message, hint="plan again")
+        check_appliable(fresh, self.target)
+        self.plan = fresh
+
+    def _approver(self) -> str | None:
+        if not self.plan.needs_approval or self.plan.basis.cause.emergency:
+            return None
+        if self.approve is None:
+            hint = "`agentcfg apply` asks for it; nothing was changed"
+            raise ApprovalRequiredError(f"plan {self.plan.id} needs approval", hint=hint)
+        return self.approve(self.plan)
+
+    def _write(self, journal: Journal) -> dict[Key, HeldBack]:
+        """Write, record the end, and return the objects that were not written while others were."""
+        failed: dict[Key, HeldBack] = {}
+        if isinstance(self._request, SwitchRequest):
+            live, failed = switch(self.plan, self._request, self.target.store, self.on_write)
+        elif isinstance(self._request, RotateRequest):
+            live = rotate(self.plan, self.target.store, self.on_write)
         else:
-            plan = _rechecked(plan, target)
-            with _ledger_transaction(target), _nothing_changed_if_interrupted():
-                _catch_up(plan, ledger)
-                entry = _record_start(plan, target, _entry(plan, actor, cause, commit, approve))
-            _write_or_record_failure(plan, target, entry, on_write)
-        if not plan.has_changes:
-            record_matched_commit(plan, ledger, actor)
-    return Applied(plan, entry.approved_by, entry)
+            live = self._write_all_or_none(journal)
+        try:
+            with self._unless_ledger_fails():
+                if self._has_ledger:
+                    journal.end(live, failed.keys())
+        except StoreError as error:
+            if self.target.store.is_database or not self.plan.writes:
+                raise
+            raise StoreError(
+                f"every change was written, but the ledger does not say so yet: {error}",
+                hint="run the same command again once the ledger works",
+            ) from None
+        return failed
+
+    def _write_all_or_none(self, journal: Journal) -> Mapping[Key, Stored]:
+        basis, store = self.plan.basis, self.target.store
+        if not basis.writes:
+            return {}
+        try:
+            guard = partial(self._guard, journal)
+            return store.write(basis.writes, basis.state.existing, lambda _: self.on_write(), guard=guard)
+        except WritesFailedError as failure:
+            with suppress(StoreError):  # the entry then stays open, and the store's failure matters more
+                journal.fail(failure)
+            raise
+        finally:
+            if not store.is_database:
+                with suppress(StoreError):
+                    self._switch_off_again(journal)
+
+    def _guard(self, journal: Journal, key: Key, wire: Wire | None) -> None:
+        """Before each write to a gateway: the lock must be held, and no `disable` be overruled."""
+        self.target.ledger.check_lock()
+        if wire and not is_off(wire) and key in journal.disabled_meanwhile():
+            message = "`agentcfg disable` has switched it off meanwhile"
+            raise ChangedError(message, hint="run the same command again, which keeps it off")
+
+    def _switch_off_again(self, journal: Journal) -> None:
+        """A write that was on its way may have landed after that of a `disable`."""
+        if keys := journal.disabled_meanwhile():
+            stored = self.target.store.read(frozenset(key.kind for key in keys)).objects
+            for key in (key for key in keys if key in stored and not is_off(stored[key].wire)):
+                self.target.store.switch(stored[key], partial(switched_off, key.kind))
+
+
+def _substance(plan: Plan) -> object:
+    """What whoever saw the plan has agreed to."""
+    return plan.id, plan.risks, plan.basis.writes, plan.basis.cause
 
 
 @contextmanager
@@ -100,135 +241,5 @@ def _nothing_changed_if_interrupted() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt as interrupt:
-        interrupt.add_note("nothing was changed")
-        raise
-
-
-def _ledger_transaction(target: Target) -> AbstractContextManager[None]:
-    """A transaction on the ledger. Without the lock, it could overwrite the next holder's records."""
-    if not target.store.holds_ledger:
-        target.ledger.check_lock()
-    return target.ledger.database.transaction()
-
-
-def _catch_up(plan: Plan, ledger: Ledger) -> None:
-    """Record what earlier applies left, as far as the ledger lacks it."""
-    close_last_entry(plan, ledger)
-    SnapshotUpdates(plan, ledger).catch_up(ledger.next_number("agentcfg_history") - 1)
-
-
-def _rechecked(plan: Plan, target: Target) -> Plan:
-    """The same plan on what the store holds now. Changes to objects that it does not touch are no matter."""
-    basis, state = plan.basis, read_state_for(target, plan.basis.desired)
-    if state == basis.state:
-        return plan
-    versions = {change.key: basis.state.version(change.key) for change in plan.changes}
-    refuse_moved(versions, state)
-    options = replace(basis.options, check_tools=False)
-    fresh = make_plan(basis.desired, target.store, state, options, only=versions)
-    if (fresh.id, fresh.risks, fresh.basis.writes) != (plan.id, plan.risks, basis.writes):
-        raise StalePlanError(
-            "the plan is stale: the store's gates or ownership changed since it was made", hint="plan again"
-        )
-    check_appliable(fresh, target)
-    return fresh
-
-
-def _entry(
-    plan: Plan, actor: str, cause: Cause, commit: tuple[Commit | None, bool], approve: Approve | None
-) -> HistoryEntry:
-    """The plan's entry in the history, still unfinished. Making it uses up the plan's approval."""
-    if cause.emergency:
-        check_emergency(plan.approval)
-    gated = plan.needs_approval and not cause.emergency
-    if gated and approve is None:
-        raise ApprovalRequiredError(
-            f"plan {plan.id} needs approval", hint="`agentcfg apply` asks for it; nothing was changed"
-        )
-    basis, (head, dirty) = plan.basis, commit
-    return replace(
-        new_entry(plan, actor, cause),
-        commit=head.id if head else None,
-        commit_time=head.time if head else 0,
-        commit_parents=head.parents if head else (),
-        dirty=dirty,
-        approved_by=approve(plan) if approve and gated else None,
-        claimed=len(LedgerUpdates(basis).claims() - {change.key for change in plan.changes}),
-        gates_changed=basis.gates != basis.state.gates,
-        owners=HandoverUpdates(plan).owners(),
-    )
-
-
-def new_entry(plan: Plan, actor: str, cause: Cause) -> HistoryEntry:
-    """An unfinished history entry, with the plan's changes and risks."""
-    return HistoryEntry(
-        time=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
-        actor=actor,
-        project=plan.project,
-        environment=plan.environment,
-        plan_id=plan.id,
-        outcome="unfinished",
-        changes=tuple(Touched(*change.key, change.action) for change in plan.changes),
-        risks=tuple(sorted({risk.rule for risk in plan.risks})),
-        shown_risks=(
-            *(ShownRisk("", "", risk.rule, risk.message) for risk in plan.gate_risks),
-            *(ShownRisk(*each.key, risk.rule, risk.message) for each in plan.changes for risk in each.risks),
-        ),
-        has_snapshots=True,
-        **vars(replace(cause, reason=cause.reason and hide_literals(None, cause.reason.strip()))),
-    )
-
-
-def _write_and_record(
-    plan: Plan, target: Target, entry: HistoryEntry, on_write: Callable[[Write], None]
-) -> None:
-    basis, ledger = plan.basis, target.ledger
-    written: Mapping[Key, Stored] = {}
-    if plan.writes:
-        written = target.store.write(basis.writes, basis.state.existing, on_write, guard=ledger.check_lock)
-    try:
-        with _ledger_transaction(target):
-            ledger.save_records(LedgerUpdates(basis).after(written))
-            if entry.gates_changed:
-                ledger.save_gates(basis.gates)
-            if entry.changes or entry.claimed or entry.gates_changed or entry.owners:
-                entry = ledger.save_entry(replace(entry, outcome="applied"))
-                SnapshotUpdates(plan, ledger).after(entry.number)
-            HandoverUpdates(plan).save(ledger, entry.number)
-    except StoreError as error:
-        if target.store.holds_ledger or not plan.writes:
-            raise
-        raise StoreError(
-            f"every change was written, but the ledger does not say so yet: {error}",
-            hint="apply again once the ledger works; that writes no object",
-        ) from None
-
-
-def _record_start(plan: Plan, target: Target, entry: HistoryEntry) -> HistoryEntry:
-    """Record ownership and secrets before the writes, so that a kill between two of them loses neither."""
-    if not plan.writes:
-        return entry
-    basis, ledger = plan.basis, target.ledger
-    ledger.save_records(LedgerUpdates(basis).before())
-    if entry.gates_changed:
-        ledger.save_gates(stricter(basis.state.gates, basis.gates))
-    entry = ledger.save_entry(entry)
-    SnapshotUpdates(plan, ledger).before(entry.number)
-    return entry
-
-
-def _write_or_record_failure(
-    plan: Plan, target: Target, entry: HistoryEntry, on_write: Callable[[Write], None]
-) -> None:
-    ledger = target.ledger
-    try:
-        _write_and_record(plan, target, entry, on_write)
-    except WritesFailedError as failure:
-        # If the ledger fails too, the first records still hold, and the store's failure matters more.
-        with suppress(StoreError), _ledger_transaction(target):
-            ledger.save_records(LedgerUpdates(plan.basis).after_failure(failure))
-            SnapshotUpdates(plan, ledger).after_failure(entry.number, failure)
-            ledger.save_entry(
-                replace(entry, outcome="partial" if failure.left or failure.unknown else "undone")
-            )
+        interrupt.__notes__ = ["nothing was changed"]
         raise

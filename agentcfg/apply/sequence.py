@@ -2,24 +2,27 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
-from agentcfg.apply.run import Applied, carry_out, check_appliable
-from agentcfg.apply.switching import Switching
+from agentcfg.apply.run import Applied, Run, check_appliable, is_disable
 from agentcfg.approval.answers import use_approval
 from agentcfg.approval.opening import standing_request, void_request_notice
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import StoredRequest, Wording
 from agentcfg.approval.waiting import seek_approval
+from agentcfg.errors import AgentcfgError, RefusedError
 from agentcfg.ledger.provenance import lock_holder
-from agentcfg.ledger.records import Cause
-from agentcfg.ledger.state import read_state_for
-from agentcfg.ledger.target import Target
-from agentcfg.plan.gates import check_emergency
-from agentcfg.plan.model import Plan
+from agentcfg.ledger.target import Target, open_target
+from agentcfg.plan.model import Plan, Request
 from agentcfg.plan.older_commit import refuse_older_commit
-from agentcfg.plan.planner import make_plan
+from agentcfg.plan.switching import SwitchRequest
+
+LOCK_TIMEOUT = 60.0
+DISABLE_LOCK_TIMEOUT = 5.0
+
+_UNDOING_RISKS = {"undoes-rollback": ("allow_undo_rollback", "revert or correct that edit in the sources")}
+"""The risks that undo someone's fix, each with the option that allows it and the other way on."""
 
 OnPending = Callable[[StoredRequest], None]
 
@@ -34,8 +37,8 @@ class ApplyOptions:
     lock_timeout: float
     replan: bool = False
     """Nobody has seen the plan or will confirm it, so it may be made again once the lock is taken."""
-    cause: Cause = field(default_factory=Cause)
-    """What the history is to say of it."""
+    asks: bool = False
+    """A person at a terminal is asked to confirm the plan."""
     refuse_older_commit: bool = False
 
 
@@ -75,23 +78,35 @@ class AwaitingApproval:
     request: StoredRequest
 
 
+def carry_out(request: Request, options: ApplyOptions, callbacks: Callbacks) -> Applied | AwaitingApproval:
+    """Open the request's store, make its plan, and take that through every step."""
+    with ExitStack() as opened:
+        try:
+            target = opened.enter_context(open_target(request.environment))
+        except AgentcfgError as error:
+            if not (isinstance(request, SwitchRequest) and is_disable(request)):
+                raise
+            # If this opens, the fault was in `ledger`. The default one that stands in is never used.
+            settings = request.environment.settings.model_copy(update={"ledger": ""})
+            target = opened.enter_context(open_target(replace(request.environment, settings=settings)))
+            request = replace(request, ledger_down=str(error))
+        return apply(request.make_plan(target), target, options, callbacks)
+
+
 def apply(
     plan: Plan, target: Target, options: ApplyOptions, callbacks: Callbacks
 ) -> Applied | AwaitingApproval:
     """Take the plan through every step. A refusal or a failure is raised."""
-    switch = plan.basis.switch
-    if not switch or switch.on:  # nothing stands in the way of `disable`
-        check_appliable(plan, target)
-    if options.cause.emergency:
-        check_emergency(plan.approval)
-        notice = "This is an emergency: no approval is asked for, and the history will say so."
-        plan = replace(plan, needs_approval=False, notices=(*plan.notices, notice))
+    check_appliable(plan, target)
     registry = Registry(target.ledger)
     with ExitStack() as lock:
-        if options.replan and plan.has_changes and not plan.needs_approval:
+        if options.replan and _waits_for_others(plan):
             holder = lock_holder(options.actor)
             lock.enter_context(target.ledger.lock(holder, options.lock_timeout, callbacks.waiting_for_lock))
             plan = _made_again(plan, target)
+        if plan.basis.cause.emergency:
+            notice = "This is an emergency: no approval is asked for, and the history will say so."
+            plan = replace(plan, needs_approval=False, notices=(*plan.notices, notice))
         if options.refuse_older_commit:
             refuse_older_commit(plan)
         if plan.needs_approval:
@@ -107,33 +122,57 @@ def apply(
             if request.result.status == "pending":
                 return AwaitingApproval(plan, request)
         elif plan.has_changes:
+            if not options.asks:
+                _refuse_undoing(plan)
             callbacks.confirm_apply()
-        with callbacks.writing(0 if target.store.transactional else len(plan.writes)) as advance:
-            if switch:
-                run = Switching(plan, switch, target, partial(use_approval, registry), advance)
-                return run.carry_out(
-                    options.actor, options.cause, options.lock_timeout, callbacks.waiting_for_lock
-                )
-            return carry_out(
+        with callbacks.writing(0 if target.store.is_database else len(plan.writes)) as advance:
+            approve = partial(use_approval, registry)
+            run = Run(
                 plan,
                 target,
-                actor=options.actor,
-                cause=options.cause,
-                lock_timeout=options.lock_timeout,
-                approve=partial(use_approval, registry),
-                on_write=lambda write: advance(),
-                on_wait=callbacks.waiting_for_lock,
+                options.actor,
+                options.lock_timeout,
+                approve,
+                advance,
+                callbacks.waiting_for_lock,
             )
+            return run.carry_out()
+
+
+def _waits_for_others(plan: Plan) -> bool:
+    """Whether to take the lock before the plan is shown.
+
+    An apply without changes neither waits nor creates anything, unless another is under way. A rollback
+    always waits, since a database does not show an apply that is under way.
+    """
+    basis = plan.basis
+    if is_disable(basis.request):
+        return False
+    return bool(
+        basis.cause.command == "rollback"
+        or basis.state.open
+        or (plan.has_changes and not plan.needs_approval)
+    )
 
 
 def _made_again(plan: Plan, target: Target) -> Plan:
     """The plan for what the store holds now: another apply may have ended since it was read.
 
-    The first reading takes no lock, so that an apply without changes neither waits nor creates anything.
-    `carry_out` reads once more, since showing the plan can take long and the lock stops only other applies.
+    The run reads once more, since showing the plan can take long and the lock stops only other applies.
     """
-    basis, state = plan.basis, read_state_for(target, plan.basis.desired)
-    return plan if state == basis.state else make_plan(basis.desired, target.store, state, basis.options)
+    request = plan.basis.request
+    if (state := request.read(target)) != plan.basis.state:
+        check_appliable(plan := request.plan(target, state), target)
+    return plan
+
+
+def _refuse_undoing(plan: Plan) -> None:
+    """Raise if a plan that nobody confirms or approves undoes someone's fix, and no flag allows that."""
+    for risk in (risk for risk in plan.risks if risk.rule in _UNDOING_RISKS):
+        option, remedy = _UNDOING_RISKS[risk.rule]
+        if not getattr(plan.basis.request.options, option):
+            hint = f"nothing was changed; {remedy} or, if it is meant, pass --{option.replace('_', '-')}"
+            raise RefusedError(risk.message, hint=hint, rule=risk.rule)
 
 
 def _request_approval(

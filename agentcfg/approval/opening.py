@@ -8,7 +8,7 @@ from agentcfg.approval.approvers import approval_fault
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import Counts, Rejection, Request, Result, StoredRequest, Wording
 from agentcfg.ledger.provenance import known_names
-from agentcfg.plan.gates import on_hold
+from agentcfg.plan.gates import stricter
 from agentcfg.plan.model import Plan
 
 
@@ -52,12 +52,12 @@ def void_request_notice(registry: Registry, plan: Plan) -> str | None:
 
 def open_request(registry: Registry, plan: Plan, requester: str, wording: Wording) -> StoredRequest:
     """The plan's pending or approved request, or else a new one. The ledger records the plan's gates."""
-    root = plan.basis.desired.environment.root
+    root = plan.basis.request.environment.root
     names = [requester, *(known_names(root) if _signers(plan) is not None else ())]
     with registry.transaction():
         entry = standing_request(registry, plan)
         remembered = registry.ledger.gates()
-        if (held := on_hold(remembered, plan.basis.gates, loosened=bool(plan.gate_risks))) != remembered:
+        if (held := stricter(remembered, plan.basis.gates)) != remembered:
             registry.ledger.save_gates(held)
         if entry:
             entry = registry.save(entry.also_asked_by(names) if entry.state == "pending" else entry)
@@ -83,6 +83,7 @@ def _new_request(registry: Registry, plan: Plan, requester: str, wording: Wordin
         requester,
         wording,
         _timeout(plan),
+        command=plan.basis.cause.command,
         store=plan.store,
         counts=Counts(plan.count("create"), plan.count("update"), plan.count("delete"), len(plan.risks)),
         risks=_risks(plan),
@@ -93,10 +94,13 @@ def _new_request(registry: Registry, plan: Plan, requester: str, wording: Wordin
 
 
 def _end_superseded(registry: Registry, plan: Plan, request: Request) -> None:
-    """End the environment's open requests. A plan of a part ends only those that share an object with it."""
-    whole = not plan.basis.options.targets and plan.basis.desired.selected is None
+    """End the environment's open requests of the same command, so that `sync` never cancels a rollback.
+
+    A plan of a part ends only those that share an object with it.
+    """
     for entry in _of_environment(registry, plan):
-        if entry.is_open and (whole or set(entry.request.objects) & set(request.objects)):
+        overlaps = plan.basis.request.is_whole or set(entry.request.objects) & set(request.objects)
+        if entry.is_open and entry.request.command == request.command and overlaps:
             registry.save(entry.ended(Result.superseded(f" by that for plan {plan.id}")))
 
 

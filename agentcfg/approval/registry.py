@@ -12,7 +12,6 @@ from agentcfg.approval import request as requests
 from agentcfg.approval.request import Request, Result, StoredRequest
 from agentcfg.errors import RefusedError
 from agentcfg.ledger.ledger import Ledger
-from agentcfg.ledger.old_requests import upgraded_request
 from agentcfg.store.sql.tables import from_column, to_column, to_json
 
 _SAVE = """INSERT INTO agentcfg_requests (store, number, correlation_id, plan_id, status, body)
@@ -45,7 +44,7 @@ class Registry:
         with self.transaction():
             if self.get(request.correlation_id):
                 raise RefusedError("execution already exists", rule="duplicate-request")
-            number, created = self.ledger.next_number("agentcfg_requests"), requests.now()
+            number, created = self.ledger.last_number("agentcfg_requests") + 1, requests.now()
             return self.save(StoredRequest(number, request, created, created + request.timeout))
 
     def get(self, correlation_id: str) -> StoredRequest | None:
@@ -133,7 +132,6 @@ class Registry:
 
     def _select(self, rest: str, *values: str | int) -> list[StoredRequest]:
         rows = self.ledger.select("body", "agentcfg_requests", rest, *values)
-        rows = [(to_json(upgraded_request(self.ledger.decode(dict, row[0], "a request"))),) for row in rows]
         return [self.ledger.decode(StoredRequest, body, "an approval request") for (body,) in rows]
 
     def _slot(self) -> tuple[str | None, int]:

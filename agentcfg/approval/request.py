@@ -65,6 +65,8 @@ class Request:
     wording: Wording
     timeout: float
     """In seconds."""
+    command: str = "apply"
+    """The command that made the plan."""
     store: str = ""
     """The store's identity when the request was made."""
     counts: Counts = Counts()

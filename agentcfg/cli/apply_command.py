@@ -1,26 +1,23 @@
 """`agentcfg apply`."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from agentcfg.apply.sequence import ApplyOptions, apply
-from agentcfg.cli.apply_dialogue import ApplyDialogue
-from agentcfg.cli.apply_options import ApplyFlags, apply_options, report
+from agentcfg.apply.sequence import apply
+from agentcfg.cli.applying import ApplyFlags, apply_options, report
 from agentcfg.cli.options import PathType, project_options
 from agentcfg.cli.output import WARNINGS_SHOWN, Exit
 from agentcfg.cli.plan_options import plan_options
 from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
 from agentcfg.errors import UsageError
-from agentcfg.ledger.provenance import actor_name
-from agentcfg.ledger.state import read_state_for
 from agentcfg.ledger.target import open_target
 from agentcfg.plan.model import PlanOptions
-from agentcfg.plan.planner import make_plan
 from agentcfg.plan.saved import looks_like_a_plan, read_plan_file, restore_plan, saved_options, saved_sources
-from agentcfg.render.approvals import request_wording
+from agentcfg.plan.sources import SourcesRequest
 
 
 @click.command("apply")
@@ -52,28 +49,19 @@ def command(
     saved = read_plan_file(plan_path) if plan_path else None
     if saved:
         options, flags = saved_sources(saved, options), saved_options(saved, flags)
-    as_text, confirmed = how.output_format == "text", how.yes or bool(saved)
     desired = compile_sources(
         options,
         read_secrets=True,
         allow_empty=flags.allow_mass_delete,
-        warnings_per_rule=WARNINGS_SHOWN if as_text else None,
+        warnings_per_rule=WARNINGS_SHOWN if how.output_format == "text" else None,
     )
-    actor = actor_name(how.given_name, desired.environment.root)
-    steps = ApplyOptions(
-        actor,
-        how.wait,
-        how.lock_timeout,
-        replan=how.yes and not saved,
-        refuse_older_commit=refuse_older_commit,
+    request = SourcesRequest.of(desired, flags)
+    steps = replace(
+        how.steps(desired.environment, saved=bool(saved)), refuse_older_commit=refuse_older_commit
     )
-    dialogue = ApplyDialogue(request_wording, options, as_text, how.wait, confirmed)
     with open_target(desired.environment) as target:
-        if saved:
-            plan = restore_plan(saved, desired, target.store, read_state_for(target, desired), flags)
-        else:
-            plan = make_plan(desired, target.store, read_state_for(target, desired), flags)
-        result = apply(plan, target, steps, dialogue)
+        plan = restore_plan(saved, request, target) if saved else request.make_plan(target)
+        result = apply(plan, target, steps, how.dialogue(options, saved=bool(saved)))
     return report(result, how.output_format)
 
 

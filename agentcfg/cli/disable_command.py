@@ -2,13 +2,14 @@
 
 import click
 
-from agentcfg.apply.switch_commands import DISABLE_LOCK_TIMEOUT
-from agentcfg.cli.apply_options import ApplyFlags, apply_options
+from agentcfg.apply.sequence import DISABLE_LOCK_TIMEOUT
+from agentcfg.cli.applying import ApplyFlags, apply_options, run_request
 from agentcfg.cli.options import project_options
 from agentcfg.cli.output import Exit
-from agentcfg.cli.switching import run_switch
 from agentcfg.compose.project import Options
-from agentcfg.ledger.records import Cause
+from agentcfg.compose.project_file import load_connection
+from agentcfg.plan.model import PlanOptions
+from agentcfg.plan.switching import SwitchRequest
 
 
 @click.command("disable")
@@ -27,4 +28,6 @@ def command(options: Options, selectors: tuple[str, ...], reason: str, how: Appl
       agentcfg disable support --env prod --reason "leaks order numbers" --yes
       agentcfg disable 'virtual_key/partner-*' --env prod --reason "keys were posted"
     """
-    return run_switch(options, selectors, Cause(command="disable", reason=reason), how)
+    environment, flags = load_connection(options), PlanOptions(targets=selectors)
+    request = SwitchRequest(environment, flags, on=False, actor=how.actor(environment), reason=reason)
+    return run_request(request, options, how)

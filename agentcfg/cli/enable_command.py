@@ -2,12 +2,13 @@
 
 import click
 
-from agentcfg.cli.apply_options import ApplyFlags, apply_options
+from agentcfg.cli.applying import ApplyFlags, apply_options, run_request
 from agentcfg.cli.options import project_options
 from agentcfg.cli.output import Exit
-from agentcfg.cli.switching import run_switch
+from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
-from agentcfg.ledger.records import Cause
+from agentcfg.plan.model import PlanOptions
+from agentcfg.plan.switching import SwitchRequest
 
 
 @click.command("enable")
@@ -25,4 +26,6 @@ def command(options: Options, selectors: tuple[str, ...], reason: str | None, ho
       agentcfg enable support --env prod
       agentcfg enable 'virtual_key/partner-*' --env prod --yes --wait
     """
-    return run_switch(options, selectors, Cause(command="enable", reason=reason), how)
+    environment, flags = load_environment(options), PlanOptions(targets=selectors)
+    request = SwitchRequest(environment, flags, on=True, actor=how.actor(environment), reason=reason)
+    return run_request(request, options, how)

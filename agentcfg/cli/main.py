@@ -26,7 +26,7 @@ _GROUPS = {
     "Write sources": ("init", "import", "validate", "fmt", "migrate"),
     "Review a change": ("diff", "test", "report"),
     "Deploy": ("plan", "apply", "approvals", "sync"),
-    "Handle an incident": ("disable", "enable", "rollback"),
+    "Handle an incident": ("disable", "enable", "rollback", "rotate"),
     "Inspect": ("get", "history", "access", "graph", "compile"),
     "Look up": ("explain", "schema"),
 }

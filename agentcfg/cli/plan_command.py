@@ -20,11 +20,10 @@ from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import UsageError
-from agentcfg.ledger.state import read_state_for
 from agentcfg.ledger.target import open_target
 from agentcfg.plan.model import Plan, PlanOptions
-from agentcfg.plan.planner import make_plan
 from agentcfg.plan.saved import plan_file, write_plan_file
+from agentcfg.plan.sources import SourcesRequest
 from agentcfg.render.plan.json import failed_plan_json, plan_json
 from agentcfg.render.plan.summary import risky_plan
 from agentcfg.render.plan.text import plan_text
@@ -69,7 +68,7 @@ def command(
         warnings_per_rule=WARNINGS_SHOWN if output_format == "text" and not out else None,
     )
     with open_target(desired.environment) as target:
-        plan = make_plan(desired, target.store, read_state_for(target, desired), flags)
+        plan = SourcesRequest.of(desired, flags).make_plan(target)
     failures = [risky_plan(plan.risks, "plan")] if fail_on_risk and plan.risks else []
     if out and not failures:
         write_plan_file(out, plan_file(plan, plan_json(plan), options))

@@ -25,6 +25,9 @@ PLAN_OPTIONS = {
         help="Allow deleting every owned agent, or more than `max_deletes`.",
     ),
     "adopt": click.option("--adopt", is_flag=True, help="Take over objects that another project owns."),
+    "allow_undo_rollback": click.option(
+        "--allow-undo-rollback", is_flag=True, help="Allow making an edit again that a rollback took back."
+    ),
     "check_tools": click.option(
         "--check-tools", is_flag=True, help="Ask a gateway's MCP services whether they have the tools named."
     ),

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import click
 
-from agentcfg.apply.run import LOCK_TIMEOUT
-from agentcfg.apply.sequence import ApplyOptions
-from agentcfg.cli.apply_options import parse_seconds
+from agentcfg.apply.sequence import LOCK_TIMEOUT, ApplyOptions
+from agentcfg.cli.applying import parse_seconds
 from agentcfg.cli.options import PATH, format_option, project_options
 from agentcfg.cli.output import Exit, print_document, print_failure, print_lines
 from agentcfg.cli.plan_options import plan_options

@@ -122,6 +122,7 @@ class Project:
             expand=lambda text: expand_setting(text, lambda key: _connection_value(key, scope, host)),
             declared=self._declared,
             secret=lambda name: scope.secret(name, host),
+            secret_names=self.model.secrets,
             signers=lambda: self.signers(settings),
             ledger_given=self.options.ledger is not None,
             declared_version=declared_version(self.options.gateway_version, settings),

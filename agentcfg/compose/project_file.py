@@ -1,46 +1,57 @@
 """Finding and reading `agentcfg.yaml`."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from agentcfg.compose.project import DEFAULT, Options, Project
-from agentcfg.data.trees import value_at, without_nulls
+from agentcfg.data.trees import leaves, value_at, without_nulls
 from agentcfg.diagnostics import Diagnostic, Finding, Location
 from agentcfg.errors import InvalidSourcesError, UsageError
+from agentcfg.model.environment import Environment
 from agentcfg.model.globs import respelt, split
-from agentcfg.model.project import PROJECT_FILE, ProjectFile
+from agentcfg.model.project import (
+    PROJECT_FILE,
+    VARIABLE_PATTERN,
+    GatewaySettings,
+    ProjectFile,
+    Settings,
+    is_gateway,
+)
 from agentcfg.schema.check import decode
 from agentcfg.schema.files import is_field
 from agentcfg.source.builder import plain_text
 from agentcfg.source.discover import SourceTree
 from agentcfg.source.host import Host
 from agentcfg.source.reader import Document, read_file
-from agentcfg.text import quote
+from agentcfg.text import nearest, quote
 
 _SCHEMA = "compiled-project"
+_OF_ADMIN_API = ("basic_auth", "headers", "ca_file", "client_cert", "client_key", "timeout")
 
 
-def load_project(options: Options, *, sources_only: bool = False) -> Project:
+def load_project(options: Options, part: Callable[[dict[str, Any]], dict[str, Any]] | None = None) -> Project:
     """The project that `--project` names, or the nearest one above the working directory or PATHS.
 
-    With `sources_only`, only `sources` and `exclude` are read, so a fault in another setting is passed by.
+    `part` picks the settings to read from the file's data, so that a fault in any other is passed by.
     """
     host, file = options.host, _find_file(options)
     if file is None:
-        folders = [
-            path if host.files.is_folder(path) else path.parent for path in map(host.absolute, options.paths)
-        ]
-        tree = SourceTree(host, [host.cwd, *folders])
-        return Project(options, host.cwd, None, tree, ProjectFile.model_construct(name=DEFAULT))
+        return _without_file(options)
     tree = SourceTree(host, [file.parent])
     source = read_file(host.files, file, tree.name(file))
     problems, documents = list(source.diagnostics), source.documents
     if len(documents) == 1:
         document, data = documents[0], _given_settings(plain_text(documents[0].data))
-        if sources_only and isinstance(data, dict):
-            data = {"name": DEFAULT} | {key: data[key] for key in ("sources", "exclude") if key in data}
-            problems = []
+        if part and isinstance(data, dict):
+            data = part(data)
+            paths = {path[:end] for path, _ in leaves(data) for end in range(1, len(path) + 1)}
+            lines = {document.locate(path, True).line for path in paths if problems}
+            problems = [each for each in problems if each.location and each.location.line in lines]
+            data = {"name": DEFAULT} | data
         _spell_versions(data, document)
         decoded = decode(_SCHEMA, ProjectFile, data)
         findings = [*decoded.findings, *(_kindless_selectors(decoded.value) if decoded.value else ())]
@@ -53,6 +64,62 @@ def load_project(options: Options, *, sources_only: bool = False) -> Project:
         problems.append(Diagnostic("wrong-type", "error", message, "it needs at least `name: ...`", where))
     problems.sort(key=Diagnostic.sort_key)
     raise InvalidSourcesError(f"{source.name} is not valid: {problems[0].message}", diagnostics=problems)
+
+
+def _without_file(options: Options) -> Project:
+    host = options.host
+    folders = [
+        path if host.files.is_folder(path) else path.parent for path in map(host.absolute, options.paths)
+    ]
+    tree = SourceTree(host, [host.cwd, *folders])
+    return Project(options, host.cwd, None, tree, ProjectFile.model_construct(name=DEFAULT))
+
+
+def source_settings(data: dict[str, Any]) -> dict[str, Any]:
+    """The part of a project file that says which files are sources."""
+    return {key: data[key] for key in ("sources", "exclude") if key in data}
+
+
+def load_connection(options: Options) -> Environment:
+    """The chosen environment with only the settings that lead to its store and ledger, for an incident.
+
+    If even those can't be read, `--store` stands in for the file, together with a gateway's `--ledger`.
+    """
+    try:
+        project = load_project(options, partial(_connection_settings, options))
+    except InvalidSourcesError as error:
+        if options.store is None or (is_gateway(options.store) and options.ledger is None):
+            message = "nothing was changed, since the project file names the store and can't be used"
+            hint = "mend it, or name the store with --store, and a gateway's ledger with --ledger"
+            found = [*error.diagnostics, Diagnostic(error.rule, "error", message, hint)]
+            raise InvalidSourcesError(message, diagnostics=found) from None
+        project = _without_file(replace(options, env=None))
+    return project.environment(project.chosen_environment())
+
+
+def _connection_settings(options: Options, data: dict[str, Any]) -> dict[str, Any]:
+    """A key that may be a misspelling of one of them stays too, or a default would lead to another store."""
+
+    def picked(block: Any, keys: Sequence[str], known: Container[str]) -> Any:
+        if not isinstance(block, dict):
+            return block
+        kept = {k: v for k, v in block.items() if k in keys or (k not in known and nearest(str(k), keys))}
+        if "gateway" in kept:
+            kept["gateway"] = picked(kept["gateway"], _OF_ADMIN_API, GatewaySettings.model_fields)
+        return kept
+
+    keys = ["gateway", "vars", *(key for key in ("store", "ledger") if getattr(options, key) is None)]
+    own: dict[str, Any] = picked(data, [*keys, "environments"], ProjectFile.model_fields)
+    if isinstance(blocks := own.get("environments"), dict):
+        own["environments"] = {
+            name: picked(block, keys, Settings.model_fields) if options.env in (None, name) else {}
+            for name, block in blocks.items()
+        }
+    if isinstance(name := data.get("name"), str) and name.strip():
+        own["name"] = name
+    if isinstance(secrets := data.get("secrets"), list):
+        own["secrets"] = [each for each in secrets if re.match(VARIABLE_PATTERN, str(each))]
+    return own
 
 
 def _kindless_selectors(model: ProjectFile) -> Iterator[Finding]:

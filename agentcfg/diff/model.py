@@ -9,8 +9,16 @@ from agentcfg.model.kinds import Action, Key
 from agentcfg.text import Message, values_of
 
 GRAVITY = (
-    *("gate-loosened", "secret-exposed", "approval-removed", "older-commit", "route-opened", "root-widened"),
-    *("provider-added", "runtime-changed", "tool-added", "key-widened", "drift-overwritten"),
+    *("gate-loosened", "secret-exposed", "approval-removed", "undoes-rollback", "older-commit"),
+    *(
+        "route-opened",
+        "root-widened",
+        "provider-added",
+        "runtime-changed",
+        "tool-added",
+        "key-widened",
+        "drift-overwritten",
+    ),
     *("drift-accepted", "enabled", "limit-raised", "deleted"),
 )
 """The rules of risks, the gravest first."""

@@ -1,46 +1,33 @@
-"""The ledger of one store: ownership, gates, history and the apply lock."""
+"""The ledger of one store: its rows in general, the gates, the history and the apply lock."""
 
 import json
 import secrets
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from agentcfg.data.trees import Wire
-from agentcfg.errors import LockedError, StoreError
-from agentcfg.ledger.records import ApprovalGate, Gates, HistoryEntry, Record
-from agentcfg.model.kinds import Key
+from agentcfg.errors import LockedError, RefusedError, StoreError
+from agentcfg.ledger.records import ApprovalGate, Gates, HistoryEntry
 from agentcfg.net import same_endpoint
-from agentcfg.secrets.by_path import SecretPath
-from agentcfg.store.sql.database import Database, Row
-from agentcfg.store.sql.tables import from_column, is_later_kind, to_column, to_json
+from agentcfg.store.sql.database import Database
+from agentcfg.store.sql.tables import Row, from_column, to_column, to_json
+
+NEWEST = 2**31 - 1
+"""A number that no history entry exceeds."""
 
 _Body = TypeVar("_Body")
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
-_ALL = 2**31 - 1
 _POLL_SECONDS = 0.05
-_SAVE_RECORD = """INSERT INTO agentcfg_owners (store, kind, id, body) VALUES (?, ?, ?, ?)
-    ON CONFLICT (store, kind, id) DO UPDATE SET body = excluded.body"""
+_FIRST_PAGE, _LARGEST_PAGE = 4, 256
 _SAVE_GATES = """INSERT INTO agentcfg_gates (store, body) VALUES (?, ?)
     ON CONFLICT (store) DO UPDATE SET body = excluded.body"""
-_SAVE_ENTRY = """INSERT INTO agentcfg_history (store, number, body) VALUES (?, ?, ?)
-    ON CONFLICT (store, number) DO UPDATE SET body = excluded.body"""
-
-
-@dataclass
-class _RecordRow:
-    """`Record` without its defaults: a row that lacks a key is damaged, and must not unmask a secret."""
-
-    project: str
-    environment: str
-    version: str
-    secret_paths: frozenset[SecretPath]
-    fingerprints: tuple[str, ...]
+_SAVE_ENTRY = """INSERT INTO agentcfg_history (store, number, body, is_open) VALUES (?, ?, ?, ?)
+    ON CONFLICT (store, number) DO UPDATE SET body = excluded.body, is_open = excluded.is_open"""
 
 
 @dataclass
@@ -49,16 +36,8 @@ class _GatesRow:
 
     approval: ApprovalGate | None
     protect: dict[str, tuple[str, ...]]
-    before_hold: Any = None
     ledger_id: str = ""
     policies: dict[str, dict[str, str]] = field(default_factory=dict)
-
-
-def _with_unknown_keys(old: object, value: object, body: Any) -> Any:
-    """`body` with the keys that only `old` has. Where `value` is a mapping, those were removed on purpose."""
-    if not (isinstance(old, dict) and isinstance(body, dict)) or isinstance(value, Mapping):
-        return body
-    return old | {key: _with_unknown_keys(old.get(key), getattr(value, key), body[key]) for key in body}
 
 
 class Ledger:
@@ -76,60 +55,18 @@ class Ledger:
         sql = f"SELECT {columns} FROM {table} WHERE store = ? {rest}"
         return self.database.query(sql, (self.key, *values))
 
-    def decode(self, shape: type[_Body], body: str, what: str) -> _Body:
-        """A row's JSON as a `shape`, ignoring unknown keys. `what` names the row if it is damaged."""
+    def decode(self, shape: type[_Body], body: str, what: str, **columns: object) -> _Body:
+        """A row's JSON, and any further `columns`, as a `shape`. `what` names the row if it is damaged."""
         try:
-            value: _Body = _adapter(shape).validate_python(json.loads(body), extra="ignore")
+            value: _Body = _adapter(shape).validate_python(json.loads(body) | columns, extra="ignore")
         except (ValueError, TypeError):
             raise self.database.damaged(f"{what} can't be read") from None
         return value
 
-    def encode(self, value: object, body: Wire, table: str, rest: str = "", *values: str | int) -> str:
-        """The JSON that replaces a row: `body`, which is `value` as data, and the row's unknown keys.
-
-        The row is chosen as in `select`. Call it inside the transaction that writes.
-        """
-        rows = self.select("body", table, rest, *values)
-        return self._replacing(rows[0][0] if rows else None, value, body)
-
-    def _replacing(self, old: str | None, value: object, body: Wire) -> str:
-        return to_json(_with_unknown_keys(old and self.decode(dict, old, "a row of its ledger"), value, body))
-
-    def next_number(self, table: str) -> int:
-        """The number for this store's next row in a table. Call it inside a transaction."""
-        [(last,)] = self.select("max(number)", table)
-        return int(last or 0) + 1
-
-    def records(self) -> dict[Key, Record]:
-        """The owner of each object, whichever project that is."""
-        what = "its record of owners"
-        try:
-            return {
-                Key(kind, from_column(column)): Record(**vars(self.decode(_RecordRow, body, what)))
-                for kind, column, body in self.select("kind, id, body", "agentcfg_owners")
-                if not is_later_kind(kind)
-            }
-        except (ValueError, TypeError):
-            raise self.database.damaged(f"{what} can't be read") from None
-
-    def save_records(self, records: Mapping[Key, Record | None]) -> None:
-        """Set these records. None removes one."""
-        if not records:
-            return
-        saved, dropped = [], []
-        with self.database.transaction():
-            old = {row[:-1]: row[-1] for row in self.select("store, kind, id, body", "agentcfg_owners")}
-            for key, record in records.items():
-                row = (self.key, key.kind, to_column(key.id))
-                if record is None:
-                    dropped.append(row)
-                else:
-                    body = record._asdict() | {"secret_paths": sorted(record.secret_paths)}
-                    saved.append((*row, self._replacing(old.get(row), record, body)))
-            self.database.execute_many(_SAVE_RECORD, saved)
-            self.database.execute_many(
-                "DELETE FROM agentcfg_owners WHERE store = ? AND kind = ? AND id = ?", dropped
-            )
+    def last_number(self, table: str = "agentcfg_history") -> int:
+        """The number of this store's newest row in a table, or 0."""
+        rows = self.select("max(number)", table)
+        return int(rows[0][0] or 0) if rows else 0
 
     def gates(self) -> Gates:
         """The gates last applied, with what was tightened by plans that they held since."""
@@ -157,31 +94,38 @@ class Ledger:
 
     def save_gates(self, gates: Gates) -> None:
         """Remember these gates in place of the last."""
-        body: Wire = {"approval": gates.approval and gates.approval.model_dump(), "protect": gates.protect}
-        body |= {"before_hold": gates.before_hold, "policies": gates.policies}
+        body = gates.as_data()
         with self.database.transaction():
             if gates.approval and gates.approval.signers:
                 body["ledger_id"] = self.gates().ledger_id or secrets.token_hex(16)
-            self.database.execute(_SAVE_GATES, (self.key, self.encode(gates, body, "agentcfg_gates")))
+            self.database.execute(_SAVE_GATES, (self.key, to_json(body)))
 
-    def history(self, limit: int = _ALL) -> list[HistoryEntry]:
-        """The applies, the newest first."""
-        rows = self.select("body", "agentcfg_history", "ORDER BY number DESC LIMIT ?", limit)
+    def history(self, number: int = NEWEST) -> Iterator[HistoryEntry]:
+        """The entries up to this number, the newest first. They are read as they are needed."""
+        size = _FIRST_PAGE
+        while page := self._entries("AND number <= ? ORDER BY number DESC LIMIT ?", number, size):
+            yield from page
+            number, size = page[-1].number - 1, min(size * 4, _LARGEST_PAGE)
+
+    def entry(self, number: int) -> HistoryEntry:
+        """The entry that has this number, or an error."""
+        if 0 < number < NEWEST and (found := self._entries("AND number = ?", number)):
+            return found[0]
+        last = self.last_number()
+        hint = f"the newest is {last}" if last else "it is empty: check --env and --ledger"
+        raise RefusedError(f"the history has no entry {number}", hint=hint, rule="unknown-entry")
+
+    def open_entries(self) -> list[HistoryEntry]:
+        """The entries of the commands that are running, or were stopped, the oldest first."""
+        return self._entries("AND is_open = 1 ORDER BY number")
+
+    def _entries(self, rest: str, *values: int) -> list[HistoryEntry]:
+        rows = self.select("body", "agentcfg_history", rest, *values)
         return [self.decode(HistoryEntry, body, "its history") for (body,) in rows]
 
-    def last_entry(self) -> HistoryEntry | None:
-        """The newest apply. None if it changed a kind that this agentcfg doesn't know, and so can't judge."""
-        last = next(iter(self.history(1)), None)
-        return None if last and any(is_later_kind(change.kind) for change in last.changes) else last
-
-    def save_entry(self, entry: HistoryEntry) -> HistoryEntry:
-        """Add an apply to the history and number it, or replace the one that has its number."""
-        with self.database.transaction():
-            if not entry.number:
-                entry = replace(entry, number=self.next_number("agentcfg_history"))
-            body = self.encode(entry, vars(entry), "agentcfg_history", "AND number = ?", entry.number)
-            self.database.execute(_SAVE_ENTRY, (self.key, entry.number, body))
-        return entry
+    def save_entry(self, entry: HistoryEntry, is_open: bool = False) -> None:
+        """Add an entry to the history, or replace the one that has its number."""
+        self.database.execute(_SAVE_ENTRY, (self.key, entry.number, to_json(vars(entry)), int(is_open)))
 
     @contextmanager
     def lock(

@@ -3,13 +3,14 @@
 import getpass
 import os
 import platform
+import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from agentcfg.data.system_text import from_system
 from agentcfg.errors import UsageError
-from agentcfg.ledger.commits import Commit, is_dirty, read_commit
-from agentcfg.model.desired import Desired
 from agentcfg.source.git import ask_git
 
 _CI_ACTORS = (
@@ -37,19 +38,14 @@ def known_names(root: Path) -> list[str]:
     return [name for name in names if name]
 
 
+def timestamp() -> str:
+    """The present time, as the history has it."""
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
 def lock_holder(actor: str) -> str:
     """How this process names itself to others who wait for the lock. PostgreSQL keeps 63 characters."""
     return f"{actor} (pid {os.getpid()} on {platform.node()}, since {datetime.now(UTC):%H:%M} UTC)"
-
-
-def source_commit(desired: Desired) -> tuple[Commit | None, bool]:
-    """The commit that is checked out, and whether the project's files differ from it.
-
-    Objects that come from no source, as those of a rollback, have no commit.
-    """
-    root = desired.environment.root
-    commit = read_commit(root) if desired.from_sources else None
-    return commit, commit is not None and is_dirty(root, desired.files)
 
 
 def _configured(root: Path, key: str) -> str:
@@ -61,3 +57,31 @@ def _system_user() -> str:
         return getpass.getuser()
     except (OSError, KeyError):  # a container may run under a number that has no name
         return "unknown"
+
+
+class Commit(NamedTuple):
+    """What even a checkout of depth 1 knows of a commit."""
+
+    id: str
+    time: int
+    """When it was committed, in seconds since the epoch."""
+    parents: tuple[str, ...]
+
+
+def read_commit(root: Path, name: str = "HEAD") -> Commit | None:
+    """The commit, if the repository around the folder has it."""
+    if not (name.isalnum() and (found := ask_git(root, "rev-parse", "--verify", "--quiet", name))):
+        return None
+    header = ask_git(root, "cat-file", "commit", found).partition("\n\n")[0]  # `log` hides a shallow parent
+    time = re.search(r"^committer .* (\d+) \S+$", header, re.MULTILINE)
+    parents = re.findall(r"^parent (\w+)$", header, re.MULTILINE)
+    return Commit(found, int(time[1]) if time else 0, tuple(parents)) if header else None
+
+
+def is_dirty(root: Path, read: Iterable[Path]) -> bool:
+    """Whether a tracked file under the folder has changed, or git does not track a file that was read."""
+    if ask_git(root, "status", "--porcelain", "--untracked-files=no", "."):
+        return True
+    top = Path(ask_git(root, "rev-parse", "--show-toplevel"))
+    tracked = set(ask_git(top, "ls-files", "-z", "--recurse-submodules").split("\0"))
+    return any(Path(os.path.relpath(path.resolve(), top)).as_posix() not in tracked for path in read)

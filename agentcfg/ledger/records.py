@@ -1,45 +1,23 @@
 """What the ledger remembers. These are stored as JSON, so their fields are part of the schema."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from pydantic import ValidateAs
-
-from agentcfg.ledger.commits import Commit
+from agentcfg.ledger.provenance import Commit
 from agentcfg.model.globs import matches
 from agentcfg.model.kinds import Action, Key, Kind
-from agentcfg.model.project import Approval, RiskRule
-from agentcfg.secrets.by_path import SecretPath
-
-ANY_TEXT = ValidateAs(str, str)
-"""Marks a choice to which a later agentcfg may add, so that any text is read there."""
-
-_LATER_KEYS = ("risks", "signers", "emergency", "allowed")
+from agentcfg.model.project import Approval
 
 Outcome = Literal["applied", "undone", "partial", "unfinished"]
 """A failed apply is `undone` or `partial`. An `unfinished` one is still running, or could not record
-its end; the next apply then does."""
+its end; the next command then does."""
 
-Command = Literal["apply", "disable", "enable", "rollback"]
-
-
-class Record(NamedTuple):
-    """Who owns an object, and what they last applied."""
-
-    project: str
-    """Empty once the object is released. The record stays, since it tells drift and where secrets are."""
-    environment: str
-    version: str
-    """The object's `updated_at` then. Empty if it was about to be created."""
-    secret_paths: frozenset[SecretPath] = frozenset()
-    fingerprints: tuple[str, ...] = ()
-    """Digests of masked contents that are this project's own doing, whatever their `updated_at`."""
+Command = Literal["apply", "disable", "enable", "rollback", "rotate"]
 
 
 class ApprovalGate(Approval):
     """`approval`, with what its signers file holds."""
 
-    risks: tuple[Annotated[RiskRule, ANY_TEXT], ...] | None = None
     allowed: tuple[str, ...] = ()
     """The file's lines. If `signers` is set and this is empty, nobody can approve."""
 
@@ -53,18 +31,13 @@ class Gates:
     """Globs, by the project that set them. All of them hold for every project."""
     policies: dict[str, dict[str, str]] = field(default_factory=dict, kw_only=True)
     """By project, each error policy's `checks` by its id."""
-    before_hold: Any = field(default=None, compare=False, kw_only=True)
-    """What plan ids took from the gates before a held plan tightened them, so that its id stays."""
     ledger_id: str = field(default="", compare=False, kw_only=True)
     """Random, and set when signers are first saved. It ties a signature to this store's ledger."""
 
-    @property
-    def for_plan_id(self) -> Any:
-        """What a plan id takes from the gates. Keys that format 1 lacks count only where they are set."""
-        unset = {
-            key for key in _LATER_KEYS if getattr(self.approval, key, None) == getattr(ApprovalGate(), key)
-        }
-        return self.before_hold or [self.approval and self.approval.model_dump(exclude=unset), self.protect]
+    def as_data(self) -> dict[str, object]:
+        """The gates as JSON's types, without the ledger's id."""
+        approval = self.approval and self.approval.model_dump()
+        return {"approval": approval, "protect": self.protect, "policies": self.policies}
 
     def lost_policies(self, wanted: "Gates") -> dict[str, str | None]:
         """The policies that `wanted` lacks or has edited, each with its checks there.
@@ -88,27 +61,33 @@ class Gates:
 class Touched(NamedTuple):
     """One change of an apply."""
 
-    kind: Annotated[Kind, ANY_TEXT]
+    kind: Kind
     id: str
     action: Action
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cause:
-    """Which command made a history entry, and why. An entry of format 1 has the defaults."""
+    """Which command made a history entry, and why."""
 
-    command: Annotated[Command, ANY_TEXT] = "apply"
+    command: Command = "apply"
     reason: str | None = None
     emergency: bool = False
     """Whether it was a rollback with `--emergency`, which asks for no approval."""
     rolled_back_to: int | None = None
     """For a rollback, the entry after which the objects were as it makes them."""
+    takes_back: tuple[int, ...] = ()
+    """For a rollback without a number, the entries of the change that it takes back."""
+    targets: tuple[str, ...] = ()
+    """For a rollback, what `--target` narrowed it to."""
+    repair: bool = False
+    """Whether it only repaired drift for `sync`, or finished a `disable`. A rollback passes over it."""
 
 
 class OwnerChange(NamedTuple):
     """An object that an apply gave from one project to another. None is no project."""
 
-    kind: Annotated[Kind, ANY_TEXT]
+    kind: Kind
     id: str
     before: str | None
     after: str | None
@@ -125,14 +104,14 @@ class ShownRisk(NamedTuple):
 
 @dataclass(frozen=True)
 class HistoryEntry(Cause):
-    """One apply. It names objects, and holds no more of their values than its risks quote."""
+    """One apply, or another command that wrote. It holds no more of any value than its risks quote."""
 
     time: str
     actor: str
     project: str
     environment: str
     plan_id: str
-    outcome: Annotated[Outcome, ANY_TEXT]
+    outcome: Outcome
     changes: tuple[Touched, ...]
     commit: str | None = None
     dirty: bool = False
@@ -152,10 +131,17 @@ class HistoryEntry(Cause):
     """Counts a store's applies from 1."""
     owners: tuple[OwnerChange, ...] = ()
     shown_risks: tuple[ShownRisk, ...] = ()
-    has_snapshots: bool = False
-    """False for an entry of format 1."""
+    has_states: bool = True
+    """Whether the ledger has the objects as the entry left them."""
+    complete: bool = False
+    """Whether the command itself recorded that it had done all that it was asked to do."""
+
+    @property
+    def keys(self) -> list[Key]:
+        """The objects that it changed."""
+        return [Key(change.kind, change.id) for change in self.changes]
 
     def touches(self, selector: str) -> bool:
-        """Whether it changed an object that the selector fits, be that of a kind that we don't know."""
-        keys = [Key(each.kind, each.id) for some in (self.changes, self.owners) for each in some]
+        """Whether it changed an object that the selector fits, or that object's owner."""
+        keys = [*self.keys, *(Key(each.kind, each.id) for each in self.owners)]
         return any(matches(key, [selector]) for key in keys)

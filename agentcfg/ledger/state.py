@@ -1,46 +1,71 @@
 """One reading of a store together with its ledger."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
 from agentcfg.data.hashes import digest
 from agentcfg.data.trees import Wire
-from agentcfg.ledger.ledger import Ledger
-from agentcfg.ledger.object_rows import Definers, Disabled, read_rows
-from agentcfg.ledger.records import Gates, HistoryEntry, Record
-from agentcfg.ledger.snapshots import ObjectSnapshot, snapshots_beside
+from agentcfg.diff.fields import identical
+from agentcfg.ledger.records import Gates
+from agentcfg.ledger.recovery import OpenEntry, Recovered, open_entries, recover
+from agentcfg.ledger.states import UNSEEN, KeptOff, ObjectState, last_sequence, last_states
 from agentcfg.ledger.target import Target
-from agentcfg.model.desired import Desired, DesiredObject
+from agentcfg.model.desired import DesiredObject
 from agentcfg.model.environment import Environment
-from agentcfg.model.kinds import ALL_KINDS, Key, Kind
+from agentcfg.model.kinds import Key, Kind
 from agentcfg.secrets.by_path import SecretPath, in_any_item, widen
 from agentcfg.store.dialect import in_dialect
-from agentcfg.store.protocol import Existing
+from agentcfg.store.protocol import Existing, Store
+
+Needs = Callable[[Mapping[Key, ObjectState]], frozenset[Kind]]
+"""Gives the kinds to read from the store, from what the ledger says of each object."""
 
 
 @dataclass(frozen=True)
 class State:
-    """All that a plan rests on, apart from the sources."""
+    """All that a plan rests on, apart from its request."""
 
     existing: Existing
-    records: Mapping[Key, Record]
-    gates: Gates
-    kinds: frozenset[Kind] = ALL_KINDS
+    kinds: frozenset[Kind]
     """The kinds that were read whole."""
-    snapshots: Mapping[Key, ObjectSnapshot] = field(default_factory=dict)
-    """Each object as the last apply left it. They are read only for a plan."""
-    disabled: Mapping[Key, Disabled] = field(default_factory=dict)
-    definers: Mapping[Key, Definers] = field(default_factory=dict)
-    history: tuple[HistoryEntry, ...] = field(default=(), kw_only=True)
-    """The environment's entries that were not undone, the newest first. Read only for a plan of sources."""
-    gated_spelling: str | None = field(default=None, kw_only=True)
+    last: Mapping[Key, ObjectState] = field(default_factory=dict)
+    """The last state of each object that the ledger has a row for, with open entries taken into account."""
+    drifted: frozenset[Key] = frozenset()
+    """The objects of `records` that someone has changed or deleted in the store."""
+    gates: Gates = field(default_factory=Gates)
+    gated_spelling: str | None = None
     """Another spelling of the gateway's URL, under which the ledger keeps its gates."""
+    last_number: int = 0
+    """That of the newest history entry."""
+    last_sequence: int = 0
+    open: tuple[OpenEntry, ...] = ()
+    recovered: tuple[Recovered, ...] = ()
+    """What the store shows of each open entry. The next command that takes the lock records that."""
+
+    @cached_property
+    def records(self) -> dict[Key, ObjectState]:
+        """The states of the objects that a project has applied, and has not deleted."""
+        return {key: each for key, each in self.last.items() if each.project is not None and each.exists}
+
+    @cached_property
+    def kept_off(self) -> dict[Key, KeptOff]:
+        """The objects that `disable` keeps off, whether or not they exist."""
+        return {key: each.kept_off for key, each in self.last.items() if each.kept_off}
+
+    def in_dialect(self, store: Store, environment: Environment) -> Self:
+        """The state with the store's objects as a project that declares this environment sees them."""
+        return replace(self, existing=in_dialect(self.existing, store, environment))
+
+    def of(self, key: Key) -> ObjectState:
+        """The last state of any object."""
+        return self.last.get(key, UNSEEN)
 
     def last_applied(self, key: Key) -> Wire | None:
-        """An owned object as the last apply left it, with secrets as their names, if that is known."""
-        snapshot = self.snapshots.get(key)
-        return snapshot.wire if snapshot and snapshot.certain and key in self.records else None
+        """An owned object's named form as the last write left it, if that is known."""
+        return self.records[key].wire if key in self.records else None
 
     def version(self, key: Key) -> str | None:
         """The object's `updated_at`, if it exists. Without a timestamp, a digest of its masked content."""
@@ -56,52 +81,37 @@ class State:
         if stored is None:
             return present | earlier
         # Whoever edited the object since may have given a list item's name to another item.
-        edited = record is not None and record.version != stored.updated_at
-        return (
-            present
-            | earlier
-            | (frozenset(map(in_any_item, earlier)) if edited else widen(earlier, stored.wire))
-        )
+        moved = frozenset(map(in_any_item, earlier)) if key in self.drifted else widen(earlier, stored.wire)
+        return present | earlier | moved
 
     def masked(self, key: Key, desired: DesiredObject | None = None) -> Wire:
         """A stored object, safe to show."""
         return key.spec.mask(self.existing.objects[key].wire, self.sensitive_paths(key, desired))
 
 
-def read_state(
-    target: Target, kinds: frozenset[Kind], project: str | None = None, *, skip_closed: bool = False
-) -> State:
-    """The ledger, and the store's objects of these kinds and of those that the project owns.
+def read_state(target: Target, needs: Needs, *, skip_closed: bool = False) -> State:
+    """The ledger, and the store's objects of the kinds that are needed. Nothing is created.
 
-    They are read at one instant if they share a database. Nothing is created.
+    A database is read at one instant. `skip_closed` leaves out a list that a gateway's proxy closes.
     """
     store, ledger = target.store, target.ledger
-    with ledger.database.reading() if store.holds_ledger else nullcontext():
-        records = ledger.records()
-        owned = {key.kind for key, record in records.items() if record.project == project}
-        existing = store.read(kinds | owned, skip_closed=skip_closed)
-        return State(existing, records, ledger.gates(), (kinds | owned).difference(existing.unlisted))
-
-
-def read_state_for(target: Target, desired: Desired) -> State:
-    """The state that a plan for these sources rests on. A SQL store gives every kind at no cost."""
-    kinds = ALL_KINDS if target.store.holds_ledger else desired.as_written.kinds_in_use
-    with target.ledger.database.reading() if target.store.holds_ledger else nullcontext():
-        state = read_state(target, kinds, desired.environment.project)
-        state = replace(
-            state,
-            snapshots=snapshots_beside(target.ledger, state.existing.wires),
-            disabled=read_rows(target.ledger, Disabled),
-            definers=read_rows(target.ledger, Definers),
-            gated_spelling=target.ledger.gated_spelling(),
-        )
-        if desired.from_sources:
-            state = replace(state, history=environment_history(target.ledger, desired.environment))
-    return replace(state, existing=in_dialect(state.existing, target.store, desired.environment))
-
-
-def environment_history(ledger: Ledger, environment: Environment) -> tuple[HistoryEntry, ...]:
-    """The environment's entries that were not undone, the newest first."""
-    ours = (environment.project, environment.name)
-    lasting = (entry for entry in ledger.history() if entry.outcome != "undone")
-    return tuple(entry for entry in lasting if (entry.project, entry.environment) == ours)
+    with ledger.database.reading() if store.is_database else nullcontext():
+        with ledger.database.reading():
+            last, opened = dict(last_states(ledger)), tuple(open_entries(ledger))
+            gates, spelling = ledger.gates(), ledger.gated_spelling()
+            number, sequence = ledger.last_number(), last_sequence(ledger)
+        kinds = needs(last) | {key.kind for each in opened for key in (*each.intentions, *each.entry.keys)}
+        existing = store.read(kinds, skip_closed=skip_closed)
+    stored, kinds, recovered = existing.objects, kinds.difference(existing.unlisted), []
+    for each in opened:
+        recovered.append(recover(each, last, stored))
+        last |= recovered[-1].states
+    drifted = set()
+    for key, state in last.items():
+        if state.wire and key in stored and identical(state.wire, stored[key].wire):
+            state = last[key] = replace(state, wire=stored[key].wire)  # one copy is enough
+        if state.project is not None and state.exists and key.kind in kinds:
+            drifted |= {key} if state.has_drifted(stored.get(key)) else set()
+    return State(
+        existing, kinds, last, frozenset(drifted), gates, spelling, number, sequence, opened, tuple(recovered)
+    )

@@ -90,15 +90,6 @@ class Desired:
     """Errors and warnings for deletions that may come from a file that was not read."""
     files: tuple[Path, ...] = field(default=(), kw_only=True, repr=False, compare=False)
     """The project file, the sources, and the files that they include."""
-    from_sources: bool = True
-    """False for `rollback`, `disable` and `enable`. The project file then can only tighten gates."""
-    original: "Desired | None" = field(default=None, repr=False, compare=False)
-    """Set by a plan that keeps objects off or leaves released ones out."""
-
-    @property
-    def as_written(self) -> "Desired":
-        """The desired state before `disable` and `released` are taken into account."""
-        return self.original or self
 
     @cached_property
     def kinds_in_use(self) -> frozenset[Kind]:

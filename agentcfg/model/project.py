@@ -20,7 +20,7 @@ Requirement = Literal["never", "risky", "always"]
 RiskRule = Literal[
     "tool-added", "approval-removed", "root-widened", "runtime-changed", "route-opened", "key-widened",
     "provider-added", "secret-exposed", "limit-raised", "enabled", "deleted", "drift-overwritten",
-    "drift-accepted", "gate-loosened", "older-commit",
+    "drift-accepted", "gate-loosened", "older-commit", "undoes-rollback",
 ]  # fmt: skip
 Variables = Annotated[
     dict[str, Any], WithJsonSchema({"type": "object", "propertyNames": {"pattern": VARIABLE_PATTERN}})

@@ -113,6 +113,7 @@ class SavedOptions(TypedDict):
     targets: list[str]
     allow_mass_delete: bool
     adopt: bool
+    allow_undo_rollback: NotRequired[bool]
     gateway_version: NotRequired[str]
 
 
@@ -125,7 +126,7 @@ class SavedVersion(ObjectName):
 class PlanFile(PlanOutput):
     """A saved plan. `sources_digest` is of what they compiled to, with each secret as its name."""
 
-    format_version: Literal[1, 2]  # type: ignore[misc]
+    format_version: Literal[1, 2, 3]  # type: ignore[misc]
     kind: Literal["AgentcfgPlan"]
     options: SavedOptions
     sources_digest: str
@@ -148,7 +149,10 @@ class OwnerChangeOutput(ObjectName):
 
 
 class HistoryEntryOutput(TypedDict):
-    """One apply, disable, enable or rollback. `dirty` says that the files differed from `commit`."""
+    """One command that wrote. `dirty` says that the files differed from `commit`.
+
+    `found` has what someone else had changed in the objects that it then wrote.
+    """
 
     number: int
     started_at: str
@@ -170,6 +174,7 @@ class HistoryEntryOutput(TypedDict):
     rolled_back_to: int | None
     owners: list[OwnerChangeOutput]
     gate_risks: NotRequired[list[RiskOutput]]
+    found: NotRequired[list[PastChangeOutput]]
 
 
 class HistoryOutput(TypedDict):

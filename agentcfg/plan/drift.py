@@ -6,9 +6,7 @@ from dataclasses import replace
 from agentcfg.diff.compare import Compared, compare
 from agentcfg.diff.fields import same
 from agentcfg.diff.model import Change, Risk
-from agentcfg.model.globs import matches
 from agentcfg.model.kinds import Action, Key
-from agentcfg.plan.digests import has_drifted, shows_content
 from agentcfg.plan.scope import PlanScope
 from agentcfg.plan.without_secrets import with_real_values
 from agentcfg.text import Message
@@ -18,13 +16,11 @@ _ENDINGS: dict[Action, str] = {
     "update": "was changed in the store since the last apply, and that change is overwritten",
     "delete": "was changed in the store since the last apply, and that change is lost",
 }
-_OF_ROLLBACK = ("the rollback keeps", "the rollback would make it")
 
 
 def is_drifted(key: Key, scope: PlanScope) -> bool:
     """Whether the object is or becomes the project's, and someone changed it since the last apply."""
-    record = scope.state.records[key] if scope.inherits(key) else scope.our_record(key)
-    return bool(record and has_drifted(record, scope.state.existing.objects.get(key)))
+    return key in scope.state.drifted and bool(scope.inherits(key) or scope.our_record(key))
 
 
 def with_drift(change: Change, scope: PlanScope) -> Change:
@@ -42,22 +38,14 @@ def taken_over(scope: PlanScope, unchanged: Collection[Key]) -> dict[Key, Compar
     """
     state = scope.state
     found: dict[Key, Compared | None] = {}
-    gone = state.records.keys() - state.existing.objects.keys() - scope.desired.objects.keys()
-    for key in (*unchanged, *(key for key in gone if key.kind in state.kinds)):
-        if not is_drifted(key, scope):
-            continue
+    gone = state.drifted - state.existing.objects.keys() - scope.desired.objects.keys()
+    for key in (key for key in (*unchanged, *gone) if is_drifted(key, scope)):
         last, stored = _as_last_applied(key, scope), state.existing.objects.get(key)
         if last and not (stored and same(last.wire, stored.normalized().wire)):
             found[key] = last
-        elif stored and (not last or state.snapshots[key].lacks) and shows_content(state.records[key]):
+        elif stored and not last and (state.records[key].digest or not state.records[key].version):
             found[key] = None
     return found
-
-
-def in_plan(key: Key, scope: PlanScope) -> bool:
-    """Whether a plan with these PATHS and `--target` covers an object that `taken_over` found."""
-    targets, narrowed = scope.options.targets, scope.desired.selected is not None
-    return key in scope.desired.objects or not (narrowed or (targets and not matches(key, targets)))
 
 
 def with_accepted(
@@ -68,7 +56,7 @@ def with_accepted(
 ) -> list[Change]:
     """The plan's changes, with one for each object that is taken over, and the risks of all that is kept."""
     by_key, (before, after) = {change.key: change for change in changes}, sides
-    keeps, says = ("the sources keep", "the sources say") if scope.desired.from_sources else _OF_ROLLBACK
+    keeps, says = scope.words.keeps, scope.words.says
     no_write = (f"nothing is written: the store is already as {says}",)
     edited = [change.key for change in changes if change.drift and change.action == "update"]
     earlier = {**accepted, **{key: _as_last_applied(key, scope) for key in edited}}

@@ -103,11 +103,6 @@ def _added_signers(old: ApprovalGate, new: ApprovalGate) -> list[str]:
     return [line for line in new.allowed if line not in old.allowed]
 
 
-def on_hold(remembered: Gates, wanted: Gates, *, loosened: bool) -> Gates:
-    """What the ledger is to remember once the gates hold a plan, whose id must not change by that."""
-    return replace(stricter(remembered, wanted), before_hold=remembered.for_plan_id if loosened else None)
-
-
 def in_force_for(gates: Gates, wanted: Gates, *, changes_objects: bool) -> Gates:
     """The gates for a plan that loosens them.
 

@@ -1,28 +1,60 @@
 """Objects that a project gives up, and objects that no project owns."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from agentcfg.data.trees import Wire, value_at
 from agentcfg.diff.model import Risk
 from agentcfg.ledger.records import Gates
+from agentcfg.ledger.states import NOBODY, ObjectState
 from agentcfg.model.globs import matches
 from agentcfg.model.kinds import ROUTE_KINDS, Key
 from agentcfg.model.switching import is_off
-from agentcfg.plan.outcome import Outcome
-from agentcfg.plan.scope import NOBODY, PlanScope
+from agentcfg.plan.final_state import FinalState
+from agentcfg.plan.scope import PlanScope
 from agentcfg.text import Message, plural, quote, series
 
 
 def given_up(scope: PlanScope) -> dict[Key, tuple[str, str]]:
     """What an apply passes on or releases, each with its next project and environment."""
     desired, state, targets = scope.desired, scope.state, scope.options.targets
-    if desired.selected is not None or not desired.from_sources:
+    if desired.selected is not None:
         return {}
     return {
         key: scope.heir(key) or (NOBODY, "")
         for key in sorted(state.records.keys() & state.existing.objects.keys() - desired.objects.keys())
         if scope.our_record(key) and scope.lets_go(key) and (not targets or matches(key, targets))
     }
+
+
+def with_handovers(
+    final: dict[Key, ObjectState], in_step: Collection[Key], leftovers: Collection[Key], scope: PlanScope
+) -> dict[Key, ObjectState]:
+    """An apply's final states, with the new owners of what it gives up, and with who defines what."""
+    state, environment, going = scope.state, scope.desired.environment, given_up(scope)
+    project, dropped = environment.project, {key for key in leftovers if scope.our_record(key)}
+    noted = {key for key, last in state.last.items() if last.defined_by or last.dropped_by}
+    shared = {key for key in in_step if final[key].project != project}
+    for key in sorted(going.keys() | dropped | noted | shared):
+        new = final.get(key, state.of(key))
+        defined_by, dropped_by, is_defined = (
+            dict(new.defined_by),
+            new.dropped_by,
+            key in scope.desired.objects,
+        )
+        if key in shared:
+            defined_by[project] = environment.name
+        elif new.project == project or not is_defined:
+            defined_by.pop(project, None)
+        if key in going:
+            new = replace(new, project=going[key][0], environment=going[key][1])
+            defined_by.pop(going[key][0], None)
+        if key in dropped:
+            dropped_by = project
+        elif new.project != dropped_by or (dropped_by == project and is_defined):
+            dropped_by = ""
+        final[key] = replace(new, defined_by=defined_by, dropped_by=dropped_by)
+    return final
 
 
 def escaped_policies(scope: PlanScope, selected: Collection[Key], wanted: Gates) -> tuple[Risk, ...]:
@@ -32,7 +64,7 @@ def escaped_policies(scope: PlanScope, selected: Collection[Key], wanted: Gates)
     moves |= {key: heir for key, (heir, _) in given_up(scope).items()}
     risks = []
     for key, heir in moves.items():
-        old, new = state.gates.policies.get(state.records[key].project, {}), wanted.policies.get(heir, {})
+        old, new = state.gates.policies.get(state.of(key).project or "", {}), wanted.policies.get(heir, {})
         if lost := [quote(name) for name in sorted(old) if new.get(name) != old[name]]:
             where = Message("is released") if heir == NOBODY else Message("passes to project {}", quote(heir))
             message = Message("{} {}, out of the reach of policy {}", key, where, series(lost))
@@ -40,9 +72,9 @@ def escaped_policies(scope: PlanScope, selected: Collection[Key], wanted: Gates)
     return tuple(risks)
 
 
-def handover_notices(outcome: Outcome) -> Iterator[str]:
+def handover_notices(final: FinalState) -> Iterator[str]:
     """What a plan says of the objects that it gives up, and of those that then have no owner."""
-    scope, groups = outcome.scope, dict[str, list[str]]()
+    scope, groups = final.scope, dict[str, list[str]]()
     going = given_up(scope)
     for key, (project, _) in going.items():
         groups.setdefault(project, []).append(str(key))
@@ -54,8 +86,8 @@ def handover_notices(outcome: Outcome) -> Iterator[str]:
     unowned = {key for key in scope.state.existing.objects if _is_unowned(key, scope)}
     unowned |= {key for key, (project, _) in going.items() if project == NOBODY}
     if unowned:
-        yield f"No project owns {plural(len(unowned), 'object')} in the {outcome.place}."
-        if opened := sorted(_with_open_routes(outcome.wires, unowned)):
+        yield f"No project owns {plural(len(unowned), 'object')} in the {final.place}."
+        if opened := sorted(_with_open_routes(final.wires, unowned)):
             yield f"Owned by no project, and open without a key: {series(opened, limit=len(opened))}."
 
 

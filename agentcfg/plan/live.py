@@ -10,7 +10,7 @@ from agentcfg.model.agent import Agent
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import Key
-from agentcfg.plan.outcome import Outcome
+from agentcfg.plan.final_state import FinalState
 from agentcfg.plan.placing import placed
 from agentcfg.rules.versions import version_findings
 from agentcfg.secrets.marks import MARK_START
@@ -38,17 +38,17 @@ def check_version(
     return [*placed(found, "error"), *dict.fromkeys(finding.placed(None) for finding in refused)]
 
 
-def check_a2a_writes(outcome: Outcome) -> list[Diagnostic]:
+def check_a2a_writes(final: FinalState) -> list[Diagnostic]:
     """An error for each write of an `a2a` route to a disabled agent. A gateway keeps one that it has."""
     found = []
-    for key, wire in outcome.written.items() if outcome.place == "gateway" else ():
+    for key, wire in final.written.items() if final.place == "gateway" else ():
         if key.kind != "agent_route" or not wire or wire.get("protocol") != "a2a":
             continue
-        if outcome.wires.get(agent := Key("agent", wire["agent_id"]), {}).get("disabled"):
+        if final.wires.get(agent := Key("agent", wire["agent_id"]), {}).get("disabled"):
             message = f"the gateway refuses to write an `a2a` route while the {agent} is disabled"
             hint = "apply the route with the agent enabled, and disable only the agent afterwards"
             finding = Finding("bad-a2a-route", ("agent_id",), message, hint)
-            found.append((outcome.scope.desired.objects[key], finding))
+            found.append((final.scope.desired.objects[key], finding))
     return placed(found, "error")
 
 

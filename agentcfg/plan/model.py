@@ -1,15 +1,20 @@
-"""A plan, which is plain masked data, and its basis, which holds secrets and is kept apart."""
+"""A request, its plan, which is plain masked data, and the plan's basis, which holds secrets."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple, Self
-from weakref import WeakKeyDictionary
 
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.diff.model import Change, Risk
-from agentcfg.errors import UsageError
-from agentcfg.ledger.records import ApprovalGate, Gates
+from agentcfg.errors import RefusedError, UsageError
+from agentcfg.ledger.provenance import Commit
+from agentcfg.ledger.records import ApprovalGate, Cause, Gates
 from agentcfg.ledger.state import State
-from agentcfg.model.desired import Desired
+from agentcfg.ledger.states import ObjectState
+from agentcfg.ledger.target import Target
+from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import Action, Key
 from agentcfg.store.protocol import Write
 
@@ -23,53 +28,89 @@ class PlanOptions:
     allow_mass_delete: bool = False
     adopt: bool = False
     check_tools: bool = False
+    allow_undo_rollback: bool = False
 
 
 @dataclass(frozen=True)
-class Switch:
-    """A `disable` or an `enable`."""
+class Request(ABC):
+    """What a command asks of a store. It makes its own plan, and makes it again under the lock."""
 
-    on: bool
-    selectors: tuple[str, ...]
-    ledger_fault: str = ""
-    """Why a `disable` does without the ledger."""
+    environment: Environment
+    options: PlanOptions
+
+    @abstractmethod
+    def read(self, target: Target) -> State:
+        """What the plan rests on."""
+
+    @abstractmethod
+    def plan(self, target: Target, state: State, only: Collection[Key] | None = None) -> "Plan":
+        """The plan, or a `RefusedError` with every guard that it fails.
+
+        `only` are the objects of a plan that someone has seen. A plan of the sources then touches no others.
+        """
+
+    def make_plan(self, target: Target) -> "Plan":
+        """The plan for what the store holds now."""
+        return self.plan(target, self.read(target))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is about the whole project, and not about some of its objects."""
+        return not self.options.targets
+
+    def commit(self) -> tuple[Commit | None, bool]:
+        """The commit that the objects come from, if any, and whether the files differ from it."""
+        return None, False
+
+
+class Recording(NamedTuple):
+    """The states that carrying out a plan adds to the ledger."""
+
+    found: Mapping[Key, ObjectState]
+    """The objects that someone else had changed or made."""
+    intended: Sequence[tuple[Key, ObjectState]]
+    """The result of each write, in order. An object's last is recorded as written once that is confirmed."""
+    after: Mapping[Key, ObjectState]
+    """Further states for the end, such as those of unchanged objects that get another owner."""
+    before: Mapping[Key, ObjectState] = {}
+    """The states that must hold before the first write."""
 
 
 @dataclass(frozen=True)
 class Basis:
     """What a plan was made from and what it writes, which only an apply needs. It holds secrets."""
 
-    desired: Desired
-    options: PlanOptions
+    request: Request
     state: State
-    in_step: tuple[Key, ...]
-    """The objects that match their sources once the plan is carried out, unchanged ones included."""
+    cause: Cause
+    """What the history is to say."""
     gates: Gates
     """What the ledger is to remember."""
     writes: tuple[Write, ...]
     """In order, with their real values."""
     approval: ApprovalGate | None = field(repr=False)
     """The gate in force: the stricter of the ledger's and the project file's."""
-    left_out: frozenset[Key] = frozenset()
-    """Changes made in the store that the sources take over, but not in this plan. Their records stay."""
-    switch: Switch | None = field(default=None, kw_only=True)
-    """Set if the plan only switches objects off or on."""
+    record: Callable[[], Recording] = field(repr=False)
+    ledger_fault: RefusedError | None = None
+    """Why an apply must not use this ledger."""
+
+    @cached_property
+    def recording(self) -> Recording:
+        """What the ledger gains. Only an apply works it out."""
+        return self.record()
 
 
-class Handle:
-    """An empty object by which this process finds a plan's basis. A copy shares it, and a pickle does not."""
+class Private:
+    """Holds a plan's basis, which a copy of the plan shares, and a pickle lacks."""
+
+    def __init__(self, basis: Basis | None = None) -> None:
+        self.basis = basis
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
-
-_BASES: WeakKeyDictionary[Handle, Basis] = WeakKeyDictionary()
-
-
-def keep_basis(basis: Basis) -> Handle:
-    """A new handle. The basis is kept for as long as a plan has it."""
-    _BASES[handle := Handle()] = basis
-    return handle
+    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
+        return type(self), ()
 
 
 def with_loss(change: Change) -> Change:
@@ -98,6 +139,11 @@ class HeldBack(Diagnostic):
     """Why the change of an object is left out."""
 
     key: Key = field(kw_only=True)
+
+    @classmethod
+    def of(cls, key: Key, rule: str, message: str, hint: str | None) -> Self:
+        """The error for one object."""
+        return cls(rule, "error", message, hint, objects=(key.id,), key=key)
 
 
 @dataclass(frozen=True)
@@ -129,7 +175,7 @@ class Plan:
     writes: tuple[PlannedWrite, ...] = ()
     """In order."""
     held_back: tuple[HeldBack, ...] = ()
-    """Changes left out because their objects can't be overwritten. An apply does the rest, and then fails."""
+    """The changes that can't be made. An apply does the rest, and then fails."""
     deletions_unknown: UnknownDeletions | None = None
     """Set if the plan prunes without the ledger that says what the project owns."""
     prunes: bool = False
@@ -138,16 +184,16 @@ class Plan:
     """The sources use secrets, and they were not read."""
     compared_with: str = "the sources"
     """What the store was compared with, for people."""
-    handle: Handle = field(default_factory=Handle, repr=False, compare=False)
+    private: Private = field(default_factory=Private, repr=False, compare=False)
 
     @property
     def basis(self) -> Basis:
         """What an apply needs besides. Only the process that made the plan has it; no renderer reads it."""
-        if self.handle not in _BASES:
+        if self.private.basis is None:
             raise UsageError(
                 "only a plan from plan_project() can be applied", hint="plan again in this process"
             )
-        return _BASES[self.handle]
+        return self.private.basis
 
     @property
     def approval(self) -> ApprovalGate | None:

@@ -1,14 +1,16 @@
-"""The risk `older-commit`: the sources are from before the last apply's commit, or were rolled back."""
+"""The risk `older-commit`: the sources are from before the last apply's commit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
+from itertools import chain
 from typing import NamedTuple
 
 from agentcfg.diff.model import Change, Risk
 from agentcfg.errors import RefusedError
-from agentcfg.ledger.commits import Commit, read_commit
+from agentcfg.ledger.ledger import Ledger
+from agentcfg.ledger.provenance import Commit, read_commit
 from agentcfg.ledger.records import HistoryEntry
+from agentcfg.model.environment import Environment
 from agentcfg.plan.model import Plan
 from agentcfg.source.git import ask_git
 from agentcfg.text import Message
@@ -21,20 +23,19 @@ class _AppliedCommit(NamedTuple):
 
     commit: Commit
     rolled_back: bool
-    dirty: bool = False
     was_older: bool = False
     """It was applied in spite of this risk."""
 
 
 def with_older_commit(
-    changes: list[Change], loosened: tuple[Risk, ...], root: Path, history: Sequence[HistoryEntry]
+    changes: list[Change], loosened: tuple[Risk, ...], environment: Environment, ledger: Ledger
 ) -> tuple[list[Change], tuple[Risk, ...]]:
     """The changes and the gates' risks, with the risk on each change or, if there is none, on the gates."""
-    applied = list(_applied_commits(history))
-    head = read_commit(root) if applied and (changes or loosened) else None
-    if not (head and (fault := _fault(root, head, applied))):
+    last = next(_applied_commits(environment, ledger), None) if changes or loosened else None
+    if not (last and (head := read_commit(environment.root)) and _is_older(head, environment, ledger)):
         return changes, loosened
-    follows = Message("would follow commit {}, which {}", head.id[:8], fault)
+    wording = "would follow commit {}, which is older than the last apply's, {}"
+    follows = Message(wording, head.id[:8], last.commit.id[:8])
     if not changes:
         return changes, (*loosened, Risk(_RULE, Message("the gates {}", follows)))
     return [replace(c, risks=(*c.risks, Risk.about(c.key, _RULE, follows))) for c in changes], loosened
@@ -47,48 +48,49 @@ def refuse_older_commit(plan: Plan) -> None:
         raise RefusedError(risk.message, hint=hint, rule=_RULE)
 
 
-def is_new_commit(root: Path, head: Commit, history: Sequence[HistoryEntry]) -> bool:
-    """Whether the history, which has the newest entry first, has neither this commit nor a later one."""
-    applied = list(_applied_commits(history))
-    return all(each.commit.id != head.id for each in applied) and not _precedes(root, head, applied)
+def is_new_commit(head: Commit, environment: Environment, ledger: Ledger) -> bool:
+    """Whether the environment's history has neither this commit nor a later one."""
+    known = any(each.commit.id == head.id for each in _applied_commits(environment, ledger))
+    return not (known or _is_older(head, environment, ledger))
 
 
-def _applied_commits(history: Sequence[HistoryEntry]) -> Iterator[_AppliedCommit]:
+def environment_history(environment: Environment, ledger: Ledger) -> Iterator[HistoryEntry]:
+    """The environment's entries that were not undone, the newest first."""
+    ours = (environment.project, environment.name)
+    return (e for e in ledger.history() if e.outcome != "undone" and (e.project, e.environment) == ours)
+
+
+def _applied_commits(environment: Environment, ledger: Ledger) -> Iterator[_AppliedCommit]:
     """The newest first. A rollback that a later one took back does not count."""
     back_to = None
-    for entry in history:
+    for entry in environment_history(environment, ledger):
         rolled_back = back_to is not None and entry.number > back_to
         if entry.matched_commit:
             yield _AppliedCommit(entry.matched_commit, rolled_back)
         if entry.command == "apply" and entry.commit:
             commit = Commit(entry.commit, entry.commit_time, entry.commit_parents)
-            yield _AppliedCommit(commit, rolled_back, entry.dirty, _RULE in entry.risks)
+            yield _AppliedCommit(commit, rolled_back, _RULE in entry.risks)
         elif entry.command == "rollback" and not rolled_back:
             back_to = entry.rolled_back_to
 
 
-def _fault(root: Path, head: Commit, applied: Sequence[_AppliedCommit]) -> str | None:
-    """What is wrong with the checked-out commit, if anything is."""
-    in_force = next((each.commit.id for each in applied if not each.rolled_back), None) == head.id
-    own = next((each for each in applied if each.commit.id == head.id), None)
-    # To take back edits that were never committed says nothing against the commit under them.
-    if own and own.rolled_back and not (own.dirty and in_force):
-        return Message("was rolled back")
-    if not in_force and _precedes(root, head, applied):
-        return Message("is older than the last apply's, {}", applied[0].commit.id[:8])
-    return None
+def _is_older(head: Commit, environment: Environment, ledger: Ledger) -> bool:
+    """Whether `head` is before the last apply's commit: by ancestry, else by the history, else by time.
 
-
-def _precedes(root: Path, head: Commit, applied: Sequence[_AppliedCommit]) -> bool:
-    """Whether `head` is before the last apply's commit: by ancestry, else by the history, else by time."""
-    if not applied or (last := applied[0].commit).id in (head.id, *head.parents):
+    The commit that a rollback went back to is not.
+    """
+    root, applied = environment.root, _applied_commits(environment, ledger)
+    in_force = next((each for each in _applied_commits(environment, ledger) if not each.rolled_back), None)
+    if not (newest := next(applied, None)) or (in_force and in_force.commit.id == head.id):
+        return False
+    if (last := newest.commit).id in (head.id, *head.parents):
         return False
     base = ask_git(root, "merge-base", "--end-of-options", head.id, last.id)
     if base == last.id:
         return False
     if base == head.id or head.id in last.parents:
         return True
-    for each in applied:
+    for each in chain([newest], applied):
         if each.commit.id == head.id:
             return True
         if each.was_older:  # the order of the applies before that one says nothing

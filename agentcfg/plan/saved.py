@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -11,38 +11,39 @@ from agentcfg.compose.project import Options, declared_version
 from agentcfg.data.hashes import digest
 from agentcfg.errors import AgentcfgError, RefusedError, StalePlanError
 from agentcfg.ledger.state import State
-from agentcfg.model.desired import Desired
+from agentcfg.ledger.target import Target
 from agentcfg.model.kinds import Key
 from agentcfg.model.project import Settings
 from agentcfg.model.versions import parse_version
 from agentcfg.outputs.plan import PlanFile, PlanOutput
-from agentcfg.plan.digests import sources_digest
+from agentcfg.plan.digests import objects_digest
 from agentcfg.plan.model import Plan, PlanOptions
-from agentcfg.plan.planner import make_plan
 from agentcfg.plan.scope import selected_objects
-from agentcfg.store.protocol import Store
+from agentcfg.plan.sources import SourcesRequest
 from agentcfg.text import quote, series
 
 _AGAIN = "make a new plan, and review it"
-_NEWEST_FORMAT = 2
+_FORMAT: Final = 3
 
 
 def plan_file(plan: Plan, shown: PlanOutput, given: Options) -> PlanFile:
     """The content of a plan's file. `shown` is the plan's JSON form, for reviewers."""
-    assert plan.basis.desired.secrets_read
-    options, state = plan.basis.options, plan.basis.state
+    request, state = plan.basis.request, plan.basis.state
+    assert isinstance(request, SourcesRequest) and request.desired.secrets_read
+    options = request.options
     keys = [change.key for change in plan.changes]
     saved: PlanFile = {
         **shown,
-        "format_version": 2,
+        "format_version": _FORMAT,
         "kind": "AgentcfgPlan",
         "options": {
             "prune": options.prune,
             "targets": list(options.targets),
             "allow_mass_delete": options.allow_mass_delete,
             "adopt": options.adopt,
+            "allow_undo_rollback": options.allow_undo_rollback,
         },
-        "sources_digest": sources_digest(selected_objects(plan.basis.desired.as_written, options)),
+        "sources_digest": _sources_digest(request),
         "versions": [{"kind": key.kind, "id": key.id, "updated_at": state.version(key)} for key in keys],
         "checksum": "",
     }
@@ -50,6 +51,10 @@ def plan_file(plan: Plan, shown: PlanOutput, given: Options) -> PlanFile:
         saved["options"]["gateway_version"] = given.gateway_version
     saved["checksum"] = digest(saved)
     return saved
+
+
+def _sources_digest(request: SourcesRequest) -> str:
+    return objects_digest(selected_objects(request.desired, request.options), {})
 
 
 def write_plan_file(path: Path, saved: PlanFile) -> None:
@@ -94,8 +99,8 @@ def read_plan_file(path: Path) -> PlanFile:
         raise invalid("is not a saved plan: it is not JSON, or is cut short") from None
     if not isinstance(data, dict) or data.get("kind") != "AgentcfgPlan":
         raise invalid("is not a saved plan")
-    if type(version := data.get("format_version")) is int and version > _NEWEST_FORMAT:
-        known = f"this agentcfg knows none after {_NEWEST_FORMAT}"
+    if type(version := data.get("format_version")) is int and version > _FORMAT:
+        known = f"this agentcfg knows none after {_FORMAT}"
         raise invalid(f"has format version {version}, and {known}", "upgrade agentcfg")
     try:
         if data.get("checksum") == digest(data | {"checksum": ""}):
@@ -137,12 +142,21 @@ def saved_options(saved: PlanFile, given: PlanOptions) -> PlanOptions:
         targets=tuple(flags["targets"]),
         allow_mass_delete=flags["allow_mass_delete"] or given.allow_mass_delete,
         adopt=flags["adopt"],
+        allow_undo_rollback=flags.get("allow_undo_rollback", False) or given.allow_undo_rollback,
     )
 
 
-def restore_plan(saved: PlanFile, desired: Desired, store: Store, state: State, options: PlanOptions) -> Plan:
+def restore_plan(saved: PlanFile, request: SourcesRequest, target: Target) -> Plan:
     """The saved plan with its secrets, if it still is what the sources and the store give."""
-    environment = desired.environment
+    if saved["format_version"] != _FORMAT:
+        counts = "{create:,} to create, {update:,} to update, {delete:,} to delete".format_map(
+            saved["summary"]
+        )
+        raise StalePlanError(
+            f"the saved plan ({counts}) is stale: an earlier agentcfg made it, which had other checks",
+            hint="plan again, and review the new plan",
+        )
+    environment, store, state = request.environment, target.store, request.read(target)
     for what, then, now in (
         ("project", saved["project"], environment.project),
         ("environment", saved["environment"], environment.name),
@@ -154,14 +168,14 @@ def restore_plan(saved: PlanFile, desired: Desired, store: Store, state: State, 
                 hint += f"; if it has them, the store's identity changed since, so {_AGAIN}"
             message = f"the saved plan is for {what} {quote(then, 200)}, not {quote(now, 200)}"
             raise StalePlanError(message, hint=hint)
-    if saved["sources_digest"] != sources_digest(selected_objects(desired, options)):
+    if saved["sources_digest"] != _sources_digest(request):
         raise StalePlanError(
             "the saved plan is stale: the sources now compile differently",
             hint=f"give apply the PATHS and --var values that plan had, or {_AGAIN}",
         )
     versions = {Key(entry["kind"], entry["id"]): entry["updated_at"] for entry in saved["versions"]}
     refuse_moved(versions, state)
-    plan = make_plan(desired, store, state, options, only=versions)
+    plan = request.plan(target, state, only=versions)
     if plan.id != saved["plan_id"] or saved["needs_approval"] > plan.needs_approval:
         raise StalePlanError(
             "the saved plan is stale: the gates, the ownership, `prune` or a secret's value changed since",

@@ -1,23 +1,37 @@
-"""What a plan may touch: narrowing, ownership, and the guards on deleting."""
+"""What a plan may touch: narrowing, what is kept off or released, ownership, and the guards on deleting."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
 
+from agentcfg.data.trees import Wire
 from agentcfg.diagnostics import Diagnostic
-from agentcfg.ledger.records import Record
+from agentcfg.ledger.forms import named_form
 from agentcfg.ledger.state import State
+from agentcfg.ledger.states import NOBODY, KeptOff, ObjectState
 from agentcfg.model.desired import Desired, DesiredObject
 from agentcfg.model.globs import matches, respelt, split
 from agentcfg.model.kinds import Key
+from agentcfg.model.switching import switched_off
 from agentcfg.plan.model import PlanOptions
 from agentcfg.plan.order.parking import is_stopgap
-from agentcfg.plan.protection import kept_with_protected
 from agentcfg.rules.fleet import tied_routes
 from agentcfg.secrets.by_path import SecretPath
 from agentcfg.text import plural, quote, series, suggest
 
-NOBODY = ""
-"""The project in the record of a released object."""
+
+class Words(NamedTuple):
+    """How a plan's messages speak of where the desired objects come from."""
+
+    keeps: str
+    says: str
+    names: str
+    remedy: str
+    """What to do about a missing object."""
+    released: str = ""
+    stays: str = ""
+    """Why any object is not changed, if there is one reason for all."""
 
 
 def selected_objects(desired: Desired, options: PlanOptions) -> list[DesiredObject]:
@@ -59,15 +73,48 @@ class Undefined:
 class PlanScope:
     """What one project owns in one store, and what a plan with these options may change there."""
 
-    desired: Desired
+    as_written: Desired
     options: PlanOptions
     state: State
+    words: Words
+
+    @cached_property
+    def desired(self) -> Desired:
+        """The desired objects that are not released, with those switched off that `disable` keeps off."""
+        released, kept_off = self.as_written.environment.settings.released, self.state.kept_off
+        objects = {
+            key: _off(item) if key in kept_off else item
+            for key, item in self.as_written.objects.items()
+            if not matches(key, released)
+        }
+        return replace(self.as_written, objects=objects)
+
+    @cached_property
+    def selected(self) -> list[DesiredObject]:
+        """The desired objects that PATHS and `--target` leave in."""
+        return selected_objects(self.desired, self.options)
+
+    def reaches(self, key: Key) -> bool:
+        """Whether an object is desired or, if it is not, would be deleted despite PATHS and `--target`."""
+        targets, narrowed = self.options.targets, self.desired.selected is not None
+        return key in self.desired.objects or not (narrowed or (targets and not matches(key, targets)))
+
+    def named_form(self, key: Key) -> Wire | None:
+        """A desired object as the ledger would keep it. None if it is not desired."""
+        item = self.desired.objects.get(key)
+        return named_form(key, item.marked_wire, ()) if item else None
+
+    def overruled_notices(self) -> Iterator[str]:
+        """What the plan says of the objects that it keeps off, or leaves out as released."""
+        yield from kept_off_notices(self.state, [item.key for item in self.selected])
+        if left_out := sorted(self.as_written.objects.keys() - self.desired.objects.keys()):
+            yield f"`released` leaves out {_names(left_out)}{self.words.released}."
 
     def sensitive_paths(self, key: Key) -> frozenset[SecretPath]:
         """Where the object may hold a secret, by the sources or the ledger."""
         return self.state.sensitive_paths(key, self.desired.objects.get(key))
 
-    def our_record(self, key: Key) -> Record | None:
+    def our_record(self, key: Key) -> ObjectState | None:
         """The ledger's record of the object, if this project made it."""
         record = self.state.records.get(key)
         return record if record and record.project == self.desired.environment.project else None
@@ -79,7 +126,7 @@ class PlanScope:
 
     def heir(self, key: Key) -> tuple[str, str] | None:
         """The first other project whose apply has defined the object, and its environment."""
-        others = self.state.definers[key].others if key in self.state.definers else {}
+        others = self.state.of(key).defined_by
         return next((each for each in others.items() if each[0] != self.desired.environment.project), None)
 
     def lets_go(self, key: Key) -> bool:
@@ -88,10 +135,10 @@ class PlanScope:
 
     def inherits(self, key: Key) -> bool:
         """Whether the project defines a stored object that its owner released, or no longer defines."""
-        record, definers = self.state.records.get(key), self.state.definers.get(key)
+        record = self.state.records.get(key)
         if not record or self.our_record(key) or key not in self.state.existing.objects:
             return False
-        return key in self.desired.objects and record.project in (NOBODY, definers and definers.dropped_by)
+        return key in self.desired.objects and record.project in (NOBODY, record.dropped_by)
 
     def owns(self, key: Key) -> bool:
         """Whether the project may delete a stored object."""
@@ -116,7 +163,7 @@ class PlanScope:
                 found.notices.append("PATHS narrow this plan, so it deletes nothing.")
             return found
         protected = [key for key in owned if matches(key, protect)]
-        needed = kept_with_protected(self.state.existing.wires, self.desired.objects, owned, protect)
+        needed = _kept_with_protected(self.state.existing.wires, self.desired.objects, owned, protect)
         for key in owned:
             if is_stopgap(key) or (self.prunes and key not in protected and key not in needed):
                 found.deletes.append(key)
@@ -136,18 +183,13 @@ class PlanScope:
             )
         return found
 
-    @property
-    def is_narrowed(self) -> bool:
-        """Whether PATHS or `--target` leave a part of the project out."""
-        return self.desired.selected is not None or bool(self.options.targets)
-
     def why_it_stays(self, key: Key) -> str:
         """Why the plan does not change a stored object, and what to do. It follows the object's name."""
         stored = self.state.existing.objects.get(key)
         if stored and stored.unwritable:
             return "can't be changed by agentcfg: change it in the store"
-        if not self.desired.from_sources:
-            return "stays as it is in this rollback: change it first, or choose other objects with --target"
+        if self.words.stays:
+            return self.words.stays
         if key not in self.desired.objects and (self.lets_go(key) or not self.owns(key)):
             return "is in the store and is not this project's: change it there, or add it to the sources"
         if key not in self.desired.objects and not self.prunes:
@@ -247,3 +289,50 @@ class PlanScope:
 
 def _names(keys: Sequence[Key]) -> str:
     return series([str(key) for key in keys], limit=6)
+
+
+def _off(item: DesiredObject) -> DesiredObject:
+    kind, model = item.key.kind, item.key.spec.model
+    value = model.model_validate(switched_off(kind, item.wire))
+    marked = (
+        value if item.marked is item.value else model.model_validate(switched_off(kind, item.marked_wire))
+    )
+    return replace(item, value=value, marked=marked)
+
+
+def kept_off_notices(state: State, keys: Collection[Key]) -> Iterator[str]:
+    """A notice for each `disable` that keeps some of these objects off."""
+    groups: dict[KeptOff, list[Key]] = {}
+    for key in sorted(state.kept_off.keys() & keys):
+        kept = state.kept_off[key]
+        groups.setdefault(KeptOff(kept.actor, kept.time, kept.reason), []).append(key)
+    for kept, some in groups.items():
+        yield (
+            f"Kept off until `agentcfg enable`: {_names(some)}, "
+            f"disabled by {quote(kept.actor)} at {kept.time} for {quote(kept.reason, 200)}."
+        )
+
+
+def _kept_with_protected(
+    stored: Mapping[Key, Wire], defined: Container[Key], dropped: Collection[Key], protect: Sequence[str]
+) -> dict[Key, Key]:
+    """Those of `dropped` that must stay, each with the protected object that needs it.
+
+    An object needs what it names, an agent the routes that lead to it, and a route the keys that name it.
+    """
+    roots = {key: key for key in stored if key not in defined and matches(key, protect)}
+    needs: dict[Key, list[Key]] = {}
+    for key, wire in stored.items() if roots and dropped else ():
+        for reference, _, name in key.spec.referenced(wire):
+            for target in reference.keys(name):
+                if not reference.any_route:
+                    needs.setdefault(key, []).append(target)
+                if reference.any_route or reference.required:
+                    needs.setdefault(target, []).append(key)
+    free, kept, queue = set(dropped) - roots.keys(), {}, list(roots.items())
+    for key, root in queue:
+        for needed in needs.get(key, ()):
+            if needed in free and needed not in kept:
+                kept[needed] = root
+                queue.append((needed, root))
+    return dict(sorted(kept.items()))

@@ -1,7 +1,6 @@
 """Reading the sources or a store for `access`. The model of reach gets masked objects only."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 from agentcfg.compiler import compile_sources, load_environment
@@ -44,26 +43,23 @@ def _known_kinds(keys: Iterable[Key]) -> set[Kind]:
 
 def _in_store(options: Options, filters: Filters) -> AccessAnswer:
     """Access in all that the store holds, whoever owns it, with the apply that granted each power."""
-    from agentcfg.ledger.grants import Grants
     from agentcfg.ledger.state import read_state
     from agentcfg.ledger.target import open_target
+    from agentcfg.queries.grants import granted_since
     from agentcfg.queries.known_secrets import sensitive_paths
 
     with open_target(load_environment(options)) as target:
         store = target.store
-        if store.holds_ledger and not target.ledger.database.exists():
+        if store.is_database and not target.ledger.database.exists():
             hint = "the first apply creates it; `--from sources` needs no store"
             raise StoreError(f"{store.identity} does not exist yet", hint=hint)
-        state = read_state(target, ALL_KINDS if store.holds_ledger else AGENT_KINDS)
-        grants = Grants(target.ledger)
-    existing = state.existing
-    inventory = existing.inventory or {}
-    listed = {Key(kind, name): wire for kind, wires in inventory.items() for name, wire in wires.items()}
-    wires = listed | existing.wires
-    paths = sensitive_paths(options, store, state, wires)
-    objects = {key: key.spec.mask(wire, paths[key]) for key, wire in wires.items()}
-    reach = Reach(objects, {*inventory, *_known_kinds(objects)})
-    notices = check_filters(reach, filters)
-    notices += [f"The {KINDS[kind].noun}s are not known: {why}." for kind, why in existing.unlisted.items()]
-    rows = [replace(row, since=grants.since(row, tool)) for row, tool in access_rows(reach, filters)]
-    return AccessAnswer(rows, notices)
+        state = read_state(target, lambda _: ALL_KINDS if store.is_database else AGENT_KINDS)
+        existing, wires = state.existing, state.existing.known_wires
+        paths = sensitive_paths(options, store, state, wires)
+        objects = {key: key.spec.mask(wire, paths[key]) for key, wire in wires.items()}
+        reach = Reach(objects, {*(existing.inventory or ()), *_known_kinds(objects)})
+        notices = check_filters(reach, filters)
+        notices += [
+            f"The {KINDS[kind].noun}s are not known: {why}." for kind, why in existing.unlisted.items()
+        ]
+        return AccessAnswer(list(granted_since(target.ledger, access_rows(reach, filters))), notices)

@@ -10,7 +10,6 @@ from agentcfg.ledger.state import State, read_state
 from agentcfg.ledger.target import open_target
 from agentcfg.model.globs import matches, named_kinds, respelt, split
 from agentcfg.model.kinds import ALL_KINDS, KINDS, Key
-from agentcfg.plan.digests import has_drifted
 from agentcfg.queries.known_secrets import sensitive_paths
 from agentcfg.store.protocol import Stored
 from agentcfg.text import quote, suggest
@@ -30,11 +29,6 @@ class Listing(NamedTuple):
     """What to say when there are no objects."""
     notices: list[str]
 
-    def has_drifted(self, key: Key) -> bool:
-        """Whether the object was changed in the store since it was last applied."""
-        record = self.state.records.get(key)
-        return record is not None and has_drifted(record, self.state.existing.objects[key])
-
 
 def list_store(options: Options, selector: str | None, *, show_secrets: bool) -> Listing:
     """The store's objects, or those that the selector fits, which must be some."""
@@ -42,9 +36,9 @@ def list_store(options: Options, selector: str | None, *, show_secrets: bool) ->
     with open_target(environment) as target:
         # Listing managed models makes a gateway call providers, so a kind that is named is read alone.
         named = named_kinds([selector or ""])
-        state = read_state(target, named or ALL_KINDS, skip_closed=not named)
+        state = read_state(target, lambda _: named or ALL_KINDS, skip_closed=not named)
         store = target.store
-        absent = store.holds_ledger and not target.ledger.database.exists()
+        absent = store.is_database and not target.ledger.database.exists()
     stored = state.existing.objects
     keys = sorted(key for key in stored if selector is None or matches(key, [selector]))
     if selector is not None and not keys:
@@ -59,7 +53,7 @@ def list_store(options: Options, selector: str | None, *, show_secrets: bool) ->
         shown = {key: key.spec.mask(stored[key].wire, paths[key]) for key in keys}
     if_empty = f"{store.identity} holds no objects{f': {_NOT_YET}' if absent else ''}."
     notices = [] if named else state.existing.closed_notices()
-    no_secret = show_secrets and store.holds_ledger and any(key.kind == "virtual_key" for key in keys)
+    no_secret = show_secrets and store.is_database and any(key.kind == "virtual_key" for key in keys)
     return Listing(shown, state, if_empty, [*notices, _NO_SECRET] if no_secret else notices)
 
 

@@ -1,17 +1,17 @@
-"""What past applies changed, field by field, from the ledger's snapshots."""
+"""What past applies changed, field by field, from the ledger's states."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from agentcfg.data.trees import Wire
 from agentcfg.diff.compare import Compared, compare
 from agentcfg.diff.model import Change, Risk
 from agentcfg.ledger.ledger import Ledger
 from agentcfg.ledger.records import HistoryEntry, OwnerChange
-from agentcfg.ledger.rollback_point import numbered
-from agentcfg.ledger.snapshots import PastChange, changes_of
+from agentcfg.ledger.states import UNSEEN, ObjectState, found_by, state_as_of
 from agentcfg.model.globs import matches
-from agentcfg.model.kinds import Key
+from agentcfg.model.kinds import Action, Key
 from agentcfg.secrets.by_path import marked_paths
 
 
@@ -21,6 +21,8 @@ class PastApply(HistoryEntry):
 
     details: tuple[Change, ...]
     """Where the ledger lacks a side of a change, `before` and `after` are None and there are no fields."""
+    found: tuple[Change, ...]
+    """What someone else had changed in the objects of `details`, since they were last written."""
     gate_risks: tuple[Risk, ...]
     chosen_owners: tuple[OwnerChange, ...]
     """The changes of owner of the objects that were asked for."""
@@ -30,45 +32,49 @@ def chosen_entries(
     ledger: Ledger, selector: str | None, number: int | None, limit: int | None
 ) -> list[HistoryEntry]:
     """The entries that have this number and changed what the selector fits, the newest first."""
-    entries = ledger.history()
-    entries = entries if number is None else [numbered(entries, number)]
-    return [entry for entry in entries if selector is None or entry.touches(selector)][:limit]
+    entries = ledger.history() if number is None else [ledger.entry(number)]
+    return list(islice((entry for entry in entries if selector is None or entry.touches(selector)), limit))
 
 
-def with_details(ledger: Ledger, entries: Sequence[HistoryEntry], selector: str | None) -> list[PastApply]:
+def with_details(ledger: Ledger, entries: Iterable[HistoryEntry], selector: str | None) -> list[PastApply]:
     """The entries with their changes of the objects that the selector fits."""
-    return [
-        _past_apply(entry, changes, selector)
-        for entry, changes in zip(entries, changes_of(ledger, *entries), strict=True)
-    ]
+    with ledger.database.reading():
+        return [_past_apply(ledger, entry, selector) for entry in entries]
 
 
-def _past_apply(entry: HistoryEntry, changes: Sequence[PastChange], selector: str | None) -> PastApply:
+def _past_apply(ledger: Ledger, entry: HistoryEntry, selector: str | None) -> PastApply:
     def chosen(key: Key) -> bool:
         return selector is None or matches(key, [selector])
 
     risks: dict[tuple[str, str], tuple[Risk, ...]] = {}
     for kind, name, rule, message in entry.shown_risks:
         risks[kind, name] = (*risks.get((kind, name), ()), Risk(rule, message))
-    details = [
-        replace(_change(each, entry), risks=risks.get(each.key, ())) for each in changes if chosen(each.key)
-    ]
-    owners = tuple(each for each in entry.owners if chosen(Key(each.kind, each.id)))
+    details, found = [], []
+    for kind, name, action in entry.changes:
+        if chosen(key := Key(kind, name)):
+            last = state_as_of(ledger, key, entry.number - 1) or UNSEEN
+            met, after = found_by(ledger, key, entry.number), state_as_of(ledger, key, entry.number)
+            if met and last.wire and (edit := compare(_side(key, last.wire), _side(key, met.wire))):
+                found.append(replace(edit[0], risks=()))
+            before = met if met and not (last.wire and entry.command in ("disable", "enable")) else last
+            lasted = entry.has_states and entry.outcome != "undone" and after and after.number == entry.number
+            change = _change(key, action, before, after if lasted else None)
+            details.append(replace(change, risks=risks.get(key, ())))
     return PastApply(
-        **vars(entry), details=tuple(details), gate_risks=risks.get(("", ""), ()), chosen_owners=owners
+        **vars(entry),
+        details=tuple(details),
+        found=tuple(found),
+        gate_risks=risks.get(("", ""), ()),
+        chosen_owners=tuple(each for each in entry.owners if chosen(Key(each.kind, each.id))),
     )
 
 
-def _change(past: PastChange, entry: HistoryEntry) -> Change:
-    key, action, before, after = past
-    old = before.wire if before and action != "create" else None
-    if not (entry.has_snapshots and after and (old or action == "create")):
+def _change(key: Key, action: Action, before: ObjectState, after: ObjectState | None) -> Change:
+    old = before.wire if action != "create" else None
+    if not (after and after.known and (old or action == "create")):
         return Change(key, action, None, None, ())
-    if found := compare(_side(key, old), _side(key, after.wire)):
-        # A switch changes no text, but a later apply may have learnt the names of the secrets in one.
-        switch = entry.command in ("disable", "enable")
-        fields = tuple(each for each in found[0].fields if not switch or each.before != each.after)
-        return replace(found[0], action=action, fields=fields)
+    if differences := compare(_side(key, old), _side(key, after.wire)):
+        return replace(differences[0], action=action)
     shown = old and key.spec.mask(old, marked_paths(old))
     return Change(key, action, shown, shown, ())
 

@@ -15,7 +15,7 @@ from agentcfg.model.desired import Desired, DesiredObject
 from agentcfg.model.project import PROJECT_FILE, is_gateway
 from agentcfg.plan import gates
 from agentcfg.plan.model import Plan, with_loss
-from agentcfg.plan.risk_sources import with_sources
+from agentcfg.plan.placing import with_sources
 from agentcfg.source.revision import Revision, merge_base
 from agentcfg.text import Message, quote
 

@@ -37,12 +37,12 @@ def _row(entry: HistoryEntry) -> list[Span]:
 
 
 def _commit(entry: HistoryEntry) -> str:
-    return f"{entry.commit[:8]}{'+dirty' * entry.dirty}" if entry.commit else ""
+    return (entry.commit or "")[:8] + ("+dirty" if entry.dirty else "")
 
 
 def _command(entry: HistoryEntry) -> str:
     back = "" if entry.rolled_back_to is None else f" to {entry.rolled_back_to}"
-    return f"{'EMERGENCY ' * entry.emergency}{entry.command}{back}"
+    return f"{'EMERGENCY ' if entry.emergency else ''}{entry.command}{back}"
 
 
 def _summary(entry: HistoryEntry) -> str:
@@ -101,7 +101,8 @@ def history_text(entries: Sequence[PastApply]) -> Iterator[Line]:
         yield from (f"  {name + ':':13}{value}" for name, value in facts.items() if value)
         yield from section("Risks", _risks(entry))
         yield from section("Owners", _owners(entry))
-        yield from section("Changes", _details(entry))
+        yield from section("Found in the store, changed by someone else", _details(entry, entry.found))
+        yield from section("Changes", _details(entry, entry.details))
 
 
 def _risks(entry: PastApply) -> Iterator[Line]:
@@ -118,8 +119,8 @@ def _owners(entry: PastApply) -> Iterator[Line]:
         yield f"  {kind}/{name}: {before} -> {after}"
 
 
-def _details(entry: PastApply) -> Iterator[Line]:
-    for group in alike(entry.details):
+def _details(entry: PastApply, changes: Sequence[Change]) -> Iterator[Line]:
+    for group in alike(changes):
         for change in group:
             sign = SIGNS[change.action]
             yield [(f"  {sign} {change.key}", f"bold {COLOURS[sign]}")]
@@ -131,12 +132,14 @@ def _details(entry: PastApply) -> Iterator[Line]:
 
 
 def _why_no_fields(entry: PastApply, change: Change) -> str:
-    if not entry.has_snapshots:
-        return "The entry is of format 1, which kept no fields."
+    if not entry.has_states:
+        return "The ledger kept no fields for this entry."
+    if entry.command == "rotate" and entry.outcome == "applied":
+        return "It got a new secret."
     if entry.command in ("disable", "enable") and entry.outcome in ("applied", "partial"):
         return f"The ledger {'keeps' if entry.command == 'disable' else 'no longer keeps'} it off."
     if change.before:
-        return "No field differs from the apply before: a sensitive value changed, or drift was overwritten."
+        return "No field differs: a sensitive value changed, or the store was already as wanted."
     return "The write did not last, or the ledger lacks the object as it was before."
 
 
@@ -172,6 +175,7 @@ def _entry(entry: HistoryEntry) -> HistoryEntryOutput:
     }
     if isinstance(entry, PastApply):
         output["changes"] = [_change(change) for change in entry.details]
+        output["found"] = [_change(change) for change in entry.found]
         output["gate_risks"] = [{"rule": risk.rule, "message": risk.message} for risk in entry.gate_risks]
     return output
 

@@ -109,12 +109,12 @@ def _row(listing: "Listing", key: Key) -> dict[str, Span]:
     record = listing.state.records.get(key)
     is_off = wire.get("disabled") or wire.get("enabled") is False
     status = "disabled" if is_off else "expired" if _has_expired(wire) else "enabled"
-    status += (",read-only" if stored.read_only else "") + (",drift" if listing.has_drifted(key) else "")
+    status += (",read-only" if stored.read_only else "") + (",drift" if key in listing.state.drifted else "")
     return {
         key.spec.noun.upper(): key.id,
         **{heading: cell(wire) for heading, cell in OVERVIEWS[key.kind].columns.items()},
         "STATUS": (status, "" if status == "enabled" else "yellow"),
-        "OWNER": record.project if record else "",
+        "OWNER": (record and record.project) or "",
         "UPDATED (UTC)": _time(stored.updated_at),
         **({"SECRET": _at(wire, "key")} if "key" in wire else {}),
     }

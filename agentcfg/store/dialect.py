@@ -17,7 +17,7 @@ def in_dialect(existing: Existing, store: Store, environment: Environment) -> Ex
 
     A database has no version of its own, so it takes the environment's.
     """
-    version, is_database = environment.gateway_version, store.transactional
+    version, is_database = environment.gateway_version, store.is_database
     if not is_database and environment.declared_version and version.dialect != existing.version.dialect:
         message = (
             f"the sources are declared for gateway {version}, but {store.identity} is {existing.version}"

@@ -89,6 +89,12 @@ class Existing:
         """The content of each object."""
         return {key: stored.wire for key, stored in self.objects.items()}
 
+    @property
+    def known_wires(self) -> dict[Key, Wire]:
+        """As `wires`, with the masked objects of the `inventory` that were not read whole."""
+        listed = (self.inventory or {}).items()
+        return {Key(kind, name): wire for kind, wires in listed for name, wire in wires.items()} | self.wires
+
 
 @dataclass(frozen=True)
 class Write:
@@ -103,6 +109,10 @@ class Write:
     """For a create: a time to keep in place of the present. A gateway ignores it."""
 
 
+Guard = Callable[[Key, Wire | None], None]
+"""Is told what is about to be written, and may raise."""
+
+
 class Store(Protocol):
     """A place where the objects live."""
 
@@ -111,12 +121,8 @@ class Store(Protocol):
         """A path relative to the project, or a URL without credentials. Safe to show."""
 
     @property
-    def transactional(self) -> bool:
-        """Whether writes land together. If not, the rules across agents must hold after each one."""
-
-    @property
-    def holds_ledger(self) -> bool:
-        """Whether the ledger is in the store's own database. A gateway's ledger is kept elsewhere."""
+    def is_database(self) -> bool:
+        """Whether writes land together, in one transaction with the ledger's. If not, it is a gateway."""
 
     def read(self, kinds: frozenset[Kind] = AGENT_KINDS, *, skip_closed: bool = False) -> Existing:
         """The objects of these kinds. Creates nothing. A failure is a `StoreError`, never an empty result.
@@ -125,7 +131,7 @@ class Store(Protocol):
         """
 
     def transaction(self) -> AbstractContextManager[object]:
-        """Make the reads and writes inside it one unit, if the store is transactional."""
+        """Make the reads and writes inside it one unit, if the store is a database."""
 
     def write(
         self,
@@ -133,12 +139,12 @@ class Store(Protocol):
         existing: Existing,
         on_write: Callable[[Write], None],
         *,
-        guard: Callable[[], None] = lambda: None,
+        guard: Guard = lambda key, wire: None,
     ) -> Mapping[Key, Stored]:
         """Carry out the writes in order, all or none, and return what now stands at each written key.
 
-        A store without transactions calls `guard` just before each write, and each write that undoes one.
-        Once that raises a `StoreError`, nothing more is written or undone.
+        A gateway's store calls `guard` just before each write, and each write that undoes one. A
+        `ChangedError` from it stops that write. After any other `StoreError`, nothing more is written.
         """
 
     def switch(self, stored: Stored, change: Callable[[Wire], Wire]) -> None:
@@ -146,6 +152,12 @@ class Store(Protocol):
 
     def close(self) -> None:
         """Let go of connections."""
+
+
+class ChangedError(StoreError):
+    """An object is not as it was last seen."""
+
+    rule = "changed-meanwhile"
 
 
 class WritesFailedError(StoreError):
@@ -169,5 +181,5 @@ class WritesFailedError(StoreError):
         self.left = left
         """Objects that stay as this apply wrote them. None is a deletion."""
         self.unknown = unknown
-        """Objects that may hold what this apply sent, now or later."""
+        """Objects that may hold what this apply sent, now or later, or that someone has changed since."""
         self.interrupted = interrupted

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from agentcfg.errors import AgentcfgError
-from agentcfg.ledger.commits import read_commit
+from agentcfg.ledger.provenance import read_commit
 from agentcfg.secrets.by_value import SENSITIVE, hide_url_credentials
 from agentcfg.source.git import run_git
 

@@ -7,20 +7,20 @@ from pathlib import Path
 
 from agentcfg.apply.run import Applied
 from agentcfg.apply.sequence import ApplyOptions, Callbacks, OnPending, apply
+from agentcfg.approval.answers import refusal
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import StoredRequest, Wording
 from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
-from agentcfg.errors import AgentcfgError, ApprovalRequiredError, InvalidSourcesError
+from agentcfg.errors import AgentcfgError, ApprovalRequiredError, InvalidSourcesError, RefusedError
 from agentcfg.ledger.ledger import Ledger
-from agentcfg.ledger.state import read_state_for
 from agentcfg.ledger.target import open_target
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.outputs.sync import Status
 from agentcfg.plan.model import Plan, PlanOptions
-from agentcfg.plan.planner import make_plan
+from agentcfg.plan.sources import SourcesRequest
+from agentcfg.store.sql.sqlite import SqliteDatabase
 from agentcfg.sync.checkout import Checkout
-from agentcfg.sync.holds import refuse_asking_again, refuse_ledger_in, refuse_undoing_rollback
 from agentcfg.text import quote
 
 _HELD_RULES = ("older-commit", "undoes-rollback")
@@ -53,11 +53,10 @@ class _Unattended(Callbacks):
 
     def show(self, plan: Plan) -> None:
         self.round.plan = plan
-        refuse_undoing_rollback(plan, self.ledger)
 
     def requesting(self, plan: Plan, earlier: StoredRequest | None) -> AbstractContextManager[OnPending]:
         if earlier:
-            refuse_asking_again(earlier, Registry(self.ledger))
+            _refuse_asking_again(earlier, Registry(self.ledger))
             if earlier.state == "pending":
                 raise _StillPendingError
         return super().requesting(plan, earlier)
@@ -99,8 +98,8 @@ class Sync:
             self._options(), read_secrets=True, allow_empty=self.flags.allow_mass_delete
         )
         with open_target(desired.environment) as target:
-            refuse_ledger_in(self.checkout.folder, target.ledger)
-            done.plan = make_plan(desired, target.store, read_state_for(target, desired), self.flags)
+            _refuse_ledger_in(self.checkout.folder, target.ledger)
+            done.plan = SourcesRequest.of(desired, self.flags, repairs_drift=True).make_plan(target)
             result = apply(done.plan, target, self.how, _Unattended(self.wording, target.ledger, done))
         if not isinstance(result, Applied):
             return "waiting"
@@ -120,3 +119,30 @@ class Sync:
             )
         # A process that lives long, and may have the thread that serves metrics, does not fork.
         return replace(self.options, project=file, host=replace(self.options.host, cwd=top, may_fork=False))
+
+
+def _refuse_ledger_in(checkout: Path, ledger: Ledger) -> None:
+    """Raise if the ledger is a file in the checkout, where no other command would find it."""
+    database = ledger.database
+    if isinstance(database, SqliteDatabase) and database.path.is_relative_to(checkout):
+        raise RefusedError(
+            "the store or its ledger would be a file in sync's own checkout, which does not last",
+            hint="give a URL or an absolute path: as `store` and `ledger`, or with --store and --ledger",
+            rule="ledger-required",
+        )
+
+
+def _refuse_asking_again(earlier: StoredRequest, registry: Registry) -> None:
+    """Raise if the plan's request ended without an approval.
+
+    One that another plan's request displaced is asked again, once that is no longer open.
+    """
+    if earlier.is_open or earlier.state == "used":
+        return
+    ours = (earlier.request.project, earlier.request.environment)
+    if earlier.result.ending != "superseded" or any(
+        entry.is_open and (entry.request.project, entry.request.environment) == ours
+        for entry in registry.entries()
+        if entry.request.requester != earlier.request.requester
+    ):
+        raise refusal(earlier)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from agentcfg.ledger.ledger import Ledger
+from agentcfg.ledger.states import last_states
 from tests.support.builders import builtin_agent
 
 DIES_AFTER = """
@@ -46,7 +47,7 @@ def test_kill_9_just_before_the_commit_leaves_the_store_as_it_was(sql_site):
 
 def test_kill_9_in_the_very_first_apply_leaves_a_usable_store(sql_site):
     sql_site.define(*big_fleet("a"))
-    kill_after(sql_site, "save_records")
+    kill_after(sql_site, "save_entry")
     assert (sql_site.stored(), sql_site.history()) == ({}, [])
     sql_site.apply()
     assert len(sql_site.stored()) == 10
@@ -112,7 +113,7 @@ def test_an_undone_apply_is_in_the_history_and_is_no_drift(changing):
     assert (changing.stored(), drifted(changing)) == (before, [])
     assert [entry["outcome"] for entry in changing.history()] == ["undone", "applied"]
     with changing.target() as target:
-        assert sorted(key.id for key in target.ledger.records()) == ["a", "b"]
+        assert sorted(key.id for key, _ in last_states(target.ledger)) == ["a", "b"]
 
 
 def test_an_undone_apply_does_not_hide_earlier_drift(changing):

@@ -71,10 +71,10 @@ def test_history_is_put_right_after_the_ledger_was_lost_at_the_end(site, gateway
 def apply_without_recording_the_end(site, *arguments, env=None):
     save = Ledger.save_entry
 
-    def save_only_the_start(ledger, entry):
+    def save_only_the_start(ledger, entry, is_open=False):
         if entry.outcome != "unfinished":
             raise StoreError("the ledger is down")
-        return save(ledger, entry)
+        return save(ledger, entry, is_open)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Ledger, "save_entry", save_only_the_start)

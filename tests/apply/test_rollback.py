@@ -76,7 +76,7 @@ def test_any_fleet_comes_back_as_it_was(any_site):
     def apply_and_go_back(some, choice):
         for fleet in some:
             any_site.define(*with_secrets(fleet))
-            any_site.apply(*EVERYTHING, env=env)
+            any_site.apply(*EVERYTHING, "--allow-undo-rollback", env=env)
             past[any_site.history()[0]["number"]] = content(any_site)
         number = list(past)[choice % len(past)]
         roll_back(any_site, str(number), "--allow-mass-delete", env=env)
@@ -134,8 +134,8 @@ def test_an_entry_of_format_1_is_refused(ws):
     site = Site(ws, "store.db")
     shutil.copytree(REPO / "tests/data/format-1", ws.root, dirs_exist_ok=True)
     before = (ws.root / "store.db").read_bytes()
-    assert "is of format 1" in refusal(site) and "entry 1 is of format 1" in refusal(site, "1")
-    assert "format 1, which kept no fields" in ws.run("history", "--number", "1", code=0).out
+    assert all("does not have the objects of entry" in refusal(site, *words) for words in ((), ("1",)))
+    assert "kept no fields" in ws.run("history", "--number", "1", code=0).out
     assert (ws.root / "store.db").read_bytes() == before
 
 
@@ -167,7 +167,7 @@ def test_the_guards_on_deleting_hold(site):
     site.deploy(builtin_agent(), *map(builtin_agent, "abc"))
     assert refusal(site).startswith("mass-delete")
     site.configure()
-    roll_back(site)
+    assert [each["rule"] for each in roll_back(site, code=1)["diagnostics"]] == ["protected"]
     assert sorted(site.stored()) == ["a", "support"]
 
 
@@ -250,15 +250,50 @@ def test_a_secret_with_no_value_anywhere_is_refused(site):
 
 
 @pytest.mark.parametrize("later", ["planted-new", "${KEY}"])
-def test_a_literal_stays_as_it_is_live(any_site, later):
+def test_a_literal_that_was_changed_stays_as_it_is_live_and_fails_the_rollback(any_site, later):
     any_site.configure(secrets=["KEY"])
     any_site.deploy(acp_agent(cwd="/old", env={"A": "planted-old"}))
     any_site.deploy(acp_agent(cwd="/new", env={"A": later}), env={"KEY": "planted-new"})
-    result = roll_back(any_site)
+    result = roll_back(any_site, code=1)
     acp = any_site.stored()["coder"]["runtime"]["acp"]
     assert (acp["cwd"], acp["env"]) == ("/old", {"A": "planted-new"})
-    assert any("lacks runtime.acp.env.A" in notice for notice in result["notices"])
+    assert "entry 2 changed its runtime.acp.env.A" in result["diagnostics"][0]["message"]
     assert "planted" not in f"{result} {any_site.ledger_text()}"
+
+
+def test_a_literal_that_no_apply_changed_is_no_obstacle(any_site):
+    for folder in ("/old", "/new"):
+        any_site.deploy(acp_agent(cwd=folder, env={"A": "planted"}))
+    assert any("lacks runtime.acp.env.A" in notice for notice in roll_back(any_site)["notices"])
+    acp = any_site.stored()["coder"]["runtime"]["acp"]
+    assert (acp["cwd"], acp["env"]) == ("/old", {"A": "planted"})
+
+
+def test_an_argument_beside_a_secret_comes_back(site):
+    site.configure(secrets=["KEY"])
+    service = {"kind": "MCPService", "id": "s", "name": "S", "transport": "stdio", "command": "run"}
+    for folder in ("/docs", "/"):
+        site.deploy(service | {"args": ["--token", "${KEY}", folder]}, env={"KEY": "planted"})
+    roll_back(site)
+    [stored] = site.ws.run("get", "--show-secrets", "--format", "json", code=0).json["mcp_services"]
+    assert stored["args"] == ["--token", "planted", "/docs"]
+
+
+def test_it_says_that_a_secret_has_had_another_value(site):
+    site.configure(secrets=["KEY"])
+    for value in ("planted-1", "planted-2"):
+        site.deploy(builtin_agent(system_prompt="Use ${KEY}"), env={"KEY": value})
+    assert any("KEY has got another value since" in notice for notice in roll_back(site)["notices"])
+    roll_back(site, env={"KEY": "planted-1"})
+    assert prompt(site) == "Use planted-1"
+
+
+def test_two_targets_of_one_change_go_back_to_the_same_point(site):
+    for text in ("good", "bad"):
+        site.deploy(*(builtin_agent(name, system_prompt=text) for name in "abc"))
+    for words in (("--target", "a"), ("--target", "b"), ()):
+        roll_back(site, *words)
+    assert [prompt(site, name) for name in "abc"] == ["good"] * 3
 
 
 def test_an_argument_is_not_taken_from_another_flag(site):

@@ -278,8 +278,51 @@ def test_the_python_api(site):
     assert is_off(site)
 
 
-def test_with_a_broken_project_file_disable_says_how_to_do_without_it(site):
-    site.deploy(builtin_agent())
-    site.configure(protcet=["support"])
-    said = site.ws.run("disable", "support", "--reason", "leak", "--yes", code=1).err
-    assert 'did you mean "protect"?' in said and "outside the project, with --store" in said
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"protcet": ["support"]},
+        {"prune": "often", "approval": {"require": "sometimes"}},
+        {"gateway": {"version": "next"}},
+        {"environments": {"default": {"max_deletes": -1}, "other": {"store": 5}}},
+    ],
+)
+def test_a_fault_in_the_project_file_that_is_not_about_the_connection_is_passed_by(site, fault):
+    site.deploy(acp_agent())
+    site.configure(**fault)
+    disable(site, "coder", "--env", "default")
+    site.configure()
+    assert is_off(site)
+
+
+@pytest.mark.parametrize("text", ["name: shop\nstroe: other.db", "name: [", "store: a.db\nstore: b.db"])
+def test_if_the_store_is_in_doubt_it_must_be_named(site, text):
+    site.deploy(acp_agent())
+    site.ws.write("agentcfg.yaml", text)
+    assert "name the store with --store" in disable(site, "coder", code=1).err
+    disable(site, "coder", "--store", site.store)
+    site.configure()
+    assert is_off(site)
+
+
+@pytest.mark.parametrize(
+    ("kind", "why"),
+    [
+        ("agent", "being switched off"),
+        ("provider", "for lack of a model"),
+        ("managed_model", "for lack of a model"),
+        ("llm_route", "for lack of a model"),
+        ("mcp_service", "for lack of an MCP service"),
+        ("agent_route", "since no caller is left"),
+        ("virtual_key", "since no caller is left"),
+        ("mcp_route", None),
+    ],
+)
+def test_it_lists_the_agents_that_will_stop_working(any_site, kind, why):
+    agent = builtin_agent(route="pool", tools=[{"mcp_service_id": "docs"}])
+    agent["resources"] = {"mcp_service_ids": ["docs"]}
+    define_all(any_site, [agent if "runtime" in each else each for each in every_kind()])
+    any_site.apply()
+    notices = disable(any_site, f"{kind}/*", "--format", "json").json["notices"]
+    expected = [f'1 agent will stop working, {why}: "support".'] if why else []
+    assert [notice for notice in notices if "will stop" in notice] == expected

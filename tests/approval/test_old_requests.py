@@ -9,7 +9,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from agentcfg.approval.request import StoredRequest
-from agentcfg.ledger.old_requests import upgraded_request
+from agentcfg.store.sql.upgrade import upgraded_request
 from tests.support.workspace import REPO
 
 DATA = REPO / "tests/data/format-1-pending"
@@ -60,11 +60,6 @@ def test_an_ended_request_keeps_its_status(gated, note, status):
     gated.ask()
     in_format_2(gated, status="error", note=note)
     assert gated.statuses() == [status]
-
-
-@pytest.mark.parametrize("body", [{}, {"request": 1}, {"request": {"wording": {"context": 1}}}])
-def test_a_damaged_body_is_left_for_its_reader_to_report(body):
-    assert upgraded_request(body) == body
 
 
 @pytest.mark.parametrize("folder", ["format-1-history", "format-2"])

@@ -6,8 +6,8 @@ import re
 import pytest
 
 import agentcfg
+from agentcfg.data.hashes import digest
 from agentcfg.model.kinds import KINDS
-from agentcfg.plan.digests import digest
 from agentcfg.schema.check import schema_findings
 from tests.support.builders import builtin_agent
 from tests.support.every_kind import as_bundle, define_all, every_kind

@@ -13,7 +13,7 @@ def rules(site, *arguments, env=None):
 
 def last_risks(site):
     with site.target() as target:
-        return target.ledger.history()[0].risks
+        return next(target.ledger.history()).risks
 
 
 def copy_hotfix(site, *others):

@@ -66,7 +66,8 @@ def test_the_ledger_grows_with_what_changes_and_not_with_the_fleet(site):
         site.ws.run("rollback", "--yes", code=0)
         return len(site.ledger_text()) - before
 
-    assert 0 < growth(1) == growth(60)
+    small = growth(1)
+    assert 0 < small <= growth(60) < small + 10  # only its numbers get longer
 
 
 def test_accepted_drift_is_not_called_an_update(site):

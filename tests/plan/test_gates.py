@@ -1,7 +1,7 @@
 import pytest
 
 import agentcfg
-from agentcfg.apply.run import carry_out
+from agentcfg.apply.run import Run
 from agentcfg.model.globs import covers
 from tests.support.builders import builtin_agent
 from tests.support.site import Site
@@ -44,7 +44,7 @@ def test_without_approval_nothing_is_written(site):
     with pytest.raises(agentcfg.ApprovalRequiredError):
         agentcfg.apply_plan(current_plan())
     with site.target() as target, pytest.raises(agentcfg.ApprovalRequiredError):
-        carry_out(current_plan(), target, actor="ann")
+        Run(current_plan(), target, "ann", 0).carry_out()
     assert site.stored() == before
 
 
@@ -62,7 +62,7 @@ def test_loosening_is_a_change_of_its_own_under_the_old_gate(any_site):
     any_site.ws.run("plan", "--fail-on-risk", code=1)
 
     with any_site.target() as target:
-        carry_out(current_plan(), target, actor="ann", approve=lambda plan: "bob")
+        Run(current_plan(), target, "ann", 0, approve=lambda plan: "bob").carry_out()
     last = any_site.history()[0]
     assert (last["actor"], last["approved_by"], last["risk_rules"]) == ("ann", "bob", ["gate-loosened"])
     any_site.deploy(RISKY)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from agentcfg.ledger.states import state_as_of
 from agentcfg.model.kinds import Key
 from tests.support.builders import acp_agent, agent_route
 
@@ -18,12 +19,12 @@ def apply_as(site, name, *documents, code=0, env=None, **settings):
 
 def owner(site):
     with site.target() as target:
-        return target.ledger.records()[Key("agent", "moved")].project
+        return state_as_of(target.ledger, Key("agent", "moved")).project
 
 
 def owner_changes(site):
     with site.target() as target:
-        return [change[1:] for entry in reversed(target.ledger.history()) for change in entry.owners]
+        return [change[1:] for entry in reversed([*target.ledger.history()]) for change in entry.owners]
 
 
 @pytest.mark.parametrize("manage", [[], ["agent/*", "agent_route/*"]])

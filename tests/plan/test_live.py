@@ -301,7 +301,7 @@ def test_a_reference_that_dangles_already_holds_up_only_a_change_of_its_agent(ws
     write_project(ws, gateway.url, [broken, other])
     assert "warning[missing-reference]" in ws.run("apply", "--yes", code=0).err
     ws.run("import", ws.root.parent / "copy", code=0)
-    ws.run("plan", "--project", ws.root.parent / "copy", "--detailed-exitcode", code=0)
+    ws.run("plan", "--project", ws.root.parent / "copy", "--detailed-exitcode", "--no-secrets", code=0)
 
     write_project(ws, gateway.url, [{**broken, "name": "Renamed"}, other])
     assert [error["rule"] for error in errors(ws)] == ["missing-reference"]

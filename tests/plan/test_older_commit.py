@@ -59,13 +59,13 @@ def test_the_order_of_commits(site, monkeypatch, depth, times, applied, planned,
     assert is_older(site) == older
 
 
-def test_a_commit_that_was_rolled_back_has_it_until_that_is_taken_back(site, monkeypatch):
+def test_the_commit_that_a_rollback_went_back_to_does_not_have_it(site, monkeypatch):
     good, bad = (step(site, monkeypatch, prompt, time) for time, prompt in enumerate(["Good", "Bad"]))
     for name in (good, bad):
         check_out(site, name, 1)
         site.apply()
     site.ws.run("rollback", "--yes", code=0)
-    assert "which was rolled back" in site.refusal("apply", "--yes", "--refuse-older-commit")["message"]
+    assert site.refusal("apply", "--yes")["rule"] == "undoes-rollback"
     check_out(site, good, 1)
     site.hotfix("support", name="Edited")
     assert not is_older(site)
@@ -73,19 +73,6 @@ def test_a_commit_that_was_rolled_back_has_it_until_that_is_taken_back(site, mon
     site.ws.run("rollback", "2", "--yes", code=0)
     site.hotfix("support", name="Edited")
     assert not is_older(site)
-
-
-def test_a_rolled_back_commit_keeps_it_after_the_good_one_is_applied_again(site, monkeypatch):
-    good, bad = (step(site, monkeypatch, prompt, time) for time, prompt in enumerate(["Good", "Bad"]))
-    for name in (good, bad):
-        git(site.ws.root, "checkout", name)
-        site.apply()
-    site.ws.run("rollback", "--yes", code=0)
-    git(site.ws.root, "checkout", good)
-    site.hotfix("support", name="Edited")
-    site.apply("--refuse-older-commit")
-    git(site.ws.root, "checkout", bad)
-    assert is_older(site)
 
 
 def test_rolling_back_uncommitted_edits_says_nothing_against_the_commit(site, monkeypatch):

@@ -122,7 +122,7 @@ def test_the_plan_id_covers_the_store_the_old_version_and_hidden_values(site):
 
 
 def test_get(site):
-    assert "holds no agents" in site.ws.run("get", code=0).err
+    assert "holds no objects" in site.ws.run("get", code=0).err
     site.deploy(builtin_agent(), acp_agent(), agent_route())
     site.hotfix("coder", disabled=True)
     rows = [line.split()[:6] for line in site.ws.run("get", code=0).out.splitlines()]

@@ -108,7 +108,7 @@ def test_what_cant_be_saved_says_why(site):
         (lambda text: "[" * 100_000, "not JSON"),
         (lambda text: "[]", "not a saved plan"),
         (lambda text: text.replace('"new"', '"innocent"'), "was edited"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 3'), "format version 3"),
+        (lambda text: text.replace('"format_version": 3', '"format_version": 4'), "format version 4"),
     ],
 )
 def test_a_damaged_file_is_refused(site, saved, damage, reason):

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import agentcfg
+from agentcfg.ledger.states import last_states
 from tests.support.builders import acp_agent, builtin_agent
 from tests.support.site import Site
 
@@ -74,9 +75,12 @@ def test_a_secret_is_bound_by_name_and_read_at_apply(site):
 
 
 def test_the_ledger_does_not_depend_on_a_secrets_value(site):
-    site.deploy(builtin_agent(system_prompt="${KEY}"), acp_agent(env={"A": "planted"}), env=OLD)
-    with site.target() as target:
-        assert [record.fingerprints for record in target.ledger.records().values()] == [(), ()]
+    kept = []
+    for value, env in (("planted-1", OLD), ("planted-2", NEW)):
+        site.deploy(builtin_agent(system_prompt="${KEY}"), acp_agent(env={"A": value}), env=env)
+        with site.target() as target:
+            kept.append({key: (each.wire, each.digest) for key, each in last_states(target.ledger)})
+    assert kept[0] == kept[1]
 
 
 def test_it_stays_hidden_when_its_item_is_renamed_in_the_store(site):
@@ -193,7 +197,7 @@ def test_broken_sources_and_a_lost_ledger_do_not_uncover_it(ws, gateway):
     site.configure(secrets=["KEY"])
     site.deploy(builtin_agent(system_prompt="Use ${KEY}."), env=OLD)
     ws.write("agents/broken.yaml", "id: [")
-    assert "planted" not in ws.run("get", "--format", "yaml", code=0).text
+    assert "planted" not in ws.run("get", "agent/*", "--format", "yaml", code=0).text
     (ws.root / ".agentcfg" / "ledger.db").unlink()
     for command in (["get", "--format", "yaml"], ["import", "copy"]):
         assert "can't tell where secrets are" in ws.run(*command, code=1).err

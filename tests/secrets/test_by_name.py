@@ -2,9 +2,6 @@
 
 import pytest
 
-from agentcfg.data.hashes import digest
-from agentcfg.model.kinds import Key
-from agentcfg.plan.digests import fingerprint
 from tests.support.builders import acp_agent, builtin_agent
 
 VALUES = {"DEV": "planted-dev", "ADMIN": "planted-admin"}
@@ -164,12 +161,6 @@ def test_the_finding_is_at_the_line_of_the_included_file(site):
     shown = site.ws.run("validate", code=0).text
     assert "prompt.md:2:5" in shown
     assert f"Use {'*' * len(TOKEN)} to log in." in shown
-
-
-def test_fingerprints_are_masked_as_in_format_1():
-    wire = {"description": f"{TOKEN} ssh://git@h/?sortKey=a"}
-    masked = {"description": f"{TOKEN} ssh://(sensitive)@h/?sortKey=(sensitive)"}
-    assert fingerprint(Key("agent", "a"), wire, ()) == digest(masked)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """The six other kinds' sensitive values, literal or not, reach no output, file, ledger row or digest."""
 
+import hashlib
 import json
 
 import pytest
 
+from agentcfg.ledger.states import last_states
 from tests.secrets.test_everywhere import assert_nothing_holds_it
 from tests.support.every_kind import define_all, every_kind
 
@@ -51,17 +53,20 @@ def saved_plan(site, documents):
     return json.loads((site.ws.root / "a.plan").read_text())
 
 
-def test_no_digest_can_confirm_a_guess_at_a_literal_value(site):
+def test_only_a_slow_digest_depends_on_a_literal_value(site, monkeypatch):
+    one, two = (saved_plan(site, every_kind(literal)) for literal in ("one", "two"))
+    assert one["plan_id"] != two["plan_id"]
+    monkeypatch.setattr(hashlib, "scrypt", lambda *arguments, salt, **cost: salt)
     assert saved_plan(site, every_kind("one")) == saved_plan(site, every_kind("two"))
-    fingerprints = []
+    kept = []
     for literal in ("one", "two"):
         network = {"proxy_url": f"ann:{literal}@proxy.invalid"}
         bare = {"kind": "Provider", "id": "bare", "provider_type": "ollama", "network": network}
         define_all(site, [*every_kind(literal), bare])
         site.apply()
         with site.target() as target:
-            fingerprints.append({key: record.fingerprints for key, record in target.ledger.records().items()})
-    assert fingerprints[0] == fingerprints[1]
+            kept.append({key: (each.wire, each.digest) for key, each in last_states(target.ledger)})
+    assert kept[0] == kept[1]
 
 
 def test_a_plan_id_still_says_which_values_change_and_which_secret_goes_where(site):

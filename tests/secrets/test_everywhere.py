@@ -57,6 +57,7 @@ CASES = [
     Case("disable", "agent/* --reason leak --yes", "text json", "coder"),
     Case("enable", "agent/* --yes", "text json", "coder", needs="disabled"),
     Case("enable", "agent/* --yes", "text json", "coder", 3, "disabled and gate"),
+    Case("rotate", "virtual_key/none --yes", "text json", "virtual key", 1),
     Case("sync", "--repo . --once --prune {}", "text json", "applied", needs="repository"),
     Case("get", "", "table text", "coder"),
     Case("get", "", "yaml json", MASK),

@@ -133,7 +133,7 @@ def test_a_rollback_outlasts_a_disable_and_an_apply_of_something_else(remote):
     assert remote.once()["status"] == "unchanged"
 
 
-def test_a_rollback_outlasts_other_edits_of_the_object_until_one_corrects_it(remote):
+def test_a_rollback_outlasts_other_edits_of_the_object_until_all_are_corrected(remote):
     for document in (says("Good"), says("Bad", description="Rude")):
         remote.push(document)
         remote.once()
@@ -141,6 +141,8 @@ def test_a_rollback_outlasts_other_edits_of_the_object_until_one_corrects_it(rem
     remote.push(says("Bad", description="Rude", name="Renamed"))
     assert (remote.rule(), prompt(remote.site)) == ("undoes-rollback", "Good")
     remote.push(says("Mended", description="Rude", name="Renamed"))
+    assert (remote.rule(), prompt(remote.site)) == ("undoes-rollback", "Good")
+    remote.push(says("Mended", description="Polite", name="Renamed"))
     assert (remote.once()["status"], prompt(remote.site)) == ("applied", "Mended")
 
 

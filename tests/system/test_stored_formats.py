@@ -34,11 +34,8 @@ def test_the_ledger_still_masks_and_gates_without_the_project(old):
 
 
 def test_the_saved_plan(old):
-    apply = ("apply", "--plan", "saved.plan", "--as", "ann", "--format", "json")
-    plan_id = old.run(*apply, env=SECRET, code=3).json["plan_id"]
-    old.run("approvals", "approve", plan_id, "--as", "bob", code=0)
-    old.run(*apply, env=SECRET, code=0)
-    assert "Support desk" in old.run("get", code=0).out
+    said = old.run("apply", "--plan", "saved.plan", env=SECRET, code=1).err
+    assert "1 to update" in said and "plan again" in said
 
 
 @pytest.mark.parametrize("name", ["run-report.json", "session-report.json"])

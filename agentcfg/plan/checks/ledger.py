@@ -1,9 +1,12 @@
 """Whether a gateway's ledger can be relied on. Unlike a SQL store, a gateway does not bring its own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import RefusedError
+from agentcfg.ledger.state import State
 from agentcfg.ledger.target import ledger_identity
+from agentcfg.model.desired import Desired
 from agentcfg.model.environment import Environment
 from agentcfg.model.globs import matches, split
 from agentcfg.model.kinds import Key
@@ -11,19 +14,20 @@ from agentcfg.plan.gates import has_gates
 from agentcfg.plan.model import UnknownDeletions
 from agentcfg.plan.scope import PlanScope
 from agentcfg.store.connect import leads_to_gateway
-from agentcfg.store.protocol import Store
+from agentcfg.store.protocol import Store, Write
 from agentcfg.text import quote, series
 
 _RULE = "ledger-required"
 
 
-def ledger_fault(scope: PlanScope, store: Store, *, gated: bool) -> RefusedError | None:
+def ledger_fault(
+    environment: Environment, state: State, store: Store, *, gated: bool, prunes: bool = False
+) -> RefusedError | None:
     """Why an apply must not use the ledger that the environment gives it."""
-    if store.holds_ledger:
+    if store.is_database:
         return None
-    environment = scope.desired.environment
     settings = environment.settings
-    if spelling := scope.state.gated_spelling:
+    if spelling := state.gated_spelling:
         return RefusedError(
             f"the ledger keeps this gateway's gates under {spelling}, so they would not hold",
             hint="write the gateway's URL that way",
@@ -43,7 +47,7 @@ def ledger_fault(scope: PlanScope, store: Store, *, gated: bool) -> RefusedError
             hint=f"set that variable, use --env {other.name}, or name this gateway's ledger with --ledger",
             rule=_RULE,
         )
-    if settings.ledger or not (gated or (scope.prunes and not settings.manage)):
+    if settings.ledger or not (gated or (prunes and not settings.manage)):
         return None
     relies = "`approval`" if gated else "`prune` without `manage`"
     return RefusedError(
@@ -56,7 +60,7 @@ def ledger_fault(scope: PlanScope, store: Store, *, gated: bool) -> RefusedError
 def unknown_deletions(scope: PlanScope, store: Store, unrecorded: Sequence[Key]) -> UnknownDeletions | None:
     """Why a plan that prunes may miss deletions. `unrecorded` are the stored objects without an owner."""
     desired, environment = scope.desired, scope.desired.environment
-    if store.holds_ledger or not scope.prunes or desired.selected is not None:
+    if store.is_database or not scope.prunes or desired.selected is not None:
         return None
     ledger, manage = environment.settings.ledger, environment.settings.manage
     if not environment.ledger_given and (other := _with_other_ledger(environment, store)):
@@ -123,3 +127,22 @@ def _with_other_ledger(environment: Environment, store: Store) -> Environment | 
         ):
             return other
     return None
+
+
+def unkept_secrets(desired: Desired, writes: Sequence[Write]) -> Iterator[Diagnostic]:
+    """One warning if these writes to a gateway put a secret outside the fields that are always masked."""
+    if desired.environment.settings.ledger:
+        return
+    written = sorted({write.key for write in writes if write.wire} & desired.objects.keys())
+    if keys := [
+        key for key in written if not all(map(key.spec.is_sensitive, desired.objects[key].secret_paths))
+    ]:
+        names = series([str(key) for key in keys], limit=3)
+        yield Diagnostic(
+            "ledger-required",
+            "warning",
+            f"a secret goes into {names} where only the ledger can keep it masked, and `ledger` is not set",
+            "without this machine's ledger, the plan that removes the secret would print it; "
+            "set `ledger` or pass --ledger: a postgresql:// URL, or a path that is kept between runs",
+            objects=tuple(key.id for key in keys),
+        )

@@ -1,13 +1,12 @@
 """Holding a rollback, which compiles no source, to the error policies that the ledger remembers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from agentcfg.data.trees import KeyPath, Wire, format_path
+from agentcfg.data.trees import KeyPath, format_path
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.model.kinds import Key
 from agentcfg.model.policy import Policy
-from agentcfg.model.switching import switched_on
-from agentcfg.plan.outcome import Outcome
+from agentcfg.plan.final_state import FinalState
 from agentcfg.reach.fleet import Reach
 from agentcfg.rules.policies import ReadyPolicy, as_judged, prepare_policy
 from agentcfg.schema.user_schema import PatternGaveUpError
@@ -17,12 +16,12 @@ _RULE = "breaks-policy"
 _HINT = "choose another entry, or other objects with --target; `agentcfg disable` switches objects off"
 
 
-def broken_policies(outcome: Outcome) -> Iterator[Diagnostic]:
+def broken_policies(final: FinalState) -> Iterator[Diagnostic]:
     """An error for each of the project's objects that would newly break a policy. It quotes no value."""
-    scope = outcome.scope
-    before, after = _reach(Outcome(scope, {})), _reach(outcome)
-    keys = [key for key in outcome.wires if key in scope.desired.objects or scope.our_record(key)]
-    for name, checks in sorted(scope.state.gates.policies[scope.desired.environment.project].items()):
+    scope = final.scope
+    before, after = _reach(FinalState(scope, {})), _reach(final)
+    keys = [key for key in final.wires if key in scope.desired.objects or scope.our_record(key)]
+    for name, checks in sorted(scope.state.gates.policies.get(scope.desired.environment.project, {}).items()):
         policy = Policy.from_checks(checks)
         if not isinstance(ready := policy and prepare_policy(policy), ReadyPolicy):
             message = f"policy {quote(name)} can't be checked: this agentcfg does not know its keys"
@@ -36,14 +35,11 @@ def broken_policies(outcome: Outcome) -> Iterator[Diagnostic]:
                 yield Diagnostic(_RULE, "error", message, _HINT, objects=(key.id,))
 
 
-def _reach(outcome: Outcome) -> Reach:
+def _reach(final: FinalState) -> Reach:
     """The objects as `enable` would leave them, since that checks no policy."""
-    wires = outcome.wires
-    enabled: Mapping[Key, Wire] = {
-        key: switched_on(key.kind, wires[key], had_overrides=row.had_overrides)
-        for key, row in outcome.scope.state.disabled.items()
-        if key in wires and not row.off_anyway
-    }
+    wires = final.wires
+    kept_off = final.scope.state.kept_off
+    enabled = {key: each.enabled(key, wires[key]) for key, each in kept_off.items() if key in wires}
     return Reach({**wires, **enabled}, known=())
 
 

@@ -6,8 +6,8 @@ from agentcfg.data.trees import texts_at
 from agentcfg.diagnostics import Diagnostic, Finding, Listed
 from agentcfg.diff.fields import same
 from agentcfg.model.desired import DesiredObject
-from agentcfg.model.kinds import ROUTE_KINDS, Key, Reference
-from agentcfg.plan.outcome import Outcome
+from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, Reference
+from agentcfg.plan.final_state import FinalState
 from agentcfg.plan.placing import Found, placed
 from agentcfg.secrets.marks import MARK_START, spell
 from agentcfg.text import Message, nearest, quote, series
@@ -20,7 +20,7 @@ _STALE_HINT = (
 )
 
 
-def check_references(selected: Iterable[DesiredObject], outcome: Outcome) -> list[Diagnostic]:
+def check_references(selected: Iterable[DesiredObject], final: FinalState) -> list[Diagnostic]:
     """Errors and warnings for what would be missing or in conflict.
 
     A missing target is only a warning for an object that is not written, or is only switched off.
@@ -28,39 +28,38 @@ def check_references(selected: Iterable[DesiredObject], outcome: Outcome) -> lis
     errors: list[Found] = []
     warnings: list[Found] = []
     for item in selected:
-        stored = outcome.scope.state.existing.objects.get(item.key)
+        stored = final.scope.state.existing.objects.get(item.key)
         before = stored.wire if stored else {}
-        is_changed = item.key in outcome.written and not same({**before, "disabled": True}, item.wire)
-        for reference, name in _missing(item, outcome):
-            finding = _missing_finding(item, reference, name, outcome, len(errors) + len(warnings))
+        is_changed = item.key in final.written and not same({**before, "disabled": True}, item.wire)
+        for reference, name in _missing(item, final):
+            finding = _missing_finding(item, reference, name, final, len(errors) + len(warnings))
             if reference.any_route and name in dict(texts_at(before, reference.path)).values():
                 warnings.append((item, _stale_finding(item.key, finding)))
             else:
                 (errors if is_changed else warnings).append((item, finding))
         if stored is None:
-            errors += [(item, finding) for finding in _taken_id(item.key, outcome)]
-    return [*_deletions_in_use(outcome), *placed(errors, "error"), *placed(warnings, "warning")]
+            errors += [(item, finding) for finding in _taken_id(item.key, final)]
+    return [*_deletions_in_use(final), *placed(errors, "error"), *placed(warnings, "warning")]
 
 
-def _missing(item: DesiredObject, outcome: Outcome) -> Iterator[tuple[Reference, str]]:
+def _missing(item: DesiredObject, final: FinalState) -> Iterator[tuple[Reference, str]]:
     """The references to nothing. Those that are required, or that a deletion breaks, have other checks."""
     for reference, _, name in item.key.spec.referenced(item.value):
         if (
             not (reference.required or MARK_START in name)
-            and not any(key in outcome.wires or key in outcome.written for key in reference.keys(name))
-            and all(outcome.knows(kind, item.key.kind) for kind in reference.kinds)
+            and not any(key in final.wires or key in final.written for key in reference.keys(name))
+            and all(final.knows(kind, item.key.kind) for kind in reference.kinds)
         ):
             yield reference, name
 
 
 def _missing_finding(
-    item: DesiredObject, reference: Reference, name: str, outcome: Outcome, earlier: int
+    item: DesiredObject, reference: Reference, name: str, final: FinalState, earlier: int
 ) -> Finding:
-    noun, place, defined = reference.noun, outcome.place, outcome.scope.desired.objects
+    noun, place, defined = reference.noun, final.place, final.scope.desired.objects
     written = {text: where for where, text in texts_at(item.marked, reference.path)}
-    from_sources = outcome.scope.desired.from_sources
-    remedy = "define it in the sources" if from_sources else "choose other objects with --target"
-    hint = f"{remedy}, or create it in the {place} first"
+    words = final.scope.words
+    hint = f"{words.remedy}, or create it in the {place} first"
     if name not in written:
         marked = {spell(text): where for text, where in written.items() if MARK_START in text}
         message = f"the {place} has no {noun} with the id that {' or '.join(marked)} gives"
@@ -68,11 +67,9 @@ def _missing_finding(
     if any(key in defined for key in reference.keys(name)):
         hint = "the sources define it, but PATHS or --target keep it out: bring it into the same plan"
     elif earlier < _MOST_SUGGESTIONS:
-        near = nearest(name, (key.id for key in outcome.wires if key.kind in reference.kinds))
+        near = nearest(name, (key.id for key in final.wires if key.kind in reference.kinds))
         hint = f"did you mean {quote(near)}? If not, {hint}" if near else hint
-    listed = Listed(
-        f"the {place} lacks objects that {'the sources' if from_sources else 'others'} name", noun, name
-    )
+    listed = Listed(f"the {place} lacks objects that {words.names}", noun, name)
     message = Message("the {} has no {} {}", place, noun, quote(name))
     return Finding("missing-reference", written[name], message, hint, listed=listed)
 
@@ -87,10 +84,10 @@ def _stale_key(key: Key) -> Listed:
     return Listed("keys name routes that are deleted", key.spec.noun, key.id)
 
 
-def _deletions_in_use(outcome: Outcome) -> Iterator[Diagnostic]:
+def _deletions_in_use(final: FinalState) -> Iterator[Diagnostic]:
     """An error for each deleted object that another names. A key that names a route only gets a warning."""
     users: dict[Key, dict[Key, None]] = {}
-    for key, reference, gone in outcome.broken_references():
+    for key, reference, gone in final.broken_references():
         if reference.any_route:
             message = f"{key} names {gone}, which the plan deletes"
             yield Diagnostic(
@@ -103,18 +100,40 @@ def _deletions_in_use(outcome: Outcome) -> Iterator[Diagnostic]:
         message = f"{gone} can't be deleted while {names} {'names' if len(keys) == 1 else 'name'} it"
         if any(key.kind == "managed_model" for key in keys):
             message += "; a gateway deletes a provider's models with it"
-        desired = outcome.scope.desired
-        if desired.from_sources and first in desired.objects and not outcome.scope.is_narrowed:
+        if not final.scope.words.stays and any(item.key == first for item in final.scope.selected):
             hint = f"keep it in the sources, or take it out of {first} too"
         else:
-            hint = f"{first} {outcome.scope.why_it_stays(first)}"
+            hint = f"{first} {final.scope.why_it_stays(first)}"
         listed = Listed("the plan would delete objects that others still name", gone.spec.noun, gone.id)
         yield Diagnostic("still-referenced", "error", message, hint, objects=(gone.id,), listed=listed)
 
 
-def _taken_id(key: Key, outcome: Outcome) -> Iterator[Finding]:
+def _taken_id(key: Key, final: FinalState) -> Iterator[Finding]:
     for kind in ROUTE_KINDS if key.kind in ROUTE_KINDS else ():
-        if kind != key.kind and (other := Key(kind, key.id)) in outcome.wires:
-            message = f"the {outcome.place} has an {other.spec.noun} with the id {quote(key.id)}"
+        if kind != key.kind and (other := Key(kind, key.id)) in final.wires:
+            message = f"the {final.place} has an {other.spec.noun} with the id {quote(key.id)}"
             hint = "agent routes, LLM routes and MCP routes share their ids: give this one another"
             yield Finding("route-id-taken", ("id",), message, hint)
+
+
+def unlisted_users(final: FinalState) -> Iterator[Diagnostic]:
+    """An error for deletions of what the objects in a closed list could still name."""
+    for kind, answer in final.scope.state.existing.unlisted.items():
+        named = {reference.target for reference in KINDS[kind].references if not reference.any_route}
+        if gone := [str(key) for key, wire in final.written.items() if wire is None and key.kind in named]:
+            message = f"{series(gone, limit=3)} can't be deleted, since the {KINDS[kind].noun}s can't be read"
+            hint = f"{answer}: open that path in the gateway's proxy, so that their references can be checked"
+            yield Diagnostic("still-referenced", "error", message, hint)
+
+
+def unchecked_references(selected: Iterable[DesiredObject], final: FinalState) -> Iterator[str]:
+    """A notice for each closed list of a kind that the objects name, or that bears on a written route."""
+    if unlisted := final.scope.state.existing.unlisted:
+        references = {
+            reference for item in selected for reference, _, _ in item.key.spec.referenced(item.value)
+        }
+        used = {kind for reference in references for kind in reference.kinds}
+        if any(key.kind in ROUTE_KINDS for key in final.written):
+            used.update(ROUTE_KINDS, ["virtual_key"])
+        for kind in sorted(used & unlisted.keys()):
+            yield f"{unlisted[kind]}, so references to those are not checked."

@@ -6,7 +6,7 @@ from agentcfg.data.trees import ANY, texts_at, value_at
 from agentcfg.diagnostics import Diagnostic, Finding, Listed
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.kinds import Key
-from agentcfg.plan.outcome import Outcome
+from agentcfg.plan.final_state import FinalState
 from agentcfg.plan.placing import Found, placed
 from agentcfg.reach.fleet import Reach
 from agentcfg.rules.fleet import tied_routes
@@ -15,62 +15,62 @@ from agentcfg.text import Message, series
 _NEEDS_KEY = ("auth_policy", "require_virtual_key")
 
 
-def check_usable(selected: Collection[DesiredObject], outcome: Outcome) -> list[Diagnostic]:
+def check_usable(selected: Collection[DesiredObject], final: FinalState) -> list[Diagnostic]:
     """Warnings for disabled targets, for tied routes, and for routes that need a key which nobody has."""
     enabled = [item for item in selected if not item.wire.get("disabled")]
-    found = [*_disabled_targets(enabled, outcome), *_disabled_for_others(selected, outcome)]
-    found += _ties_with_others(selected, outcome)
-    return placed([*found, *_routes_without_key(enabled, outcome)], "warning")
+    found = [*_disabled_targets(enabled, final), *_disabled_for_others(selected, final)]
+    found += _ties_with_others(selected, final)
+    return placed([*found, *_routes_without_key(enabled, final)], "warning")
 
 
 def _disabled(target: Key) -> Listed:
     return Listed("enabled objects rely on disabled ones", target.spec.noun, target.id)
 
 
-def _disabled_targets(enabled: list[DesiredObject], outcome: Outcome) -> Iterator[Found]:
+def _disabled_targets(enabled: list[DesiredObject], final: FinalState) -> Iterator[Found]:
     for item in enabled:
         for reference, path, name in item.key.spec.referenced(item.marked):
-            target = outcome.target(reference, name)
-            if target and outcome.wires[target].get("disabled"):
+            target = final.target(reference, name)
+            if target and final.wires[target].get("disabled"):
                 hint = "requests that need it will fail for as long as it is disabled"
                 message = Message("{} is disabled", target)
                 yield item, Finding("disabled-target", path, message, hint, listed=_disabled(target))
 
 
-def _disabled_for_others(selected: Collection[DesiredObject], outcome: Outcome) -> Iterator[Found]:
+def _disabled_for_others(selected: Collection[DesiredObject], final: FinalState) -> Iterator[Found]:
     """Each object that the plan writes as disabled, if enabled objects outside the plan name it."""
-    off = {key for key, wire in outcome.written.items() if wire and wire.get("disabled")}
+    off = {key for key, wire in final.written.items() if wire and wire.get("disabled")}
     users: dict[Key, list[str]] = {}
-    for key in sorted(outcome.wires.keys() - {item.key for item in selected}) if off else ():
-        for reference, _, name in key.spec.referenced(wire := outcome.wires[key]):
-            if (target := outcome.target(reference, name)) in off and not wire.get("disabled"):
+    for key in sorted(final.wires.keys() - {item.key for item in selected}) if off else ():
+        for reference, _, name in key.spec.referenced(wire := final.wires[key]):
+            if (target := final.target(reference, name)) in off and not wire.get("disabled"):
                 users.setdefault(target, []).append(str(key))
     for target, names in users.items():
         message = f"{target} is disabled, and is named by {series(names, limit=3)}"
         hint = "requests that need it will fail: tell whoever owns those"
         finding = Finding("disabled-target", ("disabled",), message, hint, listed=_disabled(target))
-        yield outcome.scope.desired.objects[target], finding
+        yield final.scope.desired.objects[target], finding
 
 
-def _ties_with_others(selected: Collection[DesiredObject], outcome: Outcome) -> Iterator[Found]:
+def _ties_with_others(selected: Collection[DesiredObject], final: FinalState) -> Iterator[Found]:
     """Routes that tie with one outside the sources. The compiler finds the ties within them."""
-    defined, ours = outcome.scope.desired.objects, {item.key: item for item in selected}
-    others = {key: wire for key, wire in outcome.wires.items() if key not in defined}
+    defined, ours = final.scope.desired.objects, {item.key: item for item in selected}
+    others = {key: wire for key, wire in final.wires.items() if key not in defined}
     routes = others | {key: item.value for key, item in ours.items()}
-    for key, finding, other, _ in tied_routes(routes, outcome.scope.state.existing.version):
+    for key, finding, other, _ in tied_routes(routes, final.scope.state.existing.version):
         if key in ours and other in others:
-            hint = f"the other is in the {outcome.place}, and not in the sources: {finding.hint}"
+            hint = f"the other is in the {final.place}, and not in the sources: {finding.hint}"
             yield ours[key], finding._replace(hint=hint, related=())
 
 
-def _routes_without_key(enabled: list[DesiredObject], outcome: Outcome) -> Iterator[Found]:
+def _routes_without_key(enabled: list[DesiredObject], final: FinalState) -> Iterator[Found]:
     keyed = [item for item in enabled if value_at(item.wire, _NEEDS_KEY) is True]
-    keyed = [item for item in keyed if outcome.knows("virtual_key", item.key.kind)]
+    keyed = [item for item in keyed if final.knows("virtual_key", item.key.kind)]
     if not keyed:
         return
-    reach = Reach(outcome.wires)
+    reach = Reach(final.wires)
     # A builtin agent runs inside the gateway, and needs no key for its own LLM routes.
-    builtin = (wire for wire in outcome.wires.values() if value_at(wire, ("runtime", "type")) == "builtin")
+    builtin = (wire for wire in final.wires.values() if value_at(wire, ("runtime", "type")) == "builtin")
     own = {name for wire in builtin for _, name in texts_at(wire, ("routes", "llm_route_ids", ANY))}
     for item in keyed:
         if item.key.id not in own and not reach.has_working_key(item.key.id):

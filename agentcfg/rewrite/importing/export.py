@@ -9,7 +9,7 @@ from typing import Any
 
 from agentcfg.compiler import compile_sources, load_environment
 from agentcfg.compose.project import Options
-from agentcfg.compose.project_file import load_project
+from agentcfg.compose.project_file import load_project, source_settings
 from agentcfg.compose.project_sources import would_read
 from agentcfg.data.system_text import from_system, to_system
 from agentcfg.data.trees import KeyPath, Wire, format_path, map_text
@@ -96,14 +96,14 @@ def export_store(options: Options, folder: Path, name: str | None) -> ImportOutp
     check_folder(folder)
     environment = load_environment(options)
     with open_target(environment) as target:
-        state = read_state(target, ALL_KINDS, skip_closed=True)
+        state = read_state(target, lambda _: ALL_KINDS, skip_closed=True)
     stored, gates = state.existing.objects, state.gates
     paths = sensitive_paths(options, target.store, state, stored)
 
     name = name or safe_stem(from_system(folder.resolve().name))
     variables = Names("_")
     connection = ImportedSettings(environment, folder, variables)
-    version = environment.declared_version if target.store.holds_ledger else state.existing.version
+    version = environment.declared_version if target.store.is_database else state.existing.version
     settings = connection.settings(version, gates.approval, gates.protect.get(name, ()))
     allowed = gates.approval.allowed if gates.approval else ()
     signers = {SIGNERS_FILE: "".join(f"{line}\n" for line in allowed)} if allowed else {}
@@ -145,7 +145,7 @@ def _secrets(drafts: Mapping[Key, Draft]) -> list[ImportedSecretOutput]:
 
 def _ownership_notices(state: State, keys: Iterable[Key], name: str) -> list[str]:
     records = [state.records[key] for key in keys if key in state.records]
-    if not (owners := [quote(record.project) for record in records if record.project != name]):
+    if not (owners := [quote(record.project or "") for record in records if record.project != name]):
         return []
     names = series(sorted(set(owners)))
     return [
@@ -258,7 +258,7 @@ def check_folder(folder: Path) -> None:
     real = Path(os.path.realpath(folder))
     files = [real / PROJECT_FILE, *(real / name / "any.yaml" for name in _SOURCES)]
     for root in (parent for parent in real.parents if os.path.lexists(parent / PROJECT_FILE)):
-        project = load_project(Options(project=root), sources_only=True)
+        project = load_project(Options(project=root), source_settings)
         if any(would_read(project, file) for file in files):
             raise RefusedError(
                 f"{folder} lies among the sources of {project.tree.name(root / PROJECT_FILE)}",

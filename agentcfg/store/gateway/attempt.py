@@ -1,7 +1,6 @@
 """Sending one write to the gateway, and finding out what it really did."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -18,7 +17,7 @@ from agentcfg.store.gateway.objects import (
     wire_of,
     without_version,
 )
-from agentcfg.store.protocol import Stored
+from agentcfg.store.protocol import ChangedError, Guard, Stored
 from agentcfg.text import series
 
 SETTLE_PAUSES = (0.1, 0.3, 0.9, 2.7)
@@ -30,14 +29,10 @@ WriteStatus = Literal["not done", "in doubt", "landed", "found"]
 `found`: the object is as wanted, but not provably by this write, so it is never undone."""
 
 
-class ChangedError(StoreError):
-    """An object is not as it was last seen."""
-
-    rule = "changed-meanwhile"
-
-    def __init__(self, when: str) -> None:
-        message = f"someone else changed it in the gateway {when}"
-        super().__init__(message, hint="plan again, to see that change first")
+def _changed(when: str) -> ChangedError:
+    return ChangedError(
+        f"someone else changed it in the gateway {when}", hint="plan again, to see that change first"
+    )
 
 
 @dataclass
@@ -70,7 +65,7 @@ class Attempt:
     def _path(self) -> str:
         return object_path(self.key.kind, wire_of(self.before) or self.wire or {"id": self.key.id})
 
-    def run(self, guard: Callable[[], None]) -> None:
+    def run(self, guard: Guard) -> None:
         """Send the write at most once, just after `guard`. Returns only if the object is as wanted.
 
         A create needs no read before it, since the gateway refuses an id that is taken. No write needs a
@@ -80,10 +75,10 @@ class Attempt:
             self.observe(current)
             if self.done:
                 return
-            raise ChangedError("since it was read")
+            raise _changed("since it was read")
         if self.wire is None and self.key.kind == "provider":
             self._check_for_models()
-        guard()
+        guard(self.key, self.wire)
         failure = self._send()
         if not self.done:
             self._read_back(failure)
@@ -174,4 +169,4 @@ class Attempt:
             raise failure or StoreError(message, hint=CACHE_HINT)
         if failure is None:
             self.after, self.status = Stored(self.key, self.wire, "", "") if self.wire else None, "landed"
-        raise ChangedError("while it was being written")
+        raise _changed("while it was being written")

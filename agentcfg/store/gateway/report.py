@@ -11,7 +11,7 @@ from agentcfg.store.gateway.undo import Undo
 from agentcfg.store.protocol import Existing, Write, WritesFailedError
 from agentcfg.text import plural
 
-_AGAIN = "run `agentcfg apply` again: it starts from what the gateway holds then"
+_AGAIN = "run the same command again: it starts from what the gateway holds then"
 
 
 class RevertedError(StoreError):
@@ -21,7 +21,7 @@ class RevertedError(StoreError):
 def unconfirmed_report(keys: Iterable[Key], problem: str) -> WritesFailedError:
     """The error for an apply that did every write, but could not confirm the result."""
     message = f"every write was done, but {problem}; nothing was undone"
-    hint = "`agentcfg plan` shows what the gateway holds now, and `apply` finishes the work"
+    hint = f"to finish the work, {_AGAIN}"
     return WritesFailedError(
         message,
         diagnostics=[Diagnostic("apply-failed", "error", message, hint)],
@@ -64,7 +64,7 @@ def failure_report(
         diagnostics=diagnostics,
         restored={key: stored for key, stored in ours.items() if stored and key in as_began},
         left=left | {key: stored for key, (_, stored) in found.items()},
-        unknown=unknown,
+        unknown=unknown | undo.theirs,
         interrupted=interrupted,
     )
 
@@ -116,7 +116,7 @@ def _unknown(key: Key) -> Diagnostic:
         "write-unknown",
         "error",
         f"a write to {key} was sent and could not be confirmed; it may have taken effect, or may yet",
-        "once the gateway is well, `agentcfg plan` shows what it holds, and `apply` finishes the work",
+        f"once the gateway is well, {_AGAIN}",
     )
 
 

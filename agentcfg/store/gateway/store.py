@@ -23,15 +23,14 @@ from agentcfg.store.gateway.reading import read_gateway
 from agentcfg.store.gateway.report import RevertedError, failure_report, unconfirmed_report
 from agentcfg.store.gateway.switching import switch
 from agentcfg.store.gateway.undo import Undo
-from agentcfg.store.protocol import Existing, Stored, Write, WritesFailedError
+from agentcfg.store.protocol import Existing, Guard, Stored, Write, WritesFailedError
 from agentcfg.text import series
 
 
 class GatewayStore:
     """A store without transactions: writes go one by one, are confirmed together, and undone on failure."""
 
-    transactional = False
-    holds_ledger = False
+    is_database = False
 
     def __init__(self, url: str, environment: Environment) -> None:
         self._address = parse_address(url)
@@ -73,7 +72,7 @@ class GatewayStore:
         existing: Existing,
         on_write: Callable[[Write], None],
         *,
-        guard: Callable[[], None] = lambda: None,
+        guard: Guard = lambda key, wire: None,
     ) -> Mapping[Key, Stored]:
         """Carry out the writes in order and confirm them, or raise `WritesFailedError`."""
         for write in writes:

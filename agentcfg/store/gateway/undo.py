@@ -1,15 +1,15 @@
 """Taking back the writes of an apply that failed, last first."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from agentcfg.data.trees import Wire
 from agentcfg.errors import StoreError
 from agentcfg.model.kinds import Key
-from agentcfg.store.gateway.attempt import Attempt, ChangedError
+from agentcfg.store.gateway.attempt import Attempt
 from agentcfg.store.gateway.client import AdminClient
 from agentcfg.store.gateway.objects import read_lists, same_content, wire_of
-from agentcfg.store.protocol import Stored
+from agentcfg.store.protocol import ChangedError, Guard, Stored
 
 _MOST_FAILED_READS = 3
 """After this many in a row the gateway is gone, and each further object would only wait out its retries."""
@@ -18,7 +18,7 @@ _MOST_FAILED_READS = 3
 class Undo:
     """Undoes the attempts that landed. In reverse order, the gateway has accepted each state before."""
 
-    def __init__(self, client: AdminClient, attempts: Sequence[Attempt], guard: Callable[[], None]) -> None:
+    def __init__(self, client: AdminClient, attempts: Sequence[Attempt], guard: Guard) -> None:
         self._client = client
         self._guard = guard
         self._attempts = attempts
@@ -68,9 +68,11 @@ class Undo:
                 key: item for key, item in listed.items() if same_content(item, self.standing[key])
             }
 
-    def _check_guard(self) -> None:
+    def _check_guard(self, key: Key, wire: Wire | None) -> None:
         try:
-            self._guard()
+            self._guard(key, wire)
+        except ChangedError:
+            raise
         except StoreError as error:
             self.stopped = str(error)
             raise

@@ -1,16 +1,15 @@
 """What SQLite and PostgreSQL share: transactions, and tables that the first write makes or upgrades."""
 
-import re
+import sqlite3
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 
 from agentcfg.errors import StoreError
-from agentcfg.store.sql.tables import SCHEMA_VERSION, TABLES
+from agentcfg.store.sql import upgrade
+from agentcfg.store.sql.tables import SCHEMA_VERSION, TABLES, Row
 
-Row = tuple[Any, ...]
 Parameters = Sequence[str | int | None]
 
 BUSY_SECONDS = 30
@@ -31,6 +30,11 @@ class Database(ABC):
         self._version = 0
         """The format that the open transaction sees. 0 if there are no tables."""
         self._failure: StoreError | None = None
+        self._copy: sqlite3.Connection | None = None
+        """For an older format: the upgraded tables, in memory, for the length of the open transaction."""
+        self._upgraded: tuple[upgrade.Rows, upgrade.Rows] | None = None
+        """The rows that were last upgraded, and the result."""
+        self._cleanup = ExitStack()
 
     def reading(self) -> AbstractContextManager[None]:
         """Make the queries inside see one state of the database. Creates nothing."""
@@ -41,12 +45,18 @@ class Database(ABC):
         return self._unit(write=True)
 
     def query(self, sql: str, parameters: Parameters = ()) -> list[Row]:
-        """The rows of a SELECT. There are none if it names a table that the database does not have yet."""
+        """The rows of a SELECT, in today's format. There are none before the first write."""
         with self.reading():
-            absent = {table.name for table in TABLES if table.since > self._version}
-            if not self._version or absent.intersection(re.findall(r"\w+", sql)):
+            if not self._version:
                 return []
+            if self.is_outdated() and any(table in sql for table in upgrade.REWRITTEN):
+                return self._upgraded_copy().execute(sql, parameters).fetchall()
             return self._run(sql, parameters)[0]
+
+    def is_outdated(self) -> bool:
+        """Whether the next write would upgrade the tables, after which older programs refuse them."""
+        with self.reading():
+            return 0 < self._version < SCHEMA_VERSION
 
     def exists(self) -> bool:
         """Whether anything was ever written to it."""
@@ -75,7 +85,7 @@ class Database(ABC):
                 with self._all_or_nothing():
                     yield
                 return
-            with self._session(write=write) as has_tables:
+            with self._session(write=write) as has_tables, self._cleanup:
                 self._open, self._writing, self._failure = True, write, None
                 try:
                     self._version = self._stored_version() if has_tables else 0
@@ -84,7 +94,7 @@ class Database(ABC):
                     with self._all_or_nothing():
                         yield
                 finally:
-                    self._open = False
+                    self._open, self._copy = False, None
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
@@ -102,14 +112,38 @@ class Database(ABC):
         """Bring the tables to the present format, inside the open transaction."""
         if self._version == SCHEMA_VERSION:
             return
-        for table in TABLES:
-            if table.since > self._version:
-                self._run(f"CREATE TABLE {table.name} ({table.columns})", ())
         if self._version:
+            rows = self._upgraded_rows()
+            for statement in upgrade.statements(self._version):
+                self._run(statement, ())
+            for table in (table for table in rows if rows[table]):
+                self._run_many(_insert(table, rows[table]), rows[table])
+            self._grant_like("agentcfg_states", "agentcfg_history")
             self._run("UPDATE agentcfg_meta SET schema_version = ?", (SCHEMA_VERSION,))
         else:
+            for table, columns in TABLES.items():
+                self._run(f"CREATE TABLE {table} ({columns})", ())
             self._run("INSERT INTO agentcfg_meta VALUES (?, '')", (SCHEMA_VERSION,))
         self._version = SCHEMA_VERSION
+
+    def _upgraded_copy(self) -> sqlite3.Connection:
+        if self._copy is None:
+            copy = self._cleanup.enter_context(closing(sqlite3.connect(":memory:")))
+            for table, rows in self._upgraded_rows().items():
+                copy.execute(f"CREATE TABLE {table} ({TABLES[table]})")
+                if rows:
+                    copy.executemany(_insert(table, rows), rows)
+            self._copy = copy
+        return self._copy
+
+    def _upgraded_rows(self) -> upgrade.Rows:
+        try:
+            old = upgrade.old_rows(self._version, lambda sql: self._run(sql, ())[0])
+            if not (self._upgraded and self._upgraded[0] == old):
+                self._upgraded = old, upgrade.upgraded_rows(old)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise self.damaged("a row of its ledger can't be read") from None
+        return self._upgraded[1]
 
     def _stored_version(self) -> int:
         rows, _ = self._run("SELECT schema_version FROM agentcfg_meta", ())
@@ -140,6 +174,14 @@ class Database(ABC):
     def _run_many(self, sql: str, rows: Sequence[Parameters]) -> None: ...
 
     @abstractmethod
+    def _grant_like(self, table: str, model: str) -> None:
+        """Give a new table's rights to all who have them on another table."""
+
+    @abstractmethod
+    def end_stalled_write(self) -> None:
+        """Roll back another process's transaction if that process has stalled, and the engine allows it."""
+
+    @abstractmethod
     def try_lock(self, name: str, holder: str) -> bool:
         """Take the named lock if it is free. It ends with this process, however that ends."""
 
@@ -166,6 +208,10 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None:
         """Let go of connections and locks."""
+
+
+def _insert(table: str, rows: Sequence[Row]) -> str:
+    return f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})"
 
 
 def ticks(stop: threading.Event, interval: float) -> Iterator[None]:

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 import psycopg
 
 from agentcfg.errors import StoreError
-from agentcfg.store.sql.database import BUSY_SECONDS, Database, Parameters, Row
+from agentcfg.store.sql.database import BUSY_SECONDS, Database, Parameters
 from agentcfg.store.sql.postgres_connection import (
     Connection,
     open_connection,
@@ -18,6 +18,7 @@ from agentcfg.store.sql.postgres_connection import (
     watch_stop,
 )
 from agentcfg.store.sql.postgres_location import Schema, find_schema, parse_url, url_identity
+from agentcfg.store.sql.tables import Row
 
 CHANNEL = "agentcfg"
 _LOCK_CLASS = int.from_bytes(b"AGCF")
@@ -32,6 +33,15 @@ _BEGIN_WRITE = f"""BEGIN ISOLATION LEVEL READ COMMITTED; {_LOCK_TIMEOUT};
 _FIND_HOLDER = """SELECT application_name FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE locktype = 'advisory' AND granted AND classid::bigint = ? AND objid::bigint = ?
     AND datname = current_database()"""
+_END_STALLED = f"""SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND granted AND classid::bigint = {_LOCK_CLASS} AND objid::bigint = {_WRITERS}
+    AND datname = current_database() AND wait_event_type = 'Client'
+    AND state_change < clock_timestamp() - ?::float * interval '1 second'"""
+_STALLED_SECONDS = 5
+"""How long a transaction must have waited for its own client to count as stalled."""
+_GRANTS = """SELECT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+    FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace,
+    aclexplode(coalesce(relacl, acldefault('r', relowner))) WHERE nspname = ? AND relname = ?"""
 
 
 def _lock_number(name: str) -> int:
@@ -103,6 +113,21 @@ class PostgresDatabase(Database):
     def _run_many(self, sql: str, rows: Sequence[Parameters]) -> None:
         with self._store_errors(write=True):
             self._live.cursor().executemany(self._statement(sql), rows)
+
+    def _grant_like(self, table: str, model: str) -> None:
+        for right, role in self._run(_GRANTS, (self._schema.name, model))[0]:
+            with self._store_errors(write=True):
+                self._live.execute(
+                    self._statement(f"GRANT {right} ON {table} TO ") + role.replace("%", "%%"), ()
+                )
+
+    def end_stalled_write(self) -> None:
+        """It needs the stalled process's user, or one with `pg_read_all_stats` and `pg_signal_backend`."""
+        deadline = time.monotonic() + _STALLED_SECONDS + 1
+        with suppress(StoreError):
+            while self._run(_FIND_HOLDER, (_LOCK_CLASS, _WRITERS))[0] and time.monotonic() < deadline:
+                self._run(_END_STALLED, (_STALLED_SECONDS,))
+                time.sleep(_STOP_CHECK_SECONDS)
 
     def try_lock(self, name: str, holder: str) -> bool:
         """An advisory lock of the session, whose `application_name` tells others who holds it."""

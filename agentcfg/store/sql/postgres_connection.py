@@ -15,7 +15,8 @@ import psycopg
 from psycopg.abc import RV, PQGen
 
 from agentcfg.errors import StoreError
-from agentcfg.store.sql.database import BUSY_SECONDS, Row
+from agentcfg.store.sql.database import BUSY_SECONDS
+from agentcfg.store.sql.tables import Row
 
 SILENT_SECONDS: float = BUSY_SECONDS + 5
 """How long the server may say nothing. One that is waiting for another transaction answers sooner."""

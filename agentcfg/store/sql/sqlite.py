@@ -12,7 +12,8 @@ from pathlib import Path
 
 from agentcfg.errors import StoreError
 from agentcfg.files import keep_out_of_git
-from agentcfg.store.sql.database import BUSY_SECONDS, Database, Parameters, Row, ticks
+from agentcfg.store.sql.database import BUSY_SECONDS, Database, Parameters, ticks
+from agentcfg.store.sql.tables import Row
 
 APPLICATION_ID = int.from_bytes(b"AGCF")
 """Stands in the file's header, and tells our files from other programs' databases."""
@@ -167,6 +168,12 @@ class SqliteDatabase(Database):
     def _run_many(self, sql: str, rows: Sequence[Parameters]) -> None:
         with self._store_errors(write=True):
             self._connection.executemany(sql, rows)
+
+    def _grant_like(self, table: str, model: str) -> None:
+        """Does nothing: SQLite has no rights for single tables."""
+
+    def end_stalled_write(self) -> None:
+        """Does nothing: only the end of its process makes a SQLite writer let go."""
 
     def _beside(self, name: str, suffix: str) -> Path:
         tag = f".{hashlib.sha256(name.encode()).hexdigest()[:12]}" if name else ""

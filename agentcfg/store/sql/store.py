@@ -10,9 +10,9 @@ from datetime import UTC, datetime, timedelta
 from agentcfg.data.hashes import hash_text
 from agentcfg.data.trees import Wire
 from agentcfg.model.kinds import AGENT_KINDS, Key, Kind
-from agentcfg.store.protocol import Existing, Stored, Write
-from agentcfg.store.sql.database import Database, Row
-from agentcfg.store.sql.tables import from_column, to_column, to_json
+from agentcfg.store.protocol import Existing, Guard, Stored, Write
+from agentcfg.store.sql.database import Database
+from agentcfg.store.sql.tables import Row, from_column, to_column, to_json
 
 _SELECT = "SELECT kind, id, body, created_at, updated_at FROM agentcfg_objects"
 _UPSERT = """INSERT INTO agentcfg_objects (kind, id, body, created_at, updated_at) VALUES (?, ?, ?, ?, ?)
@@ -27,8 +27,7 @@ def format_time(moment: datetime) -> str:
 class SqlStore:
     """A store whose writes land together. Its callers check the rules, on the final state."""
 
-    transactional = True
-    holds_ledger = True
+    is_database = True
 
     def __init__(self, database: Database) -> None:
         self.identity = database.identity
@@ -76,7 +75,7 @@ class SqlStore:
         existing: Existing,
         on_write: Callable[[Write], None],
         *,
-        guard: Callable[[], None] = lambda: None,
+        guard: Guard = lambda key, wire: None,
     ) -> Mapping[Key, Stored]:
         if not writes:
             return {}

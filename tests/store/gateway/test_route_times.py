@@ -1,14 +1,9 @@
 """A route has two `updated_at` values for one write. Neither is taken for someone else's change."""
 
-import json
-import sqlite3
-from contextlib import closing
-from datetime import timedelta
-
 import pytest
 
 from tests.support.builders import acp_agent, agent_route, builtin_agent
-from tests.support.gateway_project import assert_settled, deploy, stage
+from tests.support.gateway_project import deploy, stage
 
 SECRET = {"HOST": "hush.example.com"}
 
@@ -73,20 +68,3 @@ def test_an_undone_route_with_a_secret_has_not_drifted(ws, gateway, applied, lis
     ws.run("apply", "--yes", env=SECRET, code=1)
     gateway.faults.clear()
     assert [method for method, _ in gateway.writes] == ["PUT", "POST", "PUT"] and not drifted(ws)
-
-
-@pytest.mark.parametrize("earlier", [0, 104])
-def test_an_older_ledger_may_hold_either_time(ws, gateway, applied, earlier):
-    listed = gateway.routes["door"]["updated_at"]
-    version = gateway.format_time(gateway.clock - timedelta(microseconds=earlier))
-    assert (version == listed) == (not earlier)
-    with closing(sqlite3.connect(ws.root / "ledger.db")) as ledger, ledger:
-        ((body,),) = ledger.execute("SELECT body FROM agentcfg_owners WHERE id = 'door'")
-        body = json.dumps(json.loads(body) | {"version": version, "fingerprints": []})
-        ledger.execute("UPDATE agentcfg_owners SET body = ? WHERE id = 'door'", [body])
-    assert not drifted(ws)
-    gateway.steps = (1_000_000,)
-    edit_the_secret(gateway)
-    assert drifted(ws)
-    ws.run("apply", "--yes", env=SECRET, code=0)
-    assert_settled(ws, SECRET)

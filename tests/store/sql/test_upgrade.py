@@ -1,11 +1,10 @@
-"""From format 1 to format 2. The release made tests/data/format-1-pending: never regenerate it."""
+"""From format 1 to the present one. The release made tests/data/format-1-pending: never regenerate it."""
 
 import shutil
 
 import pytest
 
 from agentcfg import Manager, StoreError
-from agentcfg.store.sql.tables import TABLES, Table
 from tests.support.builders import builtin_agent
 from tests.support.site import Site
 from tests.support.workspace import REPO
@@ -53,22 +52,15 @@ def test_an_apply_upgrades_it_only_if_it_writes(old):
     assert stored_format(old) == 1
     source.write_text(source.read_text() + "---\nkind: VirtualKey\nid: k\n")
     old.apply()
-    assert stored_format(old) == 2
+    assert stored_format(old) == 3
     assert len(old.history()) == 2
 
 
-def test_a_new_table_reads_as_empty_and_comes_with_the_first_write_that_succeeds(old, monkeypatch):
-    tables = [*TABLES, Table("agentcfg_notes", "body TEXT NOT NULL", since=2)]
-    monkeypatch.setattr("agentcfg.store.sql.database.TABLES", tables)
-    with old.target() as target:
-        database = target.ledger.database
-        with pytest.raises(StoreError):
-            database.execute("INSERT INTO agentcfg_notes VALUES (NULL)")
-        assert stored_format(old) == 1
-        assert database.query("SELECT body FROM agentcfg_notes") == []
-        database.execute("INSERT INTO agentcfg_notes VALUES ('a')")
-        assert database.query("SELECT body FROM agentcfg_notes") == [("a",)]
-    assert stored_format(old) == 2
+def test_a_first_write_that_fails_upgrades_nothing(old):
+    with old.target() as target, pytest.raises(StoreError):
+        target.ledger.database.execute("INSERT INTO agentcfg_gates VALUES (NULL, NULL)")
+    assert stored_format(old) == 1
+    assert old.changes() == {"support": "update"}
 
 
 def test_the_manager_upgrades_it_by_writing(old):
@@ -76,11 +68,11 @@ def test_the_manager_upgrades_it_by_writing(old):
         assert [agent.id for agent in manager.refresh()] == ["support"]
         assert stored_format(old) == 1
         manager.create(builtin_agent("other"))
-    assert stored_format(old) == 2
+    assert stored_format(old) == 3
 
 
 def test_its_pending_request_can_be_answered(old):
     [row] = old.ws.run("approvals", "list", code=0).out.splitlines()[1:]
     old.ws.run("approvals", "approve", row.split()[0], "--as", "bob", code=0)
     assert "approved" in old.ws.run("approvals", "list", "--all", code=0).out
-    assert stored_format(old) == 2
+    assert stored_format(old) == 3

@@ -1,25 +1,27 @@
-"""Making a whole object of a snapshot, which has names for its secrets and lacks sensitive values."""
+"""Making a whole object of a named form, which has names for its secrets and lacks sensitive values."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from agentcfg.data.scalars import well_formed
 from agentcfg.data.trees import KeyPath, Wire, format_path, leaves, map_text, value_at
-from agentcfg.ledger.snapshots import ObjectSnapshot
+from agentcfg.errors import RefusedError
+from agentcfg.ledger.forms import with_marks, with_texts_of
 from agentcfg.ledger.state import State
+from agentcfg.ledger.states import ObjectState
+from agentcfg.model.base import GatewayObject
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.kinds import Key
-from agentcfg.plan.incident.objects import desired_object
-from agentcfg.plan.without_secrets import taking
-from agentcfg.secrets.by_name import UNNAMED, filling, map_leaves
-from agentcfg.secrets.by_path import marked_paths, mask_paths
+from agentcfg.model.reading import read_object
+from agentcfg.secrets.by_name import UNNAMED, filling
+from agentcfg.secrets.by_path import marked_paths
 from agentcfg.secrets.by_value import SENSITIVE
 from agentcfg.secrets.marks import MARK, MARK_START
 
 
 @dataclass
 class Restored:
-    """What came of one snapshot."""
+    """What came of one past."""
 
     item: DesiredObject | None = None
     """None if anything is `missing`, or any of `unset` has no live value."""
@@ -31,16 +33,14 @@ class Restored:
     """The secrets that are not set, and whether the live object has a value for each."""
 
 
-def restore(
-    key: Key, snapshot: ObjectSnapshot, state: State, secrets: Callable[[str], str | None]
-) -> Restored:
+def restore(key: Key, past: ObjectState, state: State, secrets: Callable[[str], str | None]) -> Restored:
     """The object as it was, with today's secrets, and with live values where the ledger has none."""
-    then = snapshot.wire or {}
+    then = past.wire or {}
     texts = [(path, text) for path, text in leaves(then) if isinstance(text, str)]
-    lacking = {text for path, text in texts if path in snapshot.lacks or _is_incomplete(text)}
+    lacking = {text for path, text in texts if path in past.lacks or _is_incomplete(text)}
     names = {name for _, text in texts if text not in lacking for name in MARK.findall(text)}
     if not (lacking or names):
-        return Restored(desired_object(key, then))
+        return Restored(_desired(key, then, then, past))
     live, live_named = _live_forms(key, state)
     values = {name: well_formed(value) for name in names if (value := secrets(name)) and value.strip()}
     unset, result = names - values.keys(), Restored()
@@ -59,7 +59,7 @@ def restore(
     def live_only(text: str, named: str, path: KeyPath) -> bool:
         return text in lacking and stays(text, value_at(live, path), path)
 
-    wire, found = taking(then, live, stays), taking(then, live, live_only)
+    wire, found = with_texts_of(then, live, stays), with_texts_of(then, live, live_only)
     for path, text in texts:
         if text in lacking:
             (result.missing if value_at(found, path) == text else result.live).append(format_path(path))
@@ -69,8 +69,8 @@ def restore(
     result.unset = {name: name in values or name not in needed for name in sorted(unset)}
     if not result.missing and all(result.unset.values()):
         wire = map_text(wire, lambda text: MARK.sub(lambda match: values.get(match[1], match[0]), text))
-        marked = taking(then, live_named, live_only)
-        result.item = desired_object(key, wire, marked, marked_paths(marked))
+        marked = with_texts_of(then, live_named, live_only)
+        result.item = _desired(key, wire, marked, past)
     return result
 
 
@@ -82,16 +82,8 @@ def _live_forms(key: Key, state: State) -> tuple[Wire, Wire]:
     """The stored object, and the same with a mark for each secret. Both are empty if there is none."""
     if not (stored := state.existing.objects.get(key)):
         return {}, {}
-    live, last = stored.normalized().wire, state.last_applied(key)
-    hidden = mask_paths(live, state.sensitive_paths(key, None))
-
-    def named(path: KeyPath, real: object) -> object:
-        if not isinstance(real, str) or value_at(hidden, path) == real:
-            return real
-        text = value_at(last, path)
-        return text if MARK_START in str(text) and filling(str(text), real) is not None else UNNAMED
-
-    return live, map_leaves(live, named)
+    live = stored.normalized().wire
+    return live, with_marks(live, state.sensitive_paths(key, None), state.last_applied(key))
 
 
 def _live_secrets(live: Wire, named: Wire) -> dict[str, str]:
@@ -102,3 +94,29 @@ def _live_secrets(live: Wire, named: Wire) -> dict[str, str]:
         if len(names) == 1 and (found := filling(text, value_at(live, path))) and found[0]:
             values[names[0]] = found[0]
     return values
+
+
+def _desired(key: Key, wire: Wire, marked: Wire, past: ObjectState) -> DesiredObject:
+    """The object in the form in which a plan takes compiled sources. `marked` is `wire` with marks."""
+    value = _model(key, wire)
+    return DesiredObject(
+        key,
+        value,
+        value if marked is wire else _model(key, marked),
+        frozenset(marked_paths(marked)),
+        lambda finding, severity: finding._replace(message=f"{key}: {finding.message}").placed(
+            None, (), severity
+        ),
+        companion_of=Key("agent", past.companion_of) if past.companion_of else None,
+    )
+
+
+def _model(key: Key, wire: Wire) -> GatewayObject:
+    reading = read_object(key.kind, wire)
+    if reading.value is None or not reading.exact:
+        raise RefusedError(
+            f"{key} has fields or values that this agentcfg does not know",
+            hint="upgrade agentcfg",
+            rule="unwritable",
+        )
+    return reading.value

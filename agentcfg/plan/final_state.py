@@ -10,7 +10,7 @@ from agentcfg.plan.scope import PlanScope
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FinalState:
     """A store with a plan's writes laid over it."""
 
     scope: PlanScope
@@ -20,10 +20,7 @@ class Outcome:
     @cached_property
     def wires(self) -> dict[Key, Wire]:
         """Every object that is known to be there afterwards, of any kind and any project."""
-        existing = self.scope.state.existing
-        listed = (existing.inventory or {}).items()
-        others = {Key(kind, name): wire for kind, wires in listed for name, wire in wires.items()}
-        final = {**others, **existing.wires, **self.written}
+        final = {**self.scope.state.existing.known_wires, **self.written}
         return {key: wire for key, wire in final.items() if wire is not None}
 
     @property

@@ -1,0 +1,229 @@
+"""What the commands that carry out a plan share: their options, their questions and their last words."""
+
+import functools
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import click
+
+from agentcfg.apply.run import Applied
+from agentcfg.apply.sequence import (
+    LOCK_TIMEOUT,
+    ApplyOptions,
+    AwaitingApproval,
+    Callbacks,
+    OnPending,
+    carry_out,
+)
+from agentcfg.approval.answers import outcome
+from agentcfg.approval.request import StoredRequest
+from agentcfg.cli.options import Command, format_option
+from agentcfg.cli.output import Exit, print_json, print_lines, print_warnings, progress
+from agentcfg.cli.plan_options import as_arguments
+from agentcfg.compose.project import Options
+from agentcfg.data.scalars import parse_duration
+from agentcfg.errors import AgentcfgError, RefusedError
+from agentcfg.ledger.provenance import actor_name
+from agentcfg.model.environment import Environment
+from agentcfg.plan.model import Plan, Request
+from agentcfg.plan.sources import SourcesRequest
+from agentcfg.plan.switching import SwitchRequest
+from agentcfg.render.approvals import pending_text, request_wording
+from agentcfg.render.history import recorded_text
+from agentcfg.render.plan.json import apply_json
+from agentcfg.render.plan.text import applied_text, plan_text
+
+
+@dataclass(frozen=True)
+class ApplyFlags:
+    """What `apply_options` gives a command."""
+
+    yes: bool
+    given_name: str | None
+    lock_timeout: float
+    output_format: str
+    wait: bool = False
+
+    def actor(self, environment: Environment) -> str:
+        """Who runs the command."""
+        return actor_name(self.given_name, environment.root)
+
+    def steps(self, environment: Environment, *, saved: bool = False) -> ApplyOptions:
+        """The options for the apply sequence. A `saved` plan is carried out unasked, and as it is."""
+        asks = not (self.yes or saved) and _on_a_terminal()
+        return ApplyOptions(
+            self.actor(environment), self.wait, self.lock_timeout, self.yes and not saved, asks
+        )
+
+    def dialogue(self, options: Options, *, saved: bool = False) -> "ApplyDialogue":
+        """The callbacks for the apply sequence."""
+        return ApplyDialogue(
+            request_wording, options, self.output_format == "text", self.wait, self.yes or saved
+        )
+
+
+def parse_seconds(ctx: click.Context, param: click.Parameter, text: str) -> float:
+    """An option's duration, in seconds."""
+    try:
+        seconds = parse_duration(text) / 10**9 if text[-1:].isalpha() else float(text)
+    except ValueError:
+        seconds = math.nan
+    if not seconds >= 0:
+        raise click.BadParameter("write a number of seconds, or a duration such as 90s or 5m")
+    return seconds
+
+
+def apply_options(*, wait: bool = True, lock_timeout: float = LOCK_TIMEOUT) -> Callable[[Command], Command]:
+    """Add those options, and hand them to the command as one `how` argument."""
+    options = {
+        "yes": click.option("-y", "--yes", is_flag=True, help="Don't ask. This does not skip an approval."),
+        "wait": click.option("--wait", is_flag=True, help="Wait for an approval, rather than exit with 3."),
+        "given_name": click.option(
+            "--as", "given_name", metavar="NAME", help="Who applies. Default: the CI actor, else git's user."
+        ),
+        "lock_timeout": click.option(
+            "--lock-timeout",
+            metavar="DURATION",
+            default=f"{lock_timeout:g}s",
+            show_default=True,
+            callback=parse_seconds,
+            help="How long to wait for another apply.",
+        ),
+        "output_format": format_option("text", "json"),
+    }
+    names = [name for name in options if wait or name != "wait"]
+
+    def decorate(function: Command) -> Command:
+        @functools.wraps(function)
+        def with_flags(**arguments: Any) -> Any:
+            how = ApplyFlags(**{name: arguments.pop(name) for name in names})
+            return function(how=how, **arguments)
+
+        command: Command = with_flags
+        for name in reversed(names):
+            command = options[name](command)
+        return command
+
+    return decorate
+
+
+@dataclass(frozen=True)
+class ApplyDialogue(Callbacks):
+    """The callbacks of an apply on the command line."""
+
+    options: Options
+    as_text: bool
+    wait: bool
+    confirmed: bool
+    """The user has agreed already, with --yes or --plan."""
+    shown_notices: set[str] = field(default_factory=set)
+
+    def show(self, plan: Plan) -> None:
+        """Print the plan. Whoever is asked must see it, even if stdout leads elsewhere."""
+        request = plan.basis.request
+        print_warnings(
+            plan.warnings, request.desired.more_warnings if isinstance(request, SourcesRequest) else 0
+        )
+        self.shown_notices.update(plan.notices)
+        if self.as_text and isinstance(request, SwitchRequest) and not plan.has_changes:
+            print_lines([*plan.notices, *([] if plan.held_back else ["No changes."])])  # it read no sources
+        elif self.as_text:
+            print_lines(plan_text(plan))
+        unseen = not self.as_text or (sys.stderr.isatty() and not sys.stdout.isatty())
+        if unseen and plan.has_changes and not self.confirmed and _on_a_terminal():
+            print_lines(plan_text(plan), err=True)
+
+    def confirm_request(self) -> None:
+        """Ask whether to request approval. A job without a terminal may open a request and leave."""
+        if self.wait:
+            self._confirm("Request approval for this plan, and apply it once approved?")
+        elif _on_a_terminal():
+            self._confirm("Request approval for this plan?")
+
+    def confirm_apply(self) -> None:
+        """Ask whether to apply."""
+        self._confirm("Apply this plan?")
+
+    def _confirm(self, question: str) -> None:
+        if self.confirmed:
+            return
+        if not _on_a_terminal():
+            raise RefusedError(
+                "there is no terminal on which to ask, so nothing was changed",
+                hint="pass --yes; `apply` also takes --plan with a saved plan",
+                rule="not-confirmed",
+            )
+        click.echo(f"\n{question} [y/N] ", err=True, nl=False)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise RefusedError("the answer was not yes, so nothing was changed", rule="not-confirmed")
+
+    def waiting_for_lock(self, holder: str) -> None:
+        """Name the lock's holder."""
+        print_lines([f"Waiting for the lock, held by {holder}"], err=True)
+
+    @contextmanager
+    def requesting(self, plan: Plan, earlier: StoredRequest | None) -> Iterator[OnPending]:
+        """Tell the requester what happens next."""
+
+        def announce(request: StoredRequest) -> None:
+            lines = list(pending_text(request, list(as_arguments(self.options, sources=False))))
+            if earlier and earlier.number != request.number:
+                lines.append(f"This is a new request: {outcome(earlier)}.")
+            if not self.wait:
+                lines.append("Nothing was changed. Once it is approved, run this command again.")
+            if plan.approval and plan.approval.telegram_executor:
+                lines.append(
+                    "It is also in the chat." if self.wait else "To ask in the chat too, add --wait."
+                )
+            print_lines(lines, err=True)
+
+        try:
+            yield announce
+        except KeyboardInterrupt:
+            hint = "a pending request stays open: run this command again to go on waiting"
+            raise AgentcfgError("interrupted; nothing was changed", hint=hint, rule="interrupted") from None
+
+    @contextmanager
+    def writing(self, steps: int) -> Iterator[Callable[[], None]]:
+        """Show a progress bar, and say what an interrupt left."""
+        try:
+            with progress("Applying", steps) as advance:
+                yield advance
+        except KeyboardInterrupt as interrupt:
+            message = "; ".join(["interrupted", *getattr(interrupt, "__notes__", ())])
+            hint = "to finish the work, run the same command again"
+            raise AgentcfgError(message, hint=hint, rule="interrupted") from None
+
+
+def _on_a_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def run_request(request: Request, options: Options, how: ApplyFlags) -> Exit:
+    """Plan, show, ask, write, and say what came up on the way."""
+    dialogue = how.dialogue(options)
+    result = carry_out(request, how.steps(request.environment), dialogue)
+    print_lines([each for each in result.plan.notices if each not in dialogue.shown_notices], err=True)
+    return report(result, how.output_format)
+
+
+def report(result: Applied | AwaitingApproval, output_format: str) -> Exit:
+    """Say how it ended. Changes that were held back are raised."""
+    plan = result.plan
+    if isinstance(result, AwaitingApproval):
+        if output_format == "json":
+            print_json(apply_json(plan, "waiting"))
+        return Exit.WAITING
+    if plan.has_changes and (output_format == "text" or plan.held_back):
+        print_lines(applied_text(plan, result.approved_by), err=output_format != "text")
+    if not plan.has_changes and result.entry and output_format == "text":
+        print_lines(recorded_text(result.entry))
+    if plan.held_back:
+        raise AgentcfgError(plan.held_back[0].message, diagnostics=plan.held_back)
+    if output_format == "json":
+        print_json(apply_json(plan, "applied" if plan.has_changes else "unchanged", result.approved_by))
+    return Exit.OK

@@ -1,0 +1,124 @@
+"""Finding out what came of a command that could not record its end, by comparing the store with its rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from agentcfg.ledger.ledger import Ledger
+from agentcfg.ledger.records import HistoryEntry, Outcome
+from agentcfg.ledger.states import UNSEEN, ObjectState, add_states, rows_of_entry, state_as_of
+from agentcfg.model.kinds import Key
+from agentcfg.model.switching import is_off, switched_off
+from agentcfg.store.protocol import Stored
+
+Progress = Literal["untouched", "halfway", "written", "unknown"]
+
+
+@dataclass(frozen=True)
+class Intention:
+    """The writes to one object that a command announced, and has not confirmed."""
+
+    before: ObjectState | None
+    """The object as the command met it. None if it was absent."""
+    steps: list[ObjectState] = field(default_factory=list)
+
+
+class OpenEntry(NamedTuple):
+    """A command that is still running, or was stopped."""
+
+    entry: HistoryEntry
+    intentions: dict[Key, Intention]
+
+
+class Recovered(NamedTuple):
+    """An open entry with the outcome that the store shows, and the states that close it."""
+
+    entry: HistoryEntry
+    states: dict[Key, ObjectState]
+
+    def close(self, ledger: Ledger) -> None:
+        """Record both. Call it under the lock, which shows that the command has ended."""
+        add_states(ledger, self.entry.number, "written", self.states)
+        ledger.save_entry(self.entry)
+
+
+def open_entries(ledger: Ledger) -> list[OpenEntry]:
+    """The entries that are open, the oldest first."""
+    return [OpenEntry(entry, _intentions(ledger, entry.number)) for entry in ledger.open_entries()]
+
+
+def _intentions(ledger: Ledger, number: int) -> dict[Key, Intention]:
+    found: dict[Key, ObjectState] = {}
+    intentions: dict[Key, Intention] = {}
+    for key, stage, state in rows_of_entry(ledger, number):
+        if stage != "intended":
+            found[key] = state
+            intentions.pop(key, None)
+        else:
+            if key not in intentions:
+                intentions[key] = Intention(found.get(key) or state_as_of(ledger, key, number - 1))
+            intentions[key].steps.append(state)
+    return intentions
+
+
+def recover(opened: OpenEntry, last: Mapping[Key, ObjectState], stored: Mapping[Key, Stored]) -> Recovered:
+    """What the store shows of an open entry. `last` has the last written state of each object."""
+    entry, progress, states = opened.entry, dict[Key, Progress](), {}
+    if entry.command in (
+        "disable",
+        "enable",
+    ):  # an object that had drifted, or has no owner, has no intention
+        for key in entry.keys:
+            done = key not in stored or is_off(stored[key].wire) == (entry.command == "disable")
+            progress[key] = "written" if done else "untouched"
+    for key, intention in opened.intentions.items():
+        old = last.get(key, UNSEEN)
+        progress[key], state = settle(
+            key, intention, old, stored.get(key), overtaken=old.number > entry.number
+        )
+        if state != old:
+            states[key] = replace(state, number=entry.number)
+    if entry.outcome == "unfinished":
+        entry = replace(entry, outcome=_outcome(set(progress.values())))
+    return Recovered(entry, states)
+
+
+def settle(
+    key: Key, intention: Intention, last: ObjectState, stored: Stored | None, *, overtaken: bool = False
+) -> tuple[Progress, ObjectState]:
+    """How far the writes to one object got, and the object's state now.
+
+    `overtaken` says that a `disable` has come since, which may have switched the object off.
+    """
+    before, steps = intention.before or replace(UNSEEN, known=True), intention.steps
+    if overtaken:
+        steps = [replace(step, kept_off=last.kept_off) for step in steps]
+    same_version = stored is None or stored.updated_at == before.version
+    as_before = _describing(key, [before], stored, overtaken)
+    if not (as_before and same_version) and (step := _describing(key, steps, stored, overtaken)):
+        return "written" if step[0] == len(steps) - 1 else "halfway", step[1].at(stored)
+    if as_before:  # if a write was undone, the version has moved
+        return "untouched", last.at(stored) if last.version and last.version == before.version else last
+    paths = last.secret_paths.union(*(step.secret_paths for step in steps))
+    unknown = replace(steps[-1], wire=None, lacks=(), known=False, digest="", version="", secret_paths=paths)
+    return "unknown", replace(unknown, kept_off=last.kept_off)
+
+
+def _describing(
+    key: Key, states: Sequence[ObjectState], stored: Stored | None, may_be_off: bool
+) -> tuple[int, ObjectState] | None:
+    """The last of the states that describes the stored object, and its index."""
+    for index, state in reversed(list(enumerate(states))):
+        off = [replace(state, wire=switched_off(key.kind, state.wire))] if may_be_off and state.wire else []
+        if found := next((each for each in (state, *off) if each.describes(stored)), None):
+            return index, found
+    return None
+
+
+def _outcome(found: set[Progress]) -> Outcome:
+    """It stays `unfinished` where the outcome can't be told, as after someone's edit of an object."""
+    if found <= {"written"}:
+        return "applied"
+    if found == {"untouched"}:
+        return "undone"
+    return "partial" if "halfway" in found or found >= {"written", "untouched"} else "unfinished"

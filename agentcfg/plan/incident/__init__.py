@@ -1,1 +1,0 @@
-"""The plans of `disable`, `enable` and `rollback`, which compile no source."""

@@ -1,0 +1,122 @@
+"""The request of `plan`, `apply` and `sync`: make the store match the sources."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+from agentcfg.diff.fields import same
+from agentcfg.diff.model import Change
+from agentcfg.ledger.provenance import Commit, is_dirty, read_commit
+from agentcfg.ledger.records import Cause
+from agentcfg.ledger.state import State, read_state
+from agentcfg.ledger.states import ObjectState
+from agentcfg.ledger.target import Target
+from agentcfg.model.desired import Desired
+from agentcfg.model.globs import named_kinds
+from agentcfg.model.kinds import ALL_KINDS, Key, Kind
+from agentcfg.model.switching import switched_off
+from agentcfg.plan import gates
+from agentcfg.plan.handover import escaped_policies, handover_notices, with_handovers
+from agentcfg.plan.model import Plan, PlanOptions, Recording, Request
+from agentcfg.plan.older_commit import with_older_commit
+from agentcfg.plan.planner import Draft
+from agentcfg.plan.recording import Recorder
+from agentcfg.plan.scope import PlanScope, Words
+from agentcfg.plan.undone_rollback import with_undone_rollback
+from agentcfg.text import plural
+
+_WORDS = Words(
+    keeps="the sources keep",
+    says="the sources say",
+    names="the sources name",
+    remedy="define it in the sources",
+    released=", which the sources still define",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourcesRequest(Request):
+    """Compiled sources, with the flags of the command."""
+
+    desired: Desired
+    repairs_drift: bool = False
+    """Whether it comes from `sync`, whose repairs are no change for a rollback to take back."""
+
+    @classmethod
+    def of(cls, desired: Desired, options: PlanOptions, *, repairs_drift: bool = False) -> Self:
+        """The request for these sources."""
+        return cls(desired.environment, options, desired=desired, repairs_drift=repairs_drift)
+
+    @property
+    def is_whole(self) -> bool:
+        return super().is_whole and self.desired.selected is None
+
+    def read(self, target: Target) -> State:
+        """A database gives every kind at no cost. A gateway is asked for those that the project has."""
+        state = read_state(target, lambda last: ALL_KINDS if target.store.is_database else self._kinds(last))
+        return state.in_dialect(target.store, self.environment)
+
+    def _kinds(self, last: Mapping[Key, ObjectState]) -> frozenset[Kind]:
+        settings = self.environment.settings
+        owned = [
+            key for key, each in last.items() if each.project == self.environment.project and each.exists
+        ]
+        dropped = {key.kind for key in owned if key not in self.desired.objects} | named_kinds(
+            settings.manage
+        )
+        kinds = self.desired.kinds_in_use | dropped
+        if "provider" in dropped and (self.options.prune or settings.prune):
+            return kinds | {"managed_model"}  # a gateway deletes a provider's models with it
+        return kinds
+
+    def plan(self, target: Target, state: State, only: Collection[Key] | None = None) -> Plan:
+        scope = PlanScope(self.desired, self.options, state, _WORDS)
+        keys = {item.key for item in scope.selected}
+        succeeded = scope.succeeded_projects(keys)
+        wanted = gates.wanted_gates(self.environment, state.gates, succeeded, self.desired.policies)
+        draft = Draft(scope, target.store, wanted, only)
+        draft.select()
+        draft.check()
+        draft.compare()
+        draft.order()
+        loosened = (*gates.loosenings(state.gates, wanted), *escaped_policies(scope, keys, wanted))
+        draft.changes = [with_undone_rollback(change, scope) for change in draft.changes]
+        draft.changes, loosened = with_older_commit(draft.changes, loosened, self.environment, target.ledger)
+        cause = Cause(
+            repair=bool(draft.changes) and all(self._is_repair(each, scope) for each in draft.changes)
+        )
+        return draft.gate(self, cause, partial(_recording, draft), loosened, _notices(draft))
+
+    def _is_repair(self, change: Change, scope: PlanScope) -> bool:
+        """Whether the change only finishes a `disable` or, for `sync`, puts back what was last applied."""
+        key, last = change.key, scope.state.last_applied(change.key)
+        if last is None or not (self.repairs_drift if change.drift else key in scope.state.kept_off):
+            return False
+        wanted = scope.named_form(key)
+        if change.drift:
+            return wanted is not None and same(last, wanted)
+        return wanted is not None and not same(last, wanted) and same(switched_off(key.kind, last), wanted)
+
+    def commit(self) -> tuple[Commit | None, bool]:
+        commit = read_commit(self.environment.root)
+        return commit, commit is not None and is_dirty(self.environment.root, self.desired.files)
+
+
+def _notices(draft: Draft) -> Iterator[str]:
+    if not draft.scope.desired.secrets_read:
+        fields = plural(sum(len(item.secret_paths) for item in draft.scope.selected), "field")
+        yield f"Secrets were not read (--no-secrets): secret values are not compared, in {fields}."
+    yield from handover_notices(draft.final)
+
+
+def _recording(draft: Draft) -> Recording:
+    """Besides contents and owners, an apply records who defines what, and that it follows a rollback."""
+    scope, recorder = draft.scope, Recorder(draft)
+    final = with_handovers(recorder.final_states(), recorder.in_step, draft.undefined.leftovers, scope)
+    for key, last in scope.state.last.items():
+        if last.rolled_back and (state := final.get(key, last)).project == scope.desired.environment.project:
+            dropped = not state.exists and key not in scope.desired.objects and scope.reaches(key)
+            if dropped or key in recorder.in_step:
+                final[key] = replace(state, rolled_back=())
+    return recorder.recording(final)

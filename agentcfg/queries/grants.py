@@ -1,0 +1,110 @@
+"""Which apply granted a power, from the objects as each write left them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from agentcfg.data.hashes import canonical
+from agentcfg.data.trees import Wire
+from agentcfg.ledger.ledger import Ledger
+from agentcfg.ledger.states import states_of
+from agentcfg.model.abilities import node_label
+from agentcfg.model.inheritance import resolve_nodes
+from agentcfg.model.kinds import Key
+from agentcfg.reach.access import Access, Since
+from agentcfg.reach.fleet import Reach
+from agentcfg.reach.tools import Tool
+
+_PROSE = ("system_prompt", "description", "content")
+"""Texts that give no power. Most edits change only these."""
+
+
+class _Period(NamedTuple):
+    """A run of an object's states that differ only in prose."""
+
+    since: int
+    """The entry at which it starts."""
+    reach: Reach | None
+    """Of that object alone. None if the object was absent, or is not known."""
+    is_origin: bool
+    """False if the ledger does not know how the object was just before."""
+
+
+def granted_since(ledger: Ledger, rows: Iterable[tuple[Access, Tool]]) -> Iterator[Access]:
+    """The rows, each with the entry from which its power has been held without a break."""
+
+    @lru_cache(maxsize=256)
+    def periods(key: Key) -> Sequence[_Period]:
+        return _periods(ledger, key)
+
+    @cache
+    def entry(number: int) -> Since:
+        found = ledger.entry(number)
+        return Since(number, found.time, found.actor, found.approved_by)
+
+    with ledger.database.reading():
+        for row, tool in rows:
+            service = Key("mcp_service", tool.service)
+            routes = {Key("mcp_route", caller.route) for caller in row.callers}
+            holders = routes if row.agent is None else {Key("agent", row.agent)}
+            numbers = (_since(holder, periods(holder), periods(service), row, tool) for holder in holders)
+            first = min(filter(None, numbers), default=None)
+            yield replace(row, since=entry(first) if first else None)
+
+
+def _periods(ledger: Ledger, key: Key) -> list[_Period]:
+    """The newest first."""
+    periods: list[_Period] = []
+    newer = None
+    for state in states_of(ledger, key):
+        if not state.known and periods:
+            periods[-1] = periods[-1]._replace(is_origin=False)
+        if (powers := canonical(_without_prose(state.wire))) == newer:
+            periods[-1] = periods[-1]._replace(since=state.number)
+        else:
+            reach = Reach({key: state.wire}, known=()) if state.wire else None
+            periods.append(_Period(state.number, reach, is_origin=True))
+        newer = powers
+    return periods
+
+
+def _without_prose(value: Wire | Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_prose(item) for name, item in value.items() if name not in _PROSE}
+    return [_without_prose(item) for item in value] if isinstance(value, list) else value
+
+
+def _since(
+    holder: Key, own: Sequence[_Period], of_service: Sequence[_Period], row: Access, tool: Tool
+) -> int | None:
+    """The entry from which an agent or an MCP route has had the power, with its service switched on."""
+    service, start = Key("mcp_service", tool.service), None
+    for period in own:
+        reach = period.reach
+        if not (
+            reach and (reach.routes_to(service) if row.agent is None else _had(reach, holder, row, tool))
+        ):
+            break
+        start = period
+    if start is None:
+        return None
+    number, is_known = start.since, start.is_origin
+    for newer, period in zip([None, *of_service], of_service, strict=False):
+        if newer and newer.since <= number:
+            break
+        if not (period.reach and period.reach.is_on(service)) and (newer is None or newer.is_origin):
+            return newer.since if newer else None
+    return number if is_known else None
+
+
+def _had(reach: Reach, agent: Key, row: Access, tool: Tool) -> bool:
+    """Whether the agent had the row's power. A node that had another name then may have been any."""
+    nodes = resolve_nodes(model) if (model := reach.model(agent)) else []
+    is_named = any(node_label(node) == row.node for node in nodes)
+    asking: dict[Tool, bool] = {}
+    for power in reach.powers(agent.id):
+        if not is_named or node_label(power.node) == row.node:
+            asking.setdefault(power.tool, power.asks)
+    asked = asking.get(tool, asking.get(Tool(tool.service)))
+    return asked is not None and (row.asks or not asked)
