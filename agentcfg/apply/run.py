@@ -47,8 +47,6 @@ def check_appliable(plan: Plan, target: Target) -> None:
         )
     if target.store.identity != plan.store:
         raise StalePlanError(f"the plan is for {plan.store}, not {target.store.identity}", hint="plan again")
-    if basis.ledger_fault:
-        raise basis.ledger_fault
     if basis.cause.emergency:
         check_emergency(basis.approval)
 

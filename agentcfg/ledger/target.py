@@ -15,7 +15,7 @@ from agentcfg.store.sql.database import Database
 from agentcfg.store.sql.store import SqlStore
 
 DEFAULT_LEDGER = f"{STATE_FOLDER}/ledger.db"
-"""The ledger of all of a project's gateways, so that two environments on one gateway share its gates."""
+"""What `import` suggests as a gateway's `ledger`, and what `disable` and readers use if none is set."""
 
 
 @dataclass(frozen=True)

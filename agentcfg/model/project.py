@@ -96,7 +96,9 @@ class Settings(Frozen):
         repr=False,
     )
     ledger: str = Field(
-        "", description="For a gateway: the SQLite path or `postgresql://` URL of its ledger.", repr=False
+        "",
+        description="Required for a gateway: the SQLite path or `postgresql://` URL of its ledger.",
+        repr=False,
     )
     gateway: GatewaySettings | None = Field(None, description="A gateway's version, credentials and TLS.")
     vars: Variables = Field({}, description="Values for `${NAME}` in sources. They are not secret.")

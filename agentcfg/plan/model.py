@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.diff.model import Change, Risk
-from agentcfg.errors import RefusedError, UsageError
+from agentcfg.errors import UsageError
 from agentcfg.ledger.provenance import Commit
 from agentcfg.ledger.records import ApprovalGate, Cause, Gates
 from agentcfg.ledger.state import State
@@ -91,8 +91,6 @@ class Basis:
     approval: ApprovalGate | None = field(repr=False)
     """The gate in force: the stricter of the ledger's and the project file's."""
     record: Callable[[], Recording] = field(repr=False)
-    ledger_fault: RefusedError | None = None
-    """Why an apply must not use this ledger."""
 
     @cached_property
     def recording(self) -> Recording:
@@ -147,15 +145,6 @@ class HeldBack(Diagnostic):
 
 
 @dataclass(frozen=True)
-class UnknownDeletions:
-    """Why a plan that prunes can't tell which objects are the project's."""
-
-    reason: str
-    candidates: tuple[Key, ...]
-    """The stored objects that the right ledger might make deletions."""
-
-
-@dataclass(frozen=True)
 class Plan:
     """What an apply would do to one store. It holds no secret, and can be pickled."""
 
@@ -176,8 +165,8 @@ class Plan:
     """In order."""
     held_back: tuple[HeldBack, ...] = ()
     """The changes that can't be made. An apply does the rest, and then fails."""
-    deletions_unknown: UnknownDeletions | None = None
-    """Set if the plan prunes without the ledger that says what the project owns."""
+    deletions_unknown: bool = False
+    """The plan prunes with a ledger that may not be the one that says what the project owns."""
     prunes: bool = False
     """The flag or the project file asks for deletions."""
     secrets_uncompared: bool = False
@@ -208,8 +197,7 @@ class Plan:
     @property
     def may_differ(self) -> bool:
         """Whether the store differs from the sources, or holds an object that may be an unseen deletion."""
-        unknown = self.deletions_unknown
-        return bool(self.has_changes or self.held_back or (unknown and unknown.candidates))
+        return bool(self.has_changes or self.held_back or self.deletions_unknown)
 
     @property
     def risks(self) -> list[Risk]:

@@ -13,12 +13,6 @@ from agentcfg.ledger.records import Cause, Gates
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.kinds import Key
 from agentcfg.plan import drift, gates, live
-from agentcfg.plan.checks.ledger import (
-    ledger_fault,
-    unkept_secrets,
-    unknown_deletions,
-    unknown_deletions_notice,
-)
 from agentcfg.plan.checks.references import check_references, unchecked_references, unlisted_users
 from agentcfg.plan.checks.unusable import check_usable
 from agentcfg.plan.digests import plan_id
@@ -31,7 +25,7 @@ from agentcfg.plan.scope import PlanScope
 from agentcfg.plan.without_secrets import stored_names, with_stored_secrets
 from agentcfg.rules.fleet import breaches
 from agentcfg.store.protocol import Store, Stored, Write
-from agentcfg.text import series
+from agentcfg.text import quote, series
 
 _Sides = dict[Key, tuple[Stored | None, Wire | None]]
 """For each object that differs, what is stored and what is wanted."""
@@ -110,7 +104,6 @@ class Draft:
         if self.store.is_database:
             return
         existing = self.scope.state.existing
-        self.warnings += unkept_secrets(self.scope.desired, self.writes)
         self.writes = order_writes(self.writes, existing)
         effects: dict[Key, dict[str, None]] = {write.key: {} for write in self.writes}
         for key, effect in route_outages(self.writes, existing):
@@ -140,10 +133,13 @@ class Draft:
         said = [*self._notices(), *notices]
         if self.wanted != state.gates and not gate_risks:
             said.append("An apply records today's `approval`, `protect` and policies in the ledger.")
-        if fault := ledger_fault(environment, state, store, gated=approval is not None, prunes=scope.prunes):
-            said.append(f"An apply will be refused: {fault}.")
-        if unknown := unknown_deletions(scope, store, self.undefined.unrecorded):
-            said.append(unknown_deletions_notice(unknown))
+        if unknown := () if store.is_database else tuple(self.undefined.unrecorded):
+            project, names = quote(environment.project), series([*map(str, unknown)], limit=6)
+            said.append(
+                f"This plan can't see deletions: its ledger has no record of project {project} on this "
+                f"gateway. The project may own {names}, which the sources do not define. "
+                "If applies use another ledger, name it with `ledger` or --ledger."
+            )
         # `in_force` stays the same when a held plan has tightened the ledger's gates, and so does the id.
         loosened = [self.in_force.as_data(), self.wanted.as_data(), [risk.identity for risk in gate_risks]]
         context = [environment.name, store.identity, cause.command, loosened if gate_risks else None]
@@ -161,13 +157,11 @@ class Draft:
             needs_approval=gates.needs_approval(approval, changes, gate_risks),
             writes=tuple(PlannedWrite(write.key, write.action, write.parks) for write in self.writes),
             held_back=tuple(self.held_back),
-            deletions_unknown=unknown,
+            deletions_unknown=bool(unknown),
             prunes=scope.prunes,
             secrets_uncompared=not desired.secrets_read
             and any(item.secret_paths for item in desired.objects.values()),
-            private=Private(
-                Basis(request, state, cause, self.wanted, tuple(self.writes), approval, record, fault)
-            ),
+            private=Private(Basis(request, state, cause, self.wanted, tuple(self.writes), approval, record)),
         )
 
     def _notices(self) -> Iterator[str]:

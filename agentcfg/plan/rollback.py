@@ -15,6 +15,7 @@ from agentcfg.model.desired import Desired
 from agentcfg.model.globs import matches
 from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, Key, Kind
 from agentcfg.plan import gates
+from agentcfg.plan.checks.ledger import check_ledger
 from agentcfg.plan.checks.policies import broken_policies
 from agentcfg.plan.model import HeldBack, Plan, Recording, Request
 from agentcfg.plan.planner import Draft
@@ -63,6 +64,7 @@ class RollbackRequest(Request):
 
     def plan(self, target: Target, state: State, only: Collection[Key] | None = None) -> Plan:
         """It deletes only what the project has created since. `only` is ignored: a part is no rollback."""
+        check_ledger(self.environment, state, target.store)
         with target.ledger.database.reading():
             history = History(target.ledger, state, self.environment.project)
             point, newest = self._point(history)

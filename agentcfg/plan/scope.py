@@ -66,7 +66,7 @@ class Undefined:
     leftovers: list[Key] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     unrecorded: list[Key] = field(default_factory=list)
-    """Those that neither the ledger nor `manage` gives to any project."""
+    """If the plan prunes and the ledger has no record of the project: those that have no owner."""
 
 
 @dataclass(frozen=True)
@@ -174,8 +174,9 @@ class PlanScope:
         if needed and self.prunes:
             kept = series([f"{key} with protected {root}" for key, root in needed.items()], limit=6)
             found.notices += [f"The plan keeps {kept}.", *self._ties(needed)]
-        ours = [key for key in keys if key.kind in self.desired.kinds_in_use]
-        found.unrecorded = [key for key in ours if not self.owns(key) and not self.other_owner(key)]
+        if self.prunes and not any(map(self.our_record, self.state.records)):
+            ours = (key for key in keys if key.kind in self.desired.kinds_in_use)
+            found.unrecorded = [key for key in ours if not self.owns(key) and not self.other_owner(key)]
         manage = self.desired.environment.settings.manage
         if theirs := [key for key in keys if not self.owns(key) and matches(key, manage)]:
             found.notices.append(

@@ -17,6 +17,7 @@ from agentcfg.model.globs import named_kinds
 from agentcfg.model.kinds import ALL_KINDS, Key, Kind
 from agentcfg.model.switching import switched_off
 from agentcfg.plan import gates
+from agentcfg.plan.checks.ledger import check_ledger
 from agentcfg.plan.handover import escaped_policies, handover_notices, with_handovers
 from agentcfg.plan.model import Plan, PlanOptions, Recording, Request
 from agentcfg.plan.older_commit import with_older_commit
@@ -71,6 +72,7 @@ class SourcesRequest(Request):
         return kinds
 
     def plan(self, target: Target, state: State, only: Collection[Key] | None = None) -> Plan:
+        check_ledger(self.environment, state, target.store)
         scope = PlanScope(self.desired, self.options, state, _WORDS)
         keys = {item.key for item in scope.selected}
         succeeded = scope.succeeded_projects(keys)

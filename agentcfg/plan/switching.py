@@ -13,13 +13,13 @@ from agentcfg.ledger.provenance import timestamp
 from agentcfg.ledger.records import Cause
 from agentcfg.ledger.state import State, read_state
 from agentcfg.ledger.states import KeptOff, ObjectState
-from agentcfg.ledger.target import Target
+from agentcfg.ledger.target import DEFAULT_LEDGER, Target
 from agentcfg.model.globs import matches, named_kinds, split
 from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, KINDS, ROUTE_KINDS, Key, Kind
 from agentcfg.model.switching import OVERRIDES, is_off, switched_off
 from agentcfg.plan import gates, live
-from agentcfg.plan.checks.ledger import ledger_fault
+from agentcfg.plan.checks.ledger import check_ledger
 from agentcfg.plan.model import Basis, HeldBack, Plan, PlannedWrite, Private, Recording, Request
 from agentcfg.plan.recording import as_found
 from agentcfg.plan.scope import kept_off_notices, unmatched
@@ -89,11 +89,11 @@ class SwitchRequest(Request):
             (key for key in wires if wires[key] != stored[key].wire), key=lambda k: order.index(k.kind)
         )
         writes = tuple(Write(key, "update", wires[key]) for key in written)
-        approval, fault = None, None
+        approval = None
         if self.on:
             in_force = gates.stricter(state.gates, gates.wanted_gates(environment, state.gates, (), {}))
             approval = gates.approval_in_force(in_force, environment)
-            fault = ledger_fault(environment, state, store, gated=approval is not None)
+            check_ledger(environment, state, store)
         cause = Cause(command="enable" if self.on else "disable", reason=self.reason)
         versions = [(*key, state.version(key), state.kept_off.get(key)) for key in keys]
         record = partial(self._recording, keys, written, state)
@@ -112,7 +112,7 @@ class SwitchRequest(Request):
                 not_switched(key, why, "change it in the store's own configuration")
                 for key, why in held.items()
             ),
-            private=Private(Basis(self, state, cause, state.gates, writes, approval, record, fault)),
+            private=Private(Basis(self, state, cause, state.gates, writes, approval, record)),
         )
 
     def matched(self, state: State, store: Store) -> list[Key]:
@@ -198,7 +198,7 @@ class SwitchRequest(Request):
             yield from kept_off_notices(state, untouched)
             yield "Later applies keep these objects off, until `agentcfg enable`."
         else:
-            yield "`ledger` is not set, so an apply from another machine may undo this."
+            yield f"`ledger` is not set, so only an apply with the ledger {DEFAULT_LEDGER} keeps them off."
 
 
 def not_switched(key: Key, why: str, hint: str | None) -> HeldBack:

@@ -108,6 +108,7 @@ environments:
   # With a second environment, plan and apply need --env.
   # prod:
   #   store: https://gateway.example.com:8019
+  #   ledger: .agentcfg/ledger.db  # for a team or CI, a postgresql:// URL
   #   vars: {{MODEL: gpt-oss}}
 """
 

@@ -287,7 +287,10 @@ def test_a_bad_input_is_named(action, inputs, cause):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_cancelling_the_job_undoes_the_apply(ws, action, gateway, number):
-    ws.write("team/agentcfg.yaml", {"name": "demo", "store": gateway.url, "environments": {"prod": {}}})
+    ws.write(
+        "team/agentcfg.yaml",
+        {"name": "demo", "store": gateway.url, "ledger": "l.db", "environments": {"prod": {}}},
+    )
     ws.write("team/b.json", acp_agent("other"))
     shells = []
     gateway.fail(lambda request: shells[-1].send_signal(number), write=2)

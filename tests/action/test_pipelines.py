@@ -97,7 +97,10 @@ def test_gitlab_runs_the_behaviour_tests(ws, job):
 
 
 def test_a_signal_to_the_gitlab_scripts_shell_undoes_the_apply(ws, job, gateway):
-    ws.write("agentcfg.yaml", {"name": "demo", "store": gateway.url, "environments": {"prod": {}}})
+    ws.write(
+        "agentcfg.yaml",
+        {"name": "demo", "store": gateway.url, "ledger": "l.db", "environments": {"prod": {}}},
+    )
     ws.write("b.json", acp_agent("other"))
     script = "\n".join(["echo $BASHPID > shell.pid", *job.pipeline["apply"]["script"]])
     gateway.fail(lambda request: os.kill(int((ws.root / "shell.pid").read_text()), signal.SIGTERM), write=2)

@@ -128,11 +128,11 @@ def test_a_misspelt_risk_is_an_error_and_every_risk_can_be_named(gated):
 def test_store_does_not_reach_a_gateway_whose_variable_is_unset(project, gateway):
     gateway.provide(builtin_agent(services=["tickets"]))
     prod = {"store": "${PROD_URL}", "ledger": "prod.db", "approval": {"require": "always"}}
-    project.configure(name="p", sources=["agents"], environments={"dev": {}, "prod": prod})
+    project.configure(name="p", sources=["agents"], environments={"dev": {"ledger": "dev.db"}, "prod": prod})
     project.give_tools("close_ticket")
     writes = len(gateway.writes)
     assert "ledger-required" in project.apply("--env", "dev", "--store", gateway.url, code=1).err
     project.apply("--env", "prod", "--store", gateway.url, code=3)
     assert len(gateway.writes) == writes
-    project.configure(environments={"dev": {"store": gateway.url}, "prod": prod})
+    project.configure(environments={"dev": {"store": gateway.url, "ledger": "dev.db"}, "prod": prod})
     project.apply("--env", "dev", code=0)

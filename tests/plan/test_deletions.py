@@ -1,7 +1,5 @@
 """Deletions that a plan can't see, and routes that stay with a protected agent."""
 
-import shutil
-
 import pytest
 
 from agentcfg.schema.check import schema_findings
@@ -13,7 +11,7 @@ from tests.support.site import Site
 def dropped(ws, gateway):
     """The pipeline's ledger owns `a` and `b`, and the sources have dropped `b`."""
     site = Site(ws, gateway.url, gateway=gateway)
-    site.configure(prune=True)
+    site.configure(prune=True, ledger="fresh.db")
     site.define(builtin_agent("a"), builtin_agent("b"))
     site.apply("--ledger", "real.db")
     site.define(builtin_agent("a"))
@@ -22,7 +20,7 @@ def dropped(ws, gateway):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"ledger": "fresh.db"}, {"manage": ["agent/x-*"]}, {"ledger": "fresh.db", "manage": ["agent/a"]}],
+    [{"ledger": "fresh.db"}, {"ledger": "fresh.db", "manage": ["agent/a"]}],
     ids=str,
 )
 def test_a_plan_without_the_real_ledger_says_that_it_cant_see_deletions(dropped, settings):
@@ -44,49 +42,35 @@ def test_a_plan_with_other_changes_does_not_count_deletions_that_it_cant_see(dro
         assert "1 to update" in out and "0 to delete" not in out and "can't see deletions" in out
 
 
-def test_another_environments_ledger_is_the_real_one(dropped):
-    dropped.configure(prune=True, environments={"prod": {"ledger": "real.db"}, "twin": {}})
-    assert dropped.plan("--env", "twin")["deletions_unknown"]
+@pytest.mark.parametrize(
+    "command", [["plan"], ["apply", "--yes"], ["rollback", "--yes"], ["enable", "a", "--yes"]]
+)
+def test_a_gateway_needs_a_ledger_for_all_but_disable(dropped, command):
+    dropped.configure()
+    dropped.ws.run("disable", "a", "--reason", "leak", "--yes", code=0)
+    writes = len(dropped.gateway.writes)
+    refusal = dropped.refusal(*command)
+    assert (refusal["rule"], len(dropped.gateway.writes)) == ("ledger-required", writes)
 
 
 def test_the_exit_code_is_0_if_nothing_could_be_a_deletion(dropped):
     dropped.define(builtin_agent("a"), builtin_agent("b"))
-    assert "No changes" not in dropped.ws.run("plan", "--detailed-exitcode", code=0).out
-    assert "No changes" in dropped.ws.run("plan", "--ledger", "fresh.db", code=0).out
+    assert "No changes" in dropped.ws.run("plan", "--detailed-exitcode", code=0).out
 
 
 @pytest.mark.parametrize(
     ("settings", "arguments"),
-    [({}, []), ({"prune": True}, ["agents"]), ({"prune": True, "manage": ["agent/a"]}, [])],
-    ids=["no prune", "PATHS", "manage covers the sources"],
+    [({}, []), ({"prune": True}, ["agents"])],
+    ids=["no prune", "PATHS"],
 )
-def test_a_plan_that_needs_no_ledger_has_no_changes(dropped, settings, arguments):
-    dropped.configure(**settings)
+def test_a_plan_that_deletes_nothing_has_no_changes(dropped, settings, arguments):
+    dropped.configure(ledger="fresh.db", **settings)
     assert "No changes." in dropped.ws.run("plan", "--detailed-exitcode", *arguments, code=0).out
 
 
 def test_a_ledger_that_knows_the_project_is_trusted_about_other_objects(dropped):
     dropped.apply("--ledger", "second.db")
     assert "No changes." in dropped.ws.run("plan", "--ledger", "second.db", code=0).out
-
-
-def test_manage_stands_in_for_a_ledger_kind_by_kind(ws, gateway):
-    site = Site(ws, gateway.url, gateway=gateway)
-    site.configure(prune=True, manage=["agent/team-*"])
-    gateway.put_agent(builtin_agent("theirs"))
-    site.deploy(builtin_agent("team-a"), agent_route("team-a"), agent_route("team-a", prefix="/old"))
-    shutil.rmtree(ws.root / ".agentcfg")
-    assert "No changes." in ws.run("plan", "--detailed-exitcode", code=0).out
-
-    site.define(builtin_agent("team-a"), agent_route("team-a"))
-    ws.run("plan", "--detailed-exitcode", code=2)
-    [notice] = [notice for notice in site.plan()["notices"] if "can't see" in notice]
-    assert '`manage` misses agent route "agent:team-a:agents-team-a"' in notice
-    assert (
-        '"agent_route/agent:team-*:*"' in notice and '"agent:team-a:old"' in notice and "theirs" not in notice
-    )
-    site.configure(prune=True, manage=["agent/team-*", "agent_route/agent:team-*:*"])
-    assert site.changes() == {"agent:team-a:old": "delete"}
 
 
 def protect_billing(site):

@@ -159,25 +159,6 @@ def test_a_wider_glob_is_no_loosening(wider, glob, expected):
     assert covers(wider, glob) is expected
 
 
-@pytest.mark.parametrize(
-    ("settings", "refused"),
-    [
-        ({"approval": {"require": "risky"}}, True),
-        ({"prune": True}, True),
-        ({"prune": True, "manage": ["agent/s*"]}, False),
-        ({}, False),
-    ],
-)
-def test_a_gateway_apply_that_relies_on_memory_needs_its_ledger_named(ws, gateway, settings, refused):
-    site = Site(ws, gateway.url, gateway=gateway)
-    site.configure(**settings)
-    site.define(builtin_agent())
-    assert any("`ledger` is not set" in notice for notice in site.plan()["notices"]) is refused
-    site.apply(code=int(refused))
-    assert bool(gateway.writes) is not refused
-    site.apply("--ledger", "ledger.db")
-
-
 def test_gates_are_recorded_once(site):
     gated(site, approval={"require": "risky", "telegram_executor": CHAT}, protect=["b", "a", "b"])
     site.apply()
@@ -185,14 +166,13 @@ def test_gates_are_recorded_once(site):
     assert [entry["gates_changed"] for entry in site.history()] == [True, False]
 
 
-@pytest.mark.parametrize("own", [{}, {"ledger": "other.db"}])
-def test_another_environment_cant_pass_a_gateways_gate_by_its_own_ledger(ws, gateway, own):
-    site = Site(ws, gateway=gateway)
+def test_another_environment_cant_pass_a_gateways_gate_by_its_own_ledger(ws, gateway):
+    site, own = Site(ws, gateway=gateway), {"ledger": "other.db"}
     prod = {"store": gateway.url, "ledger": "ledger.db", "approval": {"require": "always"}}
     site.configure(environments={"prod": prod, "twin": {"store": gateway.url + "/", **own}, "dev": own})
     site.define(builtin_agent())
     for arguments in (["--env", "twin"], ["--env", "dev", "--store", gateway.url]):
-        assert "An apply will be refused" in site.plan(*arguments)["notices"][0]
+        assert site.refusal("plan", *arguments)["rule"] == "ledger-required"
         refusal = site.refusal("apply", "--yes", *arguments)
         assert (refusal["rule"], '"prod"' in refusal["message"]) == ("ledger-required", True)
     assert gateway.writes == []
@@ -270,6 +250,7 @@ def test_another_spelling_of_a_gateways_address_does_not_pass_its_gate(ws, gatew
 def test_another_spelling_does_not_hide_an_environment_with_another_ledger(ws, gateway):
     site = Site(ws, gateway=gateway)
     prod = {"store": gateway.url, "ledger": "ledger.db", "approval": {"require": "always"}}
-    site.configure(environments={"prod": prod, "dev": {"store": gateway.url.replace("127.0.0.1", "127.1")}})
+    dev = {"store": gateway.url.replace("127.0.0.1", "127.1"), "ledger": "other.db"}
+    site.configure(environments={"prod": prod, "dev": dev})
     site.define(builtin_agent())
     assert site.refusal("apply", "--yes", "--env", "dev")["rule"] == "ledger-required"

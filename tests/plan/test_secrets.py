@@ -100,7 +100,7 @@ def test_it_stays_hidden_when_items_trade_names_in_the_store(site):
 
 
 def test_import_learns_of_it_from_the_sources_when_the_ledger_is_gone(ws, gateway):
-    site = Site(ws, gateway.url, gateway=gateway)
+    site = Site(ws, gateway.url, gateway=gateway, ledger=".agentcfg/ledger.db")
     site.configure(secrets=["KEY"])
     site.deploy(builtin_agent(system_prompt="Use ${KEY}."), env=OLD)
     (ws.root / ".agentcfg" / "ledger.db").unlink()
@@ -193,7 +193,7 @@ def test_no_secrets_shows_a_secret_field_that_is_new_and_cant_be_applied(site):
 
 
 def test_broken_sources_and_a_lost_ledger_do_not_uncover_it(ws, gateway):
-    site = Site(ws, gateway.url, gateway=gateway)
+    site = Site(ws, gateway.url, gateway=gateway, ledger=".agentcfg/ledger.db")
     site.configure(secrets=["KEY"])
     site.deploy(builtin_agent(system_prompt="Use ${KEY}."), env=OLD)
     ws.write("agents/broken.yaml", "id: [")

@@ -90,7 +90,9 @@ def test_a_conflict_with_what_the_gateway_holds_changes_nothing(ws, case):
         gateway.not_ready.update(case["given"].get("not_ready", ()))
         before = gateway.contents()
         targets = [item for item in given(case) if item["id"] == case["input"].get("agent_id")]
-        result = ws.run("apply", "--yes", "--store", gateway.url, *write(ws, case, targets), code=1)
+        result = ws.run(
+            "apply", "--yes", "--store", gateway.url, "--ledger", "l.db", *write(ws, case, targets), code=1
+        )
         assert gateway.contents() == before
         if gateway.not_ready:
             assert "not A2A proxy ready" in result.text

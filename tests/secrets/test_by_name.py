@@ -161,17 +161,3 @@ def test_the_finding_is_at_the_line_of_the_included_file(site):
     shown = site.ws.run("validate", code=0).text
     assert "prompt.md:2:5" in shown
     assert f"Use {'*' * len(TOKEN)} to log in." in shown
-
-
-@pytest.mark.parametrize(
-    ("agent", "flags", "warns"),
-    [
-        (builtin_agent(system_prompt="${DEV}"), (), True),
-        (builtin_agent(system_prompt="${DEV}"), ("--ledger", "kept.db"), False),
-        (acp_agent(env={"KEY": "${DEV}"}), (), False),
-    ],
-)
-def test_a_gateway_apply_warns_where_only_a_kept_ledger_can_mask(gateway_site, agent, flags, warns):
-    gateway_site.configure(secrets=["DEV"], ledger=None)
-    gateway_site.define(agent)
-    assert ("warning[ledger-required]" in gateway_site.apply(*flags, env=VALUES).text) == warns

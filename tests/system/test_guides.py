@@ -31,7 +31,7 @@ def test_first_agent(ws, gateway):
 
 def test_adopt(ws, gateway):
     ws.run("init", "earlier", code=0)
-    ws.run("apply", "--project", "earlier", "--store", gateway.url, "--yes", code=0)
+    ws.run("apply", "--project", "earlier", "--store", gateway.url, "--ledger", "earlier.db", "--yes", code=0)
     gateway.log.clear()
     Reader(ws, {"8019": gateway.url}).follow(GUIDES / "adopt.md")
     assert gateway.writes == [("PUT", "/admin/agents/assistant")]  # the colleague's

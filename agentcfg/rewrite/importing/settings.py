@@ -51,8 +51,9 @@ class ImportedSettings:
         settings: dict[str, Any] = {}
         if is_gateway(self._environment.expand(store)):
             settings["store"] = self._gateway_url(store)
-            if given.ledger or (self._environment.root / DEFAULT_LEDGER).exists():
-                settings["ledger"] = self._database("ledger", given.ledger or DEFAULT_LEDGER)
+            has_one = given.ledger or (self._environment.root / DEFAULT_LEDGER).exists()
+            ledger = self._database("ledger", given.ledger or DEFAULT_LEDGER) if has_one else DEFAULT_LEDGER
+            settings["ledger"] = ledger
             if gateway := given.gateway and self._gateway(given.gateway):
                 settings["gateway"] = gateway
             if not (given.gateway and given.gateway.basic_auth) and os.environ.get(AUTH_VARIABLE):
