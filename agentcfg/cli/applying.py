@@ -1,12 +1,10 @@
 """What the commands that carry out a plan share: their options, their questions and their last words."""
 
-import functools
 import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
 import click
 
@@ -21,7 +19,7 @@ from agentcfg.apply.sequence import (
 )
 from agentcfg.approval.answers import outcome
 from agentcfg.approval.request import StoredRequest
-from agentcfg.cli.options import Command, format_option
+from agentcfg.cli.options import Decorator, format_option, gathered
 from agentcfg.cli.output import Exit, print_json, print_lines, print_warnings, progress
 from agentcfg.cli.plan_options import as_arguments
 from agentcfg.compose.project import Options
@@ -77,8 +75,8 @@ def parse_seconds(ctx: click.Context, param: click.Parameter, text: str) -> floa
     return seconds
 
 
-def apply_options(*, wait: bool = True, lock_timeout: float = LOCK_TIMEOUT) -> Callable[[Command], Command]:
-    """Add those options, and hand them to the command as one `how` argument."""
+def apply_options(*, wait: bool = True, lock_timeout: float = LOCK_TIMEOUT) -> Decorator:
+    """Add the options that say how to carry out a plan, as the argument `how`."""
     options = {
         "yes": click.option("-y", "--yes", is_flag=True, help="Don't ask. This does not skip an approval."),
         "wait": click.option("--wait", is_flag=True, help="Wait for an approval, rather than exit with 3."),
@@ -95,20 +93,9 @@ def apply_options(*, wait: bool = True, lock_timeout: float = LOCK_TIMEOUT) -> C
         ),
         "output_format": format_option("text", "json"),
     }
-    names = [name for name in options if wait or name != "wait"]
-
-    def decorate(function: Command) -> Command:
-        @functools.wraps(function)
-        def with_flags(**arguments: Any) -> Any:
-            how = ApplyFlags(**{name: arguments.pop(name) for name in names})
-            return function(how=how, **arguments)
-
-        command: Command = with_flags
-        for name in reversed(names):
-            command = options[name](command)
-        return command
-
-    return decorate
+    if not wait:
+        del options["wait"]
+    return gathered("how", ApplyFlags, options)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,7 +15,7 @@ from agentcfg.approval.approvers import check_approver
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import APPROVE, OPTIONS, REJECT, StoredRequest
 from agentcfg.cli.options import Command, format_option, project_options
-from agentcfg.cli.output import Exit, print_json, print_lines
+from agentcfg.cli.output import print_json, print_lines
 from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
 from agentcfg.errors import RefusedError, UsageError
@@ -45,7 +46,7 @@ def command() -> None:
 @project_options(paths=False, store=True)
 @click.option("--all", "everything", is_flag=True, help="Also the used, rejected, expired and failed ones.")
 @format_option("table", "text", "json")
-def list_requests(options: Options, everything: bool, output_format: str) -> Exit:
+def list_requests(options: Options, everything: bool, output_format: str) -> None:
     """List the requests that are pending, or approved and not yet used.
 
     \b
@@ -61,14 +62,13 @@ def list_requests(options: Options, everything: bool, output_format: str) -> Exi
         print_lines(requests_table(entries))
     else:
         print_lines([f"There is no {'' if everything else 'open '}approval request for {store}."], err=True)
-    return Exit.OK
 
 
 @command.command("show")
 @_plan_id
 @project_options(paths=False, store=True)
 @format_option("text", "json")
-def show(options: Options, plan_id: str | None, output_format: str) -> Exit:
+def show(options: Options, plan_id: str | None, output_format: str) -> None:
     """Show a request, with its whole plan.
 
     \b
@@ -82,7 +82,6 @@ def show(options: Options, plan_id: str | None, output_format: str) -> Exit:
             print_json(approvals_json(target.store.identity, [entry]))
         else:
             print_lines(request_text(entry))
-    return Exit.OK
 
 
 def _answer_options(function: Command) -> Command:
@@ -108,14 +107,7 @@ def _answer_options(function: Command) -> Command:
     help="Sign with this SSH key, where the gate has `signers`. The name is then the signer's.",
 )
 @_answer_options
-def approve(
-    options: Options,
-    plan_id: str | None,
-    name: str | None,
-    note: str | None,
-    output_format: str,
-    key: Path | None,
-) -> Exit:
+def approve(**given: Any) -> None:
     """Let a plan be applied, once. You can't approve your own request.
 
     \b
@@ -123,21 +115,19 @@ def approve(
       agentcfg approvals approve 3f9c1b7e --env prod --as dana
       agentcfg approvals approve 3f9c1b7e --env prod --key ~/.ssh/id_ed25519
     """
-    return _answer(APPROVE, options, plan_id, name, note, output_format, key)
+    _answer(APPROVE, **given)
 
 
 @command.command("reject")
 @_answer_options
-def reject(
-    options: Options, plan_id: str | None, name: str | None, note: str | None, output_format: str
-) -> Exit:
+def reject(**given: Any) -> None:
     """Refuse a request, withdraw your own, or revoke an approval that is not yet used.
 
     \b
     Examples:
       agentcfg approvals reject 3f9c1b7e --env prod --note "Not during the freeze"
     """
-    return _answer(REJECT, options, plan_id, name, note, output_format)
+    _answer(REJECT, **given)
 
 
 def _answer(
@@ -148,7 +138,7 @@ def _answer(
     note: str | None,
     output_format: str,
     key: Path | None = None,
-) -> Exit:
+) -> None:
     environment = load_environment(options)
     name = actor_name(name, environment.root)
     with open_target(environment) as target:
@@ -158,7 +148,9 @@ def _answer(
             choice = _choose_option(registry, entry, choice)
             if choice == APPROVE:
                 check_approver(registry, entry, name, key)
-            note = _take_note(registry, entry) if note is None else note
+            if note is None:
+                with _typing(registry, entry):
+                    note = _read_line("A note, if you like: ")
         else:
             entry = find_request(registry, plan_id)
         entry = answer(registry, entry, choice, name, note or "", key)
@@ -167,7 +159,6 @@ def _answer(
         else:
             clause = outcome(entry)
             print_lines([f"{clause[0].upper()}{clause[1:]}.", *cautions_text(entry)])
-    return Exit.OK
 
 
 def _pick(registry: Registry) -> StoredRequest:
@@ -199,12 +190,6 @@ def _choose_option(registry: Registry, entry: StoredRequest, verb: int) -> int:
             rule="not-confirmed",
         )
     return choice
-
-
-def _take_note(registry: Registry, entry: StoredRequest) -> str:
-    """Ask for a note, which may be empty."""
-    with _typing(registry, entry):
-        return _read_line("A note, if you like: ")
 
 
 @contextmanager

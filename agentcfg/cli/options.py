@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from agentcfg.source.host import Files, Host
 from agentcfg.source.tracked import TrackedFiles
 
 Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 
 
 def _parse_vars(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -57,31 +58,32 @@ _OPTIONS = {
 }
 
 
-def project_options(
-    *, paths: bool = True, project: bool = True, store: bool = False
-) -> Callable[[Command], Command]:
-    """Add the options that choose a project, and hand them to the command as one `options` argument."""
-    offered = {"paths": paths, "project": project, "store": store, "ledger": store}
-    names = [name for name in _OPTIONS if offered.get(name, True)]
+def gathered(argument: str, build: Callable[..., object], options: Mapping[str, Decorator]) -> Decorator:
+    """Add the options, and hand the command `build(**their values)` as one argument."""
 
     def decorate(function: Command) -> Command:
         @functools.wraps(function)
-        def with_options(**arguments: Any) -> Any:
-            options = Options(**{name: arguments.pop(name) for name in names}, host=Host(may_fork=True))
-            return function(options=options, **arguments)
+        def with_argument(**given: Any) -> Any:
+            value = build(**{name: given.pop(name) for name in options})
+            return function(**given, **{argument: value})
 
-        command: Command = with_options
-        for name in reversed(names):
-            command = _OPTIONS[name](command)
+        command: Command = with_argument
+        for option in reversed(list(options.values())):
+            command = option(command)
         return command
 
     return decorate
 
 
+def project_options(*, paths: bool = True, project: bool = True, store: bool = False) -> Decorator:
+    """Add the options that choose a project, as the argument `options`."""
+    offered = {"paths": paths, "project": project, "store": store, "ledger": store}
+    chosen = {name: option for name, option in _OPTIONS.items() if offered.get(name, True)}
+    return gathered("options", lambda **given: Options(**given, host=Host(may_fork=True)), chosen)
+
+
 def _chosen_files(ctx: click.Context, param: click.Parameter, tracked: bool) -> Files:
-    if not tracked:
-        return Files()
-    return TrackedFiles()
+    return TrackedFiles() if tracked else Files()
 
 
 tracked_option = click.option(
@@ -90,7 +92,7 @@ tracked_option = click.option(
 """Adds `--tracked`, as the argument `files`."""
 
 
-def format_option(*formats: str) -> Callable[[Command], Command]:
+def format_option(*formats: str) -> Decorator:
     """Add `--format`, as the argument `output_format`. The first format is the default."""
     return click.option(
         "--format", "output_format", type=click.Choice(formats), default=formats[0], help="The output format."

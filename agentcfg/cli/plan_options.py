@@ -1,12 +1,10 @@
 """The options that `plan` and `apply` share."""
 
-import functools
 from collections.abc import Iterator
-from typing import Any
 
 import click
 
-from agentcfg.cli.options import Command
+from agentcfg.cli.options import gathered
 from agentcfg.compose.project import Options
 from agentcfg.compose.project_file import load_project
 from agentcfg.plan.model import PlanOptions
@@ -32,20 +30,8 @@ PLAN_OPTIONS = {
         "--check-tools", is_flag=True, help="Ask a gateway's MCP services whether they have the tools named."
     ),
 }
-
-
-def plan_options(function: Command) -> Command:
-    """Add the options that shape a plan, and hand them to the command as one `flags` argument."""
-
-    @functools.wraps(function)
-    def with_flags(**arguments: Any) -> Any:
-        flags = PlanOptions(**{name: arguments.pop(name) for name in PLAN_OPTIONS})
-        return function(flags=flags, **arguments)
-
-    command: Command = with_flags
-    for option in reversed(PLAN_OPTIONS.values()):
-        command = option(command)
-    return command
+plan_options = gathered("flags", PlanOptions, PLAN_OPTIONS)
+"""Adds the options that shape a plan, as the argument `flags`."""
 
 
 def as_arguments(options: Options, *, sources: bool) -> Iterator[str]:
