@@ -31,15 +31,24 @@ _GROUPS = {
     "Look up": ("explain", "schema"),
 }
 COMMANDS = tuple(name for names in _GROUPS.values() for name in names)
-"""Each is the `command` of the module `agentcfg.cli.<name>_command`."""
+_SHARED_MODULES = {
+    "new_project_commands": ("init", "import"),
+    "test_commands": ("test", "report"),
+    "incident_commands": ("disable", "enable", "rollback", "rotate"),
+    "inspect_commands": ("get", "history", "access"),
+    "compile_commands": ("compile", "graph"),
+    "reference_commands": ("explain", "schema"),
+}
+"""Any other command has the module `<name>_command` to itself."""
 
 # Made beforehand, since there is no room for it until the failed work has been let go.
 _OUT_OF_MEMORY = AgentcfgError("out of memory", hint="give the process more memory", rule="system-error")
 
 
 def _load(name: str) -> click.Command:
-    command: click.Command = import_module(f"agentcfg.cli.{name}_command").command
-    return command
+    home = next((module for module, names in _SHARED_MODULES.items() if name in names), f"{name}_command")
+    members = vars(import_module(f"agentcfg.cli.{home}")).values()
+    return next(each for each in members if isinstance(each, click.Command) and each.name == name)
 
 
 def _repeated_options(command: click.Command, words: list[str]) -> Iterator[Diagnostic]:

@@ -1,13 +1,16 @@
-"""`agentcfg compile`."""
+"""`agentcfg compile` and `graph`: the commands that show what the sources compile to."""
 
 import click
 
 from agentcfg.cli.options import format_option, project_options
 from agentcfg.cli.output import WARNINGS_SHOWN, print_document, print_json, print_lines, print_warnings
+from agentcfg.compiler import compile_sources
 from agentcfg.compiler.explain import explain_object
 from agentcfg.compiler.run import build_sources
 from agentcfg.compose.project import Options
 from agentcfg.errors import UsageError
+from agentcfg.render.graph.formats import graph_dot, graph_mermaid, graph_tree
+from agentcfg.render.graph.outline import agent_outline
 from agentcfg.render.objects import objects_json, objects_yaml
 from agentcfg.render.origins import origin_json, origins_text
 from agentcfg.rewrite.bundle import to_bundle
@@ -19,7 +22,7 @@ from agentcfg.yamledit.writer import dump_yaml
 @format_option("yaml", "json", "bundle")
 @click.option("--explain", is_flag=True, help="Show where each value came from.")
 @click.option("--show-secrets", is_flag=True, help="Print sensitive values in clear.")
-def command(options: Options, output_format: str, explain: bool, show_secrets: bool) -> None:
+def compile_objects(options: Options, output_format: str, explain: bool, show_secrets: bool) -> None:
     """Print the objects as the gateway would store them.
 
     The bundle format is a file for the gateway's own CLI, in which secrets stay `${NAME}`.
@@ -52,3 +55,26 @@ def command(options: Options, output_format: str, explain: bool, show_secrets: b
         print_lines(origins_text(origins))
     else:
         print_document(objects_yaml(shown))
+
+
+@click.command("graph")
+@click.argument("agent_id", metavar="ID")
+@project_options()
+@format_option("tree", "mermaid", "dot")
+def graph(agent_id: str, options: Options, output_format: str) -> None:
+    """Draw an agent's topology, models and tools.
+
+    Each node shows what it really gets, after inheritance. Tools after "runs" need no approval, and those
+    after "asks first" do. Only the sources are read: no store, and no secret.
+
+    \b
+    Examples:
+      agentcfg graph support --env prod
+      agentcfg graph support agents/ --format mermaid
+      agentcfg graph support --format dot | dot -Tsvg -o support.svg
+    """
+    root = agent_outline(compile_sources(options, read_secrets=False, warnings_per_rule=0), agent_id)
+    if output_format == "tree":
+        print_lines(graph_tree(root))
+    else:
+        print_document("\n".join(graph_mermaid(root) if output_format == "mermaid" else graph_dot(root)))

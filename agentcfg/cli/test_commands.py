@@ -1,4 +1,4 @@
-"""`agentcfg test`."""
+"""`agentcfg test` and `report`: running the tests of agents, and reading their reports."""
 
 import os
 from pathlib import Path
@@ -6,18 +6,20 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from agentcfg.cli.options import PathType, format_option, project_options
+from agentcfg.cli.options import PATH, PathType, format_option, project_options
 from agentcfg.cli.output import Exit, print_document, print_json, print_lines, print_warnings, progress
 from agentcfg.compose.project import Options
 from agentcfg.errors import UsageError
 from agentcfg.evals.engines.choice import EngineSettings
 from agentcfg.evals.reports.build import prices_installed
-from agentcfg.evals.session import run_session
+from agentcfg.evals.reports.files import load_report, select_model
 from agentcfg.model.test import ENGINES, EngineName
 from agentcfg.outputs.reports import TestOutput
 from agentcfg.render.reports import runs_junit, runs_text
+from agentcfg.text import plural
 
 _ENGINE_OF = {"model_url": "copilot", "turns_url": "gateway"}
+_FILE = click.argument("file", type=PATH)
 
 
 @click.command("test")
@@ -51,7 +53,7 @@ _ENGINE_OF = {"model_url": "copilot", "turns_url": "gateway"}
 )
 @click.option("--verbose", "-v", is_flag=True, help="Show each conversation.")
 @format_option("text", "json", "junit")
-def command(
+def test(
     options: Options,
     engine: EngineName,
     models: tuple[str, ...],
@@ -73,6 +75,8 @@ def command(
       agentcfg test --env dev --engine copilot --model gpt-5 --model gpt-5-mini
       agentcfg test --env staging --engine gateway --format junit
     """
+    from agentcfg.evals.session import run_session
+
     connection = _connection(engine, addresses)
     if not all(model.strip() for model in models):
         raise UsageError("--model is empty", hint="name a model, or leave the option out")
@@ -117,3 +121,49 @@ def _print(session: TestOutput, output_format: str, verbose: bool) -> None:
     else:
         print_lines(runs_text(session["turns"], session["skipped"], verbose=verbose))
     print_lines([f"Report: {session['session_report']}"], err=output_format == "junit")
+
+
+@click.group("report")
+def report() -> None:
+    """Read a saved test report, or choose a model in it.
+
+    \b
+    Examples:
+      agentcfg report show session_output_ID.json
+      agentcfg report select session_output_ID.json gpt-5-mini --rating good
+    """
+
+
+@report.command("show")
+@_FILE
+@click.option("--verbose", "-v", is_flag=True, help="Show each conversation.")
+@format_option("text", "json", "junit")
+def show_report(file: Path, verbose: bool, output_format: str) -> None:
+    """Print a run report or a session report.
+
+    \b
+    Examples:
+      agentcfg report show session_output_ID.json --verbose
+      agentcfg report show session_output_ID.json --format junit
+    """
+    saved = load_report(file)
+    if output_format == "json":
+        print_json({"format_version": 1, **saved.data})
+    elif output_format == "junit":
+        print_document(runs_junit(saved.runs, saved.skipped))
+    else:
+        print_lines(runs_text(saved.runs, saved.skipped, verbose=verbose))
+
+
+@report.command()
+@_FILE
+@click.argument("model")
+@click.option("--rating", type=click.Choice(["good", "bad"]), help="What you think of its answers.")
+def select(file: Path, model: str, rating: str | None) -> None:
+    """Record in a report which model you chose.
+
+    \b
+    Examples:
+      agentcfg report select session_output_ID.json gpt-5-mini --rating good
+    """
+    print_lines([f"Selected {model} for {plural(select_model(file, model, rating), 'prompt')}."])

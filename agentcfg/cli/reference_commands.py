@@ -1,18 +1,22 @@
-"""`agentcfg explain`."""
+"""`agentcfg explain` and `schema`: the commands that print the reference, and need no project."""
 
 import re
+from pathlib import Path
 
 import click
 
-from agentcfg.cli.options import format_option
+from agentcfg.cli.options import PathType, format_option
 from agentcfg.cli.output import Exit, print_document, print_lines
-from agentcfg.errors import UsageError
+from agentcfg.errors import AgentcfgError, UsageError
+from agentcfg.files import create_file, replace_file
 from agentcfg.render.fields import field_markdown, field_text
 from agentcfg.render.rule_pages import page_markdown, page_text, pages_table, reference_markdown
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.pages import Page, load_pages
 from agentcfg.schema.fields import all_fields, find_fields
-from agentcfg.text import nearest, quote
+from agentcfg.schema.files import file_name
+from agentcfg.schema.generate import schema_files
+from agentcfg.text import nearest, plural, quote, series, suggest
 
 _CONTRACT_NUMBER = re.compile(r"([almnx])([0-9]{1,2})")
 
@@ -20,7 +24,7 @@ _CONTRACT_NUMBER = re.compile(r"([almnx])([0-9]{1,2})")
 @click.command("explain")
 @click.argument("name", metavar="[RULE|FIELD.PATH]", required=False)
 @format_option("text", "markdown")
-def command(name: str | None, output_format: str) -> Exit:
+def explain(name: str | None, output_format: str) -> Exit:
     """Say what a rule, a risk or a field means.
 
     RULE is the id in a finding. FIELD.PATH is a kind of document or `project`, a field in one, or both.
@@ -87,3 +91,52 @@ def _hint(name: str) -> str:
         )
     closest = nearest(last, paths)
     return f"the nearest is {quote(paths[closest], 200)}; {elsewhere}" if closest else elsewhere
+
+
+@click.command("schema")
+@click.argument("name", required=False)
+@click.option(
+    "--out", metavar="DIR", type=PathType(path_type=Path), help="Write the schemas into this folder."
+)
+@click.option("--check", is_flag=True, help="Write nothing; fail if the folder (default: schemas) is stale.")
+def schema(name: str | None, out: Path | None, check: bool) -> None:
+    """Print or write the JSON Schemas of sources and of JSON output.
+
+    Prints the schema NAME, by default `agent`. With --out or --check, it takes them all unless NAME is given.
+
+    \b
+    Examples:
+      agentcfg schema project
+      agentcfg schema --out schemas
+      agentcfg schema --out schemas --check
+    """
+    files = schema_files()
+    if name is not None:
+        if file_name(name) not in files:
+            names = [file.removesuffix(file_name("")) for file in files]
+            raise UsageError(
+                f"there is no schema {quote(name)}",
+                hint=suggest(name, names, f"use {series(names, 'or', 99)}"),
+            )
+        files = {file_name(name): files[file_name(name)]}
+    if check:
+        _check(out or Path("schemas"), files)
+    elif out:
+        for file, text in files.items():
+            if not create_file(out / file, text):
+                replace_file(out / file, text)
+        print_lines([f"Wrote {plural(len(files), 'schema')} to {out}."])
+    else:
+        print_document(files[file_name(name or "agent")])
+
+
+def _check(folder: Path, files: dict[str, str]) -> None:
+    stale = [
+        file
+        for file, text in files.items()
+        if not (folder / file).is_file() or (folder / file).read_text("utf-8", "replace") != text
+    ]
+    if stale:
+        message = f"missing or stale in {folder}: {series(stale)}"
+        raise AgentcfgError(message, hint=f"run `agentcfg schema --out {folder}`", rule="stale-schema")
+    print_lines([f"The schemas in {folder} are up to date."])

@@ -1,0 +1,131 @@
+"""`agentcfg get`, `history` and `access`: the commands that answer questions about a store."""
+
+import click
+
+from agentcfg.cli.options import format_option, project_options
+from agentcfg.cli.output import print_document, print_json, print_lines
+from agentcfg.compiler import load_environment
+from agentcfg.compose.project import Options
+from agentcfg.model.globs import respelt
+from agentcfg.queries.access import find_access
+from agentcfg.reach.access import Filters
+from agentcfg.render.access import access_json, access_table
+from agentcfg.text import quote
+
+
+@click.command("get")
+@click.argument("selector", metavar="[SELECTOR]", required=False)
+@project_options(paths=False, store=True)
+@click.option("--show-secrets", is_flag=True, help="Print sensitive values in clear.")
+@format_option("table", "text", "yaml", "json")
+def get(options: Options, selector: str | None, show_secrets: bool, output_format: str) -> None:
+    """Show what the store holds.
+
+    It shows objects of every kind. A SELECTOR narrows that to an id, a glob of ids, or KIND/GLOB.
+
+    \b
+    Examples:
+      agentcfg get --env prod
+      agentcfg get support --env prod --format yaml
+      agentcfg get virtual_key/support-key --env prod --show-secrets
+      agentcfg get --store agents.db --format json
+    """
+    from agentcfg.queries.listing import list_store
+    from agentcfg.render.objects import objects_json, objects_table, objects_yaml
+
+    listing = list_store(options, selector, show_secrets=show_secrets)
+    if output_format == "json":
+        print_json(objects_json(listing.objects))
+    elif not listing.objects:
+        print_lines([listing.if_empty], err=True)
+    elif output_format == "yaml":
+        print_document(objects_yaml(listing.objects))
+    else:
+        print_lines(objects_table(listing))
+    print_lines(listing.notices, err=True)
+
+
+@click.command("history")
+@click.argument("selector", metavar="[SELECTOR]", required=False)
+@project_options(paths=False, store=True)
+@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Show only the newest N.")
+@click.option("--number", type=int, metavar="N", help="Show entry N, with its field changes and risks.")
+@click.option("--changes", is_flag=True, help="Show the field changes and risks of each entry.")
+@format_option("table", "text", "json")
+def history(
+    options: Options,
+    selector: str | None,
+    limit: int | None,
+    number: int | None,
+    changes: bool,
+    output_format: str,
+) -> None:
+    """Show who applied what, when, and from which commit.
+
+    With a SELECTOR (an id, a glob or KIND/GLOB), only the applies that changed an object that it fits.
+
+    \b
+    Examples:
+      agentcfg history --env prod
+      agentcfg history support --env prod --limit 5
+      agentcfg history support --env prod --changes
+      agentcfg history --env prod --number 12
+      agentcfg history 'provider/*' --env prod --format json
+    """
+    from agentcfg.ledger.target import open_target
+    from agentcfg.queries.past import chosen_entries, with_details
+    from agentcfg.render.history import history_json, history_table, history_text
+
+    with open_target(load_environment(options)) as target:
+        entries, store = chosen_entries(target.ledger, selector, number, limit), target.store.identity
+        detailed = with_details(target.ledger, entries, selector) if changes or number is not None else []
+    if output_format == "json":
+        print_json(history_json(store, detailed or entries))
+    elif entries:
+        print_lines(history_text(detailed) if detailed else history_table(entries))
+    else:
+        which = "" if selector is None else f" that changed {quote(selector)}"
+        meant = f" Did you mean {quote(corrected)}?" if (corrected := respelt(selector or "")) else ""
+        if selector and selector.lstrip("#").isdecimal():
+            meant = f" To see that entry, pass --number {selector.lstrip('#')}."
+        which = which if number is None else f" with number {number}{which}"
+        print_lines([f"The ledger has no apply to {store}{which}.{meant}"], err=True)
+
+
+@click.command("access")
+@project_options(store=True)
+@click.option("--tool", metavar="GLOB", help="Only these tools, as SERVICE/NAME.")
+@click.option("--agent", metavar="GLOB", help="Only these agents.")
+@click.option("--caller", metavar="anyone|KEY", help="Only what anyone, or this virtual key, can reach.")
+@click.option("--unasked", is_flag=True, help="Only tools that run without approval.")
+@click.option(
+    "--from", "origin", type=click.Choice(["sources", "store"]), default="sources", help="What to read."
+)
+@format_option("table", "json")
+def access(
+    options: Options,
+    tool: str | None,
+    agent: str | None,
+    caller: str | None,
+    unasked: bool,
+    origin: str,
+    output_format: str,
+) -> None:
+    """Show who can make which tool run.
+
+    It reads the sources. With `--from store` it reads all that the store holds, and shows which apply
+    granted each power, and who approved it.
+
+    \b
+    Examples:
+      agentcfg access --env prod --caller anyone
+      agentcfg access --env prod --tool 'tickets/close*' --unasked --from store
+    """
+    rows, notices = find_access(options, Filters(tool, agent, caller, unasked), origin)
+    if output_format == "json":
+        print_json(access_json(rows))
+    elif rows:
+        print_lines(access_table(rows))
+    else:
+        print_lines([f"Nothing in the {origin} gives such access."], err=True)
+    print_lines(notices, err=True)
