@@ -9,10 +9,8 @@ from agentcfg.compiler.explain import explain_object
 from agentcfg.compiler.run import build_sources
 from agentcfg.compose.project import Options
 from agentcfg.errors import UsageError
-from agentcfg.render.graph.formats import graph_dot, graph_mermaid, graph_tree
-from agentcfg.render.graph.outline import agent_outline
-from agentcfg.render.objects import objects_json, objects_yaml
-from agentcfg.render.origins import origin_json, origins_text
+from agentcfg.render.graph import agent_outline, graph_dot, graph_mermaid, graph_tree
+from agentcfg.render.objects import objects_json, objects_yaml, origin_json, origins_text
 from agentcfg.rewrite.bundle import to_bundle
 from agentcfg.yamledit.writer import dump_yaml
 

@@ -10,9 +10,13 @@ from typing import TextIO
 
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import AgentcfgError
-from agentcfg.render.diagnostics.ci import diagnostics_github, diagnostics_junit, diagnostics_sarif
-from agentcfg.render.diagnostics.json import diagnostics_json
-from agentcfg.render.diagnostics.text import diagnostics_text
+from agentcfg.render.diagnostics import (
+    diagnostics_github,
+    diagnostics_json,
+    diagnostics_junit,
+    diagnostics_sarif,
+    diagnostics_text,
+)
 from agentcfg.render.lines import Line, paint
 from agentcfg.rules.catalog import RULES
 from agentcfg.text import plural

@@ -18,7 +18,7 @@ from agentcfg.compose.project import Options, from_command_line
 from agentcfg.data.hashes import digest
 from agentcfg.errors import UsageError
 from agentcfg.ledger.provenance import actor_name
-from agentcfg.outputs.sync import Status
+from agentcfg.outputs.plan import Status
 from agentcfg.plan.model import PlanOptions
 from agentcfg.render.approvals import request_wording
 from agentcfg.render.sync import round_json, round_text

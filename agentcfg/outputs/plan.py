@@ -1,4 +1,4 @@
-"""What `plan`, `diff`, `apply` and `history` print, and what `plan --out` saves."""
+"""What `plan`, `diff`, `apply`, `history`, `approvals` and `sync` print, and what `plan --out` saves."""
 
 from typing import Any, Literal, NotRequired
 
@@ -7,6 +7,8 @@ from typing_extensions import TypedDict
 from agentcfg.model.kinds import Action
 from agentcfg.outputs.objects import ObjectName
 from agentcfg.outputs.validate import DiagnosticOutput
+
+Status = Literal["applied", "unchanged", "waiting", "held", "failed"]
 
 
 class ObjectAction(ObjectName):
@@ -183,3 +185,55 @@ class HistoryOutput(TypedDict):
     format_version: Literal[1]
     store: str
     applies: list[HistoryEntryOutput]
+
+
+class RejectionOutput(TypedDict):
+    """An earlier rejection of the same plan."""
+
+    by: str
+    at: str
+    note: str
+
+
+class RequestOutput(TypedDict):
+    """One approval request. Times are UTC. `summary_text` and `plan_text` are masked, and for people."""
+
+    plan_id: str
+    correlation_id: str
+    status: Literal["pending", "approved", "rejected", "expired", "failed", "used"]
+    project: str
+    environment: str
+    requested_by: str
+    requested_at: str
+    expires_at: str
+    asked_in_chat: bool
+    answered_by: str | None
+    answered_at: str | None
+    channel: Literal["command", "telegram-executor"] | None
+    note: str
+    used_at: str | None
+    summary_text: str
+    plan_text: str
+    earlier_rejections: NotRequired[list[RejectionOutput]]
+
+
+class ApprovalsOutput(TypedDict):
+    """Requests, the newest first. `show`, `approve` and `reject` print the one that they were about."""
+
+    format_version: Literal[1]
+    store: str
+    requests: list[RequestOutput]
+
+
+class SyncOutput(TypedDict):
+    """One round, on one line. `changes` are those of its plan, whether or not that was applied."""
+
+    format_version: Literal[1]
+    time: str
+    status: Status
+    commit: str | None
+    plan_id: str | None
+    changes: list[ObjectAction]
+    drift: int
+    approved_by: str | None
+    diagnostics: list[DiagnosticOutput]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from agentcfg.outputs.access import AccessOutput, AccessRowOutput, SinceOutput
-from agentcfg.reach.access import Access, Since
+from agentcfg.outputs.objects import AccessOutput, AccessRowOutput, SinceOutput
+from agentcfg.reach.access import Access
 from agentcfg.reach.fleet import UNKNOWN_KEY, Caller
 from agentcfg.render.lines import Line, Span, table, without_blank_columns
 from agentcfg.text import series
@@ -41,20 +41,15 @@ def access_json(rows: Sequence[Access]) -> AccessOutput:
 
 
 def _row(row: Access) -> AccessRowOutput:
+    since: SinceOutput | None = None
+    if row.since:
+        number, time, actor, approved_by = row.since
+        since = {"number": number, "time": time, "actor": actor, "approved_by": approved_by}
     return {
         "agent": row.agent,
         "node": row.node,
         "tool": row.tool,
         "asks": row.asks,
         "callers": [{"route": route, "key": key} for route, key in row.callers],
-        "since": _since(row.since) if row.since else None,
-    }
-
-
-def _since(since: Since) -> SinceOutput:
-    return {
-        "number": since.number,
-        "time": since.time,
-        "actor": since.actor,
-        "approved_by": since.approved_by,
+        "since": since,
     }

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 
 from agentcfg.approval.request import Counts, StoredRequest, Wording
-from agentcfg.outputs.approvals import ApprovalsOutput, RequestOutput
+from agentcfg.outputs.plan import ApprovalsOutput, RequestOutput
 from agentcfg.plan.model import Plan
 from agentcfg.render.lines import Line, Span, clip, paint, table, without_blank_columns
 from agentcfg.render.plan.risks import risk_lines

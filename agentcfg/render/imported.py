@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from agentcfg.model.kinds import Key, counted
-from agentcfg.outputs.imported import ImportOutput
+from agentcfg.outputs.objects import ImportOutput
 from agentcfg.render.lines import Line, table
 from agentcfg.text import plural
 

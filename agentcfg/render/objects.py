@@ -1,18 +1,25 @@
-"""Objects as a table, YAML or JSON. A stored object may have any shape, so no key is taken for granted."""
+"""Objects as a table, YAML or JSON, and the origins of their values for `compile --explain`.
 
-from collections.abc import Callable, Iterator, Mapping
+A stored object may have any shape, so no key is taken for granted.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from agentcfg.data.trees import ANY, Wire, texts_at, value_at
+from agentcfg.data.trees import ANY, Wire, format_path, texts_at, value_at
 from agentcfg.model.kinds import KINDS, Key, Kind
+from agentcfg.outputs.objects import OriginOutput
 from agentcfg.render.lines import Line, Span, table
 from agentcfg.text import series
 from agentcfg.yamledit.writer import dump_yaml
 
 if TYPE_CHECKING:
+    from agentcfg.compiler.explain import ValueOrigin
     from agentcfg.queries.listing import Listing
+_VALUE_WIDTH = 32
 
 
 def _at(value: Any, *path: str) -> str:
@@ -149,3 +156,41 @@ def objects_json(masked: Mapping[Key, Wire]) -> dict[str, Any]:
 def objects_yaml(masked: Mapping[Key, Wire]) -> str:
     """One source document for each object."""
     return "---\n".join(dump_yaml(key.spec.as_document(wire)) for key, wire in masked.items())
+
+
+def origins_text(origins: Sequence["ValueOrigin"]) -> Iterator[Line]:
+    """A table for each object: every value, and where it was written."""
+    for index, (key, rows) in enumerate(groupby(origins, lambda origin: origin.key)):
+        if index:
+            yield ""
+        yield [(str(key), "bold")]
+        yield from table(("PATH", "VALUE", "FROM"), [_origin_row(row) for row in rows])
+
+
+def origin_json(origin: "ValueOrigin") -> OriginOutput:
+    """One item of `origins`."""
+    where = origin.location
+    return {
+        "kind": origin.key.kind,
+        "id": origin.key.id,
+        "path": format_path(origin.path),
+        "value": origin.value,
+        "source": _source(origin),
+        "file": where.file if where else None,
+        "line": where.line if where else None,
+        "column": where.column if where else None,
+    }
+
+
+def _source(origin: "ValueOrigin") -> str:
+    start = "document" if origin.template is None else f"template {origin.template}"
+    return "default" if origin.is_default else ", ".join([start, *origin.steps])
+
+
+def _origin_row(origin: "ValueOrigin") -> list[Span]:
+    path, value = format_path(origin.path), json.dumps(origin.value, ensure_ascii=False)
+    value = value if len(value) <= _VALUE_WIDTH else value[: _VALUE_WIDTH - 3] + "..."
+    if not (where := origin.location):
+        return [path, value, (_source(origin), "dim")]
+    detail = ", ".join(origin.steps) if origin.template is None else _source(origin)
+    return [path, value, f"{where.file}:{where.line}" + (f" ({detail})" if detail else "")]

@@ -9,7 +9,7 @@ from agentcfg.diff.model import Change, Risk
 from agentcfg.outputs.plan import DiffOutput
 from agentcfg.plan.model import Plan
 from agentcfg.queries.source_diff import SourceDiff
-from agentcfg.render.diagnostics.json import diagnostics_json
+from agentcfg.render.diagnostics import diagnostics_json
 from agentcfg.render.lines import Line, clip
 from agentcfg.render.markdown import code, sentence
 from agentcfg.render.plan import markdown, text

@@ -2,9 +2,8 @@
 
 from datetime import UTC, datetime
 
-from agentcfg.outputs.sync import SyncOutput
-from agentcfg.render.diagnostics.json import diagnostics_json
-from agentcfg.render.diagnostics.plain import position
+from agentcfg.outputs.plan import SyncOutput
+from agentcfg.render.diagnostics import diagnostics_json, position
 from agentcfg.sync.rounds import Round
 from agentcfg.text import plural
 

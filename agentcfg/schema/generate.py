@@ -35,18 +35,18 @@ SCHEMAS = {
     "compiled-bundle": "agentcfg.model.documents:Bundle",
     # What commands print and save.
     "validate-output": "agentcfg.outputs.validate:ValidateOutput",
-    "import-output": "agentcfg.outputs.imported:ImportOutput",
+    "import-output": "agentcfg.outputs.objects:ImportOutput",
     "compile-output": "agentcfg.outputs.objects:ObjectsOutput",
     "plan-output": "agentcfg.outputs.plan:PlanOutput",
     "diff-output": "agentcfg.outputs.plan:DiffOutput",
     "plan-file": "agentcfg.outputs.plan:PlanFile",
     "apply-output": "agentcfg.outputs.plan:ApplyOutput",
-    "approvals-output": "agentcfg.outputs.approvals:ApprovalsOutput",
+    "approvals-output": "agentcfg.outputs.plan:ApprovalsOutput",
     "test-output": "agentcfg.outputs.reports:TestOutput",
     "run-report": "agentcfg.outputs.reports:RunReport",
     "session-report": "agentcfg.outputs.reports:SessionReport",
-    "access-output": "agentcfg.outputs.access:AccessOutput",
-    "sync-output": "agentcfg.outputs.sync:SyncOutput",
+    "access-output": "agentcfg.outputs.objects:AccessOutput",
+    "sync-output": "agentcfg.outputs.plan:SyncOutput",
     "history-output": "agentcfg.outputs.plan:HistoryOutput",
 }
 """`schemas/<name>.schema.json`, from a pydantic model or a `typing_extensions.TypedDict`."""

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
-from agentcfg.outputs.sync import Status
+from agentcfg.outputs.plan import Status
 from agentcfg.source.reader import forget_files
 
 _MOST_INTERVALS = 8

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import get_args
 
 from agentcfg.errors import AgentcfgError
-from agentcfg.outputs.sync import Status
+from agentcfg.outputs.plan import Status
 from agentcfg.sync.rounds import Round
 
 

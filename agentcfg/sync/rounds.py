@@ -16,7 +16,7 @@ from agentcfg.errors import AgentcfgError, ApprovalRequiredError, InvalidSources
 from agentcfg.ledger.ledger import Ledger
 from agentcfg.ledger.target import open_target
 from agentcfg.model.project import PROJECT_FILE
-from agentcfg.outputs.sync import Status
+from agentcfg.outputs.plan import Status
 from agentcfg.plan.model import Plan, PlanOptions
 from agentcfg.plan.sources import SourcesRequest
 from agentcfg.store.sql.sqlite import SqliteDatabase

@@ -7,7 +7,7 @@ from agentcfg.diagnostics import Diagnostic
 from agentcfg.diff.model import Change, Risk
 from agentcfg.outputs.plan import ApplyOutput, ChangeOutput, PlanOutput, RiskOutput
 from agentcfg.plan.model import Plan
-from agentcfg.render.diagnostics.json import diagnostics_json
+from agentcfg.render.diagnostics import diagnostics_json
 
 
 def plan_json(plan: Plan) -> PlanOutput:

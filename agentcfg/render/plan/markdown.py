@@ -13,8 +13,7 @@ from urllib.parse import quote as percent_encode
 
 from agentcfg.diff.model import GRAVITY, Change, Risk
 from agentcfg.plan.model import Plan
-from agentcfg.render.graph.formats import graph_mermaid
-from agentcfg.render.graph.outline import mark_changes, outline, shape
+from agentcfg.render.graph import graph_mermaid, mark_changes, outline, shape
 from agentcfg.render.lines import clip, paint
 from agentcfg.render.markdown import code, fence, sentence
 from agentcfg.render.plan.changes import alike, by_kind, change_lines

@@ -20,7 +20,7 @@ from agentcfg.ledger.target import open_target
 from agentcfg.model.kinds import ALL_KINDS, KINDS, Key, required_targets
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
-from agentcfg.outputs.imported import ImportedSecretOutput, ImportOutput, SecretUseOutput
+from agentcfg.outputs.objects import ImportedSecretOutput, ImportOutput, SecretUseOutput
 from agentcfg.queries.known_secrets import sensitive_paths
 from agentcfg.rewrite import starter
 from agentcfg.rewrite.importing.documents import Documents, normalized
