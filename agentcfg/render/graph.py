@@ -1,4 +1,4 @@
-"""An agent's topology as a picture: one outline of boxes, drawn as a tree, in Graphviz's DOT or in Mermaid."""
+"""An agent's topology as a picture: one outline of boxes, drawn as a tree, in DOT or in Mermaid."""
 
 import html
 import re

@@ -44,14 +44,12 @@ def hide_url_credentials(text: str, *, stars: bool = False) -> str:
     return _URL_REST.sub(lambda url: re.sub(_URL_QUERY_SECRET, query, url[0]), re.sub(_URL_USER, user, text))
 
 
-def hide_tokens(text: str) -> str:
-    """Mask each key that has a well-known form."""
-    return TOKEN.sub(SENSITIVE, text) if holds_token(text) else text
-
-
 def hide_literals(name: object, text: str) -> str:
     """The value of this key or flag without each credential that is written in it. Marks stay."""
-    return SENSITIVE if is_named_credential(name, text) else hide_tokens(hide_credentials(name, text))
+    if is_named_credential(name, text):
+        return SENSITIVE
+    text = hide_credentials(name, text)
+    return TOKEN.sub(SENSITIVE, text) if holds_token(text) else text
 
 
 def hide_credentials(key: object, text: str) -> str:

@@ -10,11 +10,7 @@ from urllib.parse import quote_from_bytes
 from agentcfg.data.scalars import well_formed
 from agentcfg.data.system_text import from_system
 from agentcfg.data.trees import children
-from agentcfg.secrets.by_value import (
-    SENSITIVE,
-    hide_literals,
-    hide_url_credentials,
-)
+from agentcfg.secrets.by_value import SENSITIVE, hide_literals, hide_url_credentials
 from agentcfg.secrets.marks import spell
 
 SHORTEST_SECRET = 6

@@ -29,15 +29,15 @@ class Stored:
 
     key: Key
     wire: Wire = field(repr=False)
-    """Normalized, like a desired object's. If the model can't hold it, it is as the store gave it."""
+    """The normalized content. Content that the model can't hold is as the store gave it."""
     created_at: str
     updated_at: str
     """Moves on every write, so it serves as the object's version. A gateway's managed models have none."""
     unwritable: str | None = None
-    """Why it must be neither overwritten nor deleted: it is read-only, or has fields that we don't know."""
+    """Why the object may be neither overwritten nor deleted, such as being read-only or having new fields."""
     activity: Activity | None = None
     read_only: bool = False
-    """It comes from a gateway's startup configuration. `unwritable` says so too."""
+    """Whether the object comes from a gateway's startup configuration. `unwritable` says so too."""
     view: Wire = field(default_factory=dict, repr=False, compare=False)
     """What a gateway adds when it shows the object, such as a virtual key's secret. Only `get` reads it."""
 
@@ -53,7 +53,7 @@ class Stored:
         return reading.value if reading.exact else None
 
     def is_at(self, version: str) -> bool:
-        """Whether its timestamp shows that it has not been written since it had this version."""
+        """Whether `updated_at` is still this version, so that nobody has written the object since."""
         return bool(version) and self.updated_at == version
 
     def normalized(self) -> "Stored":
@@ -110,7 +110,7 @@ class Write:
 
 
 Guard = Callable[[Key, Wire | None], None]
-"""Is told what is about to be written, and may raise."""
+"""A function that gets the key and content of each write just before it is sent, and may raise."""
 
 
 class Store(Protocol):
@@ -177,7 +177,7 @@ class WritesFailedError(StoreError):
     ) -> None:
         super().__init__(message, diagnostics=diagnostics)
         self.restored = restored
-        """Objects that are again as they began, but for a new `updated_at`. That move is no drift."""
+        """Objects that have their old content again. Their new `updated_at` is no drift."""
         self.left = left
         """Objects that stay as this apply wrote them. None is a deletion."""
         self.unknown = unknown

@@ -48,17 +48,17 @@ class Attempt:
     """What the object is to hold in the end. It differs from `wire` if another write to it follows."""
     status: WriteStatus = "not done"
     after: Stored | None = None
-    """What stands, once it is done."""
+    """The object in the gateway, once the write is done."""
     was_read: bool = False
     """The gateway answered a read of the object."""
     _refused: bool = False
-    """The gateway turned the write down, so what stands is someone else's doing."""
+    """The gateway turned the write down, so any change to the object is someone else's."""
     _receipt: Stored | None = None
     """What the gateway said that it stored."""
 
     @property
     def done(self) -> bool:
-        """Whether it landed, or was found to be done."""
+        """Whether the write landed, or the object was found as wanted."""
         return self.status in ("landed", "found")
 
     @property
@@ -155,7 +155,7 @@ class Attempt:
         self.after, self.status = self._receipt, "landed" if as_sent else "not done"
 
     def _read_back(self, failure: StoreError | None) -> None:
-        """Find out what a write did whose answer does not tell. Returns only if it is done."""
+        """Read the object after an answer that does not show the result. Raises unless the write is done."""
         as_answered, self.status = self.status, "in doubt"
         try:
             current = self.look(wait=as_answered == "in doubt")

@@ -19,7 +19,7 @@ from agentcfg.store.protocol import Activity, Stored
 
 
 def fetch(client: AdminClient, key: Key, path: str) -> Stored | None:
-    """The object as it stands, or None. Only for a write: it recovers an object that the gateway blocks."""
+    """The object as it stands, or None. A blocked object is recovered, so only writers may call this."""
     answer = client.get(path)
     # From v0.7.3, an agent whose last write failed half-way may not be what its view shows.
     # Such a provider can't be read at all.

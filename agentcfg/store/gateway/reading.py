@@ -9,7 +9,7 @@ from agentcfg.model.kinds import AGENT_KINDS, KINDS, Key, Kind
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.store.gateway.client import AdminClient, Answer
 from agentcfg.store.gateway.objects import items_of, key_of, object_path, objects_in
-from agentcfg.store.gateway.versions import detect_version, lacks_agent_routes, version_notices
+from agentcfg.store.gateway.versions import detect_version, version_notices
 from agentcfg.store.protocol import Existing, Stored
 from agentcfg.text import series
 
@@ -54,10 +54,12 @@ def read_gateway(
 
 
 def _read_agents_and_version(client: AdminClient) -> tuple[_Views, GatewayVersion | None]:
-    """The lists come first, since they show best whether this is a gateway at all."""
+    """The lists of agents and agent routes, read first as they show best whether a gateway answers."""
     views: _Views = {"agent": items_of(client, "agent", client.get(KINDS["agent"].api_path))}
     answer = client.get(KINDS["agent_route"].api_path)
-    if lacks_agent_routes(answer) and not (detect_version(client) or DEFAULT_VERSION).has_manifest:
+    # Gateway v0.4 has no agent routes, and takes the `routes` of that path for an agent's id.
+    lacks_routes = answer.status == 404 and answer.error == "agent not found"
+    if lacks_routes and not (detect_version(client) or DEFAULT_VERSION).has_manifest:
         return views, GatewayVersion((0, 4))
     views["agent_route"] = items_of(client, "agent_route", answer)
     return views, detect_version(client)

@@ -9,10 +9,13 @@ from agentcfg.errors import AgentcfgError, RefusedError, StoreError
 from agentcfg.interrupts import Interrupts
 from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import AGENT_KINDS, KINDS, Key, Kind
+from agentcfg.model.switching import is_off
 from agentcfg.store.gateway.attempt import CACHE_HINT, Attempt
 from agentcfg.store.gateway.client import AdminClient, NoAnswerError, segment
 from agentcfg.store.gateway.connection import parse_address
 from agentcfg.store.gateway.objects import (
+    fetch,
+    is_view,
     object_path,
     read_lists,
     recover,
@@ -21,10 +24,11 @@ from agentcfg.store.gateway.objects import (
 )
 from agentcfg.store.gateway.reading import read_gateway
 from agentcfg.store.gateway.report import RevertedError, failure_report, unconfirmed_report
-from agentcfg.store.gateway.switching import switch
 from agentcfg.store.gateway.undo import Undo
 from agentcfg.store.protocol import Existing, Guard, Stored, Write, WritesFailedError
 from agentcfg.text import series
+
+_WITH_OWN_CALLS = ("provider", "llm_route", "virtual_key")
 
 
 class GatewayStore:
@@ -107,8 +111,33 @@ class GatewayStore:
                 raise failure_report(cause, writes, attempts, undo, existing) from None
 
     def switch(self, stored: Stored, change: Callable[[Wire], Wire]) -> None:
-        """Switch one object off or on. The caller confirms it from the lists."""
-        switch(self._client, stored, change)
+        """Switch one object off or on. The caller confirms the result from the lists.
+
+        A kind without calls for that gets a PUT of all that the gateway shows, as what is omitted is erased.
+        """
+        client = self._client
+        key, off = stored.key, is_off(change(stored.wire))
+        path = object_path(key.kind, stored.wire)
+        fetch(client, key, path)  # recovers the object if it is blocked
+        if key.kind in _WITH_OWN_CALLS:
+            body, answer = stored.wire, client.repeat("POST", f"{path}/{'disable' if off else 'enable'}")
+        else:
+            answer = client.get(path)
+            if answer.status != 200 or answer.body is None or not is_view(key.kind, answer.body):
+                raise client.unexpected(answer)
+            body = change(
+                {name: value for name, value in answer.body.items() if name not in key.spec.view_fields}
+            )
+            answer = client.send("PUT", path, body)
+        if answer.status < 300:
+            return
+        error = client.unexpected(answer, [body])
+        if answer.status == 400 and body.get("protocol") == "a2a":
+            advice = "disable the agent, which stops the route too" if off else "enable the agent first"
+            raise StoreError(
+                str(error), hint=f"a gateway writes an `a2a` route only while its agent is ready: {advice}"
+            )
+        raise error
 
     def _unblock_provider(self, attempt: Attempt, blocked: set[Key]) -> None:
         """Recover a blocked provider before the first write to it or to one of its models."""
@@ -121,8 +150,8 @@ class GatewayStore:
     def _confirm(self, goals: Mapping[Key, Wire | None], existing: Existing) -> dict[Key, Stored]:
         """The written objects with their versions, if the lists show each as in `goals`.
 
-        If someone has given one a new content, the rest is left to stand: that may be another apply of this
-        plan, which counts on it.
+        If someone has given an object new content, no write is undone: the writer may be another apply of
+        this plan, which counts on the other writes.
         """
         try:
             listed = read_lists(self._client, goals)

@@ -16,7 +16,7 @@ _MOST_FAILED_READS = 3
 
 
 class Undo:
-    """Undoes the attempts that landed. In reverse order, the gateway has accepted each state before."""
+    """Undoes the attempts that landed, last first, so the gateway has accepted each state before."""
 
     def __init__(self, client: AdminClient, attempts: Sequence[Attempt], guard: Guard) -> None:
         self._client = client
@@ -47,7 +47,7 @@ class Undo:
         }
 
     def run(self, *, wait_for_last: bool) -> None:
-        """Undo all that can be undone. It raises nothing: the attributes tell how far it got."""
+        """Undo all that can be undone. Nothing is raised: the attributes tell how far the undo got."""
         try:
             if self._last and self._last.status == "in doubt" and wait_for_last:
                 self._wait_for(self._last)
@@ -61,7 +61,7 @@ class Undo:
             self.stopped = "the undo was interrupted too"
 
     def _read_versions(self) -> None:
-        """Give what stands its `updated_at`, which only the lists tell. A managed model has none."""
+        """Give each object in `standing` its `updated_at` from the lists. A managed model has none."""
         with suppress(StoreError):
             listed = read_lists(self._client, (key for key in self.standing if key.kind != "managed_model"))
             self.standing |= {

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
-from agentcfg.store.gateway.client import AdminClient, Answer, NoAnswerError
+from agentcfg.store.gateway.client import AdminClient, NoAnswerError
 
 _FIRST_WITH_A2A = GatewayVersion((0, 6))
 _FIRST_WITH_MANIFEST = GatewayVersion((0, 7))
@@ -29,7 +29,7 @@ def detect_version(client: AdminClient) -> GatewayVersion | None:
 
 
 def _version_by_paths(client: AdminClient, named: GatewayVersion) -> GatewayVersion:
-    """The version whose paths answer, as exactly as its name tells. The name decides if a path is closed."""
+    """The newest version whose path answers. `named` adds the patch number, and decides for a closed path."""
     found = _FIRST_WITH_MANIFEST
     for path, first in _LATER_PATHS:
         has_path = _has_path(client, path)
@@ -40,7 +40,7 @@ def _version_by_paths(client: AdminClient, named: GatewayVersion) -> GatewayVers
 
 
 def _has_path(client: AdminClient, path: str) -> bool | None:
-    """None if the answer does not tell."""
+    """Whether the gateway has this path, or None if its answer does not tell."""
     with suppress(NoAnswerError):
         answer = client.get(path)
         if answer.status == 404 or (answer.status == 200 and answer.body is not None):
@@ -79,11 +79,6 @@ def _manifest_version(manifest: dict[str, Any] | None) -> GatewayVersion | None:
                 GatewayVersion(tuple(int(digits) for digits in number.groups() if digits)),
             )
     return _FIRST_WITH_MANIFEST
-
-
-def lacks_agent_routes(answer: Answer) -> bool:
-    """Whether this answer to their list is v0.4's, which takes `routes` for an id."""
-    return answer.status == 404 and answer.error == "agent not found"
 
 
 def version_notices(version: GatewayVersion | None, declared: GatewayVersion | None) -> list[str]:

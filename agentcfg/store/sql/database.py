@@ -59,7 +59,7 @@ class Database(ABC):
             return 0 < self._version < SCHEMA_VERSION
 
     def exists(self) -> bool:
-        """Whether anything was ever written to it."""
+        """Whether anything was ever written to the database."""
         with self.reading():
             return self._version > 0
 

@@ -122,7 +122,7 @@ class PostgresDatabase(Database):
                 )
 
     def end_stalled_write(self) -> None:
-        """It needs the stalled process's user, or one with `pg_read_all_stats` and `pg_signal_backend`."""
+        """Our user must be the stalled process's, or have `pg_read_all_stats` and `pg_signal_backend`."""
         deadline = time.monotonic() + _STALLED_SECONDS + 1
         with suppress(StoreError):
             while self._run(_FIND_HOLDER, (_LOCK_CLASS, _WRITERS))[0] and time.monotonic() < deadline:
