@@ -1,7 +1,6 @@
 """The Manager, for Python programs that host agents."""
 
 from agentcfg.manager.manager import Manager
-from agentcfg.manager.snapshot import Listener, Snapshot
-from agentcfg.manager.watch import Watch
+from agentcfg.manager.snapshot import Listener, Snapshot, Watch
 
 __all__ = ["Listener", "Manager", "Snapshot", "Watch"]

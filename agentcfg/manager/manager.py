@@ -3,6 +3,7 @@
 import builtins
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, Self
 
 from agentcfg.compose.project import declared_version
 from agentcfg.data.scalars import trim
+from agentcfg.data.trees import Wire
 from agentcfg.errors import (
     AgentcfgError,
     AgentExistsError,
@@ -20,22 +22,69 @@ from agentcfg.errors import (
 )
 from agentcfg.ledger.target import open_target
 from agentcfg.manager.checks import checked_agent, given_creation_time, refuse_conflicts, stored_value
-from agentcfg.manager.contents import Contents
-from agentcfg.manager.snapshot import Listener, Publisher, Snapshot
-from agentcfg.manager.watch import Watch
+from agentcfg.manager.snapshot import Listener, Publisher, Snapshot, Watch
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.environment import Environment
 from agentcfg.model.globs import matches
-from agentcfg.model.kinds import Key
+from agentcfg.model.kinds import KINDS, Key
 from agentcfg.model.project import Settings
+from agentcfg.model.route import AgentRoute
+from agentcfg.model.versions import GatewayVersion
 from agentcfg.store.dialect import in_dialect
 from agentcfg.store.protocol import Existing, Stored, Write
 from agentcfg.store.sql.store import SqlStore, format_time
 from agentcfg.text import suggest
 
+Loaded = tuple[Stored, GatewayObject]
 Definition = Agent | Mapping[str, Any]
 """An agent as a model, or in the gateway's JSON form."""
+
+
+class Contents:
+    """A store's agents and agent routes, each as it is stored and as a model.
+
+    A Manager keeps what it last read or wrote, so that one write need not go over every object.
+    """
+
+    def __init__(self, version: GatewayVersion, loaded: Mapping[Key, Loaded]) -> None:
+        self.objects: dict[Key, Loaded] = {}
+        self.agents: dict[Key, Agent] = {}
+        self.routes: dict[Key, AgentRoute] = {}
+        self.revision: str | None = None
+        """The revision at which a database holds just this, if that is known."""
+        self._version = version
+        self._users: defaultdict[tuple[str, str], set[Key]] = defaultdict(set)
+        for key, item in loaded.items():
+            self.put(key, item)
+
+    def put(self, key: Key, item: Loaded | None) -> None:
+        """Add or replace an object. None removes an agent."""
+        for target in self._targets(key, self.objects[key][0].wire if key in self.objects else None):
+            self._users[target].discard(key)
+        if item is None:
+            self.objects.pop(key, None)
+            self.agents.pop(key, None)
+            return
+        stored, value = self.objects[key] = item
+        if isinstance(value, Agent):
+            self.agents[key] = value
+        elif isinstance(value, AgentRoute):
+            self.routes[key] = value
+        for target in self._targets(key, stored.wire):
+            self._users[target].add(key)
+
+    def around(self, key: Key, wire: Wire | None) -> Existing:
+        """The objects that a write concerns: its own, those that need it, and those with the same claims."""
+        targets = [(key.spec.id_space, key.id), *self._targets(key, wire)]
+        keys = {key}.union(*(self._users.get(target, ()) for target in targets))
+        return Existing({each: self.objects[each][0] for each in sorted(keys) if each in self.objects})
+
+    def _targets(self, key: Key, wire: Wire | None) -> Iterator[tuple[str, str]]:
+        """The id space and id of each object that this one needs, or claims for itself."""
+        for reference, _, name in key.spec.referenced(wire):
+            if reference.required or self._version.is_exclusive(reference):
+                yield KINDS[reference.target].id_space, name
 
 
 class Manager:

@@ -1,15 +1,19 @@
-"""The agents in memory, and how a new set of them is published."""
+"""The agents in memory: how a new set of them is published, and the thread that keeps them current."""
 
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from typing import Self, TypeVar
 
+from agentcfg.errors import AgentcfgError
 from agentcfg.model.agent import Agent
 from agentcfg.model.route import AgentRoute
+from agentcfg.store.protocol import Store
+from agentcfg.store.sql.database import ticks
+from agentcfg.store.sql.store import SqlStore
 
 log = logging.getLogger("agentcfg")
 
@@ -19,56 +23,35 @@ SLOW_SECONDS = 5.0
 _Result = TypeVar("_Result")
 
 
-@dataclass
-class _Views:
-    """What a snapshot works out at its first use, since many are replaced unread."""
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """The agents at one moment. Neither the snapshot nor its agents can be changed, so threads may share it.
 
-    by_id: dict[str, Agent]
-    unsorted_routes: tuple[AgentRoute, ...]
+    Sorting and indexing wait for their first use, since many snapshots are replaced unread.
+    """
+
+    generation: int = 0
+    """How many times the Manager has published. It starts at 0, and is not stored."""
+    _agents: Mapping[str, Agent] = field(default_factory=dict)
+    _routes: tuple[AgentRoute, ...] = ()
 
     @cached_property
     def agents(self) -> tuple[Agent, ...]:
-        return tuple(self.by_id[name] for name in sorted(self.by_id))
+        """Sorted by id, disabled ones included."""
+        return tuple(self._agents[name] for name in sorted(self._agents))
 
     @cached_property
-    def routes(self) -> tuple[AgentRoute, ...]:
-        return tuple(sorted(self.unsorted_routes, key=lambda route: route.id))
+    def agent_routes(self) -> tuple[AgentRoute, ...]:
+        """Sorted by id."""
+        return tuple(sorted(self._routes, key=lambda route: route.id))
 
     @cached_property
-    def owners(self) -> dict[str, str | None]:
+    def _owners(self) -> dict[str, str | None]:
         owners: dict[str, str | None] = {}
-        for agent in self.by_id.values():
+        for agent in self._agents.values():
             for route_id in set(agent.route_ids):
                 owners[route_id] = None if route_id in owners else agent.id
         return owners
-
-
-class Snapshot:
-    """The agents at one moment. Neither it nor they can be changed, so threads may share them."""
-
-    __slots__ = ("_agents", "_generation", "_views")
-
-    def __init__(
-        self, generation: int = 0, agents: Iterable[Agent] = (), agent_routes: Iterable[AgentRoute] = ()
-    ) -> None:
-        self._generation = generation
-        self._agents = {agent.id: agent for agent in agents}
-        self._views = _Views(self._agents, tuple(agent_routes))
-
-    @property
-    def generation(self) -> int:
-        """How many times the Manager has published. It starts at 0, and is not stored."""
-        return self._generation
-
-    @property
-    def agents(self) -> tuple[Agent, ...]:
-        """Sorted by id, disabled ones included."""
-        return self._views.agents
-
-    @property
-    def agent_routes(self) -> tuple[AgentRoute, ...]:
-        """Sorted by id."""
-        return self._views.routes
 
     def get(self, agent_id: str) -> Agent | None:
         """The agent with this id."""
@@ -76,10 +59,10 @@ class Snapshot:
 
     def resolve_agent_id(self, route_id: str) -> str | None:
         """The agent that owns an LLM or MCP route. None if no agent claims it, or if two do."""
-        return self._views.owners.get(route_id)
+        return self._owners.get(route_id)
 
     def __iter__(self) -> Iterator[Agent]:
-        return iter(self._views.agents)
+        return iter(self.agents)
 
     def __len__(self) -> int:
         return len(self._agents)
@@ -88,7 +71,7 @@ class Snapshot:
         return agent in (self._agents if isinstance(agent, str) else self._agents.values())
 
     def __repr__(self) -> str:
-        return f"<Snapshot of generation {self._generation} with {len(self)} agents>"
+        return f"<Snapshot of generation {self.generation} with {len(self)} agents>"
 
 
 Cleanup = Callable[[], object]
@@ -126,10 +109,8 @@ class Publisher:
     def publish(self, agents: Iterable[Agent], routes: Iterable[AgentRoute]) -> Snapshot:
         """Prepare, swap and commit, then clean up, each in the order in which listeners were added."""
         with self._swap:
-            new, listeners = (
-                Snapshot(self._current.generation + 1, agents, routes),
-                [*self._listeners.values()],
-            )
+            new = Snapshot(self._current.generation + 1, {agent.id: agent for agent in agents}, tuple(routes))
+            listeners = [*self._listeners.values()]
         commits = [_call("prepare", listener, new) for listener in listeners]
         with self._swap:
             self._current = new
@@ -151,3 +132,54 @@ def _call(stage: str, function: Callable[..., _Result], *arguments: object) -> _
     finally:
         if (taken := time.monotonic() - started) > SLOW_SECONDS:
             log.warning("a listener took %.0f s in its %s stage", taken, stage)
+
+
+class Watch:
+    """A thread that keeps a Manager's snapshot current. Stop it, or use it as a context manager."""
+
+    def __init__(
+        self,
+        store: Store,
+        catch_up: Callable[[], None],
+        interval: float,
+        on_error: Callable[[AgentcfgError], object] | None,
+    ) -> None:
+        self._changes = store.changes if isinstance(store, SqlStore) else ticks
+        self._catch_up, self._interval, self._on_error = catch_up, interval, on_error
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="agentcfg-watch", daemon=True)
+        self._thread.start()
+
+    def _run(self) -> None:
+        told = None
+        while not self._stop.is_set():
+            try:
+                for _ in self._changes(self._stop, self._interval):
+                    self._catch_up()
+                    told = None
+            except AgentcfgError as error:
+                if str(error) != told and not self._stop.is_set():
+                    told = str(error)
+                    self._report(error)
+                self._stop.wait(self._interval)
+
+    def _report(self, error: AgentcfgError) -> None:
+        if self._on_error is None:
+            log.warning("keeping the last snapshot: %s", error)
+            return
+        try:
+            self._on_error(error)
+        except Exception:
+            log.exception("on_error failed")
+
+    def stop(self) -> None:
+        """End the thread, and wait for it."""
+        self._stop.set()
+        if threading.current_thread() is not self._thread:
+            self._thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.stop()
