@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from agentcfg.apply.run import Applied, Run, check_appliable, is_disable
-from agentcfg.approval.answers import use_approval
+from agentcfg.approval.answers import seek_approval, use_approval
 from agentcfg.approval.opening import standing_request, void_request_notice
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import StoredRequest, Wording
-from agentcfg.approval.waiting import seek_approval
 from agentcfg.errors import AgentcfgError, RefusedError
 from agentcfg.ledger.provenance import lock_holder
 from agentcfg.ledger.target import Target, open_target

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,9 +12,11 @@ from agentcfg.cli.options import PATH, format_option, project_options
 from agentcfg.cli.output import print_json, print_lines
 from agentcfg.compose.project import Options
 from agentcfg.errors import UsageError
-from agentcfg.render.imported import import_text
-from agentcfg.render.lines import Line
+from agentcfg.model.kinds import Key, counted
+from agentcfg.outputs.objects import ImportOutput
+from agentcfg.render.lines import Line, table
 from agentcfg.rewrite.scaffold import Scaffold, init_project
+from agentcfg.text import plural
 
 
 @click.command("init")
@@ -29,10 +32,10 @@ def init(folder: Path) -> None:
       agentcfg init
       agentcfg init support-agents
     """
-    print_lines(_report(init_project(folder)))
+    print_lines(_init_report(init_project(folder)))
 
 
-def _report(scaffold: Scaffold) -> Iterator[Line]:
+def _init_report(scaffold: Scaffold) -> Iterator[Line]:
     def shown(name: str) -> str:
         return os.path.normpath(scaffold.root / name)
 
@@ -75,4 +78,42 @@ def import_store(folder: Path, options: Options, name: str | None, output_format
     if output_format == "json":
         print_json(output)
     else:
-        print_lines(import_text(output))
+        print_lines(_import_report(output))
+
+
+def _import_report(output: ImportOutput) -> Iterator[Line]:
+    """What was imported and left out, the variables to set, and what to do next."""
+    counts = counted(Counter(item["kind"] for item in output["objects"]))
+    yield [(f"Imported {counts} into {output['directory']}.", "bold green")]
+    if output["factories"]:
+        yield f"Custom factories: {', '.join(output['factories'])}"
+    yield from output["notices"]
+    yield from _skipped(output)
+    yield from _variables(output)
+    yield from ("", [("Next:", "bold")], f"  cd {shlex.quote(output['directory'])}")
+    apply = "agentcfg apply --adopt" if output["needs_adopt"] else "agentcfg apply"
+    yield f"  {'agentcfg plan':{len(apply)}}    # shows no changes"
+    yield f"  {apply}    # writes no object, and records that this project owns them"
+
+
+def _skipped(output: ImportOutput) -> Iterator[Line]:
+    if not output["skipped"]:
+        return
+    yield from ("", [("Not imported; these stay in the store as they are:", "bold yellow")])
+    for item in output["skipped"]:
+        yield f"  {Key(item['kind'], item['id'])}: {item['reason']}"
+        if item["file"]:
+            yield f"    to manage it, mend {item['file']} and move it, with what it includes, up one folder"
+
+
+def _variables(output: ImportOutput) -> Iterator[Line]:
+    rows = [[item["name"], f"the setting {item['setting']}"] for item in output["connection_variables"]]
+    for secret in output["secrets"]:
+        first, *others = secret["uses"]
+        more = f", and {plural(len(others), 'other place')}" if others else ""
+        rows.append([secret["name"], f"{first['path']} of {Key(first['kind'], first['id'])}{more}"])
+    if rows:
+        yield from ("", [("Set these variables first:", "bold")])
+        yield from (["  ", *line] for line in table(("NAME", "FILLS"), rows))
+    if output["secrets"]:
+        yield "`agentcfg get KIND/ID --format yaml --show-secrets` shows the values that the store holds."

@@ -19,7 +19,7 @@ from agentcfg.rules.common import (
     not_a_url,
     not_one_of,
 )
-from agentcfg.secrets.credentials import arguments
+from agentcfg.secrets.by_value import arguments
 from agentcfg.text import Message, quote
 
 _TYPE = ("runtime", "type")

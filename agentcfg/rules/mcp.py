@@ -16,7 +16,7 @@ from agentcfg.rules.common import (
     own_id,
     route_id,
 )
-from agentcfg.secrets.credentials import arguments
+from agentcfg.secrets.by_value import arguments
 
 _TRANSPORT = ("transport",)
 

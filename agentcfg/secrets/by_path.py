@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from agentcfg.data.trees import ANY, Wire, children, item_name, map_text
-from agentcfg.secrets.by_value import SENSITIVE, hide_literals
-from agentcfg.secrets.credentials import arguments, holds_arguments
+from agentcfg.secrets.by_value import SENSITIVE, arguments, hide_literals, holds_arguments
 from agentcfg.secrets.marks import MARK_START
 
 SecretPath = tuple[str, ...]

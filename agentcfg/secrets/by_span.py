@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from agentcfg.secrets.by_value import SENSITIVE, hide_url_credentials
-from agentcfg.secrets.credentials import CREDENTIAL_NAME, TOKEN, holds_token
+from agentcfg.secrets.by_value import CREDENTIAL_NAME, SENSITIVE, TOKEN, hide_url_credentials, holds_token
 from agentcfg.secrets.marks import VARIABLE
 
 SHOWN_SECTIONS = ("apiVersion", "kind", "agents", "agentRoutes", "acpServices", "acpRoutes")

@@ -9,8 +9,15 @@ from agentcfg.data.trees import KeyPath, Wire, texts_at
 from agentcfg.model.kinds import Key
 from agentcfg.rewrite.importing.names import Names, variable_name
 from agentcfg.secrets.by_path import SecretPath, mask_paths
-from agentcfg.secrets.by_value import SENSITIVE, hide_credentials, hide_url_credentials
-from agentcfg.secrets.credentials import CREDENTIAL_NAME, TOKEN, arguments, holds_arguments
+from agentcfg.secrets.by_value import (
+    CREDENTIAL_NAME,
+    SENSITIVE,
+    TOKEN,
+    arguments,
+    hide_credentials,
+    hide_url_credentials,
+    holds_arguments,
+)
 from agentcfg.secrets.marks import mark
 
 _FREE_SETTINGS = frozenset({"config_overrides", "options"})
