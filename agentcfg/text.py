@@ -147,10 +147,8 @@ def near_miss(name: str, known: Iterable[str]) -> str | None:
     from rapidfuzz.distance.LCSseq import similarity
 
     for other in known:
-        longest, shared = (
-            max(len(name), len(other)),
-            similarity(name[:200].casefold(), other[:200].casefold()),
-        )
+        longest = max(len(name), len(other))
+        shared = similarity(name[:200].casefold(), other[:200].casefold())
         if other != name and longest - shared <= (2 if longest > 6 else 1):
             return other
     return None

@@ -78,10 +78,8 @@ def _aligned(before: Any, after: Any, key: object = None) -> tuple[Any, Any]:
     elif key in UNORDERED and isinstance(before, list) and isinstance(after, list):
         before, after = sorted(before, key=str), sorted(after, key=str)
     elif key == "content" and isinstance(before, str) and isinstance(after, str):
-        before, after = (
-            before.removesuffix("\n"),
-            after.removesuffix("\n"),
-        )  # editors add and drop the last one
+        # Editors add and drop the last line break.
+        before, after = before.removesuffix("\n"), after.removesuffix("\n")
     if not (isinstance(before, dict) and isinstance(after, dict)):
         return repr(before), repr(after)
     old, new = dict.fromkeys(before.keys() - after.keys()), dict.fromkeys(after.keys() - before.keys())

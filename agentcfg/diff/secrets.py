@@ -118,12 +118,8 @@ def told_by_name(key: Key, real: Sequence[Risk], by_name: Sequence[Risk]) -> Ite
             yield Risk.about(key, risk.rule, told[0].predicate, risk.path)
         else:
             setting = format_path(risk.path[:3]) or Message("settings")
-            yield Risk.about(
-                key,
-                risk.rule,
-                Message("changes its {}, with details that a secret hides", setting),
-                risk.path,
-            )
+            predicate = Message("changes its {}, with details that a secret hides", setting)
+            yield Risk.about(key, risk.rule, predicate, risk.path)
 
 
 def _agree(by_name: Counter[str], real: Counter[str]) -> bool:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agentcfg.data.trees import ANY, Wire, format_path, texts_at, value_at
 from agentcfg.model.kinds import KINDS, Key, Kind
+from agentcfg.model.switching import is_off
 from agentcfg.outputs.objects import OriginOutput
 from agentcfg.render.lines import Line, Span, table
 from agentcfg.text import series
@@ -114,8 +115,7 @@ def objects_table(listing: "Listing") -> Iterator[Line]:
 def _row(listing: "Listing", key: Key) -> dict[str, Span]:
     wire, stored = listing.objects[key], listing.state.existing.objects[key]
     record = listing.state.records.get(key)
-    is_off = wire.get("disabled") or wire.get("enabled") is False
-    status = "disabled" if is_off else "expired" if _has_expired(wire) else "enabled"
+    status = "disabled" if is_off(wire) else "expired" if _has_expired(wire) else "enabled"
     status += (",read-only" if stored.read_only else "") + (",drift" if key in listing.state.drifted else "")
     return {
         key.spec.noun.upper(): key.id,

@@ -130,12 +130,8 @@ def _summary(runs: Sequence[Run], skipped: int) -> Line:
         for verdict in _COLOURS
         if counts[verdict]
     ]
-    return [
-        (
-            f"{', '.join(parts) or 'No results'}.",
-            "bold red" if counts["failed"] + counts["error"] else "bold green",
-        )
-    ]
+    style = "bold red" if counts["failed"] or counts["error"] else "bold green"
+    return [(f"{', '.join(parts) or 'No results'}.", style)]
 
 
 def runs_junit(runs: Sequence[Run], skipped: Sequence[Subject] = ()) -> str:

@@ -53,11 +53,8 @@ def _new_places(old: Reach, new: Reach, agent: Key) -> Iterator[tuple[Key, str, 
     for use in new.model_uses(agent.id):
         route = Key("llm_route", use.route)
         if use.providers is None and use.route not in before:
-            yield (
-                agent,
-                Message("the LLM route {}, whose providers are not known", named(use.route)),
-                use.path,
-            )
+            unknown = Message("the LLM route {}, whose providers are not known", named(use.route))
+            yield agent, unknown, use.path
         for name in use.providers or ():
             provider = Key("provider", name)
             if name not in had:

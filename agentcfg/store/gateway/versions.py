@@ -74,10 +74,8 @@ def _manifest_version(manifest: dict[str, Any] | None) -> GatewayVersion | None:
     for part in parts:
         if isinstance(part, dict) and (number := _NUMBER.match(str(part.get("version")))):
             # A development build may call itself 0.0.0, yet it has a manifest.
-            return max(
-                _FIRST_WITH_MANIFEST,
-                GatewayVersion(tuple(int(digits) for digits in number.groups() if digits)),
-            )
+            named = GatewayVersion(tuple(int(digits) for digits in number.groups() if digits))
+            return max(_FIRST_WITH_MANIFEST, named)
     return _FIRST_WITH_MANIFEST
 
 
