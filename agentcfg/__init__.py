@@ -62,43 +62,20 @@ __all__ = [
     "project_access", "project_history", "rollback_project", "validate_project",
 ]  # fmt: skip
 
-_HOMES = {
-    "api": (
-        "apply_plan",
-        "compile_project",
-        "disable_objects",
-        "enable_objects",
-        "plan_project",
-        "project_access",
-        "project_history",
-        "rollback_project",
-        "validate_project",
-    ),
-    "apply.run": ("Applied",),
-    "diagnostics": ("Diagnostic", "Location"),
-    "errors": tuple(name for name in __all__ if name.endswith("Error")),
-    "manager": ("Listener", "Manager", "Snapshot", "Watch"),
-    "model.agent": ("Agent",),
-    "model.desired": ("Desired",),
-    "model.kinds": ("Key",),
-    "model.llm_route": ("LLMRoute",),
-    "model.mcp": ("MCPRoute", "MCPService"),
-    "model.provider": ("ManagedModel", "Provider"),
-    "model.route": ("AgentRoute",),
-    "model.virtual_key": ("VirtualKey",),
-    "diff.model": ("Change", "FieldChange", "Risk"),
-    "reach.access": ("Access",),
-    "plan.model": ("Plan",),
-    "queries.past": ("PastApply",),
-}
+_HOMES = (
+    "diagnostics", "errors", "model.kinds", "model.agent", "model.route", "model.desired", "manager",
+    "model.llm_route", "model.mcp", "model.provider", "model.virtual_key", "diff.model", "reach.access",
+    "plan.model", "queries.past", "apply.run", "api",
+)  # fmt: skip
+"""The modules that have the public names. They are searched in order, so the heaviest come last."""
 
 if not TYPE_CHECKING:  # a type checker that saw this would accept any name
 
     def __getattr__(name: str) -> object:
-        for module, names in _HOMES.items():
-            if name in names:
-                return getattr(import_module(f"agentcfg.{module}"), name)
-        raise AttributeError(f"module 'agentcfg' has no attribute {name!r}")
+        if name not in __all__:
+            raise AttributeError(f"module 'agentcfg' has no attribute {name!r}")
+        modules = (import_module(f"agentcfg.{home}") for home in _HOMES)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
 def __dir__() -> list[str]:

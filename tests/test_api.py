@@ -1,5 +1,8 @@
+import ast
+import inspect
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 
@@ -17,6 +20,14 @@ def test_every_public_name_is_there_and_none_is_imported_early():
         subprocess.check_output([sys.executable, "-c", code], text=True)
         == "['agentcfg', 'agentcfg.version']\n"
     )
+
+
+def test_each_public_name_is_the_one_that_type_checkers_see():
+    source = ast.parse(inspect.getsource(agentcfg))
+    imports = [node for node in ast.walk(source) if isinstance(node, ast.ImportFrom)]
+    homes = {alias.name: node.module for node in imports for alias in node.names}
+    for name in agentcfg.__all__:
+        assert getattr(agentcfg, name) is getattr(import_module(homes[name]), name)
 
 
 def test_compile_plan_and_apply(site, capsys):
