@@ -2,26 +2,174 @@
 
 import hashlib
 import hmac
+import json
+import math
+import os
+import re
 import secrets
 import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
+from urllib.parse import SplitResult, urlsplit
 
+from agentcfg.approval import request as requests
 from agentcfg.approval.answers import settle
-from agentcfg.approval.executor import ChannelError, Endpoints, read_callback, send
 from agentcfg.approval.registry import Registry
-from agentcfg.approval.request import Result, StoredRequest
-from agentcfg.errors import StoreError
+from agentcfg.approval.request import APPROVE, OPTIONS, REJECT, TIMED_OUT, Result, StoredRequest
+from agentcfg.errors import AgentcfgError, StoreError
 from agentcfg.model.project import TelegramExecutor
-from agentcfg.net import json_object
+from agentcfg.net import ProxySettingError, http_client, http_url, json_object, network_fault
+from agentcfg.secrets.by_value import hide_url_credentials
+from agentcfg.secrets.marks import expand_setting
+from agentcfg.text import printable
 
+TOOL = "agentcfg_apply"
+CHAT = "telegram chat"
+"""Stands for the approver. The executor does not say who pressed the button."""
+
+SEND_SECONDS = 30.0
+_LONGEST_RESPONSE = 2**16
+# Telegram counts up to two units a character, and takes 4,096 with the executor's own labels.
+_LONGEST_QUESTION, _LONGEST_CONTEXT = 400, 1400
+_STALE_BUTTONS = (
+    'A button counts only while this apply is waiting, though the chat shows "Selected" even later. '
+    "To see what was recorded: agentcfg approvals show {plan}"
+)
+_PLAIN_REASON = re.compile(r"[a-z0-9 ._<=\[\]-]{1,80}")
 _LONGEST_BODY = 2**16
+
+
+class ChannelError(AgentcfgError):
+    """The question could not be put to the chat."""
+
+    rule = "approval-channel"
+
+
+@dataclass(frozen=True)
+class Endpoints:
+    """`approval.telegram_executor`, filled in and checked."""
+
+    executor: SplitResult
+    callback: SplitResult
+    host: str
+    port: int
+
+    @classmethod
+    def of(cls, settings: TelegramExecutor) -> "Endpoints":
+        """The settings' endpoints. One that can't work raises `ChannelError`, which repeats no value."""
+        listen = _listen_address(_filled("listen", settings.listen))
+        if listen is None:
+            raise ChannelError(f"{_key('listen')} is not host:port", hint="write it like `0.0.0.0:8090`")
+        executor, callback = (_checked_url(name, getattr(settings, name)) for name in ("url", "callback_url"))
+        return cls(executor, callback, *listen)
+
+    @property
+    def name(self) -> str:
+        """The executor as messages name it, without credentials."""
+        return f"the telegram-executor at {self.executor.netloc.rpartition('@')[2]}"
+
+
+def _key(name: str) -> str:
+    return f"`approval.telegram_executor.{name}`"
+
+
+def _filled(name: str, text: str) -> str:
+    """A setting with its variables from the process. With `vars`, a commit could redirect a stored gate."""
+
+    def value(variable: str) -> str:
+        if not os.environ.get(variable):
+            hint = f"set {variable} in the environment of `apply`"
+            raise ChannelError(f"{_key(name)} needs `${{{variable}}}`, which is not set", hint=hint)
+        return os.environ[variable]
+
+    return expand_setting(text, value).strip()
+
+
+def _listen_address(text: str) -> tuple[str, int] | None:
+    """The host and port. Without a host, it is every interface."""
+    try:
+        url = urlsplit(f"//{text}")
+        return (url.hostname or "", url.port) if url.port and not url.path else None
+    except ValueError:
+        return None
+
+
+def _checked_url(name: str, text: str) -> SplitResult:
+    if (url := http_url(_filled(name, text))) is None:
+        raise ChannelError(f"{_key(name)} is not an http(s) URL", hint="write it like `https://host:8080`")
+    return url
+
+
+def _below(url: SplitResult, segment: str) -> str:
+    return url._replace(path=f"{url.path.rstrip('/')}/{segment}", fragment="").geturl()
+
+
+def _shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def _send(endpoints: Endpoints, entry: StoredRequest, chat_id: str, secret: str) -> str:
+    """Put the question to the chat, and return it as it was sent."""
+    question = _shortened(entry.request.wording.question, _LONGEST_QUESTION)
+    caveat = _STALE_BUTTONS.format(plan=entry.request.plan_id[:12])
+    context = f"{_shortened(entry.request.summary, _LONGEST_CONTEXT)}\n\n{caveat}"
+    body = {
+        "correlation_id": chat_id,
+        "tool": {"name": TOOL},
+        "arguments": {"question": question, "context": context, "options": OPTIONS, "allow_custom": False},
+        "markup": "markdown",  # Telegram refuses what the executor writes as `html`
+        "timeout_sec": max(math.ceil(entry.expires_at - requests.now()), 1),
+        "callback": {"url": _below(endpoints.callback, secret)},
+    }
+    code, reply = _post(endpoints, body)
+    # 202 alone is not acceptance: it also carries a duplicate id, or Telegram's refusal.
+    if code != 202 or str(reply.get("status")).strip().lower() != "pending":
+        reason = str(reply.get("result", ""))
+        said = f": {reason}" if _PLAIN_REASON.fullmatch(reason) else ""  # more might repeat the secret
+        raise ChannelError(f"{endpoints.name} did not take the request (HTTP {code}{said})")
+    return f"{question}\n\n{context}"
+
+
+def _post(endpoints: Endpoints, body: object) -> tuple[int, dict[str, Any]]:
+    import httpx
+
+    executor = endpoints.executor
+    url = executor.geturl() if executor.path.endswith("/execute") else _below(executor, "execute")
+    headers, received = {"content-type": "application/json"}, b""
+    try:
+        with (
+            http_client(httpx.Client, url, headers=headers, timeout=SEND_SECONDS) as client,
+            client.stream("POST", url, content=json.dumps(body)) as reply,
+        ):
+            for chunk in reply.iter_bytes():
+                if len(received := received + chunk) > _LONGEST_RESPONSE:
+                    break
+    except httpx.TimeoutException:
+        raise ChannelError(f"{endpoints.name} did not answer within {SEND_SECONDS:g} s") from None
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ProxySettingError) as error:
+        raise ChannelError(f"{endpoints.name} can't be reached: {network_fault(error).reason}") from None
+    return reply.status_code, json_object(received) or {}
+
+
+def _read_callback(body: dict[str, Any]) -> Result | None:
+    """What a callback says, or None if it is not one. The option's text is never looked at."""
+    status, result = body.get("status"), body.get("result")
+    if status == "error":
+        failure = Result("error", channel="telegram-executor", note="the executor reported an error")
+        return Result.timed_out("telegram-executor") if result == TIMED_OUT else failure
+    if status != "success" or not isinstance(result, dict):
+        return None
+    index = result.get("selected_index")
+    if type(index) is int and index in (APPROVE, REJECT) and result.get("custom", False) is False:
+        return Result("success", index, CHAT, "telegram-executor")
+    typed = hide_url_credentials(printable(str(result.get("selected_option") or "")))
+    return Result("success", None, CHAT, "telegram-executor", _shortened(typed, _LONGEST_QUESTION))
 
 
 def _digest(secret: str) -> str:
@@ -52,7 +200,7 @@ class Chat:
             callbacks = (*entry.callbacks, (chat_id, _digest(secret)))
             self._entry = self._registry.save(replace(entry, callbacks=callbacks))
         try:
-            self._registry.set_message(name, number, send(self._endpoints, entry, chat_id, secret))
+            self._registry.set_message(name, number, _send(self._endpoints, entry, chat_id, secret))
         except ChannelError as error:
             if settle(self._registry, entry, Result("error", channel="telegram-executor", note=str(error))):
                 raise ChannelError(
@@ -67,7 +215,7 @@ class Chat:
         chat_ids = [chat_id for chat_id, known in callbacks if hmac.compare_digest(known, digest)]
         if not entry or not chat_ids:
             return HTTPStatus.NOT_FOUND
-        if (body := json_object(content)) is None or (result := read_callback(body)) is None:
+        if (body := json_object(content)) is None or (result := _read_callback(body)) is None:
             return HTTPStatus.BAD_REQUEST
         if body.get("correlation_id") not in chat_ids:
             return HTTPStatus.NOT_FOUND

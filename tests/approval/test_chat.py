@@ -230,7 +230,7 @@ def test_a_dead_executor_means_no(project):
 
 
 def test_an_executor_that_never_replies_means_no(project, monkeypatch):
-    monkeypatch.setattr("agentcfg.approval.executor.SEND_SECONDS", 0.05)
+    monkeypatch.setattr("agentcfg.approval.chat.SEND_SECONDS", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         gated = project.start({"telegram_executor": channel(f"http://127.0.0.1:{mute.getsockname()[1]}")})
         assert "did not answer" in gated.apply("--wait", code=1).err

@@ -23,8 +23,7 @@ from agentcfg.store.gateway.objects import (
     wire_of,
 )
 from agentcfg.store.gateway.reading import read_gateway
-from agentcfg.store.gateway.report import RevertedError, failure_report, unconfirmed_report
-from agentcfg.store.gateway.undo import Undo
+from agentcfg.store.gateway.undo import RevertedError, Undo, failure_report, unconfirmed_report
 from agentcfg.store.protocol import Existing, Guard, Stored, Write, WritesFailedError
 from agentcfg.text import series
 
