@@ -140,11 +140,8 @@ class Manager:
         except InvalidAgentError:
             _find(self._store.read(), key)  # as on a gateway, an unknown id is the first fault
             raise
-
-        def allow(existing: Existing) -> None:
-            _find(existing, key)
-
-        return _agent(self._write(Write(key, "update", value.to_wire()), value, allow), key)
+        write = Write(key, "update", value.to_wire())
+        return _agent(self._write(write, value, lambda existing: _find(existing, key)), key)
 
     def delete(self, agent_id: str) -> None:
         """Delete an agent, unless an agent route leads to it or `protect` covers it. It need not exist."""
@@ -239,7 +236,7 @@ class Manager:
             finally:
                 self._turn_holder = None
 
-    def _write(self, write: Write, value: Agent | None, allow: Callable[[Existing], None]) -> Snapshot:
+    def _write(self, write: Write, value: Agent | None, allow: Callable[[Existing], object]) -> Snapshot:
         with self._one_at_a_time():
             if not self.generation:
                 self._refresh()

@@ -24,9 +24,9 @@ _BUILTIN = ("runtime", "builtin")
 
 def limit_risks(old: Agent, new: Agent) -> Iterator[Risk]:
     """Limits that rise or go, of the whole agent and of its nodes."""
-    before, after = _agent_limits(old), _agent_limits(new)
-    for path, now in after.items():
-        if now > before.get(path, NO_LIMIT):
+    before = {path: _in_force(written, default) for path, written, default in _agent_limits(old)}
+    for path, written, default in _agent_limits(new):
+        if (now := _in_force(written, default)) > before.get(path, NO_LIMIT):
             name = ".".join(path[-2:]) if "permissions" in path else path[-1]
             yield _raised(name, before[path], now, path)
     if old.runtime.builtin and new.runtime.builtin and old.runtime.builtin != new.runtime.builtin:
@@ -37,33 +37,24 @@ def _in_force(written: int, otherwise: float = NO_LIMIT) -> float:
     return written if written > 0 else otherwise
 
 
-def _agent_limits(agent: Agent) -> dict[tuple[str, ...], float]:
-    """The limits in force, by their key paths."""
+def _agent_limits(agent: Agent) -> Iterator[tuple[tuple[str, ...], int, float]]:
+    """Each limit's key path, its written value, and the value that holds if none is written."""
     budget = agent.policy.budget or Budget()
-    found: dict[tuple[str, ...], float] = {
-        ("policy", "max_agent_depth"): _in_force(agent.policy.max_agent_depth),
-        ("policy", "budget", "max_turns_per_day"): _in_force(budget.max_turns_per_day),
-        ("policy", "budget", "max_tokens_per_day"): _in_force(budget.max_tokens_per_day),
-    }
+    yield ("policy", "max_agent_depth"), agent.policy.max_agent_depth, NO_LIMIT
+    yield ("policy", "budget", "max_turns_per_day"), budget.max_turns_per_day, NO_LIMIT
+    yield ("policy", "budget", "max_tokens_per_day"), budget.max_tokens_per_day, NO_LIMIT
     if acp := agent.runtime.acp:
-        found["runtime", "acp", "max_instances"] = _in_force(acp.max_instances)
-        found["runtime", "acp", "idle_ttl"] = _in_force(acp.idle_ttl)
+        yield ("runtime", "acp", "max_instances"), acp.max_instances, NO_LIMIT
+        yield ("runtime", "acp", "idle_ttl"), acp.idle_ttl, NO_LIMIT
     if (http := agent.runtime.http) and http.card_url:
-        found["runtime", "http", "timeout_seconds"] = _in_force(http.timeout_seconds, _HOST_CALL_SECONDS)
+        yield ("runtime", "http", "timeout_seconds"), http.timeout_seconds, _HOST_CALL_SECONDS
     if builtin := agent.runtime.builtin:
         limits = builtin.limits or Limits()
-        found[*_BUILTIN, "limits", "max_concurrent_turns"] = _in_force(
-            limits.max_concurrent_turns, _HOST_TURNS
-        )
-        found[*_BUILTIN, "limits", "turn_timeout_seconds"] = _in_force(
-            limits.turn_timeout_seconds, _HOST_TURN_SECONDS
-        )
-        if (asking := builtin.permissions) and tool_approval(agent).interactive:
-            found[*_BUILTIN, "permissions", "timeout_seconds"] = _in_force(
-                asking.timeout_seconds, _HOST_DECISION_SECONDS
-            )
-            found[*_BUILTIN, "permissions", "max_pending"] = _in_force(asking.max_pending, _HOST_PENDING)
-    return found
+        yield (*_BUILTIN, "limits", "max_concurrent_turns"), limits.max_concurrent_turns, _HOST_TURNS
+        yield (*_BUILTIN, "limits", "turn_timeout_seconds"), limits.turn_timeout_seconds, _HOST_TURN_SECONDS
+        if (asks := builtin.permissions) and tool_approval(agent).interactive:
+            yield (*_BUILTIN, "permissions", "timeout_seconds"), asks.timeout_seconds, _HOST_DECISION_SECONDS
+            yield (*_BUILTIN, "permissions", "max_pending"), asks.max_pending, _HOST_PENDING
 
 
 def _raised(name: str, was: float, now: float, path: KeyPath, nodes: str = "") -> Risk:

@@ -127,9 +127,8 @@ def _head(plan: Plan) -> str:
     if plan.needs_approval:
         lines.append("**Applying it needs approval.**")
     if plan.held_back:
-        lines.append(
-            f"**{plural(len(plan.held_back), 'change')} held back:** apply does the rest and exits 1."
-        )
+        changes = plural(len(plan.held_back), "change")
+        lines.append(f"**{changes} held back:** apply does the rest and exits 1.")
     return f"{marker}\n### Plan for {project} in {environment}\n\n{' '.join(lines)}"
 
 

@@ -201,9 +201,9 @@ class Database(ABC):
     def announce(self) -> None:
         """Wake the `wakeups` of other processes when the open transaction commits."""
 
-    @abstractmethod
     def wakeups(self, stop: threading.Event, interval: float) -> Iterator[None]:
         """Yield at once, and then whenever objects may have changed, until `stop` is set."""
+        return ticks(stop, interval)
 
     @abstractmethod
     def close(self) -> None:

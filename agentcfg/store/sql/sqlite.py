@@ -12,7 +12,7 @@ from pathlib import Path
 
 from agentcfg.errors import StoreError
 from agentcfg.files import keep_out_of_git
-from agentcfg.store.sql.database import BUSY_SECONDS, Database, Parameters, ticks
+from agentcfg.store.sql.database import BUSY_SECONDS, Database, Parameters
 from agentcfg.store.sql.tables import Row
 
 APPLICATION_ID = int.from_bytes(b"AGCF")
@@ -219,9 +219,6 @@ class SqliteDatabase(Database):
 
     def announce(self) -> None:
         """Does nothing: SQLite has no notices, so its watchers poll."""
-
-    def wakeups(self, stop: threading.Event, interval: float) -> Iterator[None]:
-        return ticks(stop, interval)
 
     def close(self) -> None:
         for name in list(self._locks):
