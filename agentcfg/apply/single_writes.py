@@ -40,7 +40,7 @@ def at_risk_from_others(plan: Plan, store: Store) -> list[HeldBack]:
     assert isinstance(request, SwitchRequest)
     errors = {}
     for key in request.matched(state, store):
-        for entry, intentions in state.open:
+        for entry, intentions, _ in state.open:
             forms = (intentions[key].before, *intentions[key].steps) if key in intentions else ()
             if entry.command != "disable" and any(
                 each and each.wire and not is_off(each.wire) for each in forms

@@ -28,6 +28,7 @@ class OpenEntry(NamedTuple):
 
     entry: HistoryEntry
     intentions: dict[Key, Intention]
+    found: dict[Key, ObjectState]
 
 
 class Recovered(NamedTuple):
@@ -44,33 +45,28 @@ class Recovered(NamedTuple):
 
 def open_entries(ledger: Ledger) -> list[OpenEntry]:
     """The entries that are open, the oldest first."""
-    return [OpenEntry(entry, _intentions(ledger, entry.number)) for entry in ledger.open_entries()]
+    return [_open_entry(ledger, entry) for entry in ledger.open_entries()]
 
 
-def _intentions(ledger: Ledger, number: int) -> dict[Key, Intention]:
+def _open_entry(ledger: Ledger, entry: HistoryEntry) -> OpenEntry:
     found: dict[Key, ObjectState] = {}
     intentions: dict[Key, Intention] = {}
-    for key, stage, state in rows_of_entry(ledger, number):
+    for key, stage, state in rows_of_entry(ledger, entry.number):
         if stage != "intended":
             found[key] = state
             intentions.pop(key, None)
         else:
             if key not in intentions:
-                intentions[key] = Intention(found.get(key) or state_as_of(ledger, key, number - 1))
+                intentions[key] = Intention(found.get(key) or state_as_of(ledger, key, entry.number - 1))
             intentions[key].steps.append(state)
-    return intentions
+    return OpenEntry(entry, intentions, found)
 
 
 def recover(opened: OpenEntry, last: Mapping[Key, ObjectState], stored: Mapping[Key, Stored]) -> Recovered:
     """What the store shows of an open entry. `last` has the last written state of each object."""
     entry, progress, states = opened.entry, dict[Key, Progress](), {}
-    if entry.command in (
-        "disable",
-        "enable",
-    ):  # an object that had drifted, or has no owner, has no intention
-        for key in entry.keys:
-            done = key not in stored or is_off(stored[key].wire) == (entry.command == "disable")
-            progress[key] = "written" if done else "untouched"
+    for key in entry.keys if entry.command not in ("apply", "rollback") else ():
+        progress[key] = _without_intention(entry, stored.get(key), opened.found.get(key, UNSEEN))
     for key, intention in opened.intentions.items():
         old = last.get(key, UNSEEN)
         progress[key], state = settle(
@@ -81,6 +77,13 @@ def recover(opened: OpenEntry, last: Mapping[Key, ObjectState], stored: Mapping[
     if entry.outcome == "unfinished":
         entry = replace(entry, outcome=_outcome(set(progress.values())))
     return Recovered(entry, states)
+
+
+def _without_intention(entry: HistoryEntry, stored: Stored | None, found: ObjectState) -> Progress:
+    """How far a switch or a rotation got with an object that had drifted, or that has no owner."""
+    if entry.command == "rotate":
+        return "halfway" if stored is None else "untouched" if stored.is_at(found.version) else "written"
+    return "written" if not stored or is_off(stored.wire) == (entry.command == "disable") else "untouched"
 
 
 def settle(

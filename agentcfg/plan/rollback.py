@@ -57,8 +57,7 @@ class RollbackRequest(Request):
 
         def kinds(last: Mapping[Key, ObjectState]) -> frozenset[Kind]:
             had = {key.kind for key, each in last.items() if each.project == self.environment.project}
-            models: set[Kind] = {"managed_model"} if "provider" in had else set()  # they go with a provider
-            return ALL_KINDS if target.store.is_database else AGENT_KINDS | had | models
+            return ALL_KINDS if target.store.is_database else AGENT_KINDS | had
 
         return read_state(target, kinds).in_dialect(target.store, self.environment)
 
