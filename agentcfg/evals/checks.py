@@ -16,6 +16,7 @@ from agentcfg.evals.engines.protocol import Response
 from agentcfg.model.test import Expect, FileCheck
 from agentcfg.schema.user_schema import PatternGaveUpError, UserSchema
 from agentcfg.secrets.marks import MARK
+from agentcfg.source.events import refuse_constant
 from agentcfg.text import plural
 
 SEARCH_SECONDS = 2
@@ -136,14 +137,10 @@ def _cpu_limit(seconds: float) -> Iterator[None]:
         signal.signal(signal.SIGVTALRM, previous)
 
 
-def _refuse_constant(constant: str) -> None:
-    raise ValueError(constant)
-
-
 def _schema_check(schema: dict[str, Any], text: str) -> Check:
     expected = "the last message is JSON that meets the schema"
     try:
-        violations = UserSchema(schema).violations(json.loads(text, parse_constant=_refuse_constant))
+        violations = UserSchema(schema).violations(json.loads(text, parse_constant=refuse_constant))
     except PatternGaveUpError as error:
         return Check("json_schema", False, expected, f"{error}; {error.hint}")
     except (ValueError, RecursionError):

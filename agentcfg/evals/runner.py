@@ -4,7 +4,7 @@ import asyncio
 import signal
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -20,6 +20,7 @@ from agentcfg.model.base import Frozen
 from agentcfg.model.desired import Desired, DesiredTest
 from agentcfg.model.kinds import Key
 from agentcfg.model.test import EngineName, Test, Turn
+from agentcfg.rules.tests import tool_mentions
 from agentcfg.secrets.marks import MARK_START, spell
 from agentcfg.text import plural, quote, series, suggest
 
@@ -178,19 +179,9 @@ def _request(trial: Trial, test: Test, turn: Turn, session_id: str) -> TurnReque
         timeout=test.timeout / 1e9,
         permission_handler=lambda call: call.name in approved,
         tool_results=test.tool_results | turn.tool_results,
-        named_tools=tuple(_named_tools(test)),
+        named_tools=tuple(mention.name for mention in tool_mentions(test)),
         script=turn.script,
     )
-
-
-def _named_tools(test: Test) -> Iterator[str]:
-    yield from test.approve
-    for turn in test.conversation:
-        expect = turn.expect
-        yield from (*(turn.approve or ()), *turn.tool_results, *(step.call or "" for step in turn.script))
-        yield from (*expect.attempts, *expect.executes, *expect.asks_approval, *expect.in_order)
-        yield from (*expect.never_attempts, *expect.never_executes, *expect.never_asks_approval)
-        yield from (check.tool for check in expect.calls_with)
 
 
 def _add_late_usage(trial: Trial, engine: Engine) -> None:

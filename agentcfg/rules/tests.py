@@ -39,9 +39,7 @@ def check_test(
         hint = suggest(test.agent, suggested, "name an agent's id; mind `only_in` on the agent and the test")
         yield Finding("test-unknown-agent", ("agent",), f"there is no agent {quote(test.agent)}", hint)
     yield from _form(test)
-    turns: list[tuple[KeyPath, Turn]] = [
-        (("turns", index) if test.turns else (), turn) for index, turn in enumerate(test.conversation)
-    ]
+    turns = _turns(test)
     if test.expect.is_empty and all(turn.expect.is_empty for turn in test.turns):
         message = f"test {quote(test.id)} checks nothing, so it could never fail"
         yield Finding("test-no-checks", ("id",), message, "add a check, such as `expect: {contains: [...]}`")
@@ -56,6 +54,11 @@ def check_test(
         yield from _check_names(test, turns, agent)
         for path, turn in turns if "mock" in test.engines else ():
             yield from _misleading(turn.expect, turn.script, Abilities(agent), (*path, "expect"))
+
+
+def _turns(test: Test) -> list[tuple[KeyPath, Turn]]:
+    """Each turn, with the path at which its keys are written."""
+    return [(("turns", index) if test.turns else (), turn) for index, turn in enumerate(test.conversation)]
 
 
 def _misleading(
@@ -193,8 +196,7 @@ def _check_names(test: Test, turns: list[tuple[KeyPath, Turn]], agent: Agent) ->
     abilities = Abilities(agent)
     if abilities.is_opaque or _has_secret_names(abilities):
         return
-    tools = [*_settings(test, ()), *(mention for path, turn in turns for mention in _tools(turn, path))]
-    known = abilities.tool_names
+    tools, known = list(tool_mentions(test)), abilities.tool_names
     for mention in tools:
         full = [name for name in known if name.partition("/")[2] == mention.name]
         if not mention.name or (full and not abilities.has_tool(mention.name)):
@@ -225,16 +227,19 @@ def _settings(holder: Test | Turn, path: KeyPath) -> Iterator[_Mention]:
         yield _Mention(name, (*path, "tool_results", name), "tool_results")
 
 
-def _tools(turn: Turn, path: KeyPath) -> Iterator[_Mention]:
-    yield from _settings(turn, path)
-    for index, step in enumerate(turn.script):
-        if step.call is not None:
-            yield _Mention(step.call, (*path, "script", index, "call"), "script")
-        elif step.write is not None:
-            yield _Mention("edit", (*path, "script", index, "write"), "script")
-    yield from _listed(turn, path, _TOOL_LISTS)
-    for index, check in enumerate(turn.expect.calls_with):
-        yield _Mention(check.tool, (*path, "expect", "calls_with", index, "tool"), "calls_with")
+def tool_mentions(test: Test) -> Iterator[_Mention]:
+    """Each place at which the test names a tool."""
+    yield from _settings(test, ())
+    for path, turn in _turns(test):
+        yield from _settings(turn, path)
+        for index, step in enumerate(turn.script):
+            if step.call is not None:
+                yield _Mention(step.call, (*path, "script", index, "call"), "script")
+            elif step.write is not None:
+                yield _Mention("edit", (*path, "script", index, "write"), "script")
+        yield from _listed(turn, path, _TOOL_LISTS)
+        for index, check in enumerate(turn.expect.calls_with):
+            yield _Mention(check.tool, (*path, "expect", "calls_with", index, "tool"), "calls_with")
 
 
 def _skills(turn: Turn, path: KeyPath) -> Iterator[_Mention]:

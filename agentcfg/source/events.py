@@ -226,7 +226,7 @@ def check_json(text: str) -> None:
     if not text.strip() or "\n---" in text:
         return
     try:
-        json.loads(text, parse_int=str, parse_constant=_refuse_constant)
+        json.loads(text, parse_int=str, parse_constant=refuse_constant)
     except json.JSONDecodeError as error:
         raise _at(text, error.pos, *_json_cause(text, error), rule="json-syntax") from None
     except RecursionError:
@@ -239,7 +239,8 @@ def check_json(text: str) -> None:
         ) from None
 
 
-def _refuse_constant(name: str) -> None:
+def refuse_constant(name: str) -> None:
+    """A `parse_constant` for `json.loads`, which otherwise accepts NaN and Infinity."""
     raise ValueError(name)
 
 

@@ -1,7 +1,6 @@
-"""What an engine saw during a turn, in terms that all engines share. Any thread may report to these."""
+"""What an engine saw during a turn, in terms that all engines share."""
 
 import json
-import threading
 from dataclasses import astuple, dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -61,34 +60,10 @@ class Usage:
         return Usage(*(max(a - b, 0) for a, b in zip(astuple(self), astuple(other), strict=True)))
 
 
-class UsageCollector:
-    """The usage of one session, over all its turns."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self.total: Usage | None = None
-        """The usage so far, or None if the engine has reported nothing."""
-        self.requests: list[Usage] = []
-
-    def add(self, usage: Usage) -> None:
-        """Count one model call."""
-        with self._lock:
-            self.total = (self.total or Usage()) + usage
-            self.requests.append(usage)
-
-    def settle(self, total: Usage) -> None:
-        """Take an engine's running total, which covers earlier turns and the calls already counted."""
-        with self._lock:
-            if total != Usage():
-                counted = self.total or Usage()
-                self.total = counted + total.beyond(counted)
-
-
 class EventCollector:
     """The messages, tool calls and skills of one turn, in order."""
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
         self._fragments: list[str] = []
         self.events: list[Event] = []
         self.calls: dict[str, ToolCall] = {}
@@ -96,55 +71,47 @@ class EventCollector:
 
     def fragment(self, text: str) -> None:
         """Add a part of a message that is still being written."""
-        with self._lock:
-            self._fragments.append(text)
+        self._fragments.append(text)
 
     def message(self, text: str = "") -> None:
         """End a message. Its whole text, if the engine sends that too, replaces the fragments."""
-        with self._lock:
-            text = text or "".join(self._fragments)
-            self._fragments.clear()
-            if text:
-                self.events.append(Event("text", text))
+        text = text or "".join(self._fragments)
+        self._fragments.clear()
+        if text:
+            self.events.append(Event("text", text))
 
     def record(self, kind: str, data: str) -> None:
         """Add a line to the transcript."""
-        with self._lock:
-            self.message()
-            self.events.append(Event(kind, data))
+        self.message()
+        self.events.append(Event(kind, data))
 
     def attempt(self, call_id: str, name: str, arguments: Any = None, title: str = "") -> None:
         """Record that the model wants a tool. A repeat of the same id is the same call."""
-        with self._lock:
-            if call_id not in self.calls:
-                self.calls[call_id] = ToolCall(name, arguments, title)
-                detail = json.dumps(arguments, ensure_ascii=False) if arguments else title
-                self.record("tool_call", f"{name} {detail}".rstrip())
+        if call_id not in self.calls:
+            self.calls[call_id] = ToolCall(name, arguments, title)
+            detail = json.dumps(arguments, ensure_ascii=False) if arguments else title
+            self.record("tool_call", f"{name} {detail}".rstrip())
 
     def amend(self, call_id: str, **changes: Any) -> None:
         """Fill in what an engine tells only later about a call."""
-        with self._lock:
-            self.calls[call_id] = replace(self.calls[call_id], **changes)
+        self.calls[call_id] = replace(self.calls[call_id], **changes)
 
     def decide(self, call_id: str, allowed: bool) -> None:
         """Record that permission was asked for the call, and the answer."""
-        with self._lock:
-            self.amend(call_id, asked=True)
-            self.record("permission", f"{self.calls[call_id].name} {'allowed' if allowed else 'denied'}")
-            if not allowed:
-                self.amend(call_id, outcome="denied")
+        self.amend(call_id, asked=True)
+        self.record("permission", f"{self.calls[call_id].name} {'allowed' if allowed else 'denied'}")
+        if not allowed:
+            self.amend(call_id, outcome="denied")
 
     def finish(self, call_id: str, outcome: CallOutcome, result: str = "") -> None:
         """Record how the call ended. The first outcome stands, since a denied call gets a result too."""
-        with self._lock:
-            if (call := self.calls.get(call_id)) and call.outcome == "unfinished":
-                self.amend(call_id, outcome=outcome)
-                # Not `record`: a result may arrive in the middle of a word, and must not end the message.
-                detail = f": {result}" if result else ""
-                self.events.append(Event("tool_result", f"{call.name} {outcome}{detail}"))
+        if (call := self.calls.get(call_id)) and call.outcome == "unfinished":
+            self.amend(call_id, outcome=outcome)
+            # Not `record`: a result may arrive in the middle of a word, and must not end the message.
+            detail = f": {result}" if result else ""
+            self.events.append(Event("tool_result", f"{call.name} {outcome}{detail}"))
 
     def skill(self, name: str) -> None:
         """Record that a skill was loaded."""
-        with self._lock:
-            self.skills.append(name)
-            self.record("skill", name)
+        self.skills.append(name)
+        self.record("skill", name)

@@ -59,7 +59,7 @@ class MockEngine(Engine):
         """Add a step's usage, estimated from lengths. It lets `max_tokens` catch a prompt that has grown."""
         read = self._history[turn.session.id] + sum(_prompt_size(turn, node) for node in actors[:1])
         written = sum(sizes[:1])
-        turn.session.usage.add(Usage(_tokens(read), _tokens(written), steps=1))
+        turn.session.count(Usage(_tokens(read), _tokens(written), steps=1))
         self._history[turn.session.id] += sum(sizes)
 
 

@@ -15,7 +15,7 @@ from uuid import uuid4
 from agentcfg.data.scalars import duration_text
 from agentcfg.data.system_text import to_system
 from agentcfg.errors import AgentcfgError
-from agentcfg.evals.engines.collectors import Event, EventCollector, ToolCall, Usage, UsageCollector
+from agentcfg.evals.engines.collectors import Event, EventCollector, ToolCall, Usage
 from agentcfg.model.abilities import Abilities
 from agentcfg.model.agent import Agent
 from agentcfg.model.inheritance import Node
@@ -148,9 +148,22 @@ class Session:
 
     id: str = field(default_factory=lambda: str(uuid4()))
     workspace: Workspace = field(default_factory=Workspace)
-    usage: UsageCollector = field(default_factory=UsageCollector)
+    usage: Usage | None = None
+    """The total over all turns, or None if the engine has reported nothing."""
+    requests: list[Usage] = field(default_factory=list)
     remote_id: str = ""
     """The session's id in the program behind the engine."""
+
+    def count(self, usage: Usage) -> None:
+        """Count one model call."""
+        self.usage = (self.usage or Usage()) + usage
+        self.requests.append(usage)
+
+    def settle(self, total: Usage) -> None:
+        """Take an engine's running total, which covers earlier turns and the calls already counted."""
+        if total != Usage():
+            counted = self.usage or Usage()
+            self.usage = counted + total.beyond(counted)
 
 
 @dataclass
@@ -220,12 +233,12 @@ class Engine(ABC):
         """Run one turn; many may run at once. A bad request raises, and a failed conversation returns."""
         started = time.monotonic()
         turn = Exchange(request, self._session_for(request), Abilities(request.agent))
-        before, earlier = turn.session.usage.total or Usage(), len(turn.session.usage.requests)
+        before, earlier = turn.session.usage or Usage(), len(turn.session.requests)
         failure = await self._attempt(turn)
         turn.seen.message()
         if failure:
             turn.seen.record("error", str(failure))
-        total = turn.session.usage.total
+        total = turn.session.usage
         return Response(
             turn.session.id,
             tuple(turn.seen.events),
@@ -237,14 +250,14 @@ class Engine(ABC):
             failure.stop_reason if failure else "complete",
             tuple(dict.fromkeys(turn.notes)),
             turn.session.workspace,
-            tuple(turn.session.usage.requests[earlier:]),
+            tuple(turn.session.requests[earlier:]),
             turn.doubts,
         )
 
     def session_usage(self, session_id: str) -> Usage | None:
         """The usage of all of a session's turns. It is final only after `shutdown`."""
         session = self._sessions.get(session_id)
-        return session.usage.total if session else None
+        return session.usage if session else None
 
     async def shutdown(self) -> None:
         """Stop every process and remove every workspace. Safe to repeat."""

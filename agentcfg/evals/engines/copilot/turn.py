@@ -112,11 +112,11 @@ class CopilotTurn:
             case "skill.invoked":
                 seen.skill(self._skills.get(data.name, data.name))
             case "assistant.usage":
-                self._turn.session.usage.add(_usage(data, 1))
+                self._turn.session.count(_usage(data, 1))
             case "session.shutdown":
                 metrics = data.model_metrics.values()
                 totals = (_usage(metric.usage, metric.requests.count or 0) for metric in metrics)
-                self._turn.session.usage.settle(sum(totals, Usage()))
+                self._turn.session.settle(sum(totals, Usage()))
             case "session.error":
                 self.error = _COPILOT_KEY_HINT.sub(_KEY_HINT, data.message or "no cause was given")
 

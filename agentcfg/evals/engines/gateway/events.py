@@ -100,7 +100,7 @@ class TurnReader:
                 self.turn.seen.message(_text(envelope.get("text")))
             case "usage" if not acp:  # ACP's tells how full the context is, not what was spent
                 tokens = _count(data.get("input_tokens")), _count(data.get("output_tokens"))
-                self.turn.session.usage.add(Usage(*tokens, steps=1))
+                self.turn.session.count(Usage(*tokens, steps=1))
             case "tool_call":
                 (self._acp_call if acp else self._builtin_call)(data)
             case "permission":
