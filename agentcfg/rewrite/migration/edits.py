@@ -14,37 +14,13 @@ class IndirectError(Exception):
     """Something to edit is reached through an alias or a merge key."""
 
 
-def edit(document: YamlDocument, found: Survey) -> None:
-    """Make the survey's edits in the document, in place."""
-    root = _collection(document.root)
-    for binding in found.bindings:
-        agent = _collection(_entry(root, ("agents", binding.agent)).value)
-        _move_service(_entry(root, ("acpServices", binding.service)), _entry(agent, ("runtime", "acp")))
-        if binding.disables:
-            _set(agent, "disabled", True)
-    for (key, place), route_id in found.key_routes.items():
-        allowed = _collection(_entry(root, ("virtualKeys", key, "allowed_route_ids")).value)
-        allowed.entries[place].value = _scalar(route_id, quoted=allowed.flow)
-    for place, values in enumerate(found.routes):
-        route = _collection(_entry(root, ("acpRoutes", place)).value)
-        _rename(route, "service_id", "agent_id")
-        for name, value in values.items():
-            _set(route, name, value)
-    for path in found.removals:
-        _remove(document, root, path)
-    _move_routes(document, root)
-    _unflow_parents(root)
-
-
-def change_keys(document: YamlDocument, changes: Changes) -> None:
+def edit(document: YamlDocument, changes: Changes) -> None:
     """Make the changes in the document, in place."""
     root = _collection(document.root)
+    if isinstance(changes, Survey):
+        _move_services(root, changes)
     for path, value in changes.values.items():
-        parent = _ensure_collection(root, path[:-1])
-        if isinstance(path[-1], int):
-            parent.entries[path[-1]].value = _scalar(value, quoted=root.flow)
-        else:
-            _put(parent, path[-1], _scalar(value, quoted=root.flow), quoted=root.flow)
+        _set(root, path, value)
     for old, new in changes.moves.items():
         entry, parent = _entry(root, old), _ensure_collection(root, new[:-1])
         _collection(_entry(root, old[:-1]).value).entries.remove(entry)
@@ -56,6 +32,8 @@ def change_keys(document: YamlDocument, changes: Changes) -> None:
             _unflow(parent)  # what was written outside brackets may not be valid inside them
     for path in changes.removals:
         _remove(document, root, path)
+    if isinstance(changes, Survey):
+        _move_routes(root)
     _unflow_parents(root)
 
 
@@ -63,7 +41,7 @@ def _ensure_collection(root: Collection, path: KeyPath) -> Collection:
     """The collection at a path. A mapping is made for each key that is missing or null."""
     parent = root
     for part in path:
-        entry = parent.entries[part] if isinstance(part, int) else parent.find(part)
+        entry = _entry(parent, (part,)) if isinstance(part, int) else parent.find(part)
         if entry and (isinstance(entry.value, Collection) or entry.value.alias):
             parent = _collection(entry.value)
         else:
@@ -120,23 +98,25 @@ def _collection(node: Value | None) -> Collection:
 
 
 def _entry(parent: Collection, path: KeyPath) -> Item:
-    entry = parent.entries[path[0]] if isinstance(path[0], int) else parent.find(path[0])
+    is_item = isinstance(path[0], int) and not parent.is_mapping
+    entry = parent.entries[int(path[0])] if is_item else parent.find(str(path[0]))
     if entry is None:
         raise IndirectError
     return _entry(_collection(entry.value), path[1:]) if path[1:] else entry
 
 
 def _scalar(value: str | bool | None, *, quoted: bool) -> YamlScalar:
-    """A new scalar. Inside brackets it is `quoted` as JSON, since the file may be JSON."""
+    """A new scalar. It is `quoted` as JSON in a file that may be JSON, and where brackets need that."""
     return YamlScalar(json.dumps(value, ensure_ascii=False) if quoted else inline(value), str(value))
 
 
-def _set(mapping: Collection, name: str, value: str | bool) -> None:
-    _put(mapping, name, _scalar(value, quoted=mapping.flow), quoted=mapping.flow)
-
-
-def _rename(mapping: Collection, old: str, new: str) -> None:
-    _entry(mapping, (old,)).key = _scalar(new, quoted=mapping.flow)
+def _set(root: Collection, path: KeyPath, value: str | bool | None) -> None:
+    parent = _ensure_collection(root, path[:-1])
+    scalar = _scalar(value, quoted=root.flow or (parent.flow and not str(value).isidentifier()))
+    if isinstance(path[-1], str):
+        _put(parent, path[-1], scalar, quoted=root.flow)
+    else:
+        _entry(parent, path[-1:]).value = scalar
 
 
 def _take_comments(entry: Item) -> list[str]:
@@ -154,6 +134,16 @@ def _comments_within(entry: Item) -> list[str]:
         comments += entry.value.closing
         entry.value.closing = []
     return comments + list(filter(None, after))
+
+
+def _move_services(root: Collection, found: Survey) -> None:
+    """Move each service's settings into its agent, and have the routes name agents."""
+    for agent, service in found.services.items():
+        acp = _entry(root, ("agents", agent, "runtime", "acp"))
+        _move_service(_entry(root, ("acpServices", service)), acp)
+    for *route, key in found.values:
+        if key == "agent_id":
+            _entry(root, (*route, "service_id")).key = _scalar(key, quoted=root.flow)
 
 
 def _move_service(service: Item, acp: Item) -> None:
@@ -186,10 +176,10 @@ def _remove(document: YamlDocument, root: Collection, path: KeyPath) -> None:
         holder.before += _comments_within(entry)
 
 
-def _move_routes(document: YamlDocument, root: Collection) -> None:
+def _move_routes(root: Collection) -> None:
     old, new = root.find("acpRoutes"), root.find("agentRoutes")
     if old and not new:
-        _rename(root, "acpRoutes", "agentRoutes")
+        old.key = _scalar("agentRoutes", quoted=root.flow)
     elif old and new:
         root.entries.remove(old)
         if isinstance(old.value, Collection) and old.value.entries:

@@ -30,7 +30,7 @@ class VersionStep(NamedTuple):
 class Changes:
     """The edits of one document, which are made in the order of these fields."""
 
-    values: dict[KeyPath, str | None] = field(default_factory=dict)
+    values: dict[KeyPath, str | bool | None] = field(default_factory=dict)
     """Values to set. The mappings above them are made if they are missing."""
     moves: dict[KeyPath, KeyPath] = field(default_factory=dict)
     removals: list[KeyPath] = field(default_factory=list)

@@ -1,23 +1,21 @@
 """Migrating one file: work out its edits, make them in its text, and check the text against the data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
 
 from agentcfg.data.trees import format_path
 from agentcfg.diagnostics import Diagnostic, Finding, Severity
 from agentcfg.errors import InvalidSourcesError
 from agentcfg.model.documents import BUNDLE
 from agentcfg.rewrite.formatter import lay_out
-from agentcfg.rewrite.migration.edits import IndirectError, change_keys, edit, expand_aliases
+from agentcfg.rewrite.migration.edits import IndirectError, edit, expand_aliases
 from agentcfg.rewrite.migration.forward import Changes, VersionStep, source_changes
-from agentcfg.rewrite.migration.survey import converted, survey
+from agentcfg.rewrite.migration.survey import Survey, survey
 from agentcfg.source.reader import Document, SourceFile, read_text
 from agentcfg.yamledit.text_file import TextFile
-from agentcfg.yamledit.tree import Collection, YamlDocument, walk
+from agentcfg.yamledit.tree import Collection, walk
 
 _EXPANDED = "aliases and merge keys are written out, since what they shared has moved"
-_Edits = TypeVar("_Edits")
 
 
 @dataclass(frozen=True)
@@ -64,25 +62,17 @@ def migrate(file: TextFile, step: VersionStep) -> Migration:
     return Migration(file, result, notes, reviews, from_v04=current is not file)
 
 
-def changed(file: TextFile, changes: Sequence[Changes], *, project_file: bool = False) -> TextFile:
-    """The file with each document's changes made in its text. Nothing is written."""
-    documents = file.source.documents
-    expected = [each.applied(document.data) for each, document in zip(changes, documents, strict=True)]
-    return _edited(file, change_keys, changes, expected, project_file=project_file)
-
-
 def _from_v04(file: TextFile) -> tuple[TextFile, list[str]]:
     """The file with its bundles in the layout of v0.5, and notes on what moved."""
-    documents = file.source.documents
-    surveys = [survey(document.data) if _is_bundle(document.data) else None for document in documents]
-    bundles = [(document, found) for document, found in zip(documents, surveys, strict=True) if found]
-    if problems := [_placed(finding, document) for document, found in bundles for finding in found.findings]:
+    changes, problems, notes = list[Changes](), [], []
+    for document in file.source.documents:
+        changes.append(found := survey(document.data) if _is_bundle(document.data) else Changes())
+        if isinstance(found, Survey):
+            problems += [_placed(finding, document) for finding in found.findings]
+            notes += found.notes
+    if problems:
         raise InvalidSourcesError("the bundle can't be converted", diagnostics=problems)
-    expected = [
-        converted(document.data, found) if found else document.data
-        for document, found in zip(documents, surveys, strict=True)
-    ]
-    return _edited(file, edit, surveys, expected), [note for _, found in bundles for note in found.notes]
+    return changed(file, changes), notes
 
 
 def _is_bundle(data: object) -> bool:
@@ -107,19 +97,13 @@ def _has_aliases(file: TextFile) -> bool:
     return any(node.alias for document in file.tree().documents for node in walk(document.root))
 
 
-def _edited(
-    file: TextFile,
-    make: Callable[[YamlDocument, _Edits], None],
-    edits: Sequence[_Edits | None],
-    expected: list[Any],
-    *,
-    project_file: bool = False,
-) -> TextFile:
-    """The file with a text that reads as `expected` and keeps every comment, and its aliases if it can."""
+def changed(file: TextFile, changes: Sequence[Changes], *, project_file: bool = False) -> TextFile:
+    """The file with each document's changes made in its text, keeping comments and, if possible, aliases."""
     before = [document.data for document in file.source.documents]
+    expected = [each.applied(data) for each, data in zip(changes, before, strict=True)]
     if expected == before:
         return file
-    pairs = zip(edits, before, expected, strict=True)
+    pairs = zip(changes, before, expected, strict=True)
     wanted = [each if old != new else None for each, old, new in pairs if isinstance(old, dict | list)]
     for expand in (False, True):
         tree = file.tree()
@@ -129,7 +113,7 @@ def _edited(
                 if each and document.root:
                     if expand:
                         expand_aliases(document.root, {})
-                    make(document, each)
+                    edit(document, each)
         except IndirectError:
             continue
         text = lay_out(tree, project_file=project_file)

@@ -38,7 +38,7 @@ _STORE_STEPS = {
         "back up its store, and run the gateway's `scripts/repair-architecture-config` on it."
     ),
 }
-"""Each step, by the attribute of `GatewayVersion` that makes the step necessary."""
+"""What must be done to the gateway's own store, in order, by the `GatewayVersion` attribute that needs it."""
 
 
 @dataclass(frozen=True)
@@ -102,12 +102,8 @@ def _reviewed(options: Options, files: list[Migration], step: VersionStep) -> Up
     contents = {each.file.path: each.file.encode(each.text) for each in files if each.needed}
     findings = [*_review(options, contents, step), *(found for each in files for found in each.reviews)]
     whole = step._replace(start=_V04) if any(each.from_v04 for each in files) else step
-    return Upgrade(files, sorted(findings, key=Diagnostic.sort_key), _store_steps(whole))
-
-
-def _store_steps(step: VersionStep) -> list[str]:
-    """What must be done to the gateway's own store, in order."""
-    return [text for feature, text in _STORE_STEPS.items() if step.gains(feature)]
+    steps = [text for feature, text in _STORE_STEPS.items() if whole.gains(feature)]
+    return Upgrade(files, sorted(findings, key=Diagnostic.sort_key), steps)
 
 
 class _Rewritten(Files):

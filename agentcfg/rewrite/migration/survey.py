@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from agentcfg.compose.bundles import GONE_SECTIONS, manual_step
 from agentcfg.data.scalars import trim
-from agentcfg.data.trees import KeyPath, map_text, value_at
+from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Finding
 from agentcfg.model.acp import Acp
 from agentcfg.model.route import route_slug
+from agentcfg.rewrite.migration.forward import Changes
 from agentcfg.text import quote, suggest
 from agentcfg.yamledit.writer import inline
 
@@ -21,26 +22,27 @@ _DROPPED = ("id", "name", "description", "disabled", "created_at", "updated_at")
 _SECTIONS = ("agents", "acpServices", "acpRoutes", "agentRoutes", "virtualKeys", "llmRoutes", "mcpRoutes")
 
 
-class Binding(NamedTuple):
-    """An agent and its service, by their indexes in their lists."""
-
-    agent: int
-    service: int
-    disables: bool
-
-
 @dataclass
-class Survey:
+class Survey(Changes):
     """The edits that one bundle needs. With any finding, they are incomplete."""
 
     findings: list[Finding] = field(default_factory=list)
-    bindings: list[Binding] = field(default_factory=list)
-    routes: list[dict[str, str]] = field(default_factory=list)
-    """For each of `acpRoutes`, the values to set."""
-    key_routes: dict[tuple[int, int], str] = field(default_factory=dict)
-    """New route ids, by the place of the virtual key and the place in its `allowed_route_ids`."""
-    removals: list[KeyPath] = field(default_factory=list)
+    services: dict[int, int] = field(default_factory=dict)
+    """By an agent's index, the index of the service that moves into that agent."""
     notes: list[str] = field(default_factory=list)
+
+    def applied(self, data: Any) -> Any:
+        """The bundle with the services and routes moved too."""
+        result = super().applied(data)
+        for agent, service in self.services.items():
+            settings = {key: value for key, value in data["acpServices"][service].items() if key in SETTINGS}
+            result["agents"][agent]["runtime"]["acp"].update(settings)
+        if "acpRoutes" in result:
+            old, new = result.pop("acpRoutes"), result.get("agentRoutes")
+            for route in old or []:
+                del route["service_id"]
+            result["agentRoutes"] = [*(new or []), *old] if old else result.get("agentRoutes", old)
+        return result
 
     def refuse(self, path: KeyPath, message: str, hint: str, other: KeyPath | None = None) -> None:
         """Record something that can't be converted."""
@@ -68,29 +70,6 @@ def survey(bundle: Data) -> Survey:
     if "acpRoutes" in bundle or "acpServices" in bundle:
         _convert_keys(bundle, renamed, found)
     return found
-
-
-def converted(bundle: Data, found: Survey) -> Data:
-    """The data that the migrated text must read as."""
-    result: Data = map_text(bundle, str)  # unlike `deepcopy`, this copies what an alias shares
-    for binding in found.bindings:
-        agent, service = result["agents"][binding.agent], result["acpServices"][binding.service]
-        agent["runtime"]["acp"].update({key: value for key, value in service.items() if key in SETTINGS})
-        if binding.disables:
-            agent["disabled"] = True
-    for (key, place), route_id in found.key_routes.items():
-        result["virtualKeys"][key]["allowed_route_ids"][place] = route_id
-    for *parents, last in found.removals:
-        del value_at(result, tuple(parents))[last]
-    if "acpRoutes" in result:
-        old = result.pop("acpRoutes")
-        for route, values in zip(old or [], found.routes, strict=True):
-            route.update(values)
-            del route["service_id"]
-        result["agentRoutes"] = (
-            [*(result.get("agentRoutes") or []), *old] if old else result.get("agentRoutes", old)
-        )
-    return result
 
 
 def _text(value: Any, *path: str) -> str:
@@ -181,10 +160,12 @@ def _check_services(bundle: Data, services: dict[str, int], owners: dict[str, in
             )
             continue
         agent = bundle["agents"][owners[service_id]]
-        disables = service.get("disabled") is True and agent.get("disabled") is not True
-        found.bindings.append(Binding(owners[service_id], place, disables))
+        found.services[owners[service_id]] = place
         note = f"service {quote(service_id)} moves into agent {quote(_text(agent, 'id'))}"
-        found.notes.append(note + (", which is now disabled as the service was" if disables else ""))
+        if service.get("disabled") is True and agent.get("disabled") is not True:
+            found.values["agents", owners[service_id], "disabled"] = True
+            note += ", which is now disabled as the service was"
+        found.notes.append(note)
 
 
 def _slug(route: Data) -> str:
@@ -224,7 +205,8 @@ def _convert_routes(
             renamed[old_id] = f"agent:{values['agent_id']}:{_slug(route)}"
             found.notes.append(f"route {quote(old_id)} becomes {quote(renamed[old_id])}")
             values |= {"id": renamed[old_id]} if _text(route, "id") else {}
-        found.routes.append({**values, "kind": "agent", "protocol": "agent"})
+        for key, value in {**values, "kind": "agent", "protocol": "agent"}.items():
+            found.values[*here, key] = value
         for route_id, places in ((old_id, old_places), (renamed[old_id], taken)):
             if (other := places.setdefault(route_id, (*here, "id"))) != (*here, "id"):
                 message = f"two routes would have the id {quote(route_id)}"
@@ -263,7 +245,7 @@ def _convert_keys(bundle: Data, renamed: dict[str, str], found: Survey) -> None:
         for index, written in enumerate(allowed if isinstance(allowed, list) else []):
             route_id = _text(written)
             if renamed.get(route_id, route_id) != route_id:
-                found.key_routes[place, index] = renamed[route_id]
+                found.values["virtualKeys", place, "allowed_route_ids", index] = renamed[route_id]
             elif route_id and route_id not in known and (all_known or route_id.startswith("acp:")):
                 found.refuse(
                     ("virtualKeys", place, "allowed_route_ids", index),
