@@ -7,7 +7,6 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from agentcfg.compiler.parallel import parallel_map
 from agentcfg.compiler.unit import Unit
 from agentcfg.compose.companions import AGENT_ID
 from agentcfg.compose.layers import Layer, Origin, Tracer
@@ -20,6 +19,7 @@ from agentcfg.rules.catalog import RULES
 from agentcfg.secrets.by_span import star, star_spans
 from agentcfg.secrets.marks import MARK_START, spell
 from agentcfg.source.discover import SourceTree
+from agentcfg.source.parallel import parallel_map
 from agentcfg.source.reader import Document, SourceFile, load_text
 from agentcfg.text import Message, quote, replace_word, series, values_of
 
@@ -41,18 +41,13 @@ class _Unplaced(NamedTuple):
     other: Unit
 
 
-class _Placed(NamedTuple):
+@dataclass(eq=False, slots=True)
+class _Fault:
     """A finding that has been traced to its line."""
 
     diagnostic: Diagnostic
-    indirect: bool
-    """Whether the value comes from a template, a block or a var. The message then names the objects."""
-
-
-@dataclass(eq=False, slots=True)
-class _Fault:
-    diagnostic: Diagnostic
     indirect: bool = False
+    """Whether the value comes from a template, a block or a var. The message then names the objects."""
     units: list[Unit] = field(default_factory=list)
     """The units in which the fault showed."""
 
@@ -88,7 +83,7 @@ class Report:
     def in_layer(self, unit: Unit, layer: Layer, finding: Finding) -> None:
         """Record a fault that showed when a layer was merged. Its path lies in that layer's document."""
         where = layer.entry.document.locate(finding.path, finding.at_key)
-        self._record(unit, _Placed(_to_diagnostic(finding, "error", where), layer != Layer(unit.entry)))
+        self._record(unit, _Fault(_to_diagnostic(finding, "error", where), layer != Layer(unit.entry)))
 
     def in_unit(
         self, unit: Unit, finding: Finding, *, other: Unit | None = None, severity: Severity = "error"
@@ -102,7 +97,7 @@ class Report:
     def diagnose(self, unit: Unit, finding: Finding, severity: Severity) -> Diagnostic:
         """Place a later stage's finding, without recording it."""
         placed = _place(self.tracer, _Unplaced(unit, finding, severity, unit))
-        return self._finish(_Fault(placed.diagnostic, placed.indirect, [unit]))
+        return self._finish(replace(placed, units=[unit]))
 
     def diagnostics(self, *, hidden_errors: bool = False) -> list[Diagnostic]:
         """The diagnostics that PATHS cover, in file order. `hidden_errors` adds the errors elsewhere."""
@@ -180,7 +175,7 @@ class Report:
             fault = self._faults.setdefault((*place, diagnostic.shared_message), fault)
         return self._faults.setdefault((*place, diagnostic.message), fault)
 
-    def _record(self, unit: Unit, placed: _Placed) -> _Fault:
+    def _record(self, unit: Unit, placed: _Fault) -> _Fault:
         fault = self._fault(placed.diagnostic)
         if unit.entry.kind in _NOUNS:
             fault.indirect |= placed.indirect
@@ -210,7 +205,7 @@ class Report:
         return replace(fault.diagnostic, message=message, objects=objects, environments=environments)
 
 
-def _place(tracer: Tracer, item: _Unplaced) -> _Placed:
+def _place(tracer: Tracer, item: _Unplaced) -> _Fault:
     """Trace a finding to its line."""
     unit, finding, severity, other = item
     entry, origin = unit.entry, tracer.origin(unit.stack, (*unit.base, *finding.path))
@@ -245,7 +240,7 @@ def _place(tracer: Tracer, item: _Unplaced) -> _Placed:
     diagnostic = _to_diagnostic(finding, severity, where, tuple(related))
     if shared or ignored:
         diagnostic = replace(diagnostic, shared_message=shared, ignored=ignored)
-    return _Placed(diagnostic, indirect)
+    return _Fault(diagnostic, indirect)
 
 
 def _included_files(origin: Origin, tree: SourceTree) -> list[Location]:

@@ -133,7 +133,7 @@ def _to_desired(
         warnings=tuple(diagnostics),
         more_warnings=left_out.total(),
         files=(*([project.file] if project.file else []), *sources.used_files()),
-        empty_sources=tuple(sources.empty_folders),
+        empty_sources=tuple(sources.found.empty_folders),
         check_deletions=partial(check_deletions, sources, environment.name),
     )
 

@@ -6,12 +6,10 @@ Skipped files are looked into too, so that a plan does not delete an object that
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
-from agentcfg.compiler.parallel import parallel_map
 from agentcfg.compiler.report import Report
 from agentcfg.compose.bundles import bundle_entries, frame_findings
 from agentcfg.compose.companions import companion_name, written_companions
@@ -58,11 +56,8 @@ class Sources:
 
     def __init__(self, project: Project) -> None:
         self.project, self.report = project, Report(project)
-        self.found, read, problems, self.empty_folders = read_sources(
-            project, partial(parallel_map, project.options.host)
-        )
-        self.files = self.found.files
-        self.report.add(problems)
+        self.found, read = read_sources(project)
+        self.report.add(self.found.diagnostics)
         self.empty_files = [file.path for file in read if file.parsed and not file.documents]
         self.index = SourceIndex(project, read)
         self.composer = Composer(
@@ -108,7 +103,7 @@ class Sources:
     def used_files(self) -> list[Path]:
         """The sources, and the files that they include."""
         entries = (*self.index.entries, *self.index.templates.values())
-        return [*self.files, *(file for entry in entries for file in entry.includes.values())]
+        return [*self.found.files, *(file for entry in entries for file in entry.includes.values())]
 
     def _check_paths(self) -> None:
         """Report PATHS that pick nothing, since they would pass every check."""
@@ -155,10 +150,11 @@ class Sources:
         names = series(
             project.model.sources if project.file else [project.tree.name(p) for p in project.paths], "or"
         )
-        hint = "add an agent or other object" if self.files else "sources are .yaml, .yml and .json files"
+        files = self.found.files
+        hint = "add an agent or other object" if files else "sources are .yaml, .yml and .json files"
         hint += "; to delete everything, plan with --allow-mass-delete"
         where = project.document.locate(("sources",)) if project.document else None
-        where = where or (Location(project.tree.name(self.files[0])) if len(self.files) == 1 else None)
+        where = where or (Location(project.tree.name(files[0])) if len(files) == 1 else None)
         message = f"no agents or other objects were found in {names}"
         self.report.add([Diagnostic("no-sources", "error", message, hint, where)])
 

@@ -123,7 +123,7 @@ class Project:
             declared=self._declared,
             secret=lambda name: scope.secret(name, host),
             secret_names=self.model.secrets,
-            signers=lambda: self.signers(settings),
+            signers=lambda: read_signers(self, settings),
             ledger_given=self.options.ledger is not None,
             declared_version=declared_version(self.options.gateway_version, settings),
         )
@@ -131,13 +131,6 @@ class Project:
     def _declared(self) -> list[Environment]:
         written = replace(self, options=replace(self.options, store=None))
         return [written.environment(name) for name in self.environment_names]
-
-    def signers(self, settings: Settings) -> tuple[str, ...]:
-        """The lines of the allowed-signers file that these settings name."""
-        name = settings.approval and settings.approval.signers
-        if not name:
-            return ()
-        return _read_signers(self.tree, self.root, name)
 
     def covers(self, path: Path) -> bool:
         """Whether PATHS take in this file. Without PATHS, or with the project file among them, all are."""
@@ -197,14 +190,17 @@ def _connection_value(name: str, scope: VariableScope, host: Host) -> str:
     return value
 
 
-def _read_signers(tree: SourceTree, root: Path, name: str) -> tuple[str, ...]:
-    """The lines of an OpenSSH allowed-signers file, sorted. No error quotes the file: it may be a key."""
+def read_signers(project: Project, settings: Settings) -> tuple[str, ...]:
+    """The sorted lines of the file `approval.signers`. No error quotes the file, which may be a key."""
+    tree, name = project.tree, settings.approval.signers if settings.approval else ""
+    if not name:
+        return ()
 
     def fault(what: str, hint: str = _SIGNER_HINT) -> InvalidSourcesError:
         return InvalidSourcesError(f"the signers file {quote(name)} {what}", hint=hint, rule="invalid-value")
 
     try:
-        path = Path(tree.files.real(root / to_system(name)))
+        path = Path(tree.files.real(project.root / to_system(name)))
         if not tree.holds(path):
             raise fault("lies outside the project", "move it into the project, where changes are reviewed")
         if tree.files.size(path) is None:

@@ -1,12 +1,11 @@
 """Finding and reading the source files of a project."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from agentcfg.compose.entries import is_foreign
-from agentcfg.compose.project import Project
+from agentcfg.compose.project import Project, read_signers
 from agentcfg.data.system_text import to_system
 from agentcfg.diagnostics import Diagnostic, Finding, Location
 from agentcfg.errors import InvalidSourcesError, UsageError
@@ -14,65 +13,47 @@ from agentcfg.model.documents import is_source
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.source.discover import SUFFIXES, Exclusion, Finder, may_include_source
 from agentcfg.source.host import Files
+from agentcfg.source.parallel import parallel_map
 from agentcfg.source.reader import SourceFile, read_file
 from agentcfg.text import quote
 
-_Mapper = Callable[[Callable[[Path], SourceFile], Sequence[Path]], Iterable[SourceFile]]
-"""`map`, or one that works on several cores."""
 _WRITTEN_INCLUDE = re.compile(r"""\$file["']?\s*:\s*["']?([^"',}#\n]+)""")
 _ALWAYS_READ = ("Policy", "Template", "Test")
 """These kinds create no object, and skipping one would switch off a check or break an agent."""
 
 
-class ReadSources(NamedTuple):
-    """A project's source files."""
-
-    found: Finder
-    files: list[SourceFile]
-    problems: list[Diagnostic]
-    """What went wrong in finding them."""
-    empty_folders: list[str]
-    """The source folders that hold none."""
-
-
-def read_sources(project: Project, mapper: _Mapper = map) -> ReadSources:
-    """Read every source file, whatever PATHS say."""
-    found, problems, empty = _find_sources(project)
-    files, name = project.tree.files, project.tree.name
+def read_sources(project: Project) -> tuple[Finder, list[SourceFile]]:
+    """Find and read every source file, whatever PATHS say."""
+    found, host, name = _find_sources(project), project.options.host, project.tree.name
     parsed = {} if project.options.parsed is None else project.options.parsed
-    read = list(mapper(lambda path: read_file(files, path, name(path), parsed.get(path)), found.files))
+    read = parallel_map(host, lambda p: read_file(host.files, p, name(p), parsed.get(p)), found.files)
     parsed.update(zip(found.files, read, strict=True))
     if any(map(may_include_source, read)):
-        _skip_included(found, read, files, project.sources if project.file else ())
+        _skip_included(found, read, host.files, project.sources if project.file else ())
         read = [file for file in read if file not in found.included_files]
-        empty += [
-            name(folder)
-            for folder in project.sources
-            if any(folder in file.path.parents for file in found.included_files)
-            and not any(folder in path.parents for path in found.files)
-        ]
-    return ReadSources(found, read, problems, empty)
+    return found, read
 
 
-def _find_sources(project: Project) -> tuple[Finder, list[Diagnostic], list[str]]:
+def _find_sources(project: Project) -> Finder:
     if not project.file and not project.paths:
         hint = "name the files or folders to use, pass --project, or start one with `agentcfg init`"
         raise UsageError(f"no {PROJECT_FILE} is here or above, and no paths were given", hint=hint)
     exclusion = Exclusion(project.root, project.model.exclude)
     finder = Finder(project.tree, exclusion, project.file)
-    problems = [_missing(project, path) for path in project.paths if not project.tree.files.exists(path)]
+    for name in (project.tree.name(path) for path in project.paths if not project.tree.files.exists(path)):
+        message, where = f"{quote(name)} does not exist", Location(name)
+        finder.diagnostics.append(Diagnostic("no-sources", "error", message, "check the path", where))
+    findings = list(_signers_faults(project))
     for index in exclusion.invalid:
         hint = "write it as in a .gitignore, with `/` between folders"
-        problems.append(
-            project.diagnose(Finding("invalid-value", ("exclude", index), "this is not a glob", hint))
-        )
-    empty = []
+        findings.append(Finding("invalid-value", ("exclude", index), "this is not a glob", hint))
     for index, path in enumerate(project.sources):
         if project.file and (fault := _source_fault(project, path)):
-            problems.append(project.diagnose(Finding("no-sources", ("sources", index), *fault)))
-        elif project.tree.files.exists(path) and not finder.add(path):
-            empty.append(project.tree.name(path))
-    return finder, [*problems, *_signers_faults(project), *finder.diagnostics], empty
+            findings.append(Finding("no-sources", ("sources", index), *fault))
+        elif project.tree.files.exists(path):
+            finder.add(path)
+    finder.diagnostics += map(project.diagnose, findings)
+    return finder
 
 
 def _skip_included(found: Finder, read: list[SourceFile], files: Files, named: Collection[Path]) -> None:
@@ -140,18 +121,9 @@ def _source_fault(project: Project, path: Path) -> tuple[str, str] | None:
     return None
 
 
-def _missing(project: Project, path: Path) -> Diagnostic:
-    name = project.tree.name(path)
-    return Diagnostic(
-        "no-sources", "error", f"{quote(name)} does not exist", "check the path", Location(name)
-    )
-
-
-def _signers_faults(project: Project) -> Iterator[Diagnostic]:
+def _signers_faults(project: Project) -> Iterator[Finding]:
     for block, settings in project.model.blocks().items():
         try:
-            project.signers(settings)
+            read_signers(project, settings)
         except InvalidSourcesError as error:
-            yield project.diagnose(
-                Finding(error.rule, (*block, "approval", "signers"), str(error), error.hint or "")
-            )
+            yield Finding(error.rule, (*block, "approval", "signers"), str(error), error.hint or "")

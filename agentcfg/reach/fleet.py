@@ -41,8 +41,7 @@ class Reach:
     """The reach in a set of objects, given as models or in wire form. Each part is worked out on first use.
 
     `known` has the kinds of which there is no other object. An object of another kind that is missing
-    is taken to exist, and to be enabled. Keys expire against `now`, in seconds. With `as_enabled`,
-    every object counts as switched on.
+    is taken to exist, and to be enabled. With `as_enabled`, every object counts as switched on.
     """
 
     def __init__(
@@ -50,11 +49,9 @@ class Reach:
         objects: Mapping[Key, GatewayObject | Wire],
         known: Container[Kind] = KINDS,
         *,
-        now: float | None = None,
         as_enabled: bool = False,
     ) -> None:
         self.objects, self.known = objects, known
-        self._now = time() if now is None else now
         self._as_enabled = as_enabled
         self._models: dict[Key, GatewayObject | None] = {}
 
@@ -155,7 +152,7 @@ class Reach:
         for key in self.objects:
             if key.kind == "virtual_key" and self.is_on(key) and (value := self.model(key)):
                 expiry, names = datetime.fromisoformat(value.expires_at), value.allowed_route_ids
-                if expiry.year == 1 or expiry.timestamp() > self._now:
+                if expiry.year == 1 or expiry.timestamp() > time():
                     for name in names if names and not any(map(is_hidden, names)) else [None]:
                         found.setdefault(name, []).append(key.id)
         return found

@@ -68,7 +68,7 @@ class Formatting:
 def format_project(options: Options, *, write: bool) -> Formatting:
     """Check the project file and the sources under PATHS. One bad file does not stop the rest."""
     project = load_project(options)
-    found, sources, diagnostics, _ = read_sources(project)
+    found, sources = read_sources(project)
     paths = [*filter(None, [project.file]), *found.files, *(file.path for file in found.included_files)]
     if project.file and project.paths:  # unlike for validation, naming the project file does not name all
         chosen = {*project.paths, *(Path(os.path.realpath(path)) for path in project.paths)}
@@ -77,7 +77,7 @@ def format_project(options: Options, *, write: bool) -> Formatting:
     others |= {path for path in paths if found.included and os.path.realpath(path) in found.included}
     faults = {file.path: parse_faults(file) for file in sources if not file.parsed}
     ours = [path for path in paths if path not in others]
-    changed = []
+    changed, diagnostics = [], list(found.diagnostics)
     for path in ours:
         name = project.tree.name(path)
         try:
@@ -97,9 +97,10 @@ def format_project(options: Options, *, write: bool) -> Formatting:
 
 
 def lay_out(tree: YamlFile, *, project_file: bool = False) -> str:
-    """The tree's text in the canonical layout. Its keys are sorted in place."""
+    """The tree's text in the canonical layout. Known keys are sorted in place; others keep their order."""
     for document in tree.documents:
-        sort_keys(document.root, project_file=project_file)
+        shape = _project_shape() if project_file else _document_shape(document_kind(document.root))
+        _sort(document.root, shape, leads=True)
     return print_documents(tree.documents)
 
 
@@ -147,11 +148,6 @@ def document_kind(root: Value | None) -> str:
     """What a document's `kind` says, or `Agent`."""
     entry = root.find("kind") if isinstance(root, Collection) else None
     return entry.value.name if entry and isinstance(entry.value, YamlScalar) else "Agent"
-
-
-def sort_keys(root: Value | None, *, project_file: bool) -> None:
-    """Reorder a document in place. Maps whose keys the user chooses, and unknown keys, keep their order."""
-    _sort(root, _project_shape() if project_file else _document_shape(document_kind(root)), leads=True)
 
 
 @cache

@@ -64,7 +64,7 @@ def _is_harmless(value: Any, key: str) -> bool:
 
 
 def _masked_lines(text: str) -> list[str]:
-    snippets = read_text(text, "").snippets
+    snippets = read_text(text, "").snippets()
     lines = [collapse_stars(line, snippets.line(number)) for number, line in enumerate(text.split("\n"))]
     for offset, comment in _private_comments(text):
         number = text.count("\n", 0, offset)

@@ -13,7 +13,6 @@ from agentcfg.rules.common import (
     BUILTIN,
     CheckedAgent,
     awkward,
-    literal_credentials,
     missing,
     negatives,
     not_a_url,
@@ -82,19 +81,18 @@ def runtime(subject: CheckedAgent) -> Iterator[Finding]:
 
 
 def policy(subject: CheckedAgent) -> Iterator[Finding]:
-    """The policy's limits are not negative."""
+    """The policy's limits are not negative, and it has a budget only if the gateway takes one."""
     block = subject.agent.policy
     yield from negatives(("policy",), block, "max_agent_depth")
     if not subject.version.refuses_budget:
         yield from negatives(("policy", "budget"), block.budget, "max_turns_per_day", "max_tokens_per_day")
+    elif block.budget is not None:
+        message = f"gateway {subject.version} refuses `policy.budget`"
+        hint = "remove it: gateways up to v0.7.2 stored it, but never enforced it"
+        yield Finding("removed-key", ("policy", "budget"), message, hint, at_key=True)
 
 
-def credentials(subject: CheckedAgent) -> Iterator[Finding]:
-    """An agent's values that look like credentials."""
-    return literal_credentials(_free_texts(subject))
-
-
-def _free_texts(subject: CheckedAgent) -> Iterator[tuple[KeyPath, str, str]]:
+def free_texts(subject: CheckedAgent) -> Iterator[tuple[KeyPath, str, str]]:
     """Each free-text value, with the name that a user gave it, if any."""
     agent = subject.agent
     yield ("description",), "", agent.description

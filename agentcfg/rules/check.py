@@ -13,19 +13,11 @@ from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import KINDS, Kind
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.rules import agents, middlewares, nodes, tools
-from agentcfg.rules.common import CheckedAgent, Context
-from agentcfg.rules.versions import dialect_findings
+from agentcfg.rules.common import CheckedAgent, Context, literal_credentials
 from agentcfg.schema.check import Decoded, decode
 
 Checked = Decoded[GatewayObject]
 """An object with its findings. It has a `value` in spite of errors, if the model could be built."""
-
-_AGENT_RULES = (
-    *(agents.names, agents.runtime, agents.http, agents.policy, agents.credentials),
-    *(nodes.topologies, nodes.models, tools.selections),
-)
-_BUILTIN_RULES = (tools.permissions, middlewares.middlewares)
-_ACP_RULES = (agents.acp_settings, agents.acp_directories, agents.acp_environment, agents.codex)
 
 
 def check_object(
@@ -43,20 +35,22 @@ def check_object(
     if checked.value is not None:
         checked.value = checked.value.in_dialect(version)
         checked.add(RULES_BY_KIND[kind](checked.value, Context(checked.data, factories, version)), secret)
-        checked.add(dialect_findings(kind, checked.data, version), secret)
     return checked
 
 
 def _agent_findings(agent: Agent, context: Context) -> Iterator[Finding]:
     subject = CheckedAgent(context.written, context.factories, context.version, agent, resolve_nodes(agent))
-    for rule in _AGENT_RULES:
+    for rule in (agents.names, agents.runtime, agents.http, agents.policy):
+        yield from rule(subject)
+    yield from literal_credentials(agents.free_texts(subject))
+    for rule in (nodes.topologies, nodes.models, tools.selections):
         yield from rule(subject)
     if builtin := agent.runtime.builtin:
-        for builtin_rule in _BUILTIN_RULES:
-            yield from builtin_rule(subject, builtin)
-    if settings := agent.runtime.acp:
-        for acp_rule in _ACP_RULES:
-            yield from acp_rule(subject, settings)
+        yield from tools.permissions(subject, builtin)
+        yield from middlewares.middlewares(subject, builtin)
+    if acp := agent.runtime.acp:
+        for acp_rule in (agents.acp_settings, agents.acp_directories, agents.acp_environment, agents.codex):
+            yield from acp_rule(subject, acp)
 
 
 def _on_first_use(name: str) -> Callable[[Any, Context], Iterable[Finding]]:

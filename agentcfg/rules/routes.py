@@ -85,6 +85,12 @@ def llm_route(value: LLMRoute, context: Context) -> Iterator[Finding]:
             yield from untrimmed(path, text)
     yield from _target(value.target_policy, context.written)
     yield from open_route(value.auth_policy)
+    if context.version.refuses_outer_provider_id and value_at(context.written, _OUTER) is not None:
+        message = f"gateway {context.version} refuses `target_policy.provider_id`"
+        hint = (
+            "this key ended with gateway v0.7.2: `provider_target: {provider_id: ID}` works on every version"
+        )
+        yield Finding("removed-key", _OUTER, message, hint, at_key=True)
 
 
 def _target(policy: TargetPolicy, written: dict[str, Any]) -> Iterator[Finding]:

@@ -1,12 +1,12 @@
-"""What one gateway version refuses and another takes."""
+"""What a gateway refuses because it has another version than the sources are written for."""
 
 from collections.abc import Iterator
 
-from agentcfg.data.trees import Wire, value_at
+from agentcfg.data.trees import value_at
 from agentcfg.diagnostics import Finding
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
-from agentcfg.model.kinds import AGENT_KINDS, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, Key
 from agentcfg.model.versions import GatewayVersion
 
 _RULE = "gateway-version"
@@ -14,19 +14,6 @@ _UPGRADE = "upgrade the gateway to v0.5; `agentcfg migrate` converts its bundle"
 _PREVIEW = "`gateway.version` can't name a preview: manage this with the gateway's own tools"
 _BUDGET = ("policy", "budget")
 _OUTER_ID = ("target_policy", "provider_id")
-
-
-def dialect_findings(kind: Kind, written: Wire, version: GatewayVersion) -> Iterator[Finding]:
-    """Keys and values, as they are written, that belong to another dialect than the declared one."""
-    if kind == "agent" and version.refuses_budget and value_at(written, _BUDGET) is not None:
-        hint = "remove it: gateways up to v0.7.2 stored it, but never enforced it"
-        yield Finding("removed-key", _BUDGET, f"gateway {version} refuses `policy.budget`", hint, at_key=True)
-    if kind == "llm_route" and version.refuses_outer_provider_id and value_at(written, _OUTER_ID) is not None:
-        message = f"gateway {version} refuses `target_policy.provider_id`"
-        hint = (
-            "this key ended with gateway v0.7.2: `provider_target: {provider_id: ID}` works on every version"
-        )
-        yield Finding("removed-key", _OUTER_ID, message, hint, at_key=True)
 
 
 def version_findings(key: Key, value: GatewayObject | None, version: GatewayVersion) -> Iterator[Finding]:

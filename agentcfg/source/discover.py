@@ -129,6 +129,8 @@ class Finder:
         """The YAML and JSON files whose text a source includes, with their links resolved."""
         self.included_files: list[SourceFile] = []
         """The included files that lay among the sources, and are not read as sources."""
+        self.empty_folders: list[str] = []
+        """The names of the source folders that hold no source file."""
         self._exclusion = exclusion
         self._tree, self._files = tree, tree.files
         self._project_file = str(project_file or "")
@@ -136,20 +138,24 @@ class Finder:
         """Each source folder, with the globs that hold inside it."""
         self._found = 0
 
-    def add(self, path: Path) -> bool:
-        """Add a file or a folder that exists, and return whether it holds any source file."""
+    def add(self, path: Path) -> None:
+        """Add a file or a folder that exists."""
         before, real = self._found, self._files.real(path)
         if self._files.is_folder(path):
             self._roots[path] = self._exclusion.within(path)
             self._folder(str(path), real, (), self._roots[path])
         else:
             self._file(str(path), real)
-        return self._found > before
+        if self._found == before:
+            self.empty_folders.append(self._tree.name(path))
 
     def skip_included(self, included: list[SourceFile]) -> None:
         """Take out the files that turned out to be included by a source."""
         self.included_files, gone = included, {file.path for file in included}
         self.files = [path for path in self.files if path not in gone]
+        for root in self._roots:
+            if any(root in path.parents for path in gone) and not any(root in p.parents for p in self.files):
+                self.empty_folders.append(self._tree.name(root))
 
     def is_excluded(self, path: Path) -> bool:
         """Whether `exclude` matches a file in every source folder that holds the file."""

@@ -42,10 +42,11 @@ class SourceFile:
     """Whether the file has no variable, directive, null or unreadable value, and so needs no composing."""
     has_null: bool = False
 
-    @property
+    # Findings come file by file, so a few files' worth is enough. All would take more memory than the data.
+    @lru_cache(maxsize=64)  # noqa: B019
     def positions(self) -> Positions:
         """The line and column of each value. The file is parsed again for this."""
-        return _find_positions(self)
+        return parse(self.text, Positions)
 
     @cached_property
     def may_include(self) -> bool:
@@ -55,16 +56,16 @@ class SourceFile:
     @cached_property
     def ignores(self) -> Ignores | None:
         """The file's ignore comments, or None if it has none."""
-        return find_ignores(self.text, self.positions) if IGNORE_MARKER in self.text else None
+        return find_ignores(self.text, self.positions()) if IGNORE_MARKER in self.text else None
 
-    @property
+    @lru_cache(maxsize=64)  # noqa: B019
     def snippets(self) -> Snippets:
         """The file's lines with private values starred out."""
-        return _find_snippets(self)
+        return Snippets(self.text, self.positions() if self.parsed else None)
 
     def location(self, line: int, column: int, end: int | None = None, label: str = "") -> Location:
         """A place counted from 0, reaching to the column `end` or to the end of the line."""
-        text = self.snippets.line(line)
+        text = self.snippets().line(line)
         start = 0 if column < _WINDOW else column - _WINDOW // 4
         width = max((len(text.rstrip()) if end is None else end) - column, 1)
         snippet = text[start : start + _WINDOW * 3 // 2].rstrip()
@@ -81,17 +82,6 @@ class SourceFile:
         return self.location(line, column, end if span.text is not None and end_line == line else None, label)
 
 
-# Findings come file by file, so a few files' worth is enough, where all would take more memory than the data.
-@lru_cache(maxsize=64)
-def _find_positions(source: SourceFile) -> Positions:
-    return parse(source.text, Positions)
-
-
-@lru_cache(maxsize=64)
-def _find_snippets(source: SourceFile) -> Snippets:
-    return Snippets(source.text, source.positions if source.parsed else None)
-
-
 @dataclass(frozen=True, eq=False)
 class Document:
     """One document of a file that is not empty."""
@@ -102,7 +92,7 @@ class Document:
 
     @property
     def _root(self) -> SourceSpan:
-        return self.file.positions.root(self.index)
+        return self.file.positions().root(self.index)
 
     @lru_cache(maxsize=256)  # noqa: B019 - one line of a template is asked for by every agent that it reaches
     def locate(self, path: KeyPath, at_key: bool = False, label: str = "") -> Location:
@@ -193,7 +183,7 @@ def read_text(text: str, name: str, *, pure: bool = False) -> SourceFile:
 
 def _refuse_glued_credentials(source: SourceFile) -> None:
     """Raise for an entry such as `{api_key:abc}`. YAML reads it as one key, which a finding would quote."""
-    positions, lines = source.positions, lines_of(source.text)
+    positions, lines = source.positions(), lines_of(source.text)
     for row in positions.mappings():
         for key in bare_keys(SourceSpan(positions, row), lines):
             if _GLUED_CREDENTIAL.match(key.text or ""):
@@ -208,8 +198,8 @@ def _entries_without_values(source: SourceFile) -> Iterator[Diagnostic]:
     )
     names = {name for spec in kinds for name in spec.free_maps if name in source.text}
     lines = lines_of(source.text)
-    for row in source.positions.mappings() if names else ():
-        maps = (value for key, value in SourceSpan(source.positions, row).pairs() if key.text in names)
+    for row in source.positions().mappings() if names else ():
+        maps = (value for key, value in SourceSpan(source.positions(), row).pairs() if key.text in names)
         for key in (key for mapping in maps for key in bare_keys(mapping, lines)):
             hint = "write `NAME: value`, with a space after the colon; put a value that holds `,` in quotes"
             yield Diagnostic(
@@ -252,5 +242,5 @@ def _diagnose(source: SourceFile, problem: Problem) -> Diagnostic:
 
 def forget_files() -> None:
     """Clear the caches of positions and snippets, which would grow in a process that compiles repeatedly."""
-    for cached in (_find_positions, _find_snippets, Document.locate):
+    for cached in (SourceFile.positions, SourceFile.snippets, Document.locate):
         cached.cache_clear()

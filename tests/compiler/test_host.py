@@ -93,7 +93,7 @@ def test_the_command_forks_and_the_python_api_does_not(ws):
 def test_a_killed_worker_or_parent_leaves_nothing_waiting(victim, printed):
     script = f"""if True:
         import os
-        from agentcfg.compiler.parallel import parallel_map
+        from agentcfg.source.parallel import parallel_map
         from agentcfg.source.host import Host
         parent = os.getpid()
         def work(item):

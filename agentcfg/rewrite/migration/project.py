@@ -62,8 +62,8 @@ def upgrade_project(path: Path | None, target: GatewayVersion) -> Upgrade:
     )
     if step.start > target and step.start.dialect > target.dialect:
         raise UsageError(f"the project is on {step.start} already", hint="`migrate` only goes forward")
-    found, _, problems, _ = read_sources(project)
-    files = []
+    found, _ = read_sources(project)
+    files, problems = [], list(found.diagnostics)
     for source in found.files:
         try:
             files.append(migrate(TextFile.read(source, project.tree.name(source)), step))
