@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar, cast
 
 from agentcfg.data.trees import Wire
 from agentcfg.diagnostics import Diagnostic, Finding, Severity
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from agentcfg.model.provider import ManagedModel, Provider
     from agentcfg.model.test import Test
     from agentcfg.model.virtual_key import VirtualKey
+
+_Model = TypeVar("_Model")
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,17 @@ class DesiredTest:
     diagnose: Callable[[Finding, Severity], Diagnostic] = field(repr=False, compare=False)
 
 
+class _Models(Generic[_Model]):
+    """An attribute of `Desired` that lists the models of one kind, sorted by id."""
+
+    def __init__(self, kind: Kind) -> None:
+        self._kind = kind
+
+    def __get__(self, desired: "Desired | None", owner: type) -> list[_Model]:
+        objects = desired.objects if desired else {}  # None when `help` looks at the class
+        return [cast(_Model, item.value) for key, item in objects.items() if key.kind == self._kind]
+
+
 @dataclass(frozen=True)
 class Desired:
     """The whole desired state of one environment, free of errors."""
@@ -91,52 +104,18 @@ class Desired:
     files: tuple[Path, ...] = field(default=(), kw_only=True, repr=False, compare=False)
     """The project file, the sources, and the files that they include."""
 
+    agents: ClassVar[_Models[Agent]] = _Models("agent")
+    agent_routes: ClassVar[_Models[AgentRoute]] = _Models("agent_route")
+    providers: ClassVar[_Models["Provider"]] = _Models("provider")
+    managed_models: ClassVar[_Models["ManagedModel"]] = _Models("managed_model")
+    llm_routes: ClassVar[_Models["LLMRoute"]] = _Models("llm_route")
+    mcp_services: ClassVar[_Models["MCPService"]] = _Models("mcp_service")
+    mcp_routes: ClassVar[_Models["MCPRoute"]] = _Models("mcp_route")
+    virtual_keys: ClassVar[_Models["VirtualKey"]] = _Models("virtual_key")
+
     @cached_property
     def kinds_in_use(self) -> frozenset[Kind]:
         """The kinds that a plan needs from a gateway: agents, their routes, and what the project names."""
         return (
             AGENT_KINDS | {key.kind for key in self.objects} | named_kinds(self.environment.settings.manage)
         )
-
-    @property
-    def agents(self) -> list[Agent]:
-        """The agents, sorted by id."""
-        return self._values("agent")
-
-    @property
-    def agent_routes(self) -> list[AgentRoute]:
-        """The agent routes, sorted by id."""
-        return self._values("agent_route")
-
-    @property
-    def providers(self) -> list["Provider"]:
-        """The providers, sorted by id."""
-        return self._values("provider")
-
-    @property
-    def managed_models(self) -> list["ManagedModel"]:
-        """The managed models, sorted by id."""
-        return self._values("managed_model")
-
-    @property
-    def llm_routes(self) -> list["LLMRoute"]:
-        """The LLM routes, sorted by id."""
-        return self._values("llm_route")
-
-    @property
-    def mcp_services(self) -> list["MCPService"]:
-        """The MCP services, sorted by id."""
-        return self._values("mcp_service")
-
-    @property
-    def mcp_routes(self) -> list["MCPRoute"]:
-        """The MCP routes, sorted by id."""
-        return self._values("mcp_route")
-
-    @property
-    def virtual_keys(self) -> list["VirtualKey"]:
-        """The virtual keys, sorted by id."""
-        return self._values("virtual_key")
-
-    def _values(self, kind: Kind) -> list[Any]:
-        return [item.value for key, item in self.objects.items() if key.kind == kind]
