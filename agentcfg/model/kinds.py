@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib import import_module
-from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from agentcfg.data.trees import ANY, KeyPath, Wire, texts_at
@@ -89,8 +88,6 @@ class KindSpec(NamedTuple):
     """The fields from which an id is made when none is written."""
     id_start: str = ""
     """The start of a generated id, with `{}` for the first of `id_parts`."""
-    implied: Mapping[str, object] = MappingProxyType({})
-    """Values that normalization fills in, and that `import` therefore leaves out."""
     lost_on_delete: str = ""
     """What a plan says of a deletion that can't be undone."""
 
@@ -175,7 +172,6 @@ _ALL = (
         sensitive=(("api_key",), ("network", "extra_headers", ANY)),
         free_maps=("extra_headers", "options"),
         view_fields=_VIEW | {"pending_mutation"},
-        implied={"disabled": False},
     ),
     KindSpec(
         name="managed_model",
@@ -213,7 +209,6 @@ _ALL = (
             Reference(("target_policy", "model_targets", ANY, "candidates", ANY, "provider_id"), "provider"),
         ),
         view_fields=_VIEW,
-        implied={"kind": "llm", "disabled": False, "match_policy": {}},
     ),
     KindSpec(
         name="mcp_service",
@@ -229,7 +224,6 @@ _ALL = (
         sensitive=(("env", ANY), ("auth", "api_key"), ("auth", "password")),
         free_maps=("env",),
         view_fields=_VIEW,
-        implied={"audit": {}, "disabled": False},
     ),
     KindSpec(
         name="mcp_route",
@@ -246,7 +240,6 @@ _ALL = (
         view_fields=_VIEW,
         id_parts=(("service_id",), ("match_policy", "path_prefix")),
         id_start="mcp:{}:",
-        implied={"kind": "mcp", "protocol": "mcp", "disabled": False, "match_policy": {}},
     ),
     KindSpec(
         name="agent",
@@ -268,7 +261,6 @@ _ALL = (
         sensitive=(("runtime", "acp", "env", ANY),),
         free_maps=("env", "config_overrides"),
         view_fields=_TIMES_AND_SOURCE | {"runtime_status", "capabilities", "pending_mutation"},
-        implied={"routes": {}, "resources": {}, "policy": {}, "disabled": False},
     ),
     KindSpec(
         name="agent_route",
@@ -284,7 +276,6 @@ _ALL = (
         view_fields=_VIEW,
         id_parts=(("agent_id",), ("match_policy", "path_prefix")),
         id_start="agent:{}:",
-        implied={"kind": "agent", "protocol": "agent", "disabled": False, "match_policy": {}},
     ),
     KindSpec(
         name="virtual_key",
@@ -301,7 +292,6 @@ _ALL = (
         references=(Reference(("allowed_route_ids", ANY), "agent_route", any_route=True),),
         sensitive=(("key",),),
         view_fields=_VIEW | {"key"},
-        implied={"disabled": False, "expires_at": "0001-01-01T00:00:00Z"},
     ),
 )
 

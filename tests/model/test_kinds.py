@@ -43,6 +43,5 @@ def test_the_paths_of_a_kind_are_fields_of_its_model(spec):
         *(path for path in spec.sensitive if path[0] not in spec.view_fields),
         *spec.id_parts,
         (spec.telling_key,),
-        *((key,) for key in spec.implied),
     ):
         assert is_field(spec.schema, path), path

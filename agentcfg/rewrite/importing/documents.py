@@ -80,10 +80,13 @@ def normalized(key: Key, data: Wire, version: GatewayVersion) -> Wire:
 
 def _without_defaults(key: Key, wire: Wire, version: GatewayVersion) -> Wire:
     """The object less what normalization fills in. `permission_mode` stays, so that no reader guesses."""
-    tidy = _without(wire, **key.spec.implied)
     if key.kind not in AGENT_KINDS:
-        tidy, whole = deepcopy(tidy), normalized(key, wire, version)
+        tidy, whole = deepcopy(wire), normalized(key, wire, version)
         _drop_needless(tidy, lambda: normalized(key, tidy, version) == whole)
+        return tidy
+    if key.kind == "agent_route":
+        return _without(wire, kind="agent", protocol="agent", disabled=False, match_policy={})
+    tidy = _without(wire, routes={}, resources={}, policy={}, disabled=False)
     runtime = tidy.get("runtime", {})
     if builtin := runtime.get("builtin"):
         tidy["runtime"] = {**runtime, "builtin": _without(builtin, topology={"kind": "single"})}
