@@ -10,9 +10,9 @@ from agentcfg.cli.options import PATH, PathType, format_option, project_options
 from agentcfg.cli.output import Exit, print_document, print_json, print_lines, print_warnings, progress
 from agentcfg.compose.project import Options
 from agentcfg.errors import UsageError
-from agentcfg.evals.engines.choice import EngineSettings
 from agentcfg.evals.reports.build import prices_installed
 from agentcfg.evals.reports.files import load_report, select_model
+from agentcfg.evals.session import EngineSettings, run_session
 from agentcfg.model.test import ENGINES, EngineName
 from agentcfg.outputs.reports import TestOutput
 from agentcfg.render.reports import runs_junit, runs_text
@@ -75,7 +75,6 @@ def test(
       agentcfg test --env dev --engine copilot --model gpt-5 --model gpt-5-mini
       agentcfg test --env staging --engine gateway --format junit
     """
-    from agentcfg.evals.session import run_session
 
     connection = _connection(engine, addresses)
     if not all(model.strip() for model in models):

@@ -17,8 +17,8 @@ from agentcfg.compose.variables import Joined, Variable, VariableScope
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding, Location
 from agentcfg.secrets.marks import REFERENCE
+from agentcfg.source.builder import MAX_ADDED_NODES, MAX_DEPTH, measure
 from agentcfg.source.discover import SourceTree
-from agentcfg.source.limits import MAX_ADDED_NODES, MAX_DEPTH, measure
 from agentcfg.source.reader import SourceFile
 from agentcfg.text import quote, suggest
 

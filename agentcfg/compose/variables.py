@@ -12,9 +12,8 @@ from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
 from agentcfg.schema.files import is_field, schema_at
 from agentcfg.secrets.marks import REFERENCE, expand_setting, mark
-from agentcfg.source.builder import Unresolved, resolve_plain
+from agentcfg.source.builder import MAX_ADDED_NODES, MAX_FILE_BYTES, Unresolved, measure, resolve_plain
 from agentcfg.source.host import Host
-from agentcfg.source.limits import MAX_ADDED_NODES, MAX_FILE_BYTES, measure
 from agentcfg.source.reader import Document
 from agentcfg.text import suggest
 

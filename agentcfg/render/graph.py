@@ -8,8 +8,7 @@ from typing import Literal, NamedTuple
 
 from agentcfg.data.trees import Wire
 from agentcfg.errors import AgentcfgError
-from agentcfg.model.acp import Acp
-from agentcfg.model.agent import Agent
+from agentcfg.model.agent import Acp, Agent
 from agentcfg.model.builtin import ROLES
 from agentcfg.model.desired import Desired
 from agentcfg.model.inheritance import Node

@@ -7,8 +7,16 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from agentcfg.data.scalars import path_contains, trim
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
-from agentcfg.model.acp import AGENT_TYPES, CODEX_ADAPTER, PERMISSION_MODES, Acp
-from agentcfg.model.agent import CARD_KEYS, HTTP_PROTOCOLS, RUNTIMES, Http
+from agentcfg.model.agent import (
+    AGENT_TYPES,
+    CARD_KEYS,
+    CODEX_ADAPTER,
+    HTTP_PROTOCOLS,
+    PERMISSION_MODES,
+    RUNTIMES,
+    Acp,
+    Http,
+)
 from agentcfg.rules.common import (
     BUILTIN,
     CheckedAgent,

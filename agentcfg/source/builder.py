@@ -1,4 +1,4 @@
-"""Parser events to plain data, with YAML 1.2's core schema for scalars. This is every command's hot path."""
+"""Parser events to plain data, within the limits on input, with YAML 1.2's core schema for scalars."""
 
 import math
 import re
@@ -18,17 +18,29 @@ from ruamel.yaml.events import (
 
 from agentcfg.data.trees import map_text
 from agentcfg.source.events import NextEvent, SourceError
-from agentcfg.source.limits import (
-    MAX_ADDED_NODES,
-    MAX_DEPTH,
-    MAX_FILE_BYTES,
-    MAX_NODES,
-    Size,
-    measure,
-    too_many_nodes,
-)
 from agentcfg.text import quote
 
+MAX_FILE_BYTES = 64 * 2**20
+MAX_NODES = 10_000_000
+"""The keys, values, lists and mappings that are written in one file."""
+MAX_DEPTH = 64
+MAX_ADDED_NODES = 1_000_000
+"""Added to one file by aliases, or to one agent by templates."""
+_MARKS = "-:,[{?"
+# Each match ends at the mark that brings one more node.
+_NODE = r"""
+    (?<=:)\s (?:\w[^\n:\[\]{}]*+\n)?+                        # a value; its key was counted at the colon
+  | (?: [^-:,\[{?"'\#|>]++
+      | "(?<![^\s\[{,:]") (?:[^"\\]++|\\[\s\S])*+ "?+        # quoted text
+      | '(?<![^\s\[{,:]') (?:[^']++|'')*+ '?+
+      | \#(?<!\S\#) .*+                                      # a comment
+      | [|>](?<!\S.) [-+\d]{0,2}+ \n++ (?=(?P<indent>\ ++))  # a block of text
+        (?:(?P=indent).*+\n?+ | \ *+\n)*+
+      | [,\[{] (?=\s*+(?:[\]}] | (?:"[^"\n]*+"|[\w$.-]++):\s))  # no item follows, or a key does
+      | -(?!\s|--\s) | \?(?!\s) | :(?<!":)(?!\s) | ["'\#|>]
+    )*+
+    (?:---|[-:,\[{?])
+"""
 _CORE = "tag:yaml.org,2002:"
 _TAG_TYPES = {"int": int, "float": (int, float), "bool": bool, "null": type(None), "map": dict, "seq": list}
 _QUOTE_IT = "if this is meant as text, put it in quotes"
@@ -45,6 +57,48 @@ _NUMBER = re.compile(
     r"(?P<decimal>[-+]?[0-9]{1,400})|(?P<prefixed>0o[0-7]{1,300}|0x[0-9a-fA-F]{1,300})"
     r"|[-+]?(?:\.[0-9]+|[0-9]++(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?"
 )
+
+
+class Size(NamedTuple):
+    """How large a value would be if nothing in it were shared."""
+
+    nodes: int
+    characters: int
+    depth: int
+
+
+def measure(value: Any, known: dict[int, Size]) -> Size:
+    """The size of a value. `known` remembers containers by id, so shared parts are walked once."""
+    if not isinstance(value, dict | list):
+        return Size(1, len(value) if isinstance(value, str) else 0, 0)
+    if id(value) not in known:
+        nodes, characters, depth = 1, sum(map(len, value)) if isinstance(value, dict) else 0, 0
+        for item in value.values() if isinstance(value, dict) else value:
+            size = measure(item, known)
+            nodes, characters, depth = (
+                nodes + size.nodes,
+                characters + size.characters,
+                max(depth, size.depth),
+            )
+        known[id(value)] = Size(nodes, characters, depth + 1)
+    return known[id(value)]
+
+
+def too_many_nodes() -> SourceError:
+    """The error for a file that is past the limit."""
+    message = f"the file has more than {MAX_NODES:,} nodes"
+    return SourceError("limit-exceeded", message, "split it into several")
+
+
+def check_node_count(text: str) -> None:
+    """Raise if the text has too many nodes, counted by their punctuation: parsing millions takes a minute.
+
+    The count misses some nodes, such as the nulls of `{a, b}`, so the parser's events are counted too.
+    """
+    if len(text) < MAX_NODES or 2 * sum(map(text.count, _MARKS)) < MAX_NODES:
+        return
+    if re.match(f"(?:{_NODE}){{{MAX_NODES}}}+", text, re.VERBOSE):
+        raise too_many_nodes()
 
 
 class Unresolved(str):

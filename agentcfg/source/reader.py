@@ -13,10 +13,9 @@ from ruamel.yaml.error import YAMLError
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Diagnostic, Location
 from agentcfg.model.kinds import KINDS, SENSITIVE_KEYS
-from agentcfg.source.builder import Builder, Problem
+from agentcfg.source.builder import MAX_FILE_BYTES, Builder, Problem, check_node_count
 from agentcfg.source.events import SourceError, check_json, explain_yaml_error, lines_of, parse
 from agentcfg.source.host import Files
-from agentcfg.source.limits import MAX_FILE_BYTES, check_node_count
 from agentcfg.source.snippets import Snippets
 from agentcfg.source.spans import IGNORE_MARKER, Ignores, Positions, SourceSpan, bare_keys, find_ignores
 

@@ -10,8 +10,8 @@ import pytest
 from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
 from agentcfg.errors import AgentcfgError
-from agentcfg.evals.engines.choice import EngineSettings, make_engine
 from agentcfg.evals.engines.protocol import TurnRequest
+from agentcfg.evals.session import EngineSettings, make_engine
 from agentcfg.model.test import Step, WorkspaceFile
 from tests.support.bench import CLOSE, GET, SAY, coder_agent, failed_checks, support_agent
 

@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from agentcfg.source.limits import MAX_FILE_BYTES, MAX_NODES
+from agentcfg.source.builder import MAX_FILE_BYTES, MAX_NODES
 from agentcfg.source.reader import read_text
 from tests.support.builders import acp_agent
 

@@ -8,8 +8,7 @@ from agentcfg.data.scalars import path_contains, trim
 from agentcfg.data.trees import KeyPath
 from agentcfg.diff.model import ForAnyNumber, Risk
 from agentcfg.diff.risks.wording import all_named, named, risk
-from agentcfg.model.acp import CODEX_ADAPTER, PERMISSION_MODES, Acp
-from agentcfg.model.agent import Agent, Http, Runtime
+from agentcfg.model.agent import CODEX_ADAPTER, PERMISSION_MODES, Acp, Agent, Http, Runtime
 from agentcfg.model.mcp import MCPService
 from agentcfg.model.provider import Provider, type_name
 from agentcfg.text import Message, series

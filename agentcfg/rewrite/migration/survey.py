@@ -8,7 +8,7 @@ from agentcfg.compose.bundles import GONE_SECTIONS, manual_step
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Finding
-from agentcfg.model.acp import Acp
+from agentcfg.model.agent import Acp
 from agentcfg.model.route import route_slug
 from agentcfg.rewrite.migration.forward import Changes
 from agentcfg.text import quote, suggest

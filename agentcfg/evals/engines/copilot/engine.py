@@ -10,7 +10,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agentcfg.evals.engines.copilot.setup import shortfalls
 from agentcfg.evals.engines.protocol import Engine, EngineError, Exchange, TurnError, Workspace
 from agentcfg.model.agent import Agent
 from agentcfg.text import quote
@@ -105,7 +104,7 @@ class CopilotEngine(Engine):
                 self._home.remove()
 
     async def _converse(self, turn: Exchange) -> None:
-        from agentcfg.evals.engines.copilot.turn import CopilotTurn
+        from agentcfg.evals.engines.copilot.turn import CopilotTurn, shortfalls
 
         assert self._home
         turn.notes += shortfalls(turn)
