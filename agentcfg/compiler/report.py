@@ -64,7 +64,6 @@ class Report:
     def __init__(self, project: Project) -> None:
         self.tracer = Tracer(project.tree)
         self.failed = False
-        """Whether there is an error anywhere."""
         self._project = project
         self._faults: dict[tuple[object, ...], _Fault] = {}
         self._unplaced: dict[SourceFile, list[_Unplaced]] = {}
@@ -282,7 +281,7 @@ def _own_path(tracer: Tracer, unit: Unit, path: KeyPath) -> KeyPath:
 
 
 def _without_agents(message: str, *units: Unit) -> str:
-    """What a `Message` has in common with those for other agents: all but the values with an agent's id."""
+    """A `Message` without the values that hold an agent's id, so that several agents can share a finding."""
     if not isinstance(message, Message):
         return ""
     ids, values = [unit.agent_id for unit in units if unit.agent_id], map(str, values_of(message))

@@ -1,16 +1,15 @@
 """The gateway's own file. Each item of its sections becomes an entry."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from agentcfg.compose.entries import Entry
 from agentcfg.diagnostics import Finding
-from agentcfg.model.documents import BUNDLE
+from agentcfg.model.documents import BUNDLE, Bundle
 from agentcfg.model.kinds import BY_SECTION, KindSpec
 from agentcfg.model.versions import GatewayVersion
 from agentcfg.schema.check import schema_findings
 from agentcfg.schema.explain import MIGRATE_HINT
-from agentcfg.schema.files import load_schema
 from agentcfg.source.builder import plain_text
 from agentcfg.source.reader import Document
 from agentcfg.text import nearest, quote
@@ -22,13 +21,9 @@ GONE_SECTIONS = {
 }
 """The sections of v0.4 whose content `migrate` can't convert, and what to do instead."""
 _SCHEMA = "compiled-bundle"
+_KEYS = tuple(Bundle.model_fields)
 _EXTENSIONS = "extensions"
 _LEGACY = ("acpServices", "acpRoutes", *GONE_SECTIONS)
-
-
-def _keys() -> Collection[str]:
-    """The keys that a bundle may have."""
-    return list(load_schema(_SCHEMA)["properties"])
 
 
 def bundle_entries(document: Document) -> list[Entry]:
@@ -48,7 +43,7 @@ def frame_findings(document: Document) -> list[Finding]:
     if "kind" not in data and "agents" not in data:
         hint = f"add `kind: {BUNDLE}` if it is one; an agent takes no `apiVersion`"
         return [Finding("missing-key", ("kind",), "this has an `apiVersion` but no `kind`", hint)]
-    known = {key: plain_text(_outline(value)) for key, value in data.items() if key in _keys()}
+    known = {key: plain_text(_outline(value)) for key, value in data.items() if key in _KEYS}
     return [*_stray_sections(document.data), *schema_findings(_SCHEMA, known)]
 
 
@@ -73,8 +68,8 @@ def _stray_sections(data: dict[str, Any]) -> Iterator[Finding]:
             message = f"`{section}` is a section of gateway v0.4, which v0.5 refuses"
             hint = manual_step(section, data[section]) or MIGRATE_HINT
             yield Finding("legacy-format", (section,), message, hint, at_key=True)
-        elif section not in _keys() and section != _EXTENSIONS:
-            match = nearest(section, (name for name in _keys() if name not in data))
+        elif section not in _KEYS and section != _EXTENSIONS:
+            match = nearest(section, (name for name in _KEYS if name not in data))
             hint = (
                 f"did you mean {quote(match)}?"
                 if match

@@ -98,7 +98,10 @@ def load_connection(options: Options) -> Environment:
 
 
 def _connection_settings(options: Options, data: dict[str, Any]) -> dict[str, Any]:
-    """A key that may be a misspelling of one of them stays too, or a default would lead to another store."""
+    """The settings that lead to the store and ledger.
+
+    A misspelling such as `stroe` is kept and so reported, or the default would lead to another store.
+    """
 
     def picked(block: Any, keys: Sequence[str], known: Container[str]) -> Any:
         if not isinstance(block, dict):

@@ -41,7 +41,6 @@ class DesiredObject:
     empty_secrets: tuple[Finding, ...] = ()
     """Each use of an empty secret, unless `empty-secret` is off. No plan writes an object that has one."""
     companion_of: Key | None = None
-    """The agent among whose `companions` it is."""
 
     @cached_property
     def wire(self) -> Wire:

@@ -27,7 +27,6 @@ class Environment:
     secret: Callable[[str], str | None] = field(default=lambda name: None, repr=False, compare=False)
     """A secret's value, from `--var` or the process. None if it is not set."""
     secret_names: tuple[str, ...] = ()
-    """The secrets that the project file declares."""
     ledger_given: bool = False
     """Whether the ledger comes from the command line, and not from the project file."""
     declared_version: GatewayVersion | None = None

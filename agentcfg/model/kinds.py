@@ -34,7 +34,6 @@ class Reference(NamedTuple):
     required: bool = False
     """A store refuses the object while its target is missing, and keeps the target from being deleted."""
     any_route: bool = False
-    """The target may be a route of any kind."""
 
     @property
     def kinds(self) -> tuple[Kind, ...]:

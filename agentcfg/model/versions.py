@@ -34,7 +34,6 @@ class GatewayVersion:
     has_a2a_routes = _Since(0, 6)
     """An agent route keeps its `protocol`, which may be `a2a`."""
     has_grok = _Since(0, 6)
-    """The gateway has the provider type `grok`."""
     has_manifest = _Since(0, 7)
     """The gateway tells its own version, at `/admin/manifest`."""
     has_extensions = _Since(0, 7)
@@ -52,7 +51,6 @@ class GatewayVersion:
     stores_agent_credentials = _Since(0, 7, 3)
     """The gateway can store the credential that an http agent's `auth_ref` names."""
     refuses_budget = _Since(0, 7, 3)
-    """The gateway refuses an agent that has `policy.budget`."""
     has_connectors = _Since(0, 8)
     """The gateway has connectors in place of MCP services."""
 

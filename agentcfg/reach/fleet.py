@@ -93,7 +93,7 @@ class Reach:
         return targets
 
     def admitted(self, route: Route) -> list[str | None]:
-        """Whom the route lets in, each as `Caller.key` has it. A disabled or expired key is nobody."""
+        """The `Caller.key` of each caller that the route lets in. Disabled and expired keys are left out."""
         if not route.needs_key:
             return [None]
         keys = sorted({*self._keys_by_route.get(route.key.id, ()), *self._keys_by_route.get(None, ())})
@@ -159,7 +159,7 @@ class Reach:
 
 
 def _llm_routes(agent: Agent) -> dict[str, KeyPath]:
-    """The routes that its nodes call. Where code that we can't see decides, all that it declares too."""
+    """The routes that the nodes call. For a `custom`, `acp` or `http` agent, every declared route too."""
     nodes = resolve_nodes(agent)
     found: dict[str, KeyPath] = {}
     for node in nodes:

@@ -21,7 +21,6 @@ class Conflict(NamedTuple):
     finding: Finding
     other: Key | None = None
     missing: Key | None = None
-    """The required object that does not exist."""
 
 
 def check_fleet(

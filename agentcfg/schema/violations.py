@@ -27,12 +27,6 @@ _LIMITS = {
     "maximum": "must be at most {}",
     "exclusiveMinimum": "must be more than {}",
     "exclusiveMaximum": "must be less than {}",
-    "minLength": "must have at least {}",
-    "maxLength": "must have at most {}",
-    "minItems": "must have at least {}",
-    "maxItems": "must have at most {}",
-    "minProperties": "must have at least {}",
-    "maxProperties": "must have at most {}",
 }
 _COUNTED = {"Length": "character", "Items": "item", "Properties": "key"}
 _PHRASES = {
@@ -61,8 +55,10 @@ class Violation(NamedTuple):
         """What is asked of the value, as the end of a sentence: `must be at most 5`."""
         details = self.details
         if self.keyword in _LIMITS:
-            noun = _COUNTED.get(self.keyword[3:])
-            return _LIMITS[self.keyword].format(plural(details["limit"], noun) if noun else details["limit"])
+            return _LIMITS[self.keyword].format(details["limit"])
+        if noun := _COUNTED.get(self.keyword[3:]):  # `minLength`, `maxItems` and the like
+            bound = "least" if self.keyword.startswith("min") else "most"
+            return f"must have at {bound} {plural(details['limit'], noun)}"
         if self.keyword == "type":
             return f"must be {series([TYPE_NAMES[name] for name in details['types']], 'or')}"
         if "options" in details or "expected_value" in details:

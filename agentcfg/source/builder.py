@@ -84,8 +84,7 @@ def measure(value: Any, known: dict[int, Size]) -> Size:
     return known[id(value)]
 
 
-def too_many_nodes() -> SourceError:
-    """The error for a file that is past the limit."""
+def _too_many_nodes() -> SourceError:
     message = f"the file has more than {MAX_NODES:,} nodes"
     return SourceError("limit-exceeded", message, "split it into several")
 
@@ -98,7 +97,7 @@ def check_node_count(text: str) -> None:
     if len(text) < MAX_NODES or 2 * sum(map(text.count, _MARKS)) < MAX_NODES:
         return
     if re.match(f"(?:{_NODE}){{{MAX_NODES}}}+", text, re.VERBOSE):
-        raise too_many_nodes()
+        raise _too_many_nodes()
 
 
 class Unresolved(str):
@@ -155,7 +154,7 @@ class Builder:
         kind = type(event)
         self._nodes += 1
         if self._nodes > MAX_NODES:
-            raise too_many_nodes()
+            raise _too_many_nodes()
         value: Any
         if kind is ScalarEvent:
             value = event.value if event.style else resolve_plain(event.value)

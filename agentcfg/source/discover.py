@@ -130,7 +130,6 @@ class Finder:
         self.included_files: list[SourceFile] = []
         """The included files that lay among the sources, and are not read as sources."""
         self.empty_folders: list[str] = []
-        """The names of the source folders that hold no source file."""
         self._exclusion = exclusion
         self._tree, self._files = tree, tree.files
         self._project_file = str(project_file or "")

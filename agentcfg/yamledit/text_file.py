@@ -40,7 +40,7 @@ class TextFile:
     def read(cls, path: Path, name: str) -> "TextFile":
         """Read a file from disk. Raises `InvalidSourcesError` if the reader finds a fault in it."""
         source = read_file(Files(), path, name)
-        if _has_faults(source):
+        if source.diagnostics:
             raise InvalidSourcesError("the file can't be read", diagnostics=source.diagnostics)
         return cls(path, name, path.read_bytes(), source)
 
@@ -64,7 +64,7 @@ class TextFile:
     def check_rewrite(self, text: str, expected: Sequence[Any], tree: YamlFile) -> str | None:
         """How the new text differs from what is expected, such as "lose a comment". None if it does not."""
         again = read_text(text, self.name)
-        if _has_faults(again) or _exact([document.data for document in again.documents]) != _exact(expected):
+        if again.diagnostics or _exact([document.data for document in again.documents]) != _exact(expected):
             return "change a value"
         try:
             kept = _comments(parse_tree(text))
@@ -117,10 +117,6 @@ def _restore(file: TextFile, text: str) -> bool:
 def _comments(tree: YamlFile) -> Counter[str]:
     """The comments, without the spaces after their `#`, which are a commented-out line's indentation."""
     return Counter(comment[1:].lstrip(" ") for _, comment in tree.comments)
-
-
-def _has_faults(source: SourceFile) -> bool:
-    return any(diagnostic.severity == "error" for diagnostic in source.diagnostics)
 
 
 def _exact(data: object) -> str:

@@ -86,7 +86,6 @@ class Tokens:
         self._tokens = _scan(text)
         self._index = 0
         self.next = self._tokens[0]
-        """The token that `take` would return."""
         self._trailing: _Line | None = None
         self._lines: list[_Line] = []
         self._strays: list[str] = []

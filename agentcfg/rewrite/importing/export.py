@@ -56,7 +56,7 @@ class Draft:
     files: dict[str, str] = field(repr=False)
     """Text by file name, relative to the project. The document comes first."""
     secrets: list[tuple[str, KeyPath]]
-    """The name of each secret that it takes, and where."""
+    """The name and key path of each secret that the object uses."""
 
     @property
     def file(self) -> str:
