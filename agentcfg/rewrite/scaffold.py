@@ -10,19 +10,21 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
+from string import Template
 
 from agentcfg.data.system_text import from_system
 from agentcfg.errors import UsageError
 from agentcfg.files import checkout_root, create_file
 from agentcfg.interrupts import Interrupts
 from agentcfg.model.project import PROJECT_FILE
-from agentcfg.rewrite import starter
 from agentcfg.schema.files import file_name, load_schema
 from agentcfg.yamledit.writer import inline
 
 SCHEMA_FOLDER = ".schemas"
 """Hidden, so that its files are not sources. Unlike the store's folder, it is meant to be committed."""
 _HOOKS_FILE = ".pre-commit-config.yaml"
+_SOURCES = "agents"
+_SAMPLES = ("assistant.yaml", "assistant.test.yaml", "services.yaml", "prompts/assistant.md")
 Create = Callable[[Path, str], bool]
 """Creates a file and its folders. Returns False if the name is taken."""
 
@@ -71,6 +73,12 @@ class Scaffold:
         return created
 
 
+def starter_text(file: str, **values: str) -> str:
+    """A file of `starter/` with these values in it. Its `.txt` keeps it from being read as a source."""
+    template = Template((Path(__file__).parent / "starter" / f"{file}.txt").read_text("utf-8"))
+    return template.safe_substitute({name: inline(value) for name, value in values.items()})
+
+
 def schema_line(name: str) -> str:
     """The comment that gives an editor the schema of one document. `name` is relative to the project."""
     schema = file_name("project" if name == PROJECT_FILE else "source")
@@ -90,7 +98,7 @@ def editor_schemas() -> Iterator[tuple[str, str]]:
 
 def init_project(root: Path) -> Scaffold:
     """Write whichever of a project's files are missing, all of them or none."""
-    folders = (root, root / starter.SOURCES, root / SCHEMA_FOLDER)
+    folders = (root, root / _SOURCES, root / SCHEMA_FOLDER)
     if blocker := next((path for path in folders if os.path.lexists(path) and not path.is_dir()), None):
         raise UsageError(f"{blocker} is not a folder", hint="move it away, or name another folder")
     with all_or_none() as create:
@@ -103,26 +111,29 @@ def init_project(root: Path) -> Scaffold:
 def _add_project(scaffold: Scaffold) -> None:
     root = scaffold.root
     name = re.sub(r"[^\w.-]+", "-", from_system(root.resolve().name)).strip("-.") or "agents"
-    is_new = scaffold.create(PROJECT_FILE, schema_line(PROJECT_FILE) + starter.project_file(inline(name)))
+    is_new = scaffold.create(PROJECT_FILE, schema_line(PROJECT_FILE) + starter_text(PROJECT_FILE, name=name))
     # A sample among someone's own agents would go out with their next apply.
-    if is_new and not any((root / starter.SOURCES).glob("[!.]*")):
-        for path, text in starter.SAMPLES.items():
+    if is_new and not any((root / _SOURCES).glob("[!.]*")):
+        for path in (f"{_SOURCES}/{sample}" for sample in _SAMPLES):
+            text = starter_text(path)
             scaffold.create(path, _with_schema_lines(path, text) if path.endswith(".yaml") else text)
     for path, text in editor_schemas():
         scaffold.create(path, text)
-    scaffold.create(".gitignore", starter.GITIGNORE)
+    scaffold.create(".gitignore", starter_text("gitignore"))
     if not _has(root / ".gitignore", r"^/?\.agentcfg\b"):
-        scaffold.to_add[".gitignore"] = starter.GITIGNORE
+        scaffold.to_add[".gitignore"] = starter_text("gitignore")
 
 
 def _add_hooks(scaffold: Scaffold) -> None:
-    """Add the hooks at the top of the repository: pre-commit reads its file, and runs them, only there."""
+    """Add the hooks at the top of the repository: pre-commit reads its file, and runs them, only there.
+
+    Validation always runs, since deleting a file or editing a prompt can break the sources too.
+    """
     root = scaffold.root.resolve()
     top = checkout_root(root)
     option = f" --project {shlex.quote(root.relative_to(top).as_posix())}" if top != root else ""
-    hooks = starter.hooks(
-        inline(f"agentcfg validate --tracked{option}"), inline(f"agentcfg fmt --tracked{option}")
-    )
+    commands = {name: f"agentcfg {name} --tracked{option}" for name in ("validate", "fmt")}
+    hooks = starter_text("pre-commit-hooks.yaml", **commands)
     if top == root and scaffold.create(_HOOKS_FILE, "repos:\n" + hooks):
         return
     if not _has(top / _HOOKS_FILE, re.escape(option.strip()) or "agentcfg"):

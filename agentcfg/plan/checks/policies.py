@@ -30,7 +30,8 @@ def broken_policies(final: FinalState) -> Iterator[Diagnostic]:
         for key in sorted(filter(ready.covers, keys)):
             if (found := _breach(ready, key, after)) and not _breach(ready, key, before):
                 where, path = found
-                place = f", at `{format_path(path)}`{f' of {where}' * (where != key)}" if path else ""
+                owner = "" if where == key else f" of {where}"
+                place = f", at `{format_path(path)}`{owner}" if path else ""
                 message = f"{key} would break policy {quote(name)}{place}"
                 yield Diagnostic(_RULE, "error", message, _HINT, objects=(key.id,))
 

@@ -70,7 +70,7 @@ def stopgaps(waits: Waits, existing: Existing, taken: set[str]) -> Iterator[tupl
         match = {
             "host": host,
             "path_prefix": free.prefix,
-            "methods": [*map(str, HTTPMethod)] * free.lists_methods,
+            "methods": [*map(str, HTTPMethod)] if free.lists_methods else [],
         }
         key = Key(keys[0].kind, _unused(STOPGAP + keys[0].id, taken))
         wire = _closed(key, waits.old[keys[0]], {name: value for name, value in match.items() if value})

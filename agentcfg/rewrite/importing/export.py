@@ -22,12 +22,11 @@ from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.outputs.objects import ImportedSecretOutput, ImportOutput, SecretUseOutput
 from agentcfg.queries.known_secrets import sensitive_paths
-from agentcfg.rewrite import starter
 from agentcfg.rewrite.importing.documents import Documents, normalized
 from agentcfg.rewrite.importing.names import Names, safe_stem
 from agentcfg.rewrite.importing.secrets import Secrets
 from agentcfg.rewrite.importing.settings import SIGNERS_FILE, ImportedSettings
-from agentcfg.rewrite.scaffold import all_or_none, editor_schemas, schema_line
+from agentcfg.rewrite.scaffold import all_or_none, editor_schemas, schema_line, starter_text
 from agentcfg.secrets.by_path import SecretPath
 from agentcfg.secrets.marks import MARK_START, spell
 from agentcfg.store.protocol import Stored
@@ -271,7 +270,7 @@ def _fill_folder(folder: Path, files: Mapping[str, str]) -> None:
     _refuse_if_taken(folder, [name for name in files if os.path.lexists(folder / to_system(name))])
     folder.mkdir(parents=True, exist_ok=True)
     with all_or_none() as create:
-        for name, text in ((".gitignore", starter.GITIGNORE), *editor_schemas()):
+        for name, text in ((".gitignore", starter_text("gitignore")), *editor_schemas()):
             create(folder / name, text)
         # The project file comes last, so that what `kill -9` leaves is no project.
         for name in sorted(files, key=lambda name: name == PROJECT_FILE):
