@@ -16,7 +16,7 @@ from agentcfg.model.kinds import Key
 from agentcfg.plan.gates import stricter
 from agentcfg.plan.model import Plan
 from agentcfg.plan.older_commit import environment_history, is_new_commit
-from agentcfg.plan.rollback_point import History
+from agentcfg.plan.rollback_point import History, is_unfinished_apply
 from agentcfg.secrets.by_value import hide_literals
 from agentcfg.store.protocol import Stored, WritesFailedError
 
@@ -72,7 +72,8 @@ class Journal:
                 )
             else:
                 add_states(self._ledger, self._state.last_number, "written", states)
-            if not entry.changes and complete and (earlier := _unfinished_rollback(self._plan, self._ledger)):
+            changed = entry.changes and not entry.repair
+            if complete and not changed and (earlier := _unfinished_run(self._plan, self._ledger)):
                 self._ledger.save_entry(replace(earlier, complete=True))
 
     def fail(self, failure: WritesFailedError) -> None:
@@ -153,7 +154,7 @@ def needs_recording(plan: Plan, ledger: Ledger) -> bool:
     To learn the contents of objects is no reason to upgrade the ledger's format.
     """
     basis, state = plan.basis, plan.basis.state
-    if state.open or basis.gates != state.gates or _unfinished_rollback(plan, ledger):
+    if state.open or basis.gates != state.gates or _unfinished_run(plan, ledger):
         return True
     if not ledger.database.is_outdated():
         return bool(basis.recording.after)
@@ -164,12 +165,16 @@ def _standing(state: ObjectState) -> object:
     return state.project, state.exists, state.secret_paths, state.kept_off, state.defined_by, state.dropped_by
 
 
-def _unfinished_rollback(plan: Plan, ledger: Ledger) -> HistoryEntry | None:
-    """The earlier run of this rollback, if that did not record that it had reached the point."""
+def _unfinished_run(plan: Plan, ledger: Ledger) -> HistoryEntry | None:
+    """The earlier run of this apply or rollback, if that did not record that it had done all its work."""
     cause = plan.basis.cause
-    if cause.command != "rollback" or plan.held_back:
+    if cause.command not in ("apply", "rollback") or plan.held_back:
         return None
-    last = next(History(ledger, plan.basis.state, plan.project).changes(), None)
+    changes = History(ledger, plan.basis.state, plan.project).changes()
+    if cause.command == "apply":
+        last = next((each for each in changes if each.outcome != "undone"), None)
+        return last if last and plan.basis.request.is_whole and is_unfinished_apply(last) else None
+    last = next(changes, None)
     same = last and (last.rolled_back_to, last.targets) == (cause.rolled_back_to, cause.targets)
     return last if last and same and not last.complete else None
 

@@ -134,7 +134,7 @@ class HistoryEntry(Cause):
     has_states: bool = True
     """Whether the ledger has the objects as the entry left them."""
     complete: bool = False
-    """Whether the command itself recorded that it had done all that it was asked to do."""
+    """Whether the command recorded that it had done all that it was asked to do, or a later run found so."""
 
     @property
     def keys(self) -> list[Key]:

@@ -118,7 +118,7 @@ class History:
                 past.taken_over |= {key} if earlier.get(key, UNSEEN).project != self._project else set()
             elif now.number > point.number:
                 self._without_content(key, then, self._first_own_row(key, point), creations, past)
-            elif key in self._state.drifted:
+            elif key in self._state.drifted and (then.exists or key in self._state.existing.objects):
                 past.unknown.add(key)
         for key, then in past.objects.items():
             if then.kept_off and then.wire:  # whether it stays off is for the ledger's present to say
@@ -176,7 +176,12 @@ def _finishes(later: HistoryEntry, earlier: HistoryEntry) -> bool:
     """Whether two entries are runs of one change."""
     if (later.command, later.rolled_back_to) != (earlier.command, earlier.rolled_back_to):
         return False
-    return earlier.outcome != "applied" if later.command == "apply" else _fell_short(earlier, later.targets)
+    return is_unfinished_apply(earlier) if later.command == "apply" else _fell_short(earlier, later.targets)
+
+
+def is_unfinished_apply(entry: HistoryEntry) -> bool:
+    """Whether it is an apply that stopped, and no later run has found all its work done."""
+    return entry.command == "apply" and entry.outcome != "applied" and not entry.complete
 
 
 def _check_states(entry: HistoryEntry) -> None:
