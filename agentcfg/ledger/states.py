@@ -27,7 +27,7 @@ _TABLE = "agentcfg_states"
 _ADD = f"INSERT INTO {_TABLE} (store, sequence, kind, id, number, stage, body) VALUES (?, ?, ?, ?, ?, ?, ?)"
 _LAST_WRITTEN = f"""AND sequence IN (SELECT max(sequence) FROM {_TABLE}
     WHERE store = ? AND stage = 'written' AND number <= ? GROUP BY kind, id)"""
-_PAGE = 50
+_PAGE = 10
 
 
 class KeptOff(NamedTuple):
@@ -140,10 +140,11 @@ def state_as_of(ledger: Ledger, key: Key, number: int = NEWEST) -> ObjectState |
     return next(states_of(ledger, key, number, page=1), None)
 
 
-def found_by(ledger: Ledger, key: Key, number: int) -> ObjectState | None:
-    """One object as a history entry found it, if someone else had changed or made it."""
-    rest = "AND stage = 'found' AND kind = ? AND id = ? AND number = ?"
-    return next((row.state for row in _select(ledger, rest, key.kind, to_column(key.id), number)), None)
+def state_in_entry(ledger: Ledger, key: Key, number: int, stage: Stage) -> ObjectState | None:
+    """One object in a history entry's last row of this stage, if there is one."""
+    rest = "AND stage = ? AND kind = ? AND id = ? AND number = ? ORDER BY number DESC, sequence DESC"
+    rows = _select(ledger, rest, stage, key.kind, to_column(key.id), number)
+    return next((row.state for row in rows), None)
 
 
 def rows_since(ledger: Ledger, key: Key, number: int) -> Iterator[Row]:

@@ -9,7 +9,7 @@ from agentcfg.diff.compare import Compared, compare
 from agentcfg.diff.model import Change, Risk
 from agentcfg.ledger.ledger import Ledger
 from agentcfg.ledger.records import HistoryEntry, OwnerChange
-from agentcfg.ledger.states import UNSEEN, ObjectState, found_by, state_as_of
+from agentcfg.ledger.states import UNSEEN, ObjectState, state_as_of, state_in_entry
 from agentcfg.model.globs import matches
 from agentcfg.model.kinds import Action, Key
 from agentcfg.secrets.by_path import marked_paths
@@ -53,12 +53,11 @@ def _past_apply(ledger: Ledger, entry: HistoryEntry, selector: str | None) -> Pa
     for kind, name, action in entry.changes:
         if chosen(key := Key(kind, name)):
             last = state_as_of(ledger, key, entry.number - 1) or UNSEEN
-            met, after = found_by(ledger, key, entry.number), state_as_of(ledger, key, entry.number)
+            met = state_in_entry(ledger, key, entry.number, "found")
             if met and last.wire and (edit := compare(_side(key, last.wire), _side(key, met.wire))):
                 found.append(replace(edit[0], risks=()))
             before = met if met and not (last.wire and entry.command in ("disable", "enable")) else last
-            lasted = entry.has_states and entry.outcome != "undone" and after and after.number == entry.number
-            change = _change(key, action, before, after if lasted else None)
+            change = _change(key, action, before, _after(ledger, key, entry))
             details.append(replace(change, risks=risks.get(key, ())))
     return PastApply(
         **vars(entry),
@@ -67,6 +66,16 @@ def _past_apply(ledger: Ledger, entry: HistoryEntry, selector: str | None) -> Pa
         gate_risks=risks.get(("", ""), ()),
         chosen_owners=tuple(each for each in entry.owners if chosen(Key(each.kind, each.id))),
     )
+
+
+def _after(ledger: Ledger, key: Key, entry: HistoryEntry) -> ObjectState | None:
+    """The object as the entry left it or, while the outcome is not known, as it set out to write it."""
+    if not entry.has_states or entry.outcome == "undone":
+        return None
+    intended = (
+        state_in_entry(ledger, key, entry.number, "intended") if entry.outcome == "unfinished" else None
+    )
+    return intended or state_in_entry(ledger, key, entry.number, "written")
 
 
 def _change(key: Key, action: Action, before: ObjectState, after: ObjectState | None) -> Change:

@@ -8,6 +8,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 from agentcfg.store.sql.tables import TABLES, Row, to_column, to_json
@@ -94,7 +95,7 @@ class _History:
     def __init__(self, entries: list[Body]) -> None:
         self.last = entries[-1]["number"] if entries else 0
         self.is_open = bool(entries) and entries[-1]["outcome"] in ("unfinished", "partial")
-        self.last_command = entries[-1].get("command", "apply") if entries else ""
+        self.commands = {entry["number"]: entry.get("command", "apply") for entry in entries}
         self.switches: defaultdict[Row, list[Body]] = defaultdict(list)
         for entry in entries:
             if entry.get("command") in ("disable", "enable") and entry["outcome"] != "undone":
@@ -109,6 +110,16 @@ class _History:
         wire = next((each["wire"] for each in reversed(earlier) if each["number"] < switch["number"]), None)
         was_off = bool(wire and (wire.get("disabled") or wire.get("enabled") is False))
         return [switch["actor"], switch["time"], switch["reason"] or "", was_off, _OVERRIDES in (wire or ())]
+
+    def rolled_back(self, snapshots: list[Body]) -> list[Body | None]:
+        """The forms of an object that rollbacks have taken away since the last apply that wrote it."""
+        forms: list[Body | None] = []
+        for before, after in pairwise(each for each in snapshots if each["certain"]):
+            if (command := self.commands.get(after["number"])) == "apply":
+                forms = []
+            elif command == "rollback":
+                forms.append(before["wire"])
+        return forms
 
 
 def _states(name: Row, tables: dict[str, list[Body]], history: _History) -> Iterator[tuple[int, str, Body]]:
@@ -142,8 +153,9 @@ def _states(name: Row, tables: dict[str, list[Body]], history: _History) -> Iter
     elif record and now["wire"] is None:
         now |= _from_digest(digests[0] if digests else "")
     now = now | owner | {"version": record.get("version", "")} | _marks(tables)
+    now["rolled_back"] = history.rolled_back(snapshots)
     yield number, "written", now
-    if history.is_open and history.last_command == "disable" and now["kept_off"] and now["wire"]:
+    if history.is_open and history.commands[history.last] == "disable" and now["kept_off"] and now["wire"]:
         off = {"enabled": False, _OVERRIDES: now["wire"].get(_OVERRIDES, {})}
         steps = [now | {"wire": now["wire"] | (off if name[0] == "managed_model" else {"disabled": True})}]
     yield from ((history.last, "intended", step | _marks(tables) | {"version": ""}) for step in steps)
