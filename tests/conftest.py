@@ -6,7 +6,12 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.workspace import Workspace
 
-pytest_plugins = ["tests.support.postgres", "tests.support.site", "tests.support.gateway_fixtures"]
+pytest_plugins = [
+    "tests.support.launcher",
+    "tests.support.postgres",
+    "tests.support.site",
+    "tests.support.gateway_fixtures",
+]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

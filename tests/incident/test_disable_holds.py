@@ -1,0 +1,102 @@
+"""`disable` exits 0 only if the object is off and stays off."""
+
+import signal
+
+import pytest
+
+from tests.support.incidents import both, pair
+
+DISABLE = ("disable", "--reason", "leaks data", "--lock-timeout", "10ms")
+
+
+@pytest.mark.parametrize("write", [1, 2, 3])
+@pytest.mark.parametrize("name", ["sales", "support"])
+def test_an_apply_that_parks_agents_does_not_switch_a_disabled_one_on(on_gateway, name, write):
+    on_gateway.deploy(*pair("first"))
+    on_gateway.define(*pair("first", swapped=True))
+    applying = on_gateway.stalled(write, "apply")
+    result = on_gateway.run(*DISABLE, f"agent/{name}", code=None)
+    assert result.code == 0 or "error[locked]" in result.err, result.text
+    applying.finish()
+    assert name in on_gateway.switched_off()
+    on_gateway.apply()
+    assert on_gateway.switched_off() == {name}
+
+
+def test_it_does_not_exit_0_if_the_write_of_a_killed_apply_can_still_switch_the_agent_on(on_gateway):
+    on_gateway.deploy(*pair("first"))
+    on_gateway.define(*pair("second"))
+    applying = on_gateway.stalled(1, "apply")
+    result = on_gateway.run(*DISABLE, "sales", "support", code=None)
+    applying.kill(lands=True)
+    assert result.code != 0 or on_gateway.switched_off() == {"sales", "support"}
+    on_gateway.run(*DISABLE, "sales", "support")
+    assert on_gateway.switched_off() == {"sales", "support"}
+
+
+def test_an_agent_that_a_killed_apply_left_parked_stays_off(on_gateway):
+    on_gateway.deploy(*pair("first"))
+    on_gateway.define(*pair("first", swapped=True))
+    on_gateway.stalled(2, "apply").kill()
+    [parked] = on_gateway.switched_off()
+    on_gateway.run(*DISABLE, f"agent/{parked}")
+    on_gateway.apply()
+    assert on_gateway.switched_off() == {parked}
+    assert on_gateway.changes() == {}
+
+
+@pytest.mark.parametrize("by", [signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
+@pytest.mark.parametrize("lands", [False, True])
+def test_an_interrupted_disable_is_no_drift(on_gateway, by, lands):
+    on_gateway.configure(approval={"require": "risky"})
+    on_gateway.commit(*pair("first"))
+    on_gateway.sync()
+    assert on_gateway.stalled(2, *DISABLE, "sales", "support").kill(by=by, lands=lands).code != 0
+    assert not any(change["drift"] for change in on_gateway.plan()["changes"])
+    on_gateway.run(*DISABLE, "sales", "support")
+    assert on_gateway.switched_off() == {"sales", "support"}
+    assert on_gateway.changes() == {}
+    assert on_gateway.sync()["status"] == "unchanged"
+    assert "unfinished" not in [entry["outcome"] for entry in on_gateway.history()]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [{"prnue": True}, {"max_deletes": "many"}, {"approval": {"require": "sometimes"}}, {"manage": ["bare"]}],
+    ids=lambda fault: next(iter(fault)),
+)
+@pytest.mark.parametrize("store_given", [False, True])
+def test_a_fault_elsewhere_in_the_project_file_does_not_stop_it(on_sqlite, fault, store_given):
+    on_sqlite.deploy(*pair("first"))
+    on_sqlite.configure(**fault)
+    on_sqlite.ws.run("validate", code=1)
+    on_sqlite.run(*DISABLE, "agent/sales", *(("--store", on_sqlite.store) if store_given else ()))
+    on_sqlite.configure()
+    on_sqlite.apply()
+    assert on_sqlite.switched_off() == {"sales"}
+
+
+def test_it_goes_on_behind_an_apply_that_has_stalled_in_postgresql(on_postgres):
+    on_postgres.deploy(*pair("first"))
+    on_postgres.define(*pair("second"))
+    applying = on_postgres.stalled(2, "apply")
+    on_postgres.run(*DISABLE, "agent/sales")
+    assert on_postgres.switched_off() == {"sales"}
+    applied = applying.finish().code == 0
+    assert on_postgres.switched_off() == {"sales"}
+    assert on_postgres.descriptions() == both("second" if applied else "first")
+
+
+@pytest.mark.parametrize("end", ["finish", "kill"])
+def test_it_outlasts_an_apply_that_has_stalled_in_sqlite(on_sqlite, end):
+    """SQLite has one writer at a time, so nothing can be written before that transaction ends."""
+    on_sqlite.deploy(*pair("first"))
+    on_sqlite.define(*pair("second"))
+    applying = on_sqlite.stalled(2, "apply")
+    disabling = on_sqlite.start(*DISABLE, "agent/sales", "--yes")
+    assert disabling.waits_for_lock()
+    applied = getattr(applying, end)().code == 0
+    result = disabling.finish()
+    assert result.code == 0, result.text
+    assert on_sqlite.switched_off() == {"sales"}
+    assert on_sqlite.descriptions() == both("second" if applied else "first")
