@@ -12,12 +12,27 @@ from agentcfg.secrets.by_value import hide_literals
 # Control characters, line separators, direction overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
+# What Python calls printable, though it has no shape: fillers, variation selectors and blank braille.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
+
 
 def printable(text: str) -> str:
     """Show control characters as escapes, so that text is one line and can't steer a terminal."""
     if text.isprintable():
         return text
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def escape_hidden(text: str, escape: Callable[[str], str] = lambda one: ascii(one)[1:-1]) -> str:
+    """The text with an escape for every character that a reader would not see, but a model would.
+
+    It is stricter than `printable`, which leaves the joiners and spaces of users' own scripts alone.
+    """
+    if text.isprintable() and (text.isascii() or not _BLANK.search(text)):
+        return text
+    return "".join(one if one.isprintable() and not _BLANK.match(one) else escape(one) for one in text)
 
 
 class Quoted(str):
