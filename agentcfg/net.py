@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from ssl import SSLContext
 
     import httpx
+    import httpx2
 
-_Client = TypeVar("_Client", "httpx.Client", "httpx.AsyncClient")
+_Client = TypeVar("_Client", "httpx.Client", "httpx.AsyncClient", "httpx2.AsyncClient")
 _HOST = re.compile(r"[\w.:-]+")
 _THIS_MACHINE = ("127.0.0.1", "::1", "0.0.0.0", "::")
 _UP_TO_HOST = re.compile(r"^\w+://[^/?#]*@")
@@ -107,8 +108,8 @@ def network_fault(error: BaseException) -> NetworkFault:
     import socket
     import ssl
 
-    import httpx
-
+    # The MCP SDK uses httpx2, whose exceptions have the same names.
+    kinds = {kind.__name__ for kind in type(error).__mro__}
     causes = [error]
     while earlier := causes[-1].__cause__ or causes[-1].__context__:
         causes.append(earlier)
@@ -117,15 +118,15 @@ def network_fault(error: BaseException) -> NetworkFault:
             return NetworkFault("certificate", f"its certificate is not trusted: {cause.verify_message}")
         if isinstance(cause, ssl.SSLError) and cause.reason and not isinstance(cause, ssl.SSLEOFError):
             return NetworkFault("tls", f"TLS failed: {cause.reason.replace('_', ' ').lower()}")
-    if isinstance(error, httpx.TimeoutException):
+    if "TimeoutException" in kinds:
         return NetworkFault("timeout", "it did not answer in time")
     if isinstance(error, ProxySettingError):
         return NetworkFault("connect", str(error))
-    if isinstance(error, httpx.ProxyError):
+    if "ProxyError" in kinds:
         return NetworkFault(
             "connect", "the proxy that the environment names would not pass the connection on"
         )
-    if not isinstance(error, httpx.ConnectError):
+    if "ConnectError" not in kinds:
         return NetworkFault("broken", "no whole answer came")
     for cause in causes:
         if isinstance(cause, socket.gaierror):
