@@ -52,19 +52,23 @@ class Connection:
         self.redactor = Redactor(values)
         """Masks the service's secrets and sensitive values."""
         self._key, self._watch = Key("mcp_service", service.id), Watch(seconds)
-        self._offers_tools = True
         self._listed: Wire = {}
 
     async def list_tools(self) -> list[list[Wire]]:
         """The pages of the server's list. Each tool is in the protocol's JSON form, as it was sent."""
-        pages: list[list[Wire]] = [] if self._offers_tools else [[]]
+        pages: list[list[Wire]] = []
         cursor = None
         with self._request():
             while not pages or cursor is not None:  # an empty text is a cursor too
                 if len(pages) == MAX_PAGES:
                     raise self.error(f"its list of tools has more than {MAX_PAGES} pages")
                 params = None if cursor is None else types.PaginatedRequestParams(cursor=cursor)
-                cursor = (await self._session.list_tools(params=params)).next_cursor
+                try:
+                    cursor = (await self._session.list_tools(params=params)).next_cursor
+                except MCPError as error:
+                    if error.code == types.METHOD_NOT_FOUND and not pages:
+                        return [[]]  # a server of prompts or resources alone
+                    raise
                 pages.append(self._listed["tools"])
                 if sum(map(len, pages)) > MAX_TOOLS:
                     raise self.error(f"it lists more than {MAX_TOOLS:,} tools")
@@ -119,9 +123,7 @@ class Connection:
         if isinstance(error, ValidationError):
             first = error.errors()[0]
             path, what = first["loc"], "its answer"
-            if path[:1] == ("tools",) and isinstance(
-                name := value_at(self._listed, (*path[:2], "name")), str
-            ):
+            if isinstance(name := value_at(self._listed, (*path[:2], "name")), str):
                 path, what = path[2:], f"its tool {quote(self.redactor.text(name))}"
             fault = self.redactor.text(f"{format_path(path)}: {first['msg'].lower()}")
             return self.error(f"{what} breaks the protocol, at {fault[:_LONGEST_TEXT]}")
@@ -152,8 +154,7 @@ async def connect(
                     validate_tool_results=False,
                 ) as connection._session,
             ):
-                greeted = await connection._session.initialize()
-                connection._offers_tools = greeted.capabilities.tools is not None
+                await connection._session.initialize()
                 watch.finish(greeting)
                 try:
                     yield connection

@@ -125,10 +125,9 @@ async def _stdio(service: MCPService, folder: Path, watch: Watch) -> AsyncIterat
 
     async def write_messages() -> None:
         async for item in from_session:
+            text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
             with suppress(OSError, anyio.BrokenResourceError, anyio.ClosedResourceError):
-                await stdin.send(
-                    f"{item.message.model_dump_json(by_alias=True, exclude_unset=True)}\n".encode()
-                )
+                await stdin.send(f"{text}\n".encode())
 
     async def read_stderr() -> None:
         async for chunk in stderr:
@@ -213,24 +212,19 @@ async def _http(service: MCPService, watch: Watch) -> AsyncIterator[Streams]:
     headers, basic = {"Accept-Encoding": "identity"}, None  # so that the bytes counted are the bytes held
     if service.auth and service.auth.type == "basic":
         basic = (service.auth.username, service.auth.password)
-    elif service.auth and service.auth.api_key:
-        headers["Authorization"] = f"Bearer {service.auth.api_key}"
-    if not all(
-        value.isascii() and value.isprintable() and value == value.strip() for value in headers.values()
-    ):
-        watch.fail(
-            "its `auth.api_key` can't be sent", "look for a line break or white space at the key's end"
-        )
-        raise ValueError
+    elif service.auth and (key := service.auth.api_key.strip(" ")):
+        if not (key.isascii() and key.isprintable()):
+            watch.fail("its `auth.api_key` can't be sent in a header", "look for a line break at its end")
+            raise ValueError
+        headers["Authorization"] = f"Bearer {key}"
     hooks = {"request": [before], "response": [after]}
     client = http_client(
         httpx2.AsyncClient, service.url, headers=headers, auth=basic, timeout=None, event_hooks=hooks
     )
     if is_sse:
-        opened = sse_client(
+        async with sse_client(
             service.url, httpx_client_factory=lambda *_, **__: client, max_sse_event_size=None
-        )
-        async with opened as streams:
+        ) as streams:
             yield streams
     else:
         async with (

@@ -31,10 +31,8 @@ def test_it_lists_and_calls_over_each_transport(tmp_path, transport):
 
 def test_a_rejected_call_is_a_result(tmp_path):
     settings = scripted(tmp_path / "script", fault="error", stderr="no such tool")
-    assert talk(settings, tmp_path, lambda connection: connection.call_tool("x", {})) == (
-        "no such tool",
-        True,
-    )
+    result = talk(settings, tmp_path, lambda connection: connection.call_tool("x", {}))
+    assert result == ("no such tool", True)
 
 
 def test_a_server_that_dies_fails_that_call_and_the_next(tmp_path):

@@ -38,7 +38,9 @@ for line in sys.stdin:
         about = {"name": "double", "version": "1"}
         answer = {"result": {"protocolVersion": version, "capabilities": offered, "serverInfo": about}}
     elif fault in ("error", "no-tools"):
-        answer = {"error": {"code": -32603, "message": script.get("stderr", "")}}
+        answer = {
+            "error": {"code": -32603 if fault == "error" else -32601, "message": script.get("stderr", "")}
+        }
     elif method == "tools/list":
         number = len(params["cursor"]) + 1 if "cursor" in params else 0  # so the first cursor is empty
         more = {"nextCursor": "+" * number} if number + 1 < len(pages) or fault == "endless-pages" else {}
