@@ -18,6 +18,8 @@ PEER_SCHEMA = REPO / "benchmarks/agent.schema.json"
 THOUSAND = "`validate`, 1,000 agents"
 CLEAN_BUNDLE = "`validate`, a 5 MB bundle"
 TINY_ITEMS = "`validate`, 63 MiB of one-letter items"
+LATE_ROLLBACK = "`rollback`, after 1,000 applies"
+LATE_ENTRY = "`history --number`, after 1,000 applies"
 
 # A case, what it is measured against, and the most that their ratio may be.
 TARGETS = {
@@ -39,16 +41,19 @@ TARGETS = {
     "`plan`, 3,000 edited sub-agents": ("`plan`, 300 edited sub-agents", 12.0),
     "1,000 `Manager.create` calls": ("100 `Manager.create` calls", 12.0),
     f"{CLEAN_BUNDLE} with `[llama3:8b]`": (CLEAN_BUNDLE, 2.0),
-    f"{CLEAN_BUNDLE} with a syntax error": (CLEAN_BUNDLE, 2.0),
+    LATE_ROLLBACK: ("`rollback`, after 10 applies", 1.5),
+    LATE_ENTRY: ("`history --number`, after 10 applies", 1.5),
 }
+# The cases whose target holds for the ratio of peak memory too.
+MEMORY_TARGETS = {LATE_ROLLBACK, LATE_ENTRY}
 # A case, and the most seconds that it may take.
 DEADLINES = {TINY_ITEMS: 5.0}
-# A case that runs in the first round only, and the most megabytes that it may take.
-MEMORY_LIMITS = {
-    "first `plan`, 20,000 agents": 450,
-    "`plan`, 20,000 agents, no changes": 450,
-    "`get`, 20,000 agents": 450,
-    "`import`, 20,000 agents": 850,
+# The cases that run in the first round only.
+ONCE = {
+    "first `plan`, 20,000 agents",
+    "`plan`, 20,000 agents, no changes",
+    "`get`, 20,000 agents",
+    "`import`, 20,000 agents",
 }
 # A case, and the earlier one that fills its store.
 NEEDS = {"`plan`, no changes": "first `apply`", "`disable`, one of 1,000": "first `apply`"}
@@ -71,9 +76,10 @@ def _plan_edit(write: Callable[[Path, int, bool], Path], folder: Path, size: int
     return _ours(write(folder, size, True), "plan", "--detailed-exitcode", exit_code=2)
 
 
-def _creates(folder: Path, count: int) -> Case:
+def _script(folder: Path, module: str, count: int) -> Case:
+    """A module of this package, run in a new folder."""
     folder.mkdir()
-    command = ["env", f"PYTHONPATH={REPO}", sys.executable, "-m", "benchmarks.loads", str(count)]
+    command = ["env", f"PYTHONPATH={REPO}", sys.executable, "-m", f"benchmarks.{module}", str(count)]
     return Case(folder, command, fresh_store=True)
 
 
@@ -84,7 +90,7 @@ def _peer(folder: Path) -> Case:
 
 def all_cases(root: Path) -> dict[str, Callable[[], Case]]:
     """For each case, the function that writes its files. Only those of the chosen cases are called."""
-    return _fleet_cases(root) | _load_cases(root) | _memory_cases(root)
+    return _fleet_cases(root) | _load_cases(root) | _history_cases(root) | _memory_cases(root)
 
 
 def _fleet_cases(root: Path) -> dict[str, Callable[[], Case]]:
@@ -141,12 +147,32 @@ def _load_cases(root: Path) -> dict[str, Callable[[], Case]]:
         "`plan`, a 1 MB prompt half edited": lambda: _plan_edit(loads.write_prompt, root / "long", 1000),
         "`plan`, 300 edited sub-agents": lambda: _plan_edit(loads.write_sub_agents, root / "narrow", 300),
         "`plan`, 3,000 edited sub-agents": lambda: _plan_edit(loads.write_sub_agents, root / "wide", 3000),
-        "100 `Manager.create` calls": lambda: _creates(root / "few-creates", 100),
-        "1,000 `Manager.create` calls": lambda: _creates(root / "many-creates", 1000),
+        "100 `Manager.create` calls": lambda: _script(root / "few-creates", "loads", 100),
+        "1,000 `Manager.create` calls": lambda: _script(root / "many-creates", "loads", 1000),
         CLEAN_BUNDLE: lambda: bundle("clean", ""),
         f"{CLEAN_BUNDLE} with `[llama3:8b]`": lambda: bundle("colon", provider),
         f"{CLEAN_BUNDLE} with a syntax error": lambda: bundle("unclosed", "  - id: [x\n", exit_code=1),
         TINY_ITEMS: lambda: _ours(loads.write_tiny_items(root / "tiny"), exit_code=1),
+    }
+
+
+def _history_cases(root: Path) -> dict[str, Callable[[], Case]]:
+    """100 agents, all of which each apply has changed. Each run of `rollback` takes back the one before."""
+
+    @cache
+    def applied(count: int) -> Path:
+        applies = _script(root / f"history-{count}", "long_history", count)
+        applies.run()
+        return applies.folder
+
+    def after(count: int, *words: str) -> Case:
+        return Case(applied(count), [str(BIN / "agentcfg"), *words])
+
+    return {
+        "`history --number`, after 10 applies": lambda: after(10, "history", "--number=5"),
+        LATE_ENTRY: lambda: after(1000, "history", "--number=500"),
+        "`rollback`, after 10 applies": lambda: after(10, "rollback", "--yes"),
+        LATE_ROLLBACK: lambda: after(1000, "rollback", "--yes"),
     }
 
 

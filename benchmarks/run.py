@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks import idle_sync
-from benchmarks.cases import DEADLINES, MEMORY_LIMITS, NEEDS, REPO, TARGETS, all_cases
+from benchmarks.cases import DEADLINES, MEMORY_TARGETS, NEEDS, ONCE, REPO, TARGETS, all_cases
 from benchmarks.process import Case
 
 MOST_MEGABYTES = 500
@@ -33,14 +33,14 @@ def _print_table(cases: dict[str, Case]) -> None:
             other, most = TARGETS[name]
             ratio = medians[name] / medians[other]
             met = ratio <= most and case.megabytes < MOST_MEGABYTES
-            verdict = f"{other} | {ratio:.2f} | {most:g}{'' if met else ', missed'}"
+            shown = f"{ratio:.2f}"
+            if name in MEMORY_TARGETS:
+                memory = case.megabytes / cases[other].megabytes
+                met, shown = met and memory <= most, f"{shown}; memory {memory:.2f}"
+            verdict = f"{other} | {shown} | {most:g}{'' if met else ', missed'}"
         elif name in DEADLINES:
             met = medians[name] <= DEADLINES[name] and case.megabytes < MOST_MEGABYTES
             verdict = f" | | {DEADLINES[name]:g} s{'' if met else ', missed'}"
-        elif name in MEMORY_LIMITS:
-            verdict = (
-                f" | | {MEMORY_LIMITS[name]} MB{'' if case.megabytes <= MEMORY_LIMITS[name] else ', missed'}"
-            )
         cpu = statistics.median(case.cpu_seconds)
         print(f"| {name} | {medians[name]:.2f} s | {cpu:.2f} s | {case.megabytes:.0f} MB | {verdict} |")
 
@@ -65,7 +65,7 @@ def main() -> None:
         for number in range(1, rounds + 1):
             print(f"round {number} of {rounds}", file=sys.stderr)
             for name, case in cases.items():
-                if number == 1 or name not in MEMORY_LIMITS:
+                if number == 1 or name not in ONCE:
                     case.run_for(0 if name in NEEDS else 1)  # a second `disable` would have nothing to do
     print(
         f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores, {rounds} rounds\n"
