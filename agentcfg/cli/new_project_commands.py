@@ -24,8 +24,8 @@ from agentcfg.text import plural
 def init(folder: Path) -> None:
     """Write a small project that works at once.
 
-    It has one agent with a route and a test, schemas for your editor, a .gitignore and pre-commit hooks.
-    No existing file is changed: where one needs a few more lines, they are shown.
+    It has a template, one agent with a test and sample tools, schemas for your editor, a .gitignore and
+    pre-commit hooks. No existing file is changed: where one needs a few more lines, they are shown.
 
     \b
     Examples:

@@ -142,6 +142,7 @@ class Build:
             self._version,
             unknown=expanded.unknown,
             secret=[*expanded.secrets],
+            derives=self._derives(unit),
         )
         value, findings = checked.value, checked.findings
         if expanded.secrets:
@@ -160,6 +161,10 @@ class Build:
             self.objects[key] = Built(unit, value, value, sound)
             for companion in self._companions(unit) if unit.companions is not None and unit.agent_id else ():
                 self._add_object(companion)
+
+    def _derives(self, unit: Unit) -> bool:
+        """Bundles and files outside a project may go to a gateway as they are, so they must be complete."""
+        return self.sources.project.file is not None and not unit.entry.base
 
     def _duplicate(self, key: Key, unit: Unit, first: Unit) -> None:
         if not unit.base and not first.base:
@@ -237,7 +242,7 @@ class Build:
                 self._conflict(conflict._replace(finding=finding))
 
     def _fill(self, kind: Kind, built: Built, data: Wire) -> None:
-        checked = check_object(kind, data, self._factories, self._version)
+        checked = check_object(kind, data, self._factories, self._version, derives=self._derives(built.unit))
         for finding in checked.findings:
             rule = RULES[finding.rule]
             withheld = rule.id != "literal-credential" and rests_on(finding, [*built.unit.expanded.secrets])

@@ -40,6 +40,8 @@ def explain_object(build: Build, key: Key, shown: Wire) -> Iterator[ValueOrigin]
         entry, _ = origin.layer
         template = None if entry is unit.entry else entry.id
         steps = tuple(_steps(build, unit, origin, written))
+        if written[0] != path[0]:
+            steps = (f"derived from {written[-1]}", *steps)
         yield ValueOrigin(key, path, value, False, origin.locate(), template, steps)
 
 

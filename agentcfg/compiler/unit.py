@@ -9,6 +9,7 @@ from agentcfg.compose.layers import Stack
 from agentcfg.compose.variables import Expanded, VariableScope
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, Wire, value_at
+from agentcfg.model.derived import derived_from
 
 
 @dataclass(eq=False, slots=True)
@@ -38,6 +39,8 @@ class Unit:
 
     def written_path(self, path: KeyPath, wire: Wire) -> KeyPath:
         """Where a path of the wire form is written. That form trims keys, and drops blanks and repeats."""
+        if origin := derived_from(path, self.expanded.data, wire):
+            return origin
         parent = value_at(self.expanded.data, path[:-1]) if path else None
         if isinstance(parent, dict) and path[-1] not in parent:
             return (*path[:-1], next((key for key in parent if trim(key) == path[-1]), path[-1]))

@@ -33,7 +33,7 @@ class Model(WireModel):
     ALWAYS = ("llm_route_id",)
 
     llm_route_id: Trimmed = Field(
-        "", description="The gateway's LLM route. List it in `routes.llm_route_ids`."
+        "", description="The id of the gateway's LLM route."
     )
     model: Trimmed = Field("", description="A model on that route. Default: the route's own.")
     retry: Retry | None = Field(None, description="Repeat calls that fail with 429 or 5xx.")
@@ -56,7 +56,7 @@ class ToolSelection(WireModel):
 
     ALWAYS = ("mcp_service_id",)
 
-    mcp_service_id: Trimmed = Field("", description="The service. List it in `resources.mcp_service_ids`.")
+    mcp_service_id: Trimmed = Field("", description="The id of the MCP service.")
     tools: IdList = Field(
         (), description="The tools allowed. Empty or absent allows EVERY tool of the service."
     )

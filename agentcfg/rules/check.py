@@ -9,6 +9,7 @@ from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
+from agentcfg.model.derived import with_derived_lists
 from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import KINDS, Kind
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
@@ -28,12 +29,18 @@ def check_object(
     *,
     unknown: Sequence[KeyPath] = (),
     secret: Sequence[KeyPath] = (),
+    derives: bool = False,
 ) -> Checked:
-    """Decode, normalize and check. No rule judges the value at an `unknown` or a `secret` path."""
+    """Decode, normalize and check. No rule judges the value at an `unknown` or a `secret` path.
+
+    With `derives`, an agent's absent lists of LLM routes and MCP services are filled in from its nodes.
+    """
     spec = KINDS[kind]
     checked: Checked = decode(spec.schema, spec.model, data, unknown)
     if checked.value is not None:
         checked.value = checked.value.in_dialect(version)
+        if derives and isinstance(checked.value, Agent):
+            checked.value = with_derived_lists(checked.value, checked.data)
         checked.add(RULES_BY_KIND[kind](checked.value, Context(checked.data, factories, version)), secret)
     return checked
 

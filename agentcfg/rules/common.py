@@ -22,6 +22,7 @@ from agentcfg.text import Message, nearest, quote, series, suggest
 BUILTIN: KeyPath = ("runtime", "builtin")
 _SLASH = re.compile(r"(?i)[/\\]|%2f|%5c")
 _URL_SPECIAL = re.compile(r"[/\\?#%\"<>\[\]^`{|}\s\x00-\x1f\x7f]|^\.\.?$")
+_LISTING_HINT = "add it there; an agent in a project, outside a bundle, can leave the list out"
 _CREDENTIAL_HINT = (
     "write ${NAME} here, list NAME under `secrets`, and replace the credential: git keeps it for good"
 )
@@ -75,7 +76,7 @@ def not_one_of(path: KeyPath, value: str, choices: Sequence[str], hint: str = ""
 def listing_hint(name: str, listed: Sequence[str]) -> str:
     """The hint for an id that a list of the agent's lacks."""
     match = nearest(name, listed)
-    return f"add it there, or did you mean {quote(match)}?" if match else "add it there"
+    return f"add it there, or did you mean {quote(match)}?" if match else _LISTING_HINT
 
 
 def negative(path: KeyPath) -> Finding:

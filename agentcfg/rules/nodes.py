@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
 from agentcfg.model.builtin import ROLES, TOPOLOGY_KINDS, Generation, Model, Topology
+from agentcfg.model.derived import ROUTES
 from agentcfg.model.inheritance import HOST_ITERATIONS, WORKFLOW_KINDS, Node
 from agentcfg.rules.common import (
     CheckedAgent,
@@ -24,7 +25,6 @@ _UNUSED = {
     **dict.fromkeys(WORKFLOW_KINDS, ("system_prompt", "generation", "tools")),
     "planexecute": ("system_prompt",),
 }
-_LISTED = ("routes", "llm_route_ids")
 _RANGES = (("temperature", 2), ("top_p", 1))
 
 
@@ -162,7 +162,7 @@ def _own_model(subject: CheckedAgent, node: Node, model: Model, path: KeyPath) -
     elif route not in listed:
         message = Message("the route {} is not in `routes.llm_route_ids`", quote(route))
         hint = listing_hint(route, listed)
-        yield Finding("unlisted-route", route_path, message, hint, (_LISTED,))
+        yield Finding("unlisted-route", route_path, message, hint, (ROUTES,))
     if model.retry is None:
         return
     if node.kind == "planexecute" or node.kind in ROLES:

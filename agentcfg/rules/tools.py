@@ -6,11 +6,11 @@ from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Finding
 from agentcfg.model.builtin import ADDED_TOOLS, PERMISSION_MODES, Builtin, ToolSelection
+from agentcfg.model.derived import SERVICES
 from agentcfg.model.inheritance import Node
 from agentcfg.rules.common import BUILTIN, CheckedAgent, listing_hint, missing, negatives, not_one_of
 from agentcfg.text import Message, quote, suggest
 
-_LISTED = ("resources", "mcp_service_ids")
 _PERMISSIONS = (*BUILTIN, "permissions")
 _MODE = (*_PERMISSIONS, "mode")
 _ENTRIES = (*_PERMISSIONS, "auto_approve_tools")
@@ -36,7 +36,7 @@ def _selection(subject: CheckedAgent, selection: ToolSelection, path: KeyPath) -
     elif service not in listed:
         message: str = Message("the service {} is not in `resources.mcp_service_ids`", quote(service))
         hint = listing_hint(service, listed)
-        yield Finding("unlisted-service", (*path, "mcp_service_id"), message, hint, (_LISTED,))
+        yield Finding("unlisted-service", (*path, "mcp_service_id"), message, hint, (SERVICES,))
     if not selection.tools and value_at(subject.written, names := (*path, "tools")):
         message = "every name in this list is blank, so the gateway would grant every tool of the service"
         yield Finding(

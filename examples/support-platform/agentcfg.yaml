@@ -8,6 +8,7 @@ secrets: [OPENAI_API_KEY]
 factories: [triage-router]
 rules:
   unbounded-loop: error
+gateway: {version: 0.5}
 environments:
   dev:
     prune: true

@@ -6,6 +6,7 @@ from tests.support.git import commit
 
 AGENT, PROJECT = "agents/assistant.yaml", "agentcfg.yaml"
 KEY = "      require_virtual_key: true\n"
+TEMPLATE = "agents/base.yaml"
 
 
 @pytest.fixture
@@ -23,11 +24,11 @@ def edit(ws, name, old, new):
 @pytest.mark.parametrize(
     ("name", "old", "new", "line", "said"),
     [
-        (AGENT, KEY, f"+{KEY}", 36, "the `+` of a diff"),
-        (AGENT, KEY, KEY.lstrip(), 37, "check the indentation of this line and the one above"),
-        (AGENT, KEY, KEY.replace(": ", ":"), 36, "put a space after `require_virtual_key:`"),
+        (TEMPLATE, KEY, f"+{KEY}", 33, "the `+` of a diff"),
+        (TEMPLATE, KEY, KEY.lstrip(), 34, "check the indentation of this line and the one above"),
+        (TEMPLATE, KEY, KEY.replace(": ", ":"), 33, "put a space after `require_virtual_key:`"),
         (PROJECT, "sources:", "+  prune: true\nsources:", 3, "the `+` of a diff"),
-        (PROJECT, "environments:\n", "environments:\n  live:\n  store: a.db\n", 8, "indent it further"),
+        (PROJECT, "environments:\n", "environments:\n  live:\n  store: a.db\n", 9, "indent it further"),
     ],
 )
 def test_a_slip_in_an_edit(project, name, old, new, line, said):

@@ -1,8 +1,10 @@
+import json
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import yaml
 
@@ -29,6 +31,39 @@ def test_the_new_project_works_at_once(ws):
     ws.run("plan", "--detailed-exitcode", code=0)
     tool(ws, "git", "init")
     assert tool(ws, "git", "check-ignore", ".agentcfg/dev.db").returncode == 0
+
+
+def test_the_second_agent_that_the_template_shows_gets_routes_a_key_and_tool_approval(ws):
+    ws.run("init", code=0)
+    lines = re.findall(r"(?m)^#   (.*\n)", (ws.root / "agents/base.yaml").read_text())
+    ws.write("agents/second.yaml", "".join(lines))
+    assert len(lines) == 5 and ws.findings() == []
+    compiled = ws.run("compile", "--format", "json", code=0).json
+    assert [len(compiled[kind]) for kind in ("llm_routes", "agent_routes", "virtual_keys")] == [2, 2, 2]
+    assert compiled["agents"][1]["runtime"]["builtin"]["permissions"] == {"mode": "interactive"}
+    assert compiled["providers"][0]["api_key"]
+
+
+def test_the_sample_server_serves_the_tools_that_the_agent_names(ws):
+    def ask(method, **params):
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
+        with build_opener(ProxyHandler({})).open(url, body, timeout=30) as reply:
+            return json.load(reply)["result"]
+
+    ws.run("init", code=0)
+    [agent] = ws.run("compile", "--format", "json", code=0).json["agents"]
+    command = [sys.executable, "tickets_server.py", "0"]
+    with subprocess.Popen(command, cwd=ws.root, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url = server.stdout.readline().split()[-1]
+            assert "tools" in ask("initialize")["capabilities"]
+            names = [each["name"] for each in ask("tools/list")["tools"]]
+            assert names == agent["runtime"]["builtin"]["tools"][0]["tools"]
+            ask("tools/call", name="close_ticket", arguments={"id": 7})
+            assert "closed" in ask("tools/call", name="get_ticket", arguments={"id": 7})["content"][0]["text"]
+            assert ask("tools/call", name="get_ticket", arguments={"id": 1})["isError"]
+        finally:
+            server.terminate()
 
 
 def test_each_schema_line_leads_to_a_schema_that_the_file_meets(ws):

@@ -6,6 +6,8 @@ from copy import deepcopy
 from typing import Any
 
 from agentcfg.data.trees import Wire, item_name
+from agentcfg.model.agent import Agent
+from agentcfg.model.derived import derived_lists
 from agentcfg.model.kinds import AGENT_KINDS, FREE_MAPS, Key
 from agentcfg.model.versions import GatewayVersion
 from agentcfg.rewrite.importing.names import Names, safe_stem
@@ -86,7 +88,10 @@ def _without_defaults(key: Key, wire: Wire, version: GatewayVersion) -> Wire:
         return tidy
     if key.kind == "agent_route":
         return _without(wire, kind="agent", protocol="agent", disabled=False, match_policy={})
-    tidy = _without(wire, routes={}, resources={}, policy={}, disabled=False)
+    tidy = dict(wire)
+    for (block, name), ids in derived_lists(Agent.model_validate(wire)):
+        tidy[block] = _without(wire.get(block, {}), **{name: list(ids)})
+    tidy = _without(tidy, routes={}, resources={}, policy={}, disabled=False)
     runtime = tidy.get("runtime", {})
     if builtin := runtime.get("builtin"):
         tidy["runtime"] = {**runtime, "builtin": _without(builtin, topology={"kind": "single"})}

@@ -21,5 +21,3 @@ runtime:
       mode: interactive
       timeout_seconds: 900
       auto_approve_tools: [billing/get_subscription]
-resources:
-  mcp_service_ids: [billing]

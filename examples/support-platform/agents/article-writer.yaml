@@ -34,5 +34,3 @@ runtime:
                   llm_route_id: ${AGENT_ID}-chat
                   model: smart
                 system_prompt: Point out anything unclear or untrue in the draft.
-resources:
-  mcp_service_ids: [docs, tickets]

@@ -24,8 +24,6 @@ runtime:
           tools:
             - mcp_service_id: docs
               tools: [search, read_page]
-resources:
-  mcp_service_ids: [billing, docs]
 environments:
   prod:
     runtime:

@@ -28,5 +28,3 @@ runtime:
         enabled: true
     limits:
       turn_timeout_seconds: 600
-resources:
-  mcp_service_ids: [logs, tickets]

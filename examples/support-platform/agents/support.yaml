@@ -30,5 +30,3 @@ runtime:
     permissions:
       mode: interactive
       auto_approve_tools: [docs/search, docs/read_page, tickets/get_ticket]
-resources:
-  mcp_service_ids: [docs, tickets]

@@ -8,6 +8,8 @@ runtime:
   http:
     endpoint: https://translate.example.com/agent
     auth_ref: translator-token
+routes:
+  llm_route_ids: [translator-chat]
 companions:
   - kind: VirtualKey
     id: translator-key

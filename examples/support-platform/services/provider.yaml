@@ -2,7 +2,8 @@
 kind: Provider
 id: main
 provider_type: openai
-# Dev and staging go through a proxy that has a key of its own.
+# Dev and staging go through a proxy that has a key of its own. The gateway still needs some text here.
+api_key: none
 base_url: https://llm-proxy.example.com/v1
 environments:
   prod:

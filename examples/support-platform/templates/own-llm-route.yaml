@@ -2,8 +2,6 @@
 # Each agent has an LLM route of its own, so that the gateway puts its usage down to it.
 kind: Template
 id: own-llm-route
-routes:
-  llm_route_ids: ["${AGENT_ID}-chat"]
 companions:
   - kind: LLMRoute
     id: ${AGENT_ID}-chat
