@@ -125,7 +125,9 @@ class Runtime(WireModel):
 class Routes(WireModel):
     """The gateway routes that the agent owns. A route has one owner, but v0.7.3 shares LLM routes."""
 
-    llm_route_ids: IdList = Field((), description="Every LLM route that its models use. In a project, it is derived if absent.")
+    llm_route_ids: IdList = Field(
+        (), description="Every LLM route that its models use. In a project, it is derived if absent."
+    )
     mcp_route_ids: IdList = Field((), description="MCP routes whose usage is put down to it.")
 
 
@@ -133,7 +135,9 @@ class Resources(WireModel):
     """What the agent declares that it uses. Agents may share these."""
 
     provider_ids: IdList = Field((), description="LLM providers.")
-    mcp_service_ids: IdList = Field((), description="Every MCP service that its tools come from. In a project, it is derived if absent.")
+    mcp_service_ids: IdList = Field(
+        (), description="Every MCP service that its tools come from. In a project, it is derived if absent."
+    )
     virtual_key_ids: IdList = Field((), description="Virtual keys.")
 
 

@@ -32,9 +32,7 @@ class Model(WireModel):
 
     ALWAYS = ("llm_route_id",)
 
-    llm_route_id: Trimmed = Field(
-        "", description="The id of the gateway's LLM route."
-    )
+    llm_route_id: Trimmed = Field("", description="The id of the gateway's LLM route.")
     model: Trimmed = Field("", description="A model on that route. Default: the route's own.")
     retry: Retry | None = Field(None, description="Repeat calls that fail with 429 or 5xx.")
 

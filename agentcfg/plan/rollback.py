@@ -205,7 +205,8 @@ def _unset_secrets(restored: Mapping[Key, Restored]) -> Iterator[Diagnostic]:
 def _notices(point: Point, past: Past, restored: Mapping[Key, Restored], state: State) -> Iterator[str]:
     undone = series(past.later, limit=6)
     yield f"This goes back to how things were {point}{undone and f', and takes back {undone}'}."
-    for path, keys in _grouped((key, path) for key, each in restored.items() for path in each.live).items():
+    touched = (key for key in restored if key in state.drifted or state.of(key) != past.objects[key])
+    for path, keys in _grouped((key, path) for key in touched for path in restored[key].live).items():
         yield f"The ledger lacks {path} of {keys}: it stays as it is live."
     for name, keys in _grouped((key, name) for key, each in restored.items() for name in each.unset).items():
         yield f"The secret {name} is not set: in {keys} its value stays as it is live."
