@@ -19,8 +19,10 @@ from agentcfg.model.project import PROJECT_FILE, ProjectFile, Settings
 from agentcfg.model.versions import GatewayVersion, parse_version
 from agentcfg.secrets.marks import expand_setting
 from agentcfg.source.discover import SourceTree
+from agentcfg.source.events import SourceError
 from agentcfg.source.host import Host
-from agentcfg.source.reader import Document, SourceFile
+from agentcfg.source.reader import Document, SourceFile, load_text
+from agentcfg.source.signatures import NAMESPACE, line_fault
 from agentcfg.text import quote, series, suggest
 
 DEFAULT = "default"
@@ -28,6 +30,9 @@ DEFAULT = "default"
 _SIGNER = re.compile(r"(\S.*?)\s+((?:ssh|ecdsa|sk)-\S+)\s+(AAAA[A-Za-z0-9+/]+=*)(?:\s.*)?")
 _SIGNER_HINT = (
     "write a line for each signer, with a name and a public key: `dana@example.com ssh-ed25519 AAAA...`"
+)
+_LINE_HINT = (
+    f"mend or remove the line; `namespaces` must include {NAMESPACE}, and its dates must include today"
 )
 
 
@@ -203,18 +208,18 @@ def read_signers(project: Project, settings: Settings) -> tuple[str, ...]:
         path = Path(tree.files.real(project.root / to_system(name)))
         if not tree.holds(path):
             raise fault("lies outside the project", "move it into the project, where changes are reviewed")
-        if tree.files.size(path) is None:
-            raise fault("is not a file")
-        text = tree.files.read(path).decode("utf-8-sig")
-    except OSError as error:
-        raise fault(f"can't be read: {error.strerror}", "its path starts from the project's folder") from None
+        text = load_text(tree.files, path)
+    except SourceError as error:
+        raise fault(f"is of no use: {error.message}", error.hint) from None
     except ValueError:
-        raise fault("can't be read as UTF-8 text") from None
+        raise fault("has a name that no file can have") from None
     signers = set()
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line and not line.startswith("#"):
             if not (match := _SIGNER.fullmatch(line)):
                 raise fault(f"has no name and public key on line {number}")
+            if reason := line_fault(match[1], f"{match[2]} {match[3]}"):
+                raise fault(f"lets nobody sign on line {number}: {reason}", _LINE_HINT)
             signers.add(" ".join(match.groups()))
     if not signers:
         raise fault("lists nobody")
