@@ -36,7 +36,7 @@ def start_git(
     With `may_fetch` it has no terminal, so that neither it nor ssh can wait for a password.
     Without, not even a partial clone fetches what it lacks.
     """
-    limit = {"GIT_TERMINAL_PROMPT": "0"} if may_fetch else {"GIT_ALLOW_PROTOCOL": ""}
+    limit = {"GIT_TERMINAL_PROMPT": "0"} if may_fetch else {"GIT_ALLOW_PROTOCOL": "", "GIT_FLUSH": "1"}
     return subprocess.Popen(
         ["git", "--no-optional-locks", "-c", "gc.autoDetach=false", *arguments],
         cwd=folder,

@@ -1,22 +1,27 @@
-"""The files of a git commit, read from the repository's objects. Nothing is written or fetched."""
+"""The files of a git commit, read from the repository's objects. Nothing is checked out or fetched."""
 
 import errno
+import json
 import os
 import re
 import subprocess
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from agentcfg.data.system_text import from_system, to_system
 from agentcfg.errors import AgentcfgError
+from agentcfg.source.events import SourceError
 from agentcfg.source.git import ask_git, run_git, start_git
 from agentcfg.source.host import Files, FolderItem
+from agentcfg.source.builder import MAX_FILE_BYTES
 from agentcfg.text import quote
 
 _FOLDER, _LINK, _SUBMODULE = b"40000", b"120000", b"160000"
 _MOST_LINKS = 40
+_CONVERSIONS = ("filter", "ident", "working-tree-encoding")
+_LFS_POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\n(?:.*\n){1,9}?size (\d{1,20})\n")
 
 
 class RevisionError(AgentcfgError):
@@ -37,10 +42,10 @@ class Revision(Files):
     def __init__(self, top: str, commit: str, cleanup: ExitStack) -> None:
         self.commit = commit
         self._top, self._inside, self._cleanup = top, top.rstrip(os.sep) + os.sep, cleanup
-        self._readers: dict[tuple[int, str], subprocess.Popen[bytes]] = {}
+        self._processes: dict[tuple[object, ...], subprocess.Popen[bytes]] = {}
         self._folders: dict[str, dict[str, _Entry]] = {}
         self._real_folders: dict[str, str] = {}
-        self._last: tuple[_Entry, bytes] | None = None
+        self._last: tuple[str, int, bytes | None] | None = None
 
     def real(self, path: str | Path, links: int = 0) -> str:
         above, name = os.path.split(path)
@@ -83,17 +88,26 @@ class Revision(Files):
     def size(self, path: str | Path) -> int | None:
         if not (real := self.real(path)).startswith(self._inside):
             return super().size(real)
-        return None if self.is_folder(real) else len(self.read(Path(real)))
+        return None if self.is_folder(real) else self._file(real)[0]
 
     def read(self, path: Path) -> bytes:
         if not (real := self.real(path)).startswith(self._inside):
             return super().read(path)
-        entry = self._entry(real)
-        if entry is None or entry.mode in (_FOLDER, _SUBMODULE, _LINK):
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
-        if not self._last or self._last[0] != entry:  # each file is asked for its size, and then read
-            self._last = entry, self._content(entry, real)
-        return self._last[1]
+        if (content := self._file(real)[1]) is None:
+            raise OSError(errno.EFBIG, os.strerror(errno.EFBIG))
+        return content
+
+    def named(self, names: Collection[str]) -> tuple[list[Path], list[Path]]:
+        """The files with one of these names: in the commit, and in the work tree unless git ignores them."""
+        listings = (
+            _ask(self._top, "ls-tree", "-z", "-r", "--name-only", self.commit),
+            _ask(self._top, "ls-files", "-z", "--cached", "--others", "--exclude-standard"),
+        )
+        then, now = (
+            [Path(self._top, path) for path in listing.split("\0") if path.rpartition("/")[2] in names]
+            for listing in listings
+        )
+        return then, [path for path in now if path.exists()]
 
     def not_checked_out(self, folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
         return []
@@ -131,22 +145,75 @@ class Revision(Files):
         kept = Path(entry.repository, _ask(entry.repository, "rev-parse", "--git-path", f"modules/{name}"))
         return _Entry(_FOLDER, entry.object_id, str(kept) if kept.is_dir() else entry.repository)
 
+    def _file(self, real: str) -> tuple[int, bytes | None]:
+        """A file's size and content. One that is too large to be a source is not read."""
+        entry = self._entry(real)
+        if entry is None or entry.mode in (_FOLDER, _SUBMODULE, _LINK):
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+        if not self._last or self._last[0] != real:  # each file is asked for its size, and then read
+            size, content = self._header("--batch-check", entry, real)[0], None
+            if size <= MAX_FILE_BYTES:
+                content = self._content(entry, real)
+                if pointer := _LFS_POINTER.match(content):
+                    size = int(pointer[1])
+            if content is not None and size <= MAX_FILE_BYTES:
+                content = self._filtered(entry, real) if self._has_filter(entry, real) else content
+                size = len(content)
+            self._last = real, size, content if size <= MAX_FILE_BYTES else None
+        return self._last[1:]
+
+    def _has_filter(self, entry: _Entry, real: str) -> bool:
+        """Whether git's attributes make a checkout of the file differ from its object, beyond line ends."""
+        answer = self._send(entry, real, "check-attr", "--stdin", *_CONVERSIONS)
+        values = [answer.readline().split()[-1:] for _ in _CONVERSIONS]
+        return any(value not in ([b"unspecified"], [b"unset"]) for value in values)
+
+    def _filtered(self, entry: _Entry, real: str) -> bytes:
+        """The file as a checkout has it. Only git's own settings name the programs that this may run."""
+        if (size := super().exists(real) and super().size(real)) and size <= MAX_FILE_BYTES:
+            on_disk = self._send(entry, real, "hash-object", "--stdin-paths").readline()
+            if on_disk.strip().decode() == entry.object_id:
+                return super().read(Path(real))
+        name = os.path.relpath(real, entry.repository)
+        words = (*self._settings(entry), "cat-file", "--filters", f"--path={name}", entry.object_id)
+        done = run_git(entry.repository, *words)
+        if done.failed or _LFS_POINTER.match(content := os.fsencode(done.output)):
+            hint = f"for Git LFS, run `git lfs fetch origin {self.commit}`; another filter needs its program"
+            raise SourceError("unreadable-file", "git's filter can't give this version of the file", hint)
+        return content
+
     def _content(self, entry: _Entry, real: str) -> bytes:
-        key = os.getpid(), entry.repository  # a forked worker must not share its parent's pipes
-        if key not in self._readers:
-            self._readers[key] = self._cleanup.enter_context(
-                start_git(entry.repository, "cat-file", "--batch")
-            )
-            self._cleanup.callback(self._readers[key].kill)
-        reader = self._readers[key]
-        assert reader.stdin and reader.stdout
-        os.write(reader.stdin.fileno(), f"{entry.object_id}\n".encode())
-        size = reader.stdout.readline().rpartition(b" ")[2].strip()
-        if not size.isdigit():
+        size, answer = self._header("--batch", entry, real)
+        return answer.read(size + 1)[:-1]
+
+    def _header(self, mode: str, entry: _Entry, real: str) -> tuple[int, IO[bytes]]:
+        """An object's size, and the rest of what `git cat-file` answers."""
+        answer = self._send(entry, entry.object_id, "cat-file", mode)
+        if not (size := answer.readline().rpartition(b" ")[2].strip()).isdigit():
             name = quote(from_system(os.path.relpath(real, self._top)), 200)
             hint = "fetch it: a partial clone lacks old files, and a submodule needs its own earlier commit"
             raise RevisionError(f"this checkout lacks {name} as of commit {self.commit[:12]}", hint=hint)
-        return reader.stdout.read(int(size) + 1)[:-1]
+        return int(size), answer
+
+    def _send(self, entry: _Entry, line: str, *command: str) -> IO[bytes]:
+        """Write a line to a git that keeps running, and return its output. That is empty if git has ended."""
+        key = os.getpid(), entry.repository, command  # a forked worker must not share its parent's pipes
+        if key not in self._processes:
+            started = start_git(entry.repository, *self._settings(entry), *command)
+            self._processes[key] = self._cleanup.enter_context(started)
+            self._cleanup.callback(started.kill)
+        process = self._processes[key]
+        assert process.stdin and process.stdout
+        if "\n" in line:
+            line = json.dumps(line, ensure_ascii=False)  # git takes a quoted path
+        with suppress(BrokenPipeError):
+            os.write(process.stdin.fileno(), os.fsencode(f"{line}\n"))
+        return process.stdout
+
+    def _settings(self, entry: _Entry) -> tuple[str, ...]:
+        """Keep Git LFS from downloading. From git 2.43 on, the attributes are the commit's own too."""
+        attributes = ("-c", f"attr.tree={self.commit}") if entry.repository == self._top else ()
+        return "-c", f"lfs.url=file://{os.devnull}", *attributes
 
 
 @contextmanager
