@@ -111,7 +111,7 @@ def _checkout(repo: str, ref: str, cache: Path | None) -> Checkout:
     """A folder of its own under the cache, so that cleaning it can't touch anything else there."""
     if not repo.strip():
         raise UsageError("--repo is empty", hint="give the repository's URL or path")
-    if not re.fullmatch(r"[^\s:*^~]+", ref):
+    if not re.fullmatch(r"[^\s:*?[\\^~]+", ref):
         raise UsageError("--ref names no branch, tag or commit", hint="write a name such as main")
     if ":" not in repo.partition("/")[0]:  # as git tells a path from a URL
         repo = str(Path(repo).absolute())

@@ -11,6 +11,7 @@ from agentcfg.text import plural
 def round_json(done: Round) -> SyncOutput:
     """What `sync --format json` prints."""
     changes = done.plan.changes if done.plan else ()
+    found = [*(done.error.diagnostics if done.error else ()), *([done.warning] if done.warning else ())]
     return {
         "format_version": 1,
         "time": _now(),
@@ -20,13 +21,14 @@ def round_json(done: Round) -> SyncOutput:
         "changes": [{"kind": each.key.kind, "id": each.key.id, "action": each.action} for each in changes],
         "drift": done.drift,
         "approved_by": done.approved_by,
-        "diagnostics": diagnostics_json(done.error.diagnostics if done.error else ())["diagnostics"],
+        "diagnostics": diagnostics_json(found)["diagnostics"],
     }
 
 
 def round_text(done: Round) -> str:
     """The time, the commit, the status and what there is to say of it."""
-    return f"{_now()} {(done.commit or '-')[:8]:8} {done.status}: {_detail(done)}"
+    warning = f"; {done.warning.message}" if done.warning else ""
+    return f"{_now()} {(done.commit or '-')[:8]:8} {done.status}: {_detail(done)}{warning}"
 
 
 def _detail(done: Round) -> str:

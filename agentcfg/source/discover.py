@@ -172,6 +172,7 @@ class Finder:
         return sorted({*self.submodules, *absent})
 
     def _folder(self, path: str, real: str, ancestors: tuple[str, ...], exclusion: Exclusion) -> None:
+        self._files.provide(path)
         try:
             entries = self._files.items(path)
         except OSError as error:
@@ -218,6 +219,7 @@ class Finder:
         excluded = exclusion.excludes(module, folder=True)
         if excluded or module in self.submodules or any(part.startswith(".") for part in below.parts):
             return
+        self._files.provide(module)
         items = self._files.items(module) if self._files.is_folder(module) else []
         if all(item.name.startswith(".") for item in items):
             self.submodules.append(module)

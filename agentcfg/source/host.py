@@ -40,6 +40,9 @@ class Files:
         """Whether the path is a folder, or a link to a folder."""
         return os.path.isdir(path)  # noqa: PTH112 - also false for a name that the system refuses
 
+    def provide(self, folder: str | Path) -> None:
+        """Be told that a folder is about to be searched for sources. sync then fetches a submodule."""
+
     def items(self, folder: str | Path) -> list[FolderItem]:
         """What a folder holds, sorted by name. Raises `OSError`."""
         with os.scandir(folder) as scan:

@@ -12,15 +12,17 @@ from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import StoredRequest, Wording
 from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
+from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import AgentcfgError, ApprovalRequiredError, InvalidSourcesError, RefusedError
 from agentcfg.ledger.ledger import Ledger
 from agentcfg.ledger.target import open_target
+from agentcfg.model.desired import Desired
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.outputs.plan import Status
 from agentcfg.plan.model import Plan, PlanOptions
 from agentcfg.plan.sources import SourcesRequest
 from agentcfg.store.sql.sqlite import SqliteDatabase
-from agentcfg.sync.checkout import Checkout
+from agentcfg.sync.checkout import Checkout, GitError, RemoteError
 from agentcfg.text import quote
 
 _HELD_RULES = ("older-commit", "undoes-rollback")
@@ -35,6 +37,7 @@ class Round:
     plan: Plan | None = None
     approved_by: str | None = None
     error: AgentcfgError | None = None
+    warning: Diagnostic | None = None
 
     @property
     def drift(self) -> int:
@@ -78,8 +81,8 @@ class Sync:
         """Run a round. A failure is in the result, and is not raised."""
         done = Round()
         try:
-            with self.checkout.newest() as done.commit:
-                done.status = self._apply(done)
+            with self.checkout.locked():
+                done.status = self._apply(self._sources(done), done)
         except _StillPendingError:
             done.status = "waiting"
         except AgentcfgError as error:
@@ -93,10 +96,23 @@ class Sync:
             done.error = AgentcfgError(message, rule="interrupted")
         return done
 
-    def _apply(self, done: Round) -> Status:
-        desired = compile_sources(
-            self._options(), read_secrets=True, allow_empty=self.flags.allow_mass_delete
-        )
+    def _sources(self, done: Round) -> Desired:
+        """The newest commit, compiled. A damaged checkout is fetched anew, once."""
+        try:
+            return self._compile(done)
+        except GitError as error:
+            if isinstance(error, RemoteError) or not self.checkout.is_damaged():
+                raise
+            message = "sync's checkout was damaged, so it was deleted and fetched anew"
+            done.warning = Diagnostic(error.rule, "warning", message, str(error))
+        self.checkout.clear()
+        return self._compile(done)
+
+    def _compile(self, done: Round) -> Desired:
+        done.commit = self.checkout.update()
+        return compile_sources(self._options(), read_secrets=True, allow_empty=self.flags.allow_mass_delete)
+
+    def _apply(self, desired: Desired, done: Round) -> Status:
         with open_target(desired.environment) as target:
             _refuse_ledger_in(self.checkout.folder, target.ledger)
             done.plan = SourcesRequest.of(desired, self.flags, repairs_drift=True).make_plan(target)
@@ -109,16 +125,17 @@ class Sync:
         return "applied" if result.plan.has_changes else "unchanged"
 
     def _options(self) -> Options:
-        top = self.checkout.folder
-        file = top / self.path / PROJECT_FILE if (top / self.path).is_dir() else top / self.path
-        if not (file.is_file() and file.resolve().is_relative_to(top)):
+        top, files = self.checkout.folder, self.checkout
+        file = top / self.path / PROJECT_FILE if files.is_folder(top / self.path) else top / self.path
+        if not ((real := Path(files.real(file))).is_file() and real.is_relative_to(top)):
             raise InvalidSourcesError(
                 f"this commit has no project file at {quote(str(self.path), 200)}",
                 hint=f"--path names the folder in the repository that holds {PROJECT_FILE}",
                 rule="no-sources",
             )
         # A process that lives long, and may have the thread that serves metrics, does not fork.
-        return replace(self.options, project=file, host=replace(self.options.host, cwd=top, may_fork=False))
+        host = replace(self.options.host, files=files, cwd=top, may_fork=False)
+        return replace(self.options, project=file, host=host)
 
 
 def _refuse_ledger_in(checkout: Path, ledger: Ledger) -> None:
