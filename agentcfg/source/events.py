@@ -10,8 +10,8 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any, TypeVar
 
-from _ruamel_yaml import CParser
 from ruamel.yaml import YAML
+from ruamel.yaml.cyaml import CParser
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import ScalarEvent
 

@@ -94,3 +94,14 @@ def test_the_hooks_under_real_pre_commit(ws, clone):
     assert (ws.root / "other.yaml").read_text() == "not:   a source\n"
     (ws.root / "agents/a7.json").unlink()
     assert commit(1).count("error[unknown-agent]") == 1
+
+
+def test_yaml_is_read_with_either_of_ruamels_extensions(ws):
+    """From Python 3.15 on, the extension that is installed has another name."""
+    script = (
+        "import sys; from ruamel.yaml.cyaml import CParser; extension = sys.modules[CParser.__module__];"
+        "del sys.modules['ruamel.yaml.cyaml'];"
+        "sys.modules.update(_ruamel_yaml=None, _ruamel_yaml_clibz=extension);"
+        "import agentcfg.source.events, agentcfg.yamledit.tokens"
+    )
+    assert run(sys.executable, "-c", script, cwd=ws.root) == ""
