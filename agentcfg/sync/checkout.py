@@ -37,10 +37,9 @@ class Checkout(Files):
     def __init__(self, url: str, ref: str, folder: Path) -> None:
         self.folder = folder
         self._url, self._ref = url, ref
-        self._complete: str | None = None
-        """The commit that this process last checked out to the end."""
+        self._local_hint = f"sync's checkout is {folder}"
         self._unfetched: dict[Path, Path] = {}
-        """The folder of each submodule that is still empty, with that of the repository which names it."""
+        """Each submodule that this round has not read yet, with the repository that names it."""
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -54,20 +53,20 @@ class Checkout(Files):
 
     def update(self) -> str:
         """Check out the ref's commit, and return its id."""
-        last, self._complete = self._complete, None
-        if not (last and (self.folder / ".git").is_dir()):
-            self._prepare()
+        self._prepare()
         hash_name = self._git("rev-parse", "--show-object-format")
         name, tip = self._find_ref()
         if hash_name != (wanted := _HASH_BY_LENGTH[len(tip)]):
             self.clear()
             self._prepare(f"--object-format={wanted}")
         commit = self._fetch(name, tip)
-        # Another copy of sync may have moved HEAD.
-        in_place = commit == last and self._git("rev-parse", "HEAD") == commit
-        if not in_place or self._git("status", "--porcelain", "--ignored"):
-            self._check_out(commit)
-        self._complete = commit
+        head = self._run("rev-parse", "HEAD").output.strip()
+        if head != commit or self._git("status", "--porcelain", "--ignored", "--ignore-submodules=none"):
+            for module in self._submodules(self.folder):  # their objects stay, in .git
+                if module.resolve() == module:
+                    shutil.rmtree(module, ignore_errors=True)
+            self._git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
+        self._unfetched = self._tidy(self.folder)
         return commit
 
     def is_damaged(self) -> bool:
@@ -98,20 +97,18 @@ class Checkout(Files):
     def provide(self, folder: str | Path) -> None:
         if not (holder := self._unfetched.pop(module := Path(self.real(folder)), None)):
             return
-        commit, self._complete = self._complete, None
         name = str(module.relative_to(holder))
         # A gitlink that `.gitmodules` does not name has no URL, and is empty in every clone.
-        if not self._run("submodule", "status", "--", name, folder=holder).failed:
+        paths = self._run("config", "-z", "--file=.gitmodules", "--get-regexp", r"\.path$", folder=holder)
+        if f"\n{name}\0" in paths.output or paths.complaint:
             try:
                 for step in (("sync",), ("update", "--init", "--force", "--checkout")):
                     self._git("submodule", "--quiet", *step, "--", name, folder=holder)
-                self._check_complete(module)
+                self._unfetched |= self._tidy(module)
             except GitError as error:
                 message = f"the project reads the submodule {quote(name, 200)}, and {error}"
                 hint = "give git access to it, and push its commit; if it holds no source, `exclude` it"
                 raise GitError(message, hint=hint) from None
-            self._unfetched |= self._submodules(module)
-        self._complete = commit
 
     def _prepare(self, *init_flags: str) -> None:
         if not os.path.lexists(top := self.folder / ".git"):
@@ -128,20 +125,18 @@ class Checkout(Files):
             return ref, ref.lower()
         names = [f"refs/{space}{ref}" for space in ("heads/", "", "remotes/", "tags/")]
         names = [ref] if ref == "HEAD" or ref.startswith("refs/") else names
-        try:
-            lines = self._git("ls-remote", "origin", *names).split("\n")
-        except GitError as error:
-            raise RemoteError(str(error), hint=_REMOTE_HINT) from None
-        tips = {name: tip for tip, _, name in (line.partition("\t") for line in lines)}
+        if (listed := self._run("ls-remote", "origin", *names)).failed:
+            raise RemoteError(f"git ls-remote failed: {self._reason(listed.complaint)}", hint=_REMOTE_HINT)
+        tips = {name: tip for tip, name in re.findall(r"(\w+)\t(.+)", listed.output)}
         if not (name := next((name for name in names if name in tips), None)):
             hint = "--ref takes a branch, a tag or a whole commit id; `git ls-remote` lists the first two"
             raise RemoteError(f"the repository has no ref {quote(ref, 200)}", hint=hint)
         was_branch = self.folder.with_suffix(".branch")
-        if name == f"refs/tags/{ref}" and was_branch.exists():
-            message = f"the branch {quote(ref, 200)} is gone, and a tag now has its name"
-            raise RemoteError(message, hint=f"bring the branch back; to follow the tag, pass --ref {name}")
-        if name == f"refs/heads/{ref}" and not was_branch.exists():
+        if name == f"refs/heads/{ref}":
             was_branch.touch()
+        elif was_branch.exists():
+            message = f"the branch {quote(ref, 200)} is gone, and a tag or another ref now has its name"
+            raise RemoteError(message, hint=f"bring the branch back; to follow that ref, pass --ref {name}")
         return name, tips[name]
 
     def _fetch(self, name: str, tip: str) -> str:
@@ -157,34 +152,22 @@ class Checkout(Files):
     def _fetched(self) -> str:
         return self._git("for-each-ref", "--format=%(objectname)", _FETCHED)
 
-    def _check_out(self, commit: str) -> None:
-        for module in self._submodules(self.folder):  # their objects stay, in .git
-            if module.resolve() == module:
-                shutil.rmtree(module, ignore_errors=True)
-        self._git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
-        self._git("clean", "-ffdxq")
-        self._check_complete(self.folder)
-        self._unfetched = self._submodules(self.folder)
-
-    def _check_complete(self, folder: Path) -> None:
-        """Some versions of git leave out a file whose object they can't read, and exit 0."""
+    def _tidy(self, folder: Path) -> dict[Path, Path]:
+        """Delete what the commit lacks, and return its submodules. git can leave out a file and exit 0."""
+        self._git("clean", "-ffdxq", folder=folder)
         if missing := self._git("ls-files", "-z", "--deleted", folder=folder).partition("\0")[0]:
             raise GitError(f"git did not check out {quote(missing, 200)}", hint=self._local_hint)
+        return self._submodules(folder)
 
     def _submodules(self, folder: Path) -> dict[Path, Path]:
         index = self._git("ls-files", "-z", "--stage", folder=folder)
         return {folder / name: folder for name in re.findall(r"(?:^|\0)160000 [^\t]+\t([^\0]+)", index)}
 
-    @property
-    def _local_hint(self) -> str:
-        return f"sync's checkout is {self.folder}"
-
     def _git(self, *arguments: str, folder: Path | None = None) -> str:
         """What git prints, or a `GitError`."""
         if (done := self._run(*arguments, folder=folder)).failed:
-            raise GitError(
-                f"git {arguments[0]} failed: {self._reason(done.complaint)}", hint=self._local_hint
-            )
+            message = f"git {arguments[0]} failed: {self._reason(done.complaint)}"
+            raise GitError(message, hint=self._local_hint)
         return done.output.strip()
 
     def _run(self, *arguments: str, folder: Path | None = None, git_dir: Path = Path(".git")) -> GitResult:

@@ -19,7 +19,7 @@ class Remote:
         if documents:
             self.site.define(*documents)
         name = commit(self.site.ws.root)
-        git(self.site.ws.root, "push", "--force", self.bare, "main")
+        git(self.site.ws.root, "push", "--force", self.bare.as_uri(), "main")
         return name
 
     def once(self, *words, code=0, env=None):

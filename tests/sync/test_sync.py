@@ -251,7 +251,7 @@ def test_no_credential_is_printed(remote, user):
 @pytest.mark.parametrize(
     ("words", "code", "text"),
     [
-        ("--ref=nope", 1, "git fetch failed"),
+        ("--ref=nope", 1, "has no ref"),
         ("--ref=a:b", 64, "--ref"),
         ("--path=../../repo", 1, "no project file"),
         ("--env=nope", 64, "no environment"),
