@@ -31,9 +31,8 @@ def sign(key: Path, content: bytes) -> str:
         done = _ssh_keygen("-Y", "sign", "-n", NAMESPACE, "-f", key, signed, input=None, stdin=terminal)
         if not done.returncode:
             return signed.with_suffix(".sig").read_text("ascii")
-    reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
     raise AgentcfgError(
-        f"`ssh-keygen` can't sign with {quote(str(key), 200)}: {reason}",
+        f"`ssh-keygen` can't sign with {quote(str(key), 200)}: {_reason(done)}",
         hint="give --key your private key, or its public key if ssh-agent holds it",
         rule="signing-failed",
     )
@@ -63,11 +62,11 @@ def line_fault(names: str, key: str) -> str | None:
 
     The private key is not at hand, so the line is tried with one that is made for that.
     """
+    public, signature = _trial_signature()
     if _ssh_keygen("-l", "-f", "-", input=f"{key}\n".encode()).returncode:
         return "its key is cut short, too weak, or not of the type that it names"
     if _AUTHORITY.search(names):  # its certificates give the names, which may fit a pattern
         names = _NAMES.sub(lambda found: re.sub("[*?]", "x", found[0]), _AUTHORITY.sub("", names))
-    public, signature = _trial_signature()
     if signer_names([f"{names} {public}"], signature, b""):
         return None
     return "its name is a pattern, or its options are misspelt or rule out an approval today"
@@ -78,9 +77,14 @@ def _trial_signature() -> tuple[str, str]:
     """A new public key, and its signature of nothing. The private key is not kept."""
     with TemporaryDirectory() as folder:
         key = Path(folder, "key")
-        _ssh_keygen("-q", "-t", "ecdsa", "-N", "", "-C", "", "-f", key)
-        signature = sign(key, b"")
-        return key.with_suffix(".pub").read_text("ascii").strip(), signature
+        if (made := _ssh_keygen("-q", "-t", "ecdsa", "-N", "", "-C", "", "-f", key)).returncode:
+            message = f"signed approvals need `ssh-keygen`, which fails here: {_reason(made)}"
+            raise AgentcfgError(message, hint="run it by hand to see what it lacks", rule="missing-program")
+        return key.with_suffix(".pub").read_text("ascii").strip(), sign(key, b"")
+
+
+def _reason(done: subprocess.CompletedProcess[bytes]) -> str:
+    return done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
 
 
 def _ssh_keygen(

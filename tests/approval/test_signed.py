@@ -1,18 +1,22 @@
 """With signers, only a listed key's signature for this very request approves."""
 
 import json
+import os
+import pty
 import shutil
 import sqlite3
 import subprocess
-from contextlib import closing
+import sys
+from contextlib import closing, suppress
 
 import pytest
 
-from agentcfg.approval.approvers import sign, statement
+from agentcfg.approval.approvers import statement
 from agentcfg.approval.registry import Registry
 from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
 from agentcfg.ledger.target import open_target
+from agentcfg.source.signatures import sign
 from tests.support.builders import builtin_agent
 
 pytestmark = pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is not installed")
@@ -229,3 +233,74 @@ def test_an_import_keeps_the_gate(project, keys):
     gated = project.start(GATE | {"risks": ["deleted"], "emergency": True})
     gated.ws.run("import", "copy", "--name", "p", code=0)
     assert "No changes" in gated.ws.run("plan", "--project", "copy", code=0).out
+
+
+@pytest.mark.parametrize(
+    ("start", "usable"),
+    [
+        ('bo namespaces="git"', False),
+        ('bo valid-before="20200101"', False),
+        ('bo valid-after="29990101"', False),
+        ("bo no-such-option", False),
+        ("Bo Smith", False),
+        ("*@example.com", False),
+        ("bo,!bo", False),
+        ('*@example.com cert-authority,namespaces="git"', False),
+        ('bo namespaces="git,agentcfg-*",valid-after="20200101"', True),
+        ('"Bo Smith"', True),
+        ("bo,*@example.com", True),
+        ("*@example.com cert-authority", True),
+        ('*@example.com namespaces="agentcfg-approval",cert-authority', True),
+    ],
+)
+def test_a_line_under_which_nobody_can_sign_is_refused(gated, keys, start, usable):
+    gated.ws.write("signers", f"ann {(keys / 'ann.pub').read_text()}{start} {(keys / 'bo.pub').read_text()}")
+    gated.configure(approval=GATE)
+    said = gated.ws.run("validate", code=0 if usable else 1).text
+    assert usable or "lets nobody sign on line 2" in said
+
+
+def test_a_damaged_key_is_never_recorded_as_the_gate(gated, keys):
+    kind, key = (keys / "bo.pub").read_text().split()[:2]
+    gated.configure(approval=GATE)
+    for line in (f"bo {kind} {key[:-8]}", f"bo ssh-rsa {key}"):
+        gated.ws.write("signers", line)
+        assert "its key is cut short" in gated.apply(code=1).err
+    gated.ws.write("signers", f"bo {kind} {key}\r\n".encode("utf-16"))
+    gated.answer("approve", gated.ask(), "--key", keys / "bo")
+    gated.apply(code=0)
+
+
+@pytest.mark.parametrize("redirect", ["", "</dev/null"])
+def test_a_passphrase_is_asked_on_the_terminal_of_a_desktop(project, tmp_path, redirect):
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "open up", "-f", tmp_path / "bo"], check=True)
+    list_signers(project.ws, tmp_path, "bo")
+    gated = project.start(GATE)
+    env = {name: value for name, value in os.environ.items() if not name.startswith("SSH_")}
+    env |= {"DISPLAY": ":77", "SSH_ASKPASS": str(tmp_path / "absent")}
+    ours, theirs = pty.openpty()
+    # The first terminal that a new session opens becomes its own.
+    script = f'exec <{os.ttyname(theirs)}; "$@" {redirect}'
+    words = [sys.executable, "-m", "agentcfg", "approvals", "approve", gated.ask(), "--key", tmp_path / "bo"]
+    with subprocess.Popen(
+        ["sh", "-c", script, "sh", *words], cwd=gated.ws.root, env=env, stdout=theirs, start_new_session=True
+    ) as process:
+        os.close(theirs)
+        with suppress(OSError):  # the terminal closes when the command ends
+            while shown := os.read(ours, 4096):
+                if b"passphrase" in shown:
+                    os.write(ours, b"open up\n")
+    os.close(ours)
+    assert process.returncode == 0
+    gated.apply(code=0)
+
+
+def test_an_ssh_keygen_that_cannot_work_is_not_blamed_on_the_key(gated, keys, tmp_path):
+    list_signers(gated.ws, keys, "bo")
+    gated.configure(approval=GATE)
+    program = tmp_path / "ssh-keygen"
+    program.write_text("#!/bin/sh\necho No user exists for uid 7 >&2; exit 255\n")
+    program.chmod(0o755)
+    with gated.ws.spawn("validate", env={"PATH": str(tmp_path)}) as process:
+        said = "".join(process.communicate())
+    assert process.returncode == 1 and "fails here: No user exists for uid 7" in said
