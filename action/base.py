@@ -45,6 +45,8 @@ def main() -> None:
     for depth in [[f"--depth={depth}"] for depth in DEPTHS] if shallow else [[]]:
         if base and not git("merge-base", base, "HEAD"):
             git("fetch", "--no-tags", *depth, "origin", base, git("rev-parse", "HEAD"))
+    if Path(git("rev-parse", "--git-common-dir"), "lfs/objects").is_dir():  # checked out with `lfs: true`
+        git("lfs", "fetch", "origin", git("merge-base", base, "HEAD") or "HEAD")
     with Path(os.environ["GITHUB_OUTPUT"]).open("a", encoding="utf-8") as file:
         file.write(f"base={base}\n")
 

@@ -1,5 +1,7 @@
 """`agentcfg diff`."""
 
+from dataclasses import replace
+
 import click
 
 from agentcfg.cli.options import format_option, project_options
@@ -23,13 +25,15 @@ from agentcfg.render.source_diff import diff_json, diff_markdown, diff_text
 @project_options()
 @click.option("--base", metavar="REV", help="Compare the merge base of REV and HEAD with the work tree.")
 @click.option("--to-env", metavar="NAME", help="Compare --env, as the old side, with this environment.")
+@click.option("--prune", is_flag=True, help="Show the deletions of an apply that is given --prune.")
 @click.option("--detailed-exitcode", is_flag=True, help="Exit with 2 if there are changes.")
-@click.option("--fail-on-risk", is_flag=True, help="Exit with 1 if there is a risk.")
+@click.option("--fail-on-risk", is_flag=True, help="Exit with 1 if there is a risk, or may be one.")
 @format_option("text", "json", "markdown")
 def command(
     options: Options,
     base: str | None,
     to_env: str | None,
+    prune: bool,
     detailed_exitcode: bool,
     fail_on_risk: bool,
     output_format: str,
@@ -45,17 +49,21 @@ def command(
     """
     warnings_per_rule = WARNINGS_SHOWN if output_format == "text" else None
     if base is not None and to_env is None:
-        diff = diff_revision(options, base, warnings_per_rule)
+        diff = diff_revision(options, base, warnings_per_rule, prune=prune)
     elif base is None and to_env is not None and options.env is not None:
         diff = diff_environments(options, to_env, warnings_per_rule)
     else:
         hint = "pass either --base REV, as in `--base main`, or --env NAME with --to-env NAME"
         raise UsageError("diff needs one commit or one environment to compare with", hint=hint)
-    risks = list(dict.fromkeys(risk for plan in diff.plans for risk in plan.risks))
-    failures = [risky_plan(risks, "diff")] if fail_on_risk and risks else []
-    print_warnings(diff.warnings, diff.more_warnings)
+    risks = list(dict.fromkeys(risk for each in diff.comparisons for risk in each.risks))
+    failures, warnings = list(diff.errors), diff.warnings
+    if fail_on_risk:
+        failures += [*diff.doubts, *([risky_plan(risks, "diff")] if risks else [])]
+    else:
+        warnings[:0] = [replace(doubt, severity="warning") for doubt in diff.doubts]
+    print_warnings(warnings, diff.more_warnings)
     if output_format == "json":
-        print_json(diff_json(diff, failures))
+        print_json(diff_json(diff, [*failures, *warnings]))
     elif output_format == "markdown":
         print_document(diff_markdown(diff))
     else:
@@ -63,4 +71,5 @@ def command(
     if failures:
         print_diagnostics(failures, "text", err=True)
         return Exit.FAILED
-    return Exit.CHANGES if detailed_exitcode and any(plan.has_changes for plan in diff.plans) else Exit.OK
+    may_differ = diff.is_partial or any(each.has_changes for each in diff.comparisons)
+    return Exit.CHANGES if detailed_exitcode and may_differ else Exit.OK

@@ -90,11 +90,12 @@ def build_sources(
 
 
 def compile_environments(
-    project: Project, names: Sequence[str], *, warnings_per_rule: int | None = None
+    project: Project, names: Sequence[str], *, warnings_per_rule: int | None = None, sound_part: bool = False
 ) -> Iterator[Desired]:
     """Each environment in turn, without secrets, from one reading of the sources. They may be empty.
 
     With `warnings_per_rule`, the last environment has the warnings of all, and the others have none.
+    With `sound_part`, an error is not raised: it joins the warnings, and its object is left out.
     """
     sources = Sources(project)
     warn_of_skipped(sources)
@@ -104,11 +105,16 @@ def compile_environments(
         limit = warnings_per_rule if last or warnings_per_rule is None else 0
         # The errors add up, so the last environment raises those of all.
         with nullcontext() if last else suppress(InvalidSourcesError):
-            yield _to_desired(build, environment, limit, read_secrets=False)
+            yield _to_desired(build, environment, limit, read_secrets=False, sound_part=sound_part)
 
 
 def _to_desired(
-    build: Build, environment: Environment, warnings_per_rule: int | None, *, read_secrets: bool
+    build: Build,
+    environment: Environment,
+    warnings_per_rule: int | None,
+    *,
+    read_secrets: bool,
+    sound_part: bool = False,
 ) -> Desired:
     sources, project = build.sources, build.sources.project
     policies, tests = _policies_and_tests(build)
@@ -118,14 +124,19 @@ def _to_desired(
     elif warnings_per_rule:
         found, left_out = sources.report.abridged(warnings_per_rule)
     diagnostics = _outside_validate(found)
-    if errors := [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]:
+    errors = [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]
+    if errors and not sound_part:
         message = f"the sources have {plural(len(errors), 'error')}; the first: {errors[0].message}"
         raise InvalidSourcesError(message, diagnostics=diagnostics)
     if project.narrowed and sources.report.failed:  # only by `test-cannot-pass`, which PATHS may hide
         diagnostics = _outside_validate(sources.report.diagnostics())
     return Desired(
         environment=environment,
-        objects={key: _desired(build, key) for key in sorted(build.objects)},
+        objects={
+            key: _desired(build, key)
+            for key in sorted(build.objects)
+            if not errors or build.objects[key].sound
+        },
         selected=frozenset(_selected(build)) if project.narrowed else None,
         secrets_read=read_secrets,
         tests=tuple(tests),

@@ -64,22 +64,27 @@ class PlanSummary(TypedDict):
     warnings: NotRequired[int]
 
 
-class PlanOutput(TypedDict):
-    """What an apply would do. `diagnostics` holds the warnings, and the error of `--fail-on-risk`."""
+class EnvironmentDiff(TypedDict):
+    """What changes in one environment."""
 
-    format_version: Literal[1]
-    plan_id: str
-    project: str
     environment: str
-    store: str
     summary: PlanSummary
     changes: list[ChangeOutput]
     leftovers: list[ObjectName]
     gate_risks: list[RiskOutput]
+    notices: list[str]
+
+
+class PlanOutput(EnvironmentDiff):
+    """What an apply would do. `diagnostics` holds the errors, then the warnings."""
+
+    format_version: Literal[1]
+    plan_id: str
+    project: str
+    store: str
     needs_approval: bool
     writes: list[WriteOutput]
     held_back: list[HeldBackOutput]
-    notices: list[str]
     diagnostics: list[DiagnosticOutput]
     deletions_unknown: NotRequired[Literal[True]]
 
@@ -91,17 +96,8 @@ class ApplyOutput(PlanOutput):
     approved_by: str | None
 
 
-class EnvironmentDiff(TypedDict):
-    """What changes in one environment."""
-
-    environment: str
-    summary: PlanSummary
-    changes: list[ChangeOutput]
-    gate_risks: list[RiskOutput]
-
-
 class DiffOutput(TypedDict):
-    """How the sources differ. `diagnostics` holds the warnings, and the error of `--fail-on-risk`."""
+    """How the sources differ. `diagnostics` holds the errors, then the warnings."""
 
     format_version: Literal[1]
     environments: list[EnvironmentDiff]

@@ -144,14 +144,12 @@ class HeldBack(Diagnostic):
         return cls(rule, "error", message, hint, objects=(key.id,), key=key)
 
 
-@dataclass(frozen=True)
-class Plan:
-    """What an apply would do to one store. It holds no secret, and can be pickled."""
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """How one environment's objects and gates would change. `diff` has no more than this."""
 
-    id: str
     project: str
     environment: str
-    store: str
     changes: tuple[Change, ...]
     unchanged: int
     leftovers: tuple[Key, ...] = ()
@@ -160,7 +158,6 @@ class Plan:
     """How `approval` or `protect` is weakened. That is a change even when no object changes."""
     notices: tuple[str, ...] = ()
     warnings: tuple[Diagnostic, ...] = ()
-    needs_approval: bool = False
     writes: tuple[PlannedWrite, ...] = ()
     """In order."""
     held_back: tuple[HeldBack, ...] = ()
@@ -169,25 +166,6 @@ class Plan:
     """The plan prunes with a ledger that may not be the one that says what the project owns."""
     prunes: bool = False
     """The flag or the project file asks for deletions."""
-    secrets_uncompared: bool = False
-    """The sources use secrets, and they were not read."""
-    compared_with: str = "the sources"
-    """What the store was compared with, for people."""
-    private: Private = field(default_factory=Private, repr=False, compare=False)
-
-    @property
-    def basis(self) -> Basis:
-        """What an apply needs besides. Only the process that made the plan has it; no renderer reads it."""
-        if self.private.basis is None:
-            raise UsageError(
-                "only a plan from plan_project() can be applied", hint="plan again in this process"
-            )
-        return self.private.basis
-
-    @property
-    def approval(self) -> ApprovalGate | None:
-        """The gate in force. It comes from the basis, since its URLs may hold credentials."""
-        return self.basis.approval
 
     @property
     def has_changes(self) -> bool:
@@ -207,3 +185,31 @@ class Plan:
     def count(self, action: Action) -> int:
         """How many changes have this action."""
         return sum(change.action == action for change in self.changes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan(Comparison):
+    """What an apply would do to one store. It holds no secret, and can be pickled."""
+
+    id: str
+    store: str
+    needs_approval: bool = False
+    secrets_uncompared: bool = False
+    """The sources use secrets, and they were not read."""
+    compared_with: str = "the sources"
+    """What the store was compared with, for people."""
+    private: Private = field(default_factory=Private, repr=False, compare=False)
+
+    @property
+    def basis(self) -> Basis:
+        """What an apply needs besides. Only the process that made the plan has it; no renderer reads it."""
+        if self.private.basis is None:
+            raise UsageError(
+                "only a plan from plan_project() can be applied", hint="plan again in this process"
+            )
+        return self.private.basis
+
+    @property
+    def approval(self) -> ApprovalGate | None:
+        """The gate in force. It comes from the basis, since its URLs may hold credentials."""
+        return self.basis.approval

@@ -163,7 +163,7 @@ class PlanScope:
                 found.notices.append("PATHS narrow this plan, so it deletes nothing.")
             return found
         protected = [key for key in owned if matches(key, protect)]
-        needed = _kept_with_protected(self.state.existing.wires, self.desired.objects, owned, protect)
+        needed = kept_with_protected(self.state.existing.wires, self.desired.objects, owned, protect)
         for key in owned:
             if is_stopgap(key) or (self.prunes and key not in protected and key not in needed):
                 found.deletes.append(key)
@@ -314,7 +314,7 @@ def kept_off_notices(state: State, keys: Collection[Key]) -> Iterator[str]:
         )
 
 
-def _kept_with_protected(
+def kept_with_protected(
     stored: Mapping[Key, Wire], defined: Container[Key], dropped: Collection[Key], protect: Sequence[str]
 ) -> dict[Key, Key]:
     """Those of `dropped` that must stay, each with the protected object that needs it.

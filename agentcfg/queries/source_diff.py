@@ -1,40 +1,54 @@
 """Comparing two states of the sources, with no store and no secret: two commits, or two environments."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agentcfg.compiler.run import compile_environments
 from agentcfg.compose.project import Options, Project
 from agentcfg.compose.project_file import load_project
-from agentcfg.diagnostics import Diagnostic
+from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.diff.compare import Compared, compare
-from agentcfg.errors import AgentcfgError, InvalidSourcesError
+from agentcfg.errors import InvalidSourcesError
 from agentcfg.ledger.records import Gates
 from agentcfg.model.desired import Desired, DesiredObject
+from agentcfg.model.globs import matches
+from agentcfg.model.kinds import ROUTE_KINDS, Key
 from agentcfg.model.project import PROJECT_FILE, is_gateway
+from agentcfg.model.switching import is_off
 from agentcfg.plan import gates
-from agentcfg.plan.model import Plan, with_loss
-from agentcfg.plan.placing import with_sources
-from agentcfg.source.revision import Revision, merge_base
-from agentcfg.text import Message, quote
+from agentcfg.plan.model import Comparison, with_loss
+from agentcfg.plan.placing import placed, with_sources
+from agentcfg.plan.scope import kept_with_protected
+from agentcfg.source.discover import SUFFIXES
+from agentcfg.source.revision import Revision, RevisionError, merge_base
+from agentcfg.text import Message, quote, series
+
+_PRUNE = "set `prune: true`, or pass --prune here and to apply; to keep it, use `protect` or `released`"
+_PRUNE_FIRST = "prune or release an environment's objects, and remove the environment in a later change"
 
 
 @dataclass(frozen=True)
 class SourceDiff:
-    """For each environment, the plan for a store that holds the old side. No such plan can be applied."""
+    """For each environment, what an apply would do to a store that holds the old side."""
 
     old_side: str
     """In words, such as `commit 1f0c2a9b7e31`."""
-    plans: tuple[Plan, ...]
+    comparisons: tuple[Comparison, ...]
     more_warnings: int = 0
     """How many warnings were only counted."""
+    errors: Sequence[Diagnostic] = ()
+    """What the change breaks."""
+    doubts: Sequence[Diagnostic] = ()
+    """Why the list of risks is no all-clear. These are warnings, and errors under `--fail-on-risk`."""
+    is_partial: bool = False
+    """Whether some of the old side did not compile."""
 
     @property
     def warnings(self) -> list[Diagnostic]:
         """Those of the new side, each once."""
-        found = (warning for plan in self.plans for warning in plan.warnings)
-        return list({(each.rule, each.location, each.path or each.message): each for each in found}.values())
+        return _once(warning for each in self.comparisons for warning in each.warnings)
 
 
 def diff_environments(options: Options, to_env: str, warnings_per_rule: int | None = None) -> SourceDiff:
@@ -42,38 +56,53 @@ def diff_environments(options: Options, to_env: str, warnings_per_rule: int | No
     names = [load_project(replace(options, env=name)).chosen_environment() for name in (options.env, to_env)]
     project = load_project(replace(options, env=None))
     old, new = compile_environments(project, names, warnings_per_rule=warnings_per_rule)
-    return SourceDiff(Message("environment {}", quote(names[0])), (_plan(old, new),), new.more_warnings)
+    comparison = _comparison(old, new, _Dropped())
+    return SourceDiff(Message("environment {}", quote(names[0])), (comparison,), new.more_warnings)
 
 
-def diff_revision(options: Options, revision: str, warnings_per_rule: int | None = None) -> SourceDiff:
+def diff_revision(
+    options: Options, revision: str, warnings_per_rule: int | None = None, *, prune: bool = False
+) -> SourceDiff:
     """The sources at the merge base of a revision and HEAD, against the work tree."""
     options = replace(options, parsed={})
-    host = options.host
     here = _project(options)
-    with merge_base(here.root if here else host.absolute(options.project or "."), revision) as files:
-        # PATHS may not exist at the base. They narrow the new side, unless they are the sources themselves.
-        then = replace(options, host=replace(host, files=files))
-        if here:
-            paths = () if here.file else tuple(filter(files.exists, here.paths))
-            then = replace(then, project=here.file, paths=paths)
+    with merge_base(here.root if here else options.host.absolute(options.project or "."), revision) as files:
+        commit, faults = f"commit {files.commit[:12]}", list[Diagnostic]()
         try:
-            base = _project(then)
+            base = _base_project(options, here, files)
         except InvalidSourcesError as error:
-            raise _at_base(error, files) from None
+            base, faults = None, list(error.diagnostics)
+        if base and base.file and not here and (file := _same_project(base, options, files)):
+            here = _project(replace(options, project=file))
         if not (known := here or base):
             hint = "name the files or folders to use, or pass --project"
-            message = f"neither the work tree nor commit {files.commit[:12]} has this {PROJECT_FILE}"
-            raise InvalidSourcesError(message, hint=hint, rule="no-sources")
+            message = f"neither the work tree nor {commit} has this {PROJECT_FILE}"
+            raise InvalidSourcesError(message, hint=hint, rule="no-sources", diagnostics=_at(commit, faults))
         new_names, old_names = _environments(here), _environments(base)
         names = list(dict.fromkeys((*new_names, *old_names))) or known.chosen_environments()
+        old_names = [name for name in names if name in old_names]
         new = compile_environments(here, new_names, warnings_per_rule=warnings_per_rule) if here else iter(())
-        old = _compile_base(base, [name for name in names if name in old_names], files)
-        plans, more_warnings = [], 0
+        old = (
+            compile_environments(base, old_names, warnings_per_rule=0, sound_part=True) if base else iter(())
+        )
+        comparisons, more_warnings, errors, doubts = [], 0, list[Diagnostic](), list[Diagnostic]()
         for name in names:
             after = next(new) if name in new_names else None
-            plans.append(_plan(next(old) if name in old_names else None, after))
+            if before := next(old) if name in old_names else None:
+                faults = [each for each in before.warnings if each.severity == "error"]  # they add up
+            dropped = _Dropped.between(before, after, prune)
+            comparisons.append(_comparison(before, after, dropped))
             more_warnings += after.more_warnings if after else 0
-        return SourceDiff(f"commit {files.commit[:12]}", tuple(plans), more_warnings)
+            errors += _still_named(after, dropped.unprotected) if after else ()
+            if before and not dropped.prunes:
+                doubts += _still_serving(before, dropped.unprotected, _PRUNE if after else _PRUNE_FIRST)
+    doubts = [*_at(commit, faults), *doubts]
+    return SourceDiff(commit, tuple(comparisons), more_warnings, _once(errors), _once(doubts), bool(faults))
+
+
+def _once(found: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Without the repeats that several environments give."""
+    return list({(each.rule, each.location, each.path or each.message): each for each in found}.values())
 
 
 def _project(options: Options) -> Project | None:
@@ -88,64 +117,179 @@ def _project(options: Options) -> Project | None:
     return project if project.file or project.paths else None
 
 
+def _base_project(options: Options, here: Project | None, files: Revision) -> Project | None:
+    """The project at the base. PATHS narrow only the new side, unless they are the sources themselves."""
+    then = replace(options, host=replace(options.host, files=files))
+    if here is None:
+        return _project(then)
+    if here.file is None:
+        return _project(replace(then, paths=tuple(filter(files.exists, here.paths))))
+    file = _same_project(here, then, files)
+    return _project(replace(then, project=file, paths=())) if file else None
+
+
+def _same_project(project: Project, other: Options, files: Revision) -> Path | None:
+    """The project's file on the other side, if it has one. Its folder or its name may differ there."""
+    assert project.file
+    file, name = project.file, project.model.name
+    if _name(other, file) == name:
+        return file
+    our_files, their_files = reversed(files.listings()) if other.host.files is files else files.listings()
+    usual = (PROJECT_FILE, file.name)
+    ours = {path: _name(project.options, path) for path in our_files if path.name in usual} | {file: name}
+    theirs = {path: _name(other, path) for path in their_files if path.name in usual}
+    theirs |= {file: _name(other, file)} if other.host.files.exists(file) else {}
+    renamed = (path for path in their_files - our_files if path.suffix in SUFFIXES)
+    namesakes = [path for path in theirs if theirs[path] == name]
+    namesakes = namesakes or [path for path in renamed if _name(other, path) == name]
+    unmatched = [path for path in theirs if theirs[path] is None or theirs[path] not in ours.values()]
+    candidates = [path for path in namesakes if ours.get(path) != name] or namesakes
+    if len(candidates) == 1 or (not candidates and file in unmatched):
+        return candidates[0] if candidates else file
+    if candidates := candidates or [path for path in unmatched if path not in ours]:
+        paths = series(sorted(quote(project.tree.name(path), 200) for path in candidates), "or", limit=3)
+        message = f"can't tell what to compare project {quote(name)} with: it may be {paths}"
+        hint = "give each project its own `name`; move, rename, add and remove projects in separate changes"
+        raise RevisionError(message, hint=hint)
+    return None
+
+
+def _name(options: Options, file: Path) -> str | None:
+    """The name in a project file, if that much of it can be read."""
+    with suppress(InvalidSourcesError):
+        return load_project(
+            replace(options, project=file), lambda data: {"name": data.get("name")}
+        ).model.name
+    return None
+
+
 def _environments(project: Project | None) -> list[str]:
     names = project.environment_names if project else []
     return [name for name in names if project and project.options.env in (None, name)]
 
 
-def _compile_base(project: Project | None, names: list[str], files: Revision) -> Iterator[Desired]:
-    try:
-        yield from compile_environments(project, names, warnings_per_rule=0) if project else ()
-    except InvalidSourcesError as error:
-        raise _at_base(error, files) from None
+def _at(commit: str, faults: list[Diagnostic]) -> list[Diagnostic]:
+    """The base's errors, marked, since their lines are not those of the work tree."""
+    message = f"the sources don't compile at the merge base, {commit}, so what fails there counts as new"
+    hint = "review the branch's changes to the files below by eye, or run `plan`, which needs no base"
+    marked = [replace(each, message=f"in {commit}: {each.message}") for each in faults]
+    return [Diagnostic("invalid-base", "error", message, hint), *marked] if faults else []
 
 
-def _at_base(error: InvalidSourcesError, files: Revision) -> AgentcfgError:
-    """The error with its findings marked, since their lines are not those of the work tree."""
-    commit = f"commit {files.commit[:12]}"
-    message = f"the sources don't compile at the merge base, {commit}, so there is nothing to compare with"
-    hint = "mend that branch first, or name an earlier commit with --base; `plan` needs no base"
-    errors = [
-        replace(d, message=f"in {commit}: {d.message}") for d in error.diagnostics if d.severity == "error"
+@dataclass(frozen=True)
+class _Dropped:
+    """What becomes of the objects that the new side no longer defines, or releases."""
+
+    prunes: bool = True
+    released: Collection[Key] = ()
+    protected: Collection[Key] = ()
+    """With what those need."""
+    unprotected: Collection[Key] = ()
+
+    @classmethod
+    def between(cls, old: Desired | None, new: Desired | None, prune: bool) -> "_Dropped":
+        """As in a plan, the old `protect` holds too, and what was released is no longer the project's."""
+        sides = [side.environment for side in (old, new) if side]
+        stored, defined = (side.objects if side else {} for side in (old, new))
+        gone = [key for key in stored if key not in defined]
+        released = {key for key in gone if any(matches(key, side.settings.released) for side in sides)}
+        owned = [key for key in gone if key not in released and not (new and new.selected is not None)]
+        released.update(key for key in defined if matches(key, sides[-1].settings.released))
+        protect = [glob for side in sides for glob in side.settings.protect]
+        wires = {key: item.marked_wire for key, item in stored.items()} if owned and protect else {}
+        protected = {key for key in owned if matches(key, protect)}
+        protected.update(kept_with_protected(wires, defined, owned, protect))
+        prunes = bool(new and (prune or sides[-1].settings.prune) and sides[0].project == sides[-1].project)
+        return cls(prunes, released, protected, {key for key in owned if key not in protected})
+
+    @property
+    def leftovers(self) -> list[Key]:
+        """Those that stay in the store as the project's own."""
+        return sorted({*self.protected, *(() if self.prunes else self.unprotected)})
+
+
+def _still_named(new: Desired, dropped: Collection[Key]) -> list[Diagnostic]:
+    """An error at each place where the sources name an object that they have dropped."""
+    hint = "keep it, or change what names it; if another project takes it over, list it in `released`"
+    found = [
+        (item, Finding("still-referenced", path, f"the change removes {key}, which this still names", hint))
+        for item in (new.objects.values() if dropped else ())
+        for reference, path, name in item.key.spec.referenced(item.marked)
+        for key in reference.keys(name)
+        if key in dropped and new.objects.keys().isdisjoint(reference.keys(name))
     ]
-    return InvalidSourcesError(
-        message, diagnostics=[Diagnostic("invalid-base", "error", message, hint), *errors]
-    )
+    return placed(found, "error")
 
 
-def _plan(old: Desired | None, new: Desired | None) -> Plan:
-    """The plan from one side to the other. A side that lacks the environment has no objects and no gates."""
+def _still_serving(old: Desired, leftovers: Collection[Key], hint: str) -> Iterator[Diagnostic]:
+    doors = (key for key in leftovers if key.kind in (*ROUTE_KINDS, "virtual_key"))
+    if keys := [key for key in doors if not is_off(old.objects[key].marked_wire)]:
+        message = f"the sources no longer define {_names(keys)}, which would go on letting callers in"
+        yield Diagnostic("leftover-serves", "error", message, hint)
+
+
+def _comparison(old: Desired | None, new: Desired | None, dropped: _Dropped) -> Comparison:
+    """From one side to the other. A side that lacks the environment has no objects and no gates."""
     either = new or old
     assert either
     environment = either.environment
     before = {key: _compared(item, either) for key, item in old.objects.items()} if old else {}
     after = {key: _compared(item, either) for key, item in new.objects.items()} if new else {}
-    selected, notices = after.keys(), []
-    if new and new.selected is not None:
-        after = {key: item for key, item in after.items() if key in new.selected}
-        selected, after = after.keys(), before | after
-        notices.append("Only what the paths define is compared, so no deletion is shown.")
-    if not (old and new):
-        notices.append("The environment is new." if new else "The environment is gone from the sources.")
+    selection = new.selected if new else None
+    selected = {
+        key for key in after if key not in dropped.released and (selection is None or key in selection)
+    }
+    kept = before if selection is not None else [*dropped.leftovers, *dropped.released]
+    after = {key: before[key] for key in kept if key in before} | {key: after[key] for key in selected}
     changes, store = compare(before, after), environment.settings.store or ""
     if is_gateway(store) or "${" in store:  # only a gateway holds a key's secret, and a variable may name one
         changes = [with_loss(change) for change in changes]
     warnings = list(new.warnings) if new else []
     if new and (deletes := [change.key for change in changes if change.action == "delete"]):
         warnings += [replace(doubt, severity="warning") for doubt in new.check_deletions(deletes)]
-    remembered = gates.wanted_gates(old.environment, Gates(), (), old.policies) if old else Gates()
-    wanted = gates.wanted_gates(new.environment, Gates(), (), new.policies) if new else Gates()
-    return Plan(
-        id="",
+    return Comparison(
         project=environment.project,
         environment=environment.name,
-        store="",
         changes=tuple(with_sources(changes, new.objects if new else {})),
         unchanged=len(selected - {change.key for change in changes}),
-        gate_risks=gates.loosenings(remembered, wanted),
-        notices=tuple(notices),
+        leftovers=tuple(dropped.leftovers),
+        prunes=dropped.prunes or not new,
+        gate_risks=gates.loosenings(_gates(old), _gates(new)),
+        notices=tuple(_notices(old, new, dropped)),
         warnings=tuple(warnings),
     )
+
+
+def _gates(side: Desired | None) -> Gates:
+    """The side's gates. If the base's signers can't be read, every signer counts as new."""
+    if side is None:
+        return Gates()
+    with suppress(InvalidSourcesError):
+        return gates.wanted_gates(side.environment, Gates(), (), side.policies)
+    return gates.wanted_gates(replace(side.environment, signers=tuple), Gates(), (), side.policies)
+
+
+def _notices(old: Desired | None, new: Desired | None, dropped: _Dropped) -> Iterator[str]:
+    if new and new.selected is not None:
+        yield "Only what the paths define is compared, so no deletion is shown."
+    if not (old and new):
+        yield (
+            "The environment is new." if new else "The environment is gone, so no apply deletes its objects."
+        )
+        return
+    if old.environment.project != new.environment.project:
+        yield f"The project was named {quote(old.environment.project)}, so its first apply needs --adopt."
+    if dropped.released:
+        yield f"`released` leaves out {_names(dropped.released)}: an apply neither changes nor deletes them."
+    if dropped.protected:
+        yield f"`protect` keeps {_names(dropped.protected)} from being deleted."
+    was, now = ({(each.test.id, each.test.agent) for each in side.tests} for side in (old, new))
+    if tests := [f"{quote(test)} of agent {quote(agent)}" for test, agent in sorted(was - now)]:
+        yield f"The sources drop the test{'s' if tests[1:] else ''} {series(tests, limit=6)}."
+
+
+def _names(keys: Collection[Key]) -> str:
+    return series([str(key) for key in sorted(keys)], limit=6)
 
 
 def _compared(item: DesiredObject, target: Desired) -> Compared:

@@ -7,34 +7,27 @@ from typing import Any
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.diff.model import Change, Risk
 from agentcfg.outputs.plan import DiffOutput
-from agentcfg.plan.model import Plan
+from agentcfg.plan.model import Comparison
 from agentcfg.queries.source_diff import SourceDiff
 from agentcfg.render.diagnostics import diagnostics_json
 from agentcfg.render.lines import Line, clip
 from agentcfg.render.markdown import code, sentence
 from agentcfg.render.plan import markdown, text
-from agentcfg.render.plan.json import plan_json
+from agentcfg.render.plan.json import comparison_json
 from agentcfg.render.plan.summary import change_counts
-from agentcfg.text import plural, series
+from agentcfg.text import Message, plural, series
 
 _LONGEST_NAME = 100
-_NOTHING = Plan(id="", project="", environment="", store="", changes=(), unchanged=0)
+_MOST_PROBLEMS = 10
+_NOTHING = Comparison(project="", environment="", changes=(), unchanged=0)
 
 
-def diff_json(diff: SourceDiff, failures: Sequence[Diagnostic]) -> DiffOutput:
+def diff_json(diff: SourceDiff, diagnostics: Sequence[Diagnostic]) -> DiffOutput:
     """Each environment by itself."""
     return {
         "format_version": 1,
-        "environments": [
-            {
-                "environment": plan["environment"],
-                "summary": plan["summary"],
-                "changes": plan["changes"],
-                "gate_risks": plan["gate_risks"],
-            }
-            for plan in map(plan_json, diff.plans)
-        ],
-        "diagnostics": diagnostics_json([*failures, *diff.warnings])["diagnostics"],
+        "environments": [comparison_json(each) for each in diff.comparisons],
+        "diagnostics": diagnostics_json(diagnostics)["diagnostics"],
     }
 
 
@@ -46,22 +39,23 @@ def diff_text(diff: SourceDiff) -> Iterator[Line]:
         for names, (title, lines) in zip(parts, alike, strict=True):
             yield from text.section(f"{title} in {series(names)}", lines)
     yield ""
-    for plan in diff.plans:
+    for plan in diff.comparisons:
         risks = f" {plural(len(plan.risks), 'risk')}." if plan.risks else ""
-        yield [(f"{plan.environment}: {_counts(plan)}", "bold"), (risks, "bold red")]
+        yield [(f"{plan.environment}: {_counts(plan, diff)}", "bold"), (risks, "bold red")]
 
 
 def diff_markdown(diff: SourceDiff) -> str:
     """A pull request comment. Its first line is a marker that is the same for every diff of a project."""
-    project, parts = diff.plans[0].project, _shared_parts(diff)
+    project, parts = diff.comparisons[0].project, _shared_parts(diff)
     head = [
         f"<!-- agentcfg diff: {markdown.marker_part(project)} -->",
         f"### Changes to {_name(project)} from {sentence(diff.old_side)}\n",
         *(
-            f"- In {_name(plan.environment)}: {_counts(plan)}"
+            f"- In {_name(plan.environment)}: {_counts(plan, diff)}"
             + (f" {markdown.risk_counts(plan.risks)}" if plan.has_changes else "")
-            for plan in diff.plans
+            for plan in diff.comparisons
         ),
+        *(f"- **{each.rule}**: {_problem(each)}" for each in (*diff.errors, *diff.doubts)[:_MOST_PROBLEMS]),
     ]
     sections = [
         replace(each, title=f"{each.title} in {series([*map(_name, names)])}", share=each.share / len(parts))
@@ -72,26 +66,35 @@ def diff_markdown(diff: SourceDiff) -> str:
     return markdown.comment("\n".join(head), sections, foot, "diff")
 
 
+def _problem(found: Diagnostic) -> str:
+    return sentence(
+        Message("{}: {}", found.location.file, found.message) if found.location else found.message
+    )
+
+
 def _name(name: str) -> str:
     return code(clip(name, _LONGEST_NAME))
 
 
-def _counts(plan: Plan) -> str:
-    return f"{change_counts(plan) if plan.has_changes else 'no changes'}, {plan.unchanged:,} unchanged."
+def _counts(plan: Comparison, diff: SourceDiff) -> str:
+    nothing = "no changes in what could be compared" if diff.is_partial else "no changes"
+    left = f", {len(plan.leftovers):,} left in the store" if plan.leftovers else ""
+    return f"{change_counts(plan) if plan.has_changes else nothing}, {plan.unchanged:,} unchanged{left}."
 
 
-def _shared_parts(diff: SourceDiff) -> dict[tuple[str, ...], Plan]:
+def _shared_parts(diff: SourceDiff) -> dict[tuple[str, ...], Comparison]:
     """The plans split up so that each change, gate risk and note is in one part, by its environments."""
     found: dict[tuple[str, str], tuple[Any, list[str]]] = {}
-    for plan in diff.plans:
-        for field in ("gate_risks", "changes", "notices"):
+    for plan in diff.comparisons:
+        for field in ("gate_risks", "changes", "leftovers", "notices"):
             for item in getattr(plan, field):
                 found.setdefault((field, _identity(item)), (item, []))[1].append(plan.environment)
-    everywhere = tuple(plan.environment for plan in diff.plans)
+    everywhere = tuple(plan.environment for plan in diff.comparisons)
     parts: dict[tuple[str, ...], dict[str, Any]] = {everywhere: {"warnings": diff.warnings}}
     for (field, _), (item, names) in found.items():
         parts.setdefault(tuple(names), {}).setdefault(field, []).append(item)
-    plans = {names: replace(_NOTHING, **fields) for names, fields in parts.items()}
+    prunes = all(plan.prunes for plan in diff.comparisons if plan.leftovers)
+    plans = {names: replace(_NOTHING, prunes=prunes, **fields) for names, fields in parts.items()}
     return dict(sorted(plans.items(), key=lambda part: markdown.gravity(part[1].risks)))
 
 

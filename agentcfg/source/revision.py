@@ -5,17 +5,17 @@ import json
 import os
 import re
 import subprocess
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from agentcfg.data.system_text import from_system, to_system
 from agentcfg.errors import AgentcfgError
+from agentcfg.source.builder import MAX_FILE_BYTES
 from agentcfg.source.events import SourceError
 from agentcfg.source.git import ask_git, run_git, start_git
 from agentcfg.source.host import Files, FolderItem
-from agentcfg.source.builder import MAX_FILE_BYTES
 from agentcfg.text import quote
 
 _FOLDER, _LINK, _SUBMODULE = b"40000", b"120000", b"160000"
@@ -97,17 +97,14 @@ class Revision(Files):
             raise OSError(errno.EFBIG, os.strerror(errno.EFBIG))
         return content
 
-    def named(self, names: Collection[str]) -> tuple[list[Path], list[Path]]:
-        """The files with one of these names: in the commit, and in the work tree unless git ignores them."""
-        listings = (
-            _ask(self._top, "ls-tree", "-z", "-r", "--name-only", self.commit),
-            _ask(self._top, "ls-files", "-z", "--cached", "--others", "--exclude-standard"),
-        )
-        then, now = (
-            [Path(self._top, path) for path in listing.split("\0") if path.rpartition("/")[2] in names]
-            for listing in listings
-        )
-        return then, [path for path in now if path.exists()]
+    def listings(self) -> tuple[set[Path], set[Path]]:
+        """All the files of the commit, and those of the work tree that git does not ignore."""
+
+        def listed(*command: str) -> set[Path]:
+            return {Path(self._top, name) for name in _ask(self._top, *command).split("\0") if name}
+
+        now = listed("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return listed("ls-tree", "-zr", "--name-only", self.commit), now - listed("ls-files", "-zd")
 
     def not_checked_out(self, folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
         return []

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -183,6 +184,26 @@ def test_diff_on_a_forks_shallow_checkout(ws, action, forge, tmp_path_factory, c
     assert (run.passed, run.result, forge.comments) == (True, "changes", [])
     assert "proposed" in run.summary and "landed" not in run.summary
     assert "extraheader" not in (clone / ".git/config").read_text()
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+def test_diff_fetches_the_lfs_files_of_the_base(ws, action, tmp_path_factory):
+    git(ws.root, "init")
+    git(ws.root, "lfs", "install", "--local")
+    ws.write("team/.gitattributes", "*.md filter=lfs -text\n")
+    ws.write("team/b.json", builtin_agent(system_prompt={"$file": "prompt.md"}))
+    commits = {}
+    for side, text in (("base", "Earlier"), ("head", "Later")):
+        ws.write("team/prompt.md", text)
+        commits[side] = {"sha": commit(ws.root, "team")}
+    clone = tmp_path_factory.mktemp("clone")
+    git(clone, "clone", "--depth=1", ws.root.as_uri(), ".")
+    git(clone, "lfs", "install", "--local")
+    git(clone, "lfs", "pull")
+    run = action(
+        "diff", event={"pull_request": {"number": 7, **commits}}, working_directory=str(clone / "team")
+    )
+    assert "Earlier" in run.summary and "invalid-base" not in run.summary
 
 
 def test_diff_and_plan_keep_a_comment_each(ws, action, forge):

@@ -1,6 +1,7 @@
 """The example pipelines: their syntax, and the GitLab jobs' scripts."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -42,6 +43,11 @@ def test_actionlint_accepts_the_workflows_and_their_use_of_the_action(ws):
         )
     done = subprocess.run(["actionlint"], cwd=ws.root, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_every_other_action_is_pinned_by_its_commit():
+    used = re.findall(r"uses: (\S+)", "".join(path.read_text() for path in (REPO / "action.yml", *WORKFLOWS)))
+    assert {name for name in used if not re.search("@[0-9a-f]{40}$", name)} == {"YOUR-ORG/agentcfg@main"}
 
 
 def test_no_plan_is_made_for_dependabot_which_has_no_credentials():

@@ -1,17 +1,20 @@
 """`diff`, through the real git."""
 
 import shutil
+import tracemalloc
 from random import Random
 
 import pytest
 from hypothesis import given, settings
 
+from agentcfg.rules.catalog import RULES
 from benchmarks.fleets import write_files
-from tests.support.builders import acp_agent, builtin_agent
+from tests.support.builders import acp_agent, agent_route, builtin_agent
 from tests.support.every_kind import define_all
 from tests.support.git import commit, git
 from tests.support.strategies import VERSIONS, fleets, whole_gateway
 
+LINTS = {name for name, rule in RULES.items() if not rule.fixed}
 THREE = {"dev": {}, "staging": {}, "prod": {}}
 
 
@@ -29,6 +32,15 @@ def actions(ws, *words, **options):
     return {name: {c["id"]: c["action"] for c in each["changes"]} for name, each in found.items()}
 
 
+def left(environment):
+    return [each["id"] for each in environment["leftovers"]]
+
+
+def rules(ws, *words, code):
+    found = ws.run("diff", "--base", "HEAD", *words, "--format", "json", code=code).json["diagnostics"]
+    return [f"{each['severity']} {each['rule']}" for each in found if each["rule"] not in LINTS]
+
+
 def failure(ws, *words, code=1, env=None):
     first = ws.run("diff", *words, "--format", "json", code=code, env=env).json["diagnostics"][0]
     return f"{first['rule']}: {first['message']}; {first['hint']}"
@@ -36,7 +48,7 @@ def failure(ws, *words, code=1, env=None):
 
 @pytest.fixture
 def repo(ws):
-    project(ws, environments=THREE, secrets=["ONE", "TWO"], store="${NEVER_SET}")
+    project(ws, environments=THREE, secrets=["ONE", "TWO"], store="${NEVER_SET}", prune=True)
     ws.write("agents/a.json", acp_agent("a"))
     ws.write("agents/b.json", builtin_agent("b"))
     commit(ws.root)
@@ -48,8 +60,9 @@ def assert_diff_is_the_plan(site, documents, **settings):
     site.configure(**settings)
     define_all(site, documents)
     commit(site.ws.root, "agents", "agentcfg.yaml")
-    [found] = diff(site.ws, base="HEAD~").values()
+    [found] = diff(site.ws, "--prune", base="HEAD~").values()
     plan = site.apply("--prune", "--allow-mass-delete", "--format", "json").json
+    del found["notices"]
     assert found == {key: plan[key] for key in found}
     return plan["changes"]
 
@@ -135,13 +148,17 @@ def test_secrets_compare_by_name(repo):
 
 
 def test_a_signer_is_new_if_the_file_at_the_base_lacks_it(repo):
-    ann, bob = (f"{name} ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI{name[0] * 43}\n" for name in ("ann", "bob"))
+    ann, bob = (f"{name} ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIA{name[0] * 42}\n" for name in ("ann", "bob"))
     project(repo, environments=THREE, approval={"require": "risky", "signers": "signers"})
     repo.write("signers", ann)
     commit(repo.root)
     repo.write("signers", ann + bob)
     [risk] = diff(repo)["prod"]["gate_risks"]
     assert 'gains "bob"' in risk["message"]
+    repo.write("signers", "broken")
+    commit(repo.root)
+    repo.write("signers", ann)
+    assert ['gains "ann"' in risk["message"] for risk in diff(repo)["prod"]["gate_risks"]] == [True]
 
 
 def test_a_loosened_gate_is_a_change(repo):
@@ -172,21 +189,22 @@ def test_two_environments_need_no_git(ws):
 
 def test_an_environment_comes_and_another_goes(repo):
     project(repo, environments={"dev": {}, "qa": {}, "staging": {}})
-    made, gone = dict.fromkeys("ab", "create"), dict.fromkeys("ab", "delete")
-    assert actions(repo) == {"dev": {}, "qa": made, "staging": {}, "prod": gone}
-    assert actions(repo, "--env", "prod") == {"prod": gone}
+    made = dict.fromkeys("ab", "create")
+    assert actions(repo) == {"dev": {}, "qa": made, "staging": {}, "prod": {}}
+    [gone] = diff(repo, "--env", "prod", "--prune").values()
+    assert (left(gone), gone["changes"]) == (["a", "b"], []) and "is gone" in gone["notices"][0]
     assert actions(repo, "--env", "qa") == {"qa": made}
     assert "unknown-environment" in failure(repo, "--base", "HEAD", "--env", "nowhere", code=64)
 
 
 def test_a_project_in_a_subfolder_comes_and_goes(repo):
-    project(repo, "teams/é b")
+    project(repo, "teams/é b", name="team")
     repo.write("teams/é b/agents/c.json", acp_agent("c"))
     assert actions(repo, "--project", "teams/é b") == {"default": {"c": "create"}}
     commit(repo.root)
     assert actions(repo, "--project", "teams/é b") == {"default": {}}
     shutil.rmtree(repo.root / "teams")
-    assert actions(repo, "--project", "teams/é b") == {"default": {"c": "delete"}}
+    assert left(diff(repo, "--project", "teams/é b")["default"]) == ["c"]
     assert "neither the work tree nor" in failure(repo, "--base", "HEAD", "--project", "teams/x")
 
 
@@ -196,7 +214,7 @@ def test_paths_narrow_a_project_or_stand_in_for_one(repo):
     assert actions(repo, "agents/c.json")["dev"] == {"c": "create"}
     (repo.root / "agentcfg.yaml").unlink()
     commit(repo.root, "agentcfg.yaml")
-    assert actions(repo, "agents") == {"default": {"b": "delete", "c": "create"}}
+    assert actions(repo, "agents", "--prune") == {"default": {"b": "delete", "c": "create"}}
     assert actions(repo, "agents/c.json") == {"default": {"c": "create"}}
 
 
@@ -218,8 +236,7 @@ def test_a_bad_link_at_the_base_is_an_error(repo, target):
     (repo.root / "agents/bad.yaml").symlink_to(target)
     commit(repo.root)
     (repo.root / "agents/bad.yaml").unlink()
-    found = repo.run("diff", "--base", "HEAD", "--format", "json", code=1).json["diagnostics"]
-    assert [each["rule"] for each in found] == ["invalid-base", "bad-link"]
+    assert rules(repo, "--fail-on-risk", code=1) == ["error invalid-base", "error bad-link"]
 
 
 def test_a_submodule_is_read_at_its_earlier_commit(repo, tmp_path_factory):
@@ -282,7 +299,9 @@ def test_each_other_fault_is_named(repo):
     assert "no merge base" in failure(repo, "--base", "main")
     assert failure(repo, "--base", "HEAD").startswith("relative-path")
     repo.write("agents/a.json", acp_agent("a"))
-    assert f"don't compile at the merge base, commit {name[:12]}" in failure(repo, "--base", "HEAD")
+    assert f"don't compile at the merge base, commit {name[:12]}" in failure(
+        repo, "--base", "HEAD", "--fail-on-risk"
+    )
     shutil.rmtree(repo.root / ".git")
     assert "git finds no work tree" in failure(repo, "--base", "HEAD")
 
@@ -292,3 +311,213 @@ def test_forked_workers_read_the_commit_too(ws):
     commit(ws.root)
     output, _ = ws.spawn("diff", "agents", "--base", "HEAD").communicate()
     assert output.endswith("default: no changes, 130 unchanged.\n")
+
+
+GATED = {"name": "team", "approval": {"require": "always"}}
+
+
+def move(ws, old, new, **settings):
+    (ws.root / old).rename(ws.root / new)
+    project(ws, new, **settings)
+
+
+@pytest.fixture
+def teams(ws):
+    for folder, own in (("one", GATED), ("two", {"name": "other"})):
+        project(ws, folder, **own)
+        ws.write(f"{folder}/agents/a.json", acp_agent(folder))
+    commit(ws.root)
+    return ws
+
+
+def summary(ws, folder):
+    [found] = diff(ws, "--project", folder).values()
+    return found["summary"]["create"], found["summary"]["unchanged"], len(found["gate_risks"])
+
+
+def test_a_moved_project_is_found_by_its_name(teams):
+    move(teams, "one", "moved", name="team")
+    assert summary(teams, "moved") == summary(teams, "one") == (0, 1, 1)
+    move(teams, "two", "one", name="other")
+    assert (summary(teams, "moved"), summary(teams, "one")) == ((0, 1, 1), (0, 1, 0))
+    shutil.copytree(teams.root / "one", teams.root / "two")
+    project(teams, "two", name="newcomer")
+    assert summary(teams, "two") == (1, 0, 0)
+
+
+def test_a_project_file_is_found_under_another_file_name(teams):
+    (teams.root / "one/agentcfg.yaml").rename(teams.root / "one/team.yml")
+    commit(teams.root)
+    (teams.root / "one/team.yml").unlink()
+    move(teams, "one", "moved", name="team")
+    assert summary(teams, "moved") == (0, 1, 1)
+
+
+def test_a_copy_or_a_new_name_hides_no_loosened_gate(teams):
+    shutil.copytree(teams.root / "one", teams.root / "copy")
+    project(teams, "copy", name="team")
+    assert summary(teams, "copy") == (0, 1, 1)
+    shutil.rmtree(teams.root / "copy")
+    project(teams, "one", name="renamed")
+    assert summary(teams, "one") == (0, 1, 1)
+
+
+def test_a_project_that_has_no_one_match_fails(teams):
+    move(teams, "one", "moved", name="renamed")
+    assert 'it may be "one/agentcfg.yaml"' in failure(teams, "--base", "HEAD", "--project", "moved")
+    project(teams, "two", name="renamed")
+    commit(teams.root)
+    move(teams, "moved", "three", name="renamed")
+    assert summary(teams, "three") == (0, 1, 0)
+    move(teams, "two", "four", name="renamed")
+    said = failure(teams, "--base", "HEAD", "--project", "four")
+    assert '"moved/agentcfg.yaml" or "two/agentcfg.yaml"' in said
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "deleted", "kept"),
+    [
+        ({}, {}, [], ["a", "b"]),
+        ({}, {"prune": True}, ["a", "b"], []),
+        ({}, {"prune": True, "released": ["a", "c"]}, ["b"], []),
+        ({}, {"prune": True, "protect": ["agent/a"]}, ["b"], ["a"]),
+        ({"protect": ["a"]}, {"prune": True}, ["b"], ["a"]),
+        ({"released": ["a"]}, {"prune": True}, ["b"], []),
+    ],
+)
+def test_it_deletes_only_what_a_plan_would(site, old, new, deleted, kept):
+    site.configure(**old)
+    site.define(*map(acp_agent, "abcd"))
+    commit(site.ws.root, "agents", "agentcfg.yaml")
+    site.apply()
+    site.configure(**dict.fromkeys(old, ()) | new)
+    site.define(acp_agent("c") | {"description": "Edited"}, acp_agent("d"))
+    [found], plan = diff(site.ws).values(), site.ws.run("plan", "--format=json", code=0).json
+    gone = [change["id"] for change in found["changes"] if change["action"] == "delete"]
+    assert (gone, left(found)) == (deleted, kept)
+    assert bool(found.pop("notices")) == bool({"released", "protect"} & {*old, *new})
+    assert found == {key: plan[key] for key in found}
+
+
+def test_a_route_that_goes_on_serving_is_no_all_clear(ws):
+    project(ws)
+    ws.write("agents/a.json", acp_agent("a"))
+    route = ws.write("agents/route.json", agent_route("a"))
+    commit(ws.root)
+    route.unlink()
+    assert rules(ws, code=0) == ["warning leftover-serves"]
+    assert rules(ws, "--fail-on-risk", code=1) == ["error leftover-serves"]
+    shown = ws.run("diff", "--base=HEAD", "--format=markdown", code=0).out
+    assert "1 left in the store" in shown and "letting callers in" in shown and "**deleted**" not in shown
+    assert rules(ws, "--prune", "--fail-on-risk", code=1) == ["error risky-plan"]
+
+
+def test_a_dropped_test_is_mentioned(repo):
+    test = {"kind": "Test", "id": "polite", "agent": "b", "prompt": "Hi", "expect": {"contains": ["Hello"]}}
+    file = repo.write("agents/test.json", test | {"script": [{"say": "Hello"}]})
+    commit(repo.root)
+    file.unlink()
+    assert 'drop the test "polite" of agent "b"' in repo.run("diff", "--base=HEAD", code=0).out
+
+
+@pytest.mark.parametrize(
+    ("settings", "code"),
+    [({}, 1), ({"prune": True}, 1), ({"released": ["tickets"]}, 0), ({"protect": ["tickets"]}, 0)],
+)
+def test_dropping_what_the_sources_still_name_is_an_error(ws, settings, code):
+    project(ws, environments=THREE, **settings)
+    ws.write("agents/a.json", builtin_agent("a", services=["tickets"]))
+    service = {"kind": "MCPService", "id": "tickets", "name": "T", "transport": "stdio", "command": "t"}
+    file = ws.write("agents/service.json", service)
+    commit(ws.root)
+    file.unlink()
+    assert rules(ws, code=code) == ["error still-referenced"] * code
+    shown = ws.run("diff", "--base=HEAD", "--format=markdown", code=code).out
+    assert ("which this still names" in shown) == bool(code)
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        "{",
+        acp_agent("a", cwd="relative"),
+        acp_agent("a") | {"extends": ["nowhere"]},
+        acp_agent("a") | {"description": {"$file": "nowhere.md"}},
+        acp_agent("a") | {"description": "${NOWHERE}"},
+    ],
+)
+def test_the_branch_that_mends_the_base_is_compared_as_far_as_that_compiles(repo, broken):
+    repo.write("agents/a.json", broken)
+    commit(repo.root)
+    repo.write("agents/a.json", acp_agent("a"))
+    repo.write("agents/b.json", builtin_agent("b") | {"description": "Edited"})
+    assert actions(repo) == {name: {"a": "create", "b": "update"} for name in THREE}
+    assert rules(repo, code=0)[0] == "warning invalid-base"
+    assert rules(repo, "--fail-on-risk", code=1)[0] == "error invalid-base"
+    assert "agents/a.json: in commit" in repo.run("diff", "--base=HEAD", "--format=markdown", code=0).out
+
+
+@pytest.mark.parametrize("broken", ["{", "name: shop\nsoruces: [agents]\n"])
+def test_a_broken_project_file_at_the_base_makes_everything_new(repo, broken):
+    repo.write("agentcfg.yaml", broken)
+    commit(repo.root)
+    project(repo)
+    assert actions(repo) == {"default": {"a": "create", "b": "create"}}
+    assert rules(repo, "--fail-on-risk", code=1)[0] == "error invalid-base"
+
+
+def prompts(ws):
+    return [(f["before"], f["after"]) for change in diff(ws)["dev"]["changes"] for f in change["fields"]]
+
+
+def commit_prompt(ws, attributes, name="prompt.md"):
+    ws.write(".gitattributes", f"*.md {attributes}\n")
+    ws.write(name, "Old $Id$")
+    ws.write("agents/b.json", builtin_agent("b", system_prompt={"$file": f"../{name}"}))
+    commit(ws.root)
+
+
+@pytest.mark.parametrize("name", ["prompt.md", 'a "é"\n.md'])
+def test_a_filtered_file_is_compared_as_it_is_checked_out(repo, name):
+    git(repo.root, "config", "filter.coded.clean", "base64")
+    commit_prompt(repo, "filter=coded", name)
+    assert prompts(repo) == []
+    git(repo.root, "config", "filter.coded.smudge", "base64 -d")
+    repo.write(name, "New")
+    assert prompts(repo) == [("Old $Id$", "New")]
+
+
+def test_an_expanded_ident_is_no_change(repo):
+    commit_prompt(repo, "ident")
+    (repo.root / "prompt.md").unlink()
+    git(repo.root, "checkout", "prompt.md")
+    assert "$Id: " in (repo.root / "prompt.md").read_text() and prompts(repo) == []
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+def test_git_lfs_gives_what_it_has_and_downloads_nothing(repo, tmp_path_factory):
+    git(repo.root, "lfs", "install", "--local")
+    commit_prompt(repo, "filter=lfs -text")
+    git(repo.root, "remote", "add", "origin", (bare := tmp_path_factory.mktemp("bare")).as_uri())
+    git(bare, "init", "--bare")
+    git(repo.root, "push", "origin", "main")
+    assert prompts(repo) == []
+    repo.write("prompt.md", "New")
+    assert prompts(repo) == [("Old $Id$", "New")]
+    shutil.rmtree(repo.root / ".git/lfs")
+    assert "git lfs fetch origin" in repo.run("diff", "--base=HEAD", "--fail-on-risk", code=1).err
+    git(repo.root, "lfs", "fetch", "origin", git(repo.root, "rev-parse", "HEAD"))
+    assert prompts(repo) == [("Old $Id$", "New")]
+
+
+def test_a_large_file_at_the_base_is_refused_unread(repo):
+    with (large := repo.root / "agents/large.yaml").open("wb") as file:
+        file.truncate(65 * 2**20)
+    commit(repo.root)
+    large.unlink()
+    tracemalloc.start()
+    try:
+        assert rules(repo, code=0) == ["warning invalid-base", "warning limit-exceeded"]
+        assert tracemalloc.get_traced_memory()[1] < 50 * 2**20
+    finally:
+        tracemalloc.stop()

@@ -5,19 +5,15 @@ from typing import Literal
 
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.diff.model import Change, Risk
-from agentcfg.outputs.plan import ApplyOutput, ChangeOutput, PlanOutput, RiskOutput
-from agentcfg.plan.model import Plan
+from agentcfg.outputs.plan import ApplyOutput, ChangeOutput, EnvironmentDiff, PlanOutput, RiskOutput
+from agentcfg.plan.model import Comparison, Plan
 from agentcfg.render.diagnostics import diagnostics_json
 
 
-def plan_json(plan: Plan) -> PlanOutput:
-    """What `plan --format json` prints."""
-    output: PlanOutput = {
-        "format_version": 1,
-        "plan_id": plan.id,
-        "project": plan.project,
+def comparison_json(plan: Comparison) -> EnvironmentDiff:
+    """One environment of a diff. A plan has the same keys."""
+    return {
         "environment": plan.environment,
-        "store": plan.store,
         "summary": {
             "create": plan.count("create"),
             "update": plan.count("update"),
@@ -27,6 +23,18 @@ def plan_json(plan: Plan) -> PlanOutput:
         "changes": [change_json(change) for change in plan.changes],
         "leftovers": [{"kind": key.kind, "id": key.id} for key in plan.leftovers],
         "gate_risks": _risks(plan.gate_risks),
+        "notices": list(plan.notices),
+    }
+
+
+def plan_json(plan: Plan) -> PlanOutput:
+    """What `plan --format json` prints."""
+    output: PlanOutput = {
+        "format_version": 1,
+        "plan_id": plan.id,
+        "project": plan.project,
+        "store": plan.store,
+        **comparison_json(plan),  # type: ignore[typeddict-item]  # mypy wants the optional key too
         "needs_approval": plan.needs_approval,
         "writes": [
             {"kind": write.key.kind, "id": write.key.id, "action": write.action, "parks": write.parks}
@@ -35,7 +43,6 @@ def plan_json(plan: Plan) -> PlanOutput:
         "held_back": [
             {"kind": held.key.kind, "id": held.key.id, "message": held.message} for held in plan.held_back
         ],
-        "notices": list(plan.notices),
         "diagnostics": diagnostics_json(plan.warnings)["diagnostics"],
     }
     if plan.deletions_unknown:

@@ -12,7 +12,7 @@ from itertools import zip_longest
 from urllib.parse import quote as percent_encode
 
 from agentcfg.diff.model import GRAVITY, Change, Risk
-from agentcfg.plan.model import Plan
+from agentcfg.plan.model import Comparison, Plan
 from agentcfg.render.graph import graph_mermaid, mark_changes, outline, shape
 from agentcfg.render.lines import clip, paint
 from agentcfg.render.markdown import code, fence, sentence
@@ -162,7 +162,7 @@ def _bullets(title: str, noun: str, share: float, items: Iterable[tuple[str, str
     return Section(title, noun, len(lines), iter(lines), share, "\n")
 
 
-def sections(plan: Plan) -> list[Section]:
+def sections(plan: Comparison) -> list[Section]:
     """The body of the comment. Every plan has the same sections, some of them empty."""
     deletions = [change for change in plan.changes if change.action == "delete"]
     updates = [change for change in plan.changes if change.action == "update"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from agentcfg.diff.model import ForAnyNumber, Risk
 from agentcfg.diff.shared_risks import SharedRisk, shared_risks
-from agentcfg.plan.model import Plan
+from agentcfg.plan.model import Comparison
 from agentcfg.text import Message, plural, quote, series, shape_of
 
 IN_FULL = "Risks in full"
@@ -29,7 +29,7 @@ class RiskLine(NamedTuple):
     """The objects that the sentence counts and does not name."""
 
 
-def risk_lines(plan: Plan) -> tuple[list[RiskLine], list[RiskLine]]:
+def risk_lines(plan: Comparison) -> tuple[list[RiskLine], list[RiskLine]]:
     """The lines of the summary of risks, and the full lines for what the summary counts or folds."""
     groups = shared_risks(plan.changes)
     lines = [_line(group) for group in groups]

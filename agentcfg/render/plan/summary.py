@@ -7,13 +7,13 @@ from typing import get_args
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.diff.model import Risk
 from agentcfg.model.kinds import AGENT_KINDS, Action, counted
-from agentcfg.plan.model import Plan
+from agentcfg.plan.model import Comparison, Plan
 from agentcfg.text import plural, series
 
 DELETIONS_UNKNOWN = "This plan can't see deletions: it lacks the ledger that says what the project owns."
 
 
-def change_counts(plan: Plan) -> str:
+def change_counts(plan: Comparison) -> str:
     """How many objects each action has. Deletions that can't be seen are not counted as none."""
     deletes = f"{plan.count('delete'):,} to delete"
     if plan.deletions_unknown:
@@ -52,6 +52,6 @@ def matching(plan: Plan) -> str:
     return f"{plural(plan.unchanged, 'object')} {verb} {plan.compared_with}."
 
 
-def leftovers_title(plan: Plan, flag: str) -> str:
+def leftovers_title(plan: Comparison, flag: str) -> str:
     """The heading of the objects that stay. It points to the `flag` for pruning only if that would help."""
     return "No longer in the sources, and not deleted" + ("" if plan.prunes else f" (see {flag})")

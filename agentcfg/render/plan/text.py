@@ -8,7 +8,7 @@ from textwrap import wrap
 
 from agentcfg.diff.model import Change
 from agentcfg.model.kinds import AGENT_KINDS
-from agentcfg.plan.model import Plan
+from agentcfg.plan.model import Comparison, Plan
 from agentcfg.render.lines import SIGNS, Line, Span, width
 from agentcfg.render.objects import OVERVIEWS
 from agentcfg.render.plan.changes import COLOURS, alike, by_kind, change_lines
@@ -39,7 +39,7 @@ def plan_text(plan: Plan) -> Iterator[Line]:
     yield from _summary(plan)
 
 
-def sections(plan: Plan) -> list[tuple[str, Iterable[Line]]]:
+def sections(plan: Comparison) -> list[tuple[str, Iterable[Line]]]:
     """Each section's title and lines. Every plan has the same sections, some of them empty."""
     by_action = {action: [change for change in plan.changes if change.action == action] for action in SIGNS}
     risks, in_full = risk_lines(plan)
@@ -171,7 +171,7 @@ def _creates(changes: Sequence[Change]) -> Iterator[Line]:
         yield [("  To see some of these whole, pass --target; to see all, --format json.", "dim")]
 
 
-def _writes(plan: Plan) -> Iterator[Line]:
+def _writes(plan: Comparison) -> Iterator[Line]:
     for number, write in enumerate(plan.writes, 1):
         step = f"  {number:>{len(str(len(plan.writes)))}}. "
         if write.parks:
