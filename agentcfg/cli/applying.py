@@ -20,11 +20,19 @@ from agentcfg.apply.sequence import (
 from agentcfg.approval.answers import outcome
 from agentcfg.approval.request import StoredRequest
 from agentcfg.cli.options import Decorator, format_option, gathered
-from agentcfg.cli.output import Exit, print_json, print_lines, print_warnings, progress
+from agentcfg.cli.output import (
+    Exit,
+    confirm,
+    on_a_terminal,
+    print_json,
+    print_lines,
+    print_warnings,
+    progress,
+)
 from agentcfg.cli.plan_options import as_arguments
 from agentcfg.compose.project import Options
 from agentcfg.data.scalars import parse_duration
-from agentcfg.errors import AgentcfgError, RefusedError
+from agentcfg.errors import AgentcfgError
 from agentcfg.ledger.provenance import actor_name
 from agentcfg.model.environment import Environment
 from agentcfg.plan.model import Plan, Request
@@ -52,7 +60,7 @@ class ApplyFlags:
 
     def steps(self, environment: Environment, *, saved: bool = False) -> ApplyOptions:
         """The options for the apply sequence. A `saved` plan is carried out unasked, and as it is."""
-        asks = not (self.yes or saved) and _on_a_terminal()
+        asks = not (self.yes or saved) and on_a_terminal()
         return ApplyOptions(
             self.actor(environment), self.wait, self.lock_timeout, self.yes and not saved, asks
         )
@@ -121,14 +129,14 @@ class ApplyDialogue(Callbacks):
         elif self.as_text:
             print_lines(plan_text(plan))
         unseen = not self.as_text or (sys.stderr.isatty() and not sys.stdout.isatty())
-        if unseen and plan.has_changes and not self.confirmed and _on_a_terminal():
+        if unseen and plan.has_changes and not self.confirmed and on_a_terminal():
             print_lines(plan_text(plan), err=True)
 
     def confirm_request(self) -> None:
         """Ask whether to request approval. A job without a terminal may open a request and leave."""
         if self.wait:
             self._confirm("Request approval for this plan, and apply it once approved?")
-        elif _on_a_terminal():
+        elif on_a_terminal():
             self._confirm("Request approval for this plan?")
 
     def confirm_apply(self) -> None:
@@ -136,17 +144,8 @@ class ApplyDialogue(Callbacks):
         self._confirm("Apply this plan?")
 
     def _confirm(self, question: str) -> None:
-        if self.confirmed:
-            return
-        if not _on_a_terminal():
-            raise RefusedError(
-                "there is no terminal on which to ask, so nothing was changed",
-                hint="pass --yes; `apply` also takes --plan with a saved plan",
-                rule="not-confirmed",
-            )
-        click.echo(f"\n{question} [y/N] ", err=True, nl=False)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise RefusedError("the answer was not yes, so nothing was changed", rule="not-confirmed")
+        if not self.confirmed:
+            confirm(question, "pass --yes; `apply` also takes --plan with a saved plan")
 
     def waiting_for_lock(self, holder: str) -> None:
         """Name the lock's holder."""
@@ -184,10 +183,6 @@ class ApplyDialogue(Callbacks):
             message = "; ".join(["interrupted", *getattr(interrupt, "__notes__", ())])
             hint = "to finish the work, run the same command again"
             raise AgentcfgError(message, hint=hint, rule="interrupted") from None
-
-
-def _on_a_terminal() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty()
 
 
 def run_request(request: Request, options: Options, how: ApplyFlags) -> Exit:

@@ -9,7 +9,7 @@ from enum import IntEnum
 from typing import TextIO
 
 from agentcfg.diagnostics import Diagnostic
-from agentcfg.errors import AgentcfgError
+from agentcfg.errors import AgentcfgError, RefusedError
 from agentcfg.render.diagnostics import (
     diagnostics_github,
     diagnostics_json,
@@ -90,6 +90,22 @@ def print_warnings(warnings: Sequence[Diagnostic], more: int = 0) -> None:
 def print_failure(error: AgentcfgError, output_format: str) -> None:
     """Print why a command failed: for programs on stdout, for people on stderr."""
     print_diagnostics(error.diagnostics, output_format, err=True)
+
+
+def on_a_terminal() -> bool:
+    """Whether a person can be asked."""
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def confirm(question: str, hint: str) -> None:
+    """Ask, and raise unless the answer is yes. The hint says how to do without a terminal."""
+    if not on_a_terminal():
+        message = "there is no terminal on which to ask, so nothing was changed"
+        raise RefusedError(message, hint=hint, rule="not-confirmed")
+    sys.stderr.write(f"\n{question} [y/N] ")
+    sys.stderr.flush()
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise RefusedError("the answer was not yes, so nothing was changed", rule="not-confirmed")
 
 
 @contextmanager

@@ -227,7 +227,7 @@ class Build:
         host = self.sources.project.options.host
         waiting = {key: built for key, built in self.objects.items() if built.unit.expanded.secrets}
         for key, built in waiting.items():
-            findings = list(_secret_findings(built.unit, host))
+            findings = list(secret_findings(built.unit, host))
             for finding in findings:
                 self.report.in_unit(built.unit, finding)
             if self.report.level("empty-secret"):
@@ -260,7 +260,7 @@ def _misplaced_secrets(unit: Unit) -> Iterator[Finding]:
             yield Finding("misplaced-secret", path, message, f"if it is no secret, {remedy}")
 
 
-def _secret_findings(unit: Unit, host: Host) -> Iterator[Finding]:
+def secret_findings(unit: Unit, host: Host) -> Iterator[Finding]:
     """Secrets that the unit needs and that are unset, empty or end in white space."""
     for path, names in unit.expanded.secrets.items():
         for name in names:

@@ -108,6 +108,14 @@ class Report:
         )
         return sorted(map(self._finish, faults), key=Diagnostic.sort_key)
 
+    def errors_of(self, unit: Unit) -> list[Diagnostic]:
+        """The errors that showed in one composed document or, failing those, all errors."""
+        self._place_all()
+        errors = [
+            each for each in dict.fromkeys(self._faults.values()) if each.diagnostic.severity == "error"
+        ]
+        return [self._finish(fault) for fault in [each for each in errors if unit in each.units] or errors]
+
     def abridged(self, limit: int) -> tuple[list[Diagnostic], Counter[str]]:
         """Every error and the first `limit` warnings of each rule, and at most how many more each rule has.
 

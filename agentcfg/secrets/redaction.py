@@ -58,8 +58,12 @@ class Redactor:
 
     def text(self, text: str) -> str:
         """The masked text. Shorten a text only after this, or half of a secret would get through."""
+        return hide_literals(None, spell(self.known(text)))
+
+    def known(self, text: str) -> str:
+        """The text with only the given values masked."""
         text = well_formed(from_system(text))
-        return hide_literals(None, spell(self._pattern.sub(SENSITIVE, text) if self._forms else text))
+        return self._pattern.sub(SENSITIVE, text) if self._forms else text
 
     def cut_text(self, text: str) -> str:
         """As `text`, and also masks the start of a secret at the end of a text that broke off."""

@@ -14,10 +14,11 @@ from pydantic import ValidationError
 
 from agentcfg.data.trees import Wire, format_path, value_at
 from agentcfg.interrupts import on_stop_signals
-from agentcfg.model.kinds import KINDS, Key
+from agentcfg.model.kinds import Key
 from agentcfg.model.mcp import MCPService
 from agentcfg.net import ProxySettingError, network_fault
-from agentcfg.secrets.by_path import secret_values
+from agentcfg.secrets.by_name import filling
+from agentcfg.secrets.by_value import arguments, hide_literals
 from agentcfg.secrets.redaction import Redactor
 from agentcfg.servers import MAX_PAGES, MAX_TOOLS, WAIT_SECONDS, ServerError
 from agentcfg.servers.transports import Watch, open_transport
@@ -39,17 +40,25 @@ class ToolResult(NamedTuple):
     is_error: bool
 
 
+def credentials(service: Wire) -> list[str]:
+    """A service's credentials: those of `auth`, and those that `env`, `args` and the URL show to be such."""
+    auth, env = service.get("auth") or {}, service.get("env") or {}
+    found = [auth.get("api_key", ""), password := auth.get("password", "")]
+    found += [f"{auth.get('username', '')}:{password}"] if password else []
+    words = [(name, text) for _, name, text in arguments((), service.get("args") or ())]
+    for name, text in (*env.items(), *words, ("url", service.get("url", ""))):
+        for part in filling(hide_literals(name, text), text) or ():
+            found += [part, part.removeprefix("Bearer ").rpartition(":")[2]]
+    return found
+
+
 class Connection:
     """An open connection. Each method raises `ServerError`, or returns within the time limit."""
 
     _session: ClientSession
 
     def __init__(self, service: MCPService, secrets: Iterable[str], seconds: float) -> None:
-        wire, paths = service.to_wire(), KINDS["mcp_service"].sensitive
-        values = [*secrets, *(value for path in paths for value in secret_values(wire, path))]
-        if service.auth and service.auth.password:
-            values.append(f"{service.auth.username}:{service.auth.password}")
-        self.redactor = Redactor(values)
+        self.redactor = Redactor([*secrets, *service.env.values(), *credentials(service.to_wire())])
         """Masks the service's secrets and sensitive values."""
         self._key, self._watch = Key("mcp_service", service.id), Watch(seconds)
         self._listed: Wire = {}

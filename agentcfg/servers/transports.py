@@ -19,7 +19,7 @@ from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
 from agentcfg.model.mcp import MCPService
-from agentcfg.net import http_client
+from agentcfg.net import http_client, http_url
 from agentcfg.servers import MAX_BYTES
 
 Streams = tuple[Any, Any]
@@ -190,6 +190,10 @@ class _CountedBody(httpx2.AsyncByteStream):
 @asynccontextmanager
 async def _http(service: MCPService, watch: Watch) -> AsyncIterator[Streams]:
     is_sse = service.transport == "sse"
+    if not all(
+        map(http_url, (service.url, service.post_url if is_sse and service.post_url else service.url))
+    ):
+        raise ValueError("its address is no http(s) URL")
 
     async def before(request: httpx2.Request) -> None:
         if is_sse and service.post_url and request.method == "POST":

@@ -19,6 +19,10 @@ TEST = {
     "script": [{"say": "Hello"}],
     "expect": {"contains": ["no"]},
 }
+SERVER = {"kind": "MCPService", "id": "s", "name": "S", "transport": "stdio", "command": "sh"} | {
+    "args": ["-c", 'echo "$1 $B" >&2', "--key", "${KEY}"],
+    "env": {"B": "planted-literal"},
+}
 UNTIDY = "runtime:\n  acp:\n      env: {A: planted-literal}\nid: untidy\n"
 OLD_BUNDLE = """
 kind: GatewayBundle
@@ -44,6 +48,7 @@ class Case(NamedTuple):
 
 CASES = [
     Case("init", "", "", "kept"),
+    Case("lock", "--yes", "", "--key '${KEY}'", 1, "server"),
     Case("validate", "--strict", "text json sarif github junit", "literal-credential", 1, "warning"),
     Case("compile", "", "yaml json", MASK),
     Case("compile", "--explain", "yaml json", "runtime.builtin.system_prompt"),
@@ -154,6 +159,7 @@ PREPARATIONS = {
     "warning": lambda site: site.ws.write(
         "agents/lax.json", acp_agent("lax", env={"TOKEN": "planted-literal"})
     ),
+    "server": lambda site: site.ws.write("agents/server.json", SERVER),
     "untidy file": lambda site: site.ws.write("agents/untidy.yaml", UNTIDY),
     "old bundle": lambda site: site.ws.write("agents/old.yaml", OLD_BUNDLE),
 }

@@ -11,7 +11,7 @@ from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import AGENT_KINDS, KINDS, Key, Kind
 from agentcfg.model.switching import is_off
 from agentcfg.store.gateway.attempt import CACHE_HINT, Attempt
-from agentcfg.store.gateway.client import AdminClient, NoAnswerError, segment
+from agentcfg.store.gateway.client import AdminClient, segment
 from agentcfg.store.gateway.connection import parse_address
 from agentcfg.store.gateway.objects import (
     fetch,
@@ -38,6 +38,7 @@ class GatewayStore:
     def __init__(self, url: str, environment: Environment) -> None:
         self._address = parse_address(url)
         self._environment = environment
+        self._services: dict[str, Wire] = {}
 
     @property
     def identity(self) -> str:
@@ -53,17 +54,32 @@ class GatewayStore:
         """The objects of these kinds, in one request for each list and a few for the version."""
         return read_gateway(self._client, kinds, self._environment.declared_version, skip_closed=skip_closed)
 
+    def service(self, service_id: str) -> Wire:
+        """An MCP service as the gateway holds it, with its credentials."""
+        answer = self._client.get(f"{KINDS['mcp_service'].api_path}/{segment(service_id)}")
+        if answer.is_absence:
+            raise StoreError(
+                "the gateway has no such service", hint="apply the service first, and then lock it"
+            )
+        if answer.status != 200 or answer.body is None:
+            raise self._client.unexpected(answer)
+        self._services[service_id] = answer.body
+        return answer.body
+
+    def tools(self, service_id: str) -> list[Wire]:
+        """The first page of an MCP service's tools. This may start the service."""
+        answer = self._client.send("GET", f"{KINDS['mcp_service'].api_path}/{segment(service_id)}/tools")
+        items = (answer.body["items"] or []) if answer.body and "items" in answer.body else None
+        if answer.status != 200 or not isinstance(items, list) or not all(type(x) is dict for x in items):
+            raise self._client.unexpected(answer, self._services.values())
+        return items
+
     def tool_names(self, service_id: str) -> frozenset[str] | None:
-        """The first page of an MCP service's tools, or None if it fails. This may start the service."""
+        """The names among `tools`, or None if that fails."""
         try:
-            answer = self._client.send("GET", f"{KINDS['mcp_service'].api_path}/{segment(service_id)}/tools")
-        except NoAnswerError:
+            return frozenset(str(item.get("name")) for item in self.tools(service_id))
+        except StoreError:
             return None
-        if answer.status != 200 or answer.body is None or "items" not in answer.body:
-            return None
-        if not isinstance(items := answer.body["items"] or [], list):
-            return None
-        return frozenset(str(item.get("name")) for item in items if isinstance(item, dict))
 
     def transaction(self) -> AbstractContextManager[object]:
         """Does nothing."""
