@@ -57,49 +57,69 @@ def _init_report(scaffold: Scaffold) -> Iterator[Line]:
 @click.command("import")
 @click.argument("folder", metavar="DIR", type=PATH)
 @project_options(paths=False, store=True)
+@click.option(
+    "--from", "file", metavar="FILE", type=PATH, help="Import the MCP servers of Claude, Cursor or VS Code."
+)
 @click.option("--name", metavar="NAME", help="The new project's name. Default: DIR's.")
 @format_option("text", "json")
-def import_store(folder: Path, options: Options, name: str | None, output_format: str) -> None:
-    """Write what a store holds as a new project.
+def import_store(
+    folder: Path, options: Options, file: Path | None, name: str | None, output_format: str
+) -> None:
+    """Write a project from a store, or from a file of MCP servers.
 
-    Its first plan is empty. Each object gets a file, and long prompts become Markdown files.
-    Secrets stay out: the variables to set are listed. No file is overwritten, and the store is only read.
+    Each object gets a file, and long prompts become Markdown files. Secrets stay out: the variables to set
+    are listed. No file is overwritten. A store is only read, and the new project's first plan is empty.
+    With --from, DIR may be an existing project too, whose project file then gains those variables.
 
     \b
     Examples:
       agentcfg import support-agents --store http://localhost:8019
       agentcfg import ../recovered --env prod --format json
+      agentcfg import . --from ~/.cursor/mcp.json
     """
     from agentcfg.rewrite.importing.export import export_store
+    from agentcfg.rewrite.importing.servers import import_servers
 
     if name is not None and not name.strip():
         raise UsageError("the project's name is empty", hint="give `--name` a name, or leave it out")
-    output = export_store(options, folder, name)
+    if file and options != Options():
+        raise UsageError("--from reads no store and no other project", hint="give only DIR, FILE and --name")
+    output = import_servers(file, folder, name) if file else export_store(options, folder, name)
     if output_format == "json":
         print_json(output)
     else:
-        print_lines(_import_report(output))
+        print_lines(_import_report(output, file))
 
 
-def _import_report(output: ImportOutput) -> Iterator[Line]:
+def _import_report(output: ImportOutput, file: Path | None) -> Iterator[Line]:
     """What was imported and left out, the variables to set, and what to do next."""
     counts = counted(Counter(item["kind"] for item in output["objects"]))
-    yield [(f"Imported {counts} into {output['directory']}.", "bold green")]
+    place = "this folder" if output["directory"] == "." else output["directory"]
+    yield [(f"Imported {counts} into {place}.", "bold green")]
     if output["factories"]:
         yield f"Custom factories: {', '.join(output['factories'])}"
     yield from output["notices"]
-    yield from _skipped(output)
+    yield from _skipped(output, "" if file else "; these stay in the store as they are")
     yield from _variables(output)
-    yield from ("", [("Next:", "bold")], f"  cd {shlex.quote(output['directory'])}")
+    if output["secrets"] and file:
+        yield f"Their values are in {file}, or where its placeholders led."
+    elif output["secrets"]:
+        yield "`agentcfg get KIND/ID --format yaml --show-secrets` shows the values that the store holds."
+    yield from ("", [("Next:", "bold")])
+    if output["directory"] != ".":
+        yield f"  cd {shlex.quote(output['directory'])}"
+    if file:
+        yield from ("  agentcfg validate", "  agentcfg lock    # asks each server for its tools")
+        return
     apply = "agentcfg apply --adopt" if output["needs_adopt"] else "agentcfg apply"
     yield f"  {'agentcfg plan':{len(apply)}}    # shows no changes"
     yield f"  {apply}    # writes no object, and records that this project owns them"
 
 
-def _skipped(output: ImportOutput) -> Iterator[Line]:
+def _skipped(output: ImportOutput, remark: str) -> Iterator[Line]:
     if not output["skipped"]:
         return
-    yield from ("", [("Not imported; these stay in the store as they are:", "bold yellow")])
+    yield from ("", [(f"Not imported{remark}:", "bold yellow")])
     for item in output["skipped"]:
         yield f"  {Key(item['kind'], item['id'])}: {item['reason']}"
         if item["file"]:
@@ -115,5 +135,3 @@ def _variables(output: ImportOutput) -> Iterator[Line]:
     if rows:
         yield from ("", [("Set these variables first:", "bold")])
         yield from (["  ", *line] for line in table(("NAME", "FILLS"), rows))
-    if output["secrets"]:
-        yield "`agentcfg get KIND/ID --format yaml --show-secrets` shows the values that the store holds."

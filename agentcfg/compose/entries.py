@@ -105,6 +105,7 @@ class SourceIndex:
                 finding = _not_a_source(documents[0].data)
                 names_exclude = finding.hint == EXCLUDE_HINT or not isinstance(documents[0].data, dict)
                 hint = finding.hint if names_exclude else f"{finding.hint}; {EXCLUDE_HINT}"
+                hint = _import_hint(file) or hint
                 return self._skip_document(documents[0], finding._replace(hint=hint))
         self.diagnostics += file.diagnostics
         self.findings += slips(file)
@@ -252,11 +253,19 @@ def may_be_data(file: SourceFile) -> bool:
 def parse_faults(file: SourceFile) -> list[Diagnostic]:
     """Why a file can't be parsed. Unless it is plainly a source, the hint names `exclude` too."""
     return [
-        replace(found, hint=f"{found.hint}; {EXCLUDE_HINT}")
+        replace(found, hint=_import_hint(file) or f"{found.hint}; {EXCLUDE_HINT}")
         if found.rule != "unreadable-file" and may_be_data(file)
         else found
         for found in file.diagnostics
     ]
+
+
+def _import_hint(file: SourceFile) -> str:
+    """A hint, if the file holds MCP servers in the form of Claude, Cursor or VS Code."""
+    if not re.search(r'\bmcpServers"?\s*:|[".]servers"\s*:\s*\{[\s\S]*"(?:command|url)"', file.text):
+        return ""
+    command = f"`agentcfg import . --from {file.name}`"
+    return f"these are another tool's MCP servers: run {command}, and then remove the file or `exclude` it"
 
 
 def _looks_meant(data: Any) -> bool:

@@ -120,7 +120,7 @@ def export_store(options: Options, folder: Path, name: str | None) -> ImportOutp
         "project": name,
         "environment": environment.name,
         "objects": [{"kind": key.kind, "id": key.id, "file": draft.file} for key, draft in drafts.items()],
-        "secrets": _secrets(drafts),
+        "secrets": secrets_output(drafts),
         "connection_variables": [
             {"name": variable, "setting": setting} for variable, setting in connection.variables.items()
         ],
@@ -134,7 +134,7 @@ def export_store(options: Options, folder: Path, name: str | None) -> ImportOutp
     }
 
 
-def _secrets(drafts: Mapping[Key, Draft]) -> list[ImportedSecretOutput]:
+def secrets_output(drafts: Mapping[Key, Draft]) -> list[ImportedSecretOutput]:
     uses: dict[str, list[SecretUseOutput]] = {}
     for key, draft in drafts.items():
         for name, path in draft.secrets:
@@ -181,7 +181,7 @@ def write_project(
             f"the store holds nothing that can be imported{reasons}",
             hint="check `--store` and `--env`; `agentcfg init` starts a new project",
         )
-    _fill_folder(folder, project.files(drafts) | files)
+    fill_folder(folder, project.files(drafts) | files)
     return dict(sorted(drafts.items())), sorted(skipped, key=lambda item: item.key)
 
 
@@ -252,7 +252,7 @@ def check_folder(folder: Path) -> None:
         raise RefusedError(f"{folder} is not a folder", hint="name a new folder")
     taken = [PROJECT_FILE] if os.path.lexists(folder / PROJECT_FILE) else []
     taken += [name for name in _SOURCES if (folder / name).is_dir() and any((folder / name).iterdir())]
-    _refuse_if_taken(folder, taken)
+    refuse_if_taken(folder, taken)
     # A project around it would stop validating, or would take the imported objects for its own.
     real = Path(os.path.realpath(folder))
     files = [real / PROJECT_FILE, *(real / name / "any.yaml" for name in _SOURCES)]
@@ -265,19 +265,19 @@ def check_folder(folder: Path) -> None:
             )
 
 
-def _fill_folder(folder: Path, files: Mapping[str, str]) -> None:
+def fill_folder(folder: Path, files: Mapping[str, str]) -> None:
     """Create the files, with a .gitignore and schemas for editors: all of them, or none."""
-    _refuse_if_taken(folder, [name for name in files if os.path.lexists(folder / to_system(name))])
+    refuse_if_taken(folder, [name for name in files if os.path.lexists(folder / to_system(name))])
     folder.mkdir(parents=True, exist_ok=True)
     with all_or_none() as create:
         for name, text in ((".gitignore", starter_text("gitignore")), *editor_schemas()):
             create(folder / name, text)
         # The project file comes last, so that what `kill -9` leaves is no project.
         for name in sorted(files, key=lambda name: name == PROJECT_FILE):
-            _refuse_if_taken(folder, [] if create(folder / to_system(name), files[name]) else [name])
+            refuse_if_taken(folder, [] if create(folder / to_system(name), files[name]) else [name])
 
 
-def _refuse_if_taken(folder: Path, names: Sequence[str]) -> None:
+def refuse_if_taken(folder: Path, names: Sequence[str]) -> None:
     if names:
         raise RefusedError(
             f"{folder} already has {series(names, limit=5)}",

@@ -21,6 +21,11 @@ def edit(document: YamlDocument, changes: Changes) -> None:
         _move_services(root, changes)
     for path, value in changes.values.items():
         _set(root, path, value)
+    for key, items in changes.additions.items():
+        if not (found := root.find(key)) or not (isinstance(found.value, Collection) or found.value.alias):
+            _put(root, key, Collection(is_mapping=False, flow=root.flow), quoted=root.flow)
+        added = (Item(None, _scalar(item, quoted=root.flow)) for item in items)
+        _collection(_entry(root, (key,)).value).entries.extend(added)
     for old, new in changes.moves.items():
         entry, parent = _entry(root, old), _ensure_collection(root, new[:-1])
         _collection(_entry(root, old[:-1]).value).entries.remove(entry)

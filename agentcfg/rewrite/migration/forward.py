@@ -32,6 +32,8 @@ class Changes:
 
     values: dict[KeyPath, str | bool | None] = field(default_factory=dict)
     """Values to set. The mappings above them are made if they are missing."""
+    additions: dict[str, list[str]] = field(default_factory=dict)
+    """Items for the end of a list at the top of the document, which is made if it is missing."""
     moves: dict[KeyPath, KeyPath] = field(default_factory=dict)
     removals: list[KeyPath] = field(default_factory=list)
     reviews: list[Finding] = field(default_factory=list)
@@ -40,6 +42,8 @@ class Changes:
     def applied(self, data: Any) -> Any:
         """The data that the edited text must read as."""
         result = map_text(data, str)  # unlike `deepcopy`, this copies what an alias shares
+        for key, items in self.additions.items():
+            result[key] = [*(result.get(key) or ()), *items]
         moved = {new: value_at(data, old) for old, new in self.moves.items()}
         for path, value in (self.values | moved).items():
             parent = result

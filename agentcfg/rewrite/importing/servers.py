@@ -1,0 +1,194 @@
+"""`import --from`: the MCP servers of another tool's file as sources, in a new project or an existing one."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from agentcfg.compiler.services import compile_services
+from agentcfg.compiler.sources import Sources
+from agentcfg.compose.project import DEFAULT, Options, Project
+from agentcfg.compose.project_file import load_project
+from agentcfg.compose.project_sources import would_read
+from agentcfg.data.scalars import well_formed
+from agentcfg.data.system_text import from_system, to_system
+from agentcfg.data.trees import leaves, map_text, value_at
+from agentcfg.errors import AgentcfgError, RefusedError, UsageError
+from agentcfg.model.kinds import KINDS, Key
+from agentcfg.model.project import PROJECT_FILE
+from agentcfg.model.versions import DEFAULT_VERSION
+from agentcfg.outputs.objects import ImportOutput
+from agentcfg.rewrite.importing.documents import Documents
+from agentcfg.rewrite.importing.export import (
+    Draft,
+    check_folder,
+    fill_folder,
+    refuse_if_taken,
+    secrets_output,
+)
+from agentcfg.rewrite.importing.names import safe_stem
+from agentcfg.rewrite.importing.server_settings import Conversion, Variables
+from agentcfg.rewrite.migration.forward import Changes
+from agentcfg.rewrite.migration.migrate import changed
+from agentcfg.rewrite.scaffold import SCHEMA_FOLDER, all_or_none, schema_line
+from agentcfg.rules.catalog import RULES
+from agentcfg.rules.check import check_object
+from agentcfg.secrets.marks import MARK, MARK_START
+from agentcfg.text import quote, series
+from agentcfg.yamledit.text_file import TextFile
+from agentcfg.yamledit.writer import dump_yaml
+
+_FOLDER = KINDS["mcp_service"].folder
+_SECTIONS = (
+    *(("mcpServers",), ("servers",), ("mcp", "servers"), ("mcp.servers",)),
+    ("customizations", "vscode", "mcp", "servers"),
+)
+
+
+def import_servers(file: Path, folder: Path, name: str | None) -> ImportOutput:
+    """Write an MCPService for each server in the file, and declare the variables that they use."""
+    data = _read(file)
+    project = load_project(Options(project=folder)) if os.path.lexists(folder / PROJECT_FILE) else None
+    if project and name:
+        raise UsageError(f"{folder} is a project already, so --name has no effect", hint="leave it out")
+    if not project:
+        check_folder(folder)
+    name = project.model.name if project else name or safe_stem(from_system(folder.resolve().name))
+    inputs = value_at(data, ("inputs",)) or value_at(data, ("mcp", "inputs"))
+    variables = Variables(file, inputs, _declared(project) if project else set())
+    drafts, skipped, notices = _draft(data, variables, _defined(project) if project else set())
+    if not drafts:
+        reasons = "".join(f"\n{key}: {reason}" for key, reason in skipped)
+        hint = "it should have `mcpServers` or `servers`, as Claude, Cursor and VS Code write them"
+        raise RefusedError(f"{file} has no server to import{reasons}", hint=None if reasons else hint)
+
+    used = {name for draft in drafts.values() for name, _ in draft.secrets} - variables.declared
+    new_vars = {name: value for name, value in variables.vars.items() if name in used}
+    secrets = sorted(used - new_vars.keys())
+    if project:
+        _add_to(project, list(drafts.values()), secrets, new_vars)
+    else:
+        document = {"name": name, "sources": [_FOLDER], "vars": new_vars, "secrets": secrets}
+        text = schema_line(PROJECT_FILE) + dump_yaml({key: value for key, value in document.items() if value})
+        fill_folder(
+            folder, {PROJECT_FILE: text} | {each.file: each.files[each.file] for each in drafts.values()}
+        )
+    if new_vars:
+        notices.append(f"Check that the new `vars` suit the gateway's host: {', '.join(new_vars)}.")
+    return {
+        "format_version": 1,
+        "directory": str(folder),
+        "project": name,
+        "environment": project.environment_names[0] if project else DEFAULT,
+        "objects": [{"kind": key.kind, "id": key.id, "file": draft.file} for key, draft in drafts.items()],
+        "secrets": [secret for secret in secrets_output(drafts) if secret["name"] in secrets],
+        "connection_variables": [],
+        "factories": [],
+        "skipped": [{"kind": key.kind, "id": key.id, "reason": why, "file": None} for key, why in skipped],
+        "notices": notices,
+        "needs_adopt": False,
+    }
+
+
+def _read(file: Path) -> Any:
+    """The file's JSON, which may have comments and trailing commas. No error quotes it."""
+    raw = file.read_bytes()
+    try:
+        text = raw.decode(json.detect_encoding(raw))
+        try:
+            return json.loads(text)
+        except json.JSONDecodeError:
+            import json5  # it is many times slower, and Claude's own file can be large
+
+            data, error, offset = json5.parse(text)
+            if error:
+                raise ValueError(f"it is not JSON, at line {text.count(chr(10), 0, offset) + 1}") from None
+            return data
+    except ImportError:
+        hint = "for JSON with comments, install agentcfg with its `mcp` extra, as in `pip install '.[mcp]'`"
+        raise AgentcfgError(f"{file} is not plain JSON", hint=hint, rule="missing-extra") from None
+    except (ValueError, RecursionError) as error:
+        reason = error if type(error) is ValueError else "it is not JSON text"
+        raise AgentcfgError(f"{file} can't be read: {reason}", rule="unreadable-file") from None
+
+
+def _servers(data: Any) -> Iterator[tuple[str, Any]]:
+    """Each server's name and settings. Claude keeps some under `projects`, and a plugin's have no section."""
+    projects = value_at(data, ("projects",))
+    local = [("projects", key, "mcpServers") for key in projects] if isinstance(projects, dict) else []
+    sections = [section for path in (*_SECTIONS, *local) if isinstance(section := value_at(data, path), dict)]
+    if not sections and isinstance(data, dict):
+        sections = [{k: v for k, v in data.items() if isinstance(v, dict) and v.keys() & {"command", "url"}}]
+    return (pair for section in sections for pair in section.items())
+
+
+def _draft(
+    data: Any, variables: Variables, defined: set[str]
+) -> tuple[dict[Key, Draft], list[tuple[Key, str]], list[str]]:
+    """The services, the servers that were skipped with their reasons, and notes on what was left out."""
+    drafts, skipped, notices = dict[Key, Draft](), [], []
+    documents, seen = Documents(DEFAULT_VERSION), dict[Key, Any]()
+    for name, settings in _servers(data):
+        key = Key("mcp_service", re.sub(r"[^\w.-]+", "-", name).strip("-"))
+        try:
+            if key.id in defined or seen.setdefault(key, settings) != settings:
+                raise ValueError(f"the {'project' if key.id in defined else 'file'} has this id already")
+            if key in drafts:
+                continue
+            conversion = Conversion(key.id, map_text(settings, well_formed), variables)
+            uses = [
+                (found, path)
+                for path, value in leaves(conversion.service)
+                if isinstance(value, str) and MARK_START in value
+                for found in MARK.findall(value)
+            ]
+            checked = check_object(key.kind, conversion.service, (), secret=[path for _, path in uses])
+            if errors := [found.message for found in checked.findings if RULES[found.rule].fixed]:
+                raise ValueError("; ".join(errors))
+        except ValueError as error:
+            skipped.append((key, str(error)))
+            continue
+        drafts[key] = Draft(conversion.service, documents.files(key, conversion.service), uses)
+        if conversion.left_out:
+            notices.append(f"Not carried over for {quote(key.id)}: {series(conversion.left_out, limit=50)}.")
+    return drafts, skipped, notices
+
+
+def _declared(project: Project) -> set[str]:
+    blocks = project.model.blocks().values()
+    return {*project.model.secrets, *(name for settings in blocks for name in settings.vars)}
+
+
+def _defined(project: Project) -> set[str]:
+    sources = Sources(project)
+    services = (service for name in project.environment_names for service in compile_services(sources, name))
+    return {service.id for service in services if service.marked}
+
+
+def _add_to(project: Project, drafts: list[Draft], secrets: list[str], new_vars: dict[str, str]) -> None:
+    """Put the files among the project's sources and declare their variables: all of that, or nothing."""
+    assert project.file
+    root = Path(os.path.realpath(project.root))
+    places = (
+        Path(os.path.realpath(parent)) / _FOLDER for parent in (root, *project.sources) if parent.is_dir()
+    )
+    place = next((each for each in places if would_read(project, each / "any.yaml")), root / _FOLDER)
+    additions = {"secrets": secrets, "sources": [] if would_read(project, place / "any.yaml") else [_FOLDER]}
+    for draft in drafts:
+        text = draft.files[draft.file].removeprefix(schema_line(draft.file))
+        name = f"{from_system(Path(os.path.relpath(place, root)).as_posix())}/{draft.file.partition('/')[2]}"
+        draft.files = {name: schema_line(name) + text if (root / SCHEMA_FOLDER).is_dir() else text}
+    file = TextFile.read(project.file, project.tree.name(project.file))
+    changes = Changes(
+        {("vars", name): value for name, value in new_vars.items()},
+        {key: items for key, items in additions.items() if items},
+    )
+    declared = changed(file, [changes], project_file=True)
+    with all_or_none() as create:
+        for draft in drafts:
+            created = create(root / to_system(draft.file), draft.files[draft.file])
+            refuse_if_taken(root, [] if created else [draft.file])
+        if declared is not file:
+            file.write(declared.text)
