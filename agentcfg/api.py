@@ -126,13 +126,10 @@ def plan_project(
     targets: Iterable[str] = (),
     allow_mass_delete: bool = False,
     adopt: bool = False,
-    check_tools: bool = False,
     allow_undo_rollback: bool = False,
 ) -> Plan:
     """What an apply would do, or a `RefusedError` if a guard says no. Writes nothing."""
-    options = PlanOptions(
-        prune, _several(targets), allow_mass_delete, adopt, check_tools, allow_undo_rollback
-    )
+    options = PlanOptions(prune, _several(targets), allow_mass_delete, adopt, allow_undo_rollback)
     with open_target(desired.environment) as target:
         return SourcesRequest.of(desired, options).make_plan(target)
 

@@ -160,7 +160,6 @@ class Run:
             return
         versions = {change.key: shown.basis.state.version(change.key) for change in shown.changes}
         refuse_moved(versions, state)
-        request = replace(request, options=replace(request.options, check_tools=False))
         fresh = request.plan(self.target, state, only=versions)
         if _substance(fresh) != _substance(shown):
             message = "the plan is stale: the store, its gates or its ownership changed since it was made"

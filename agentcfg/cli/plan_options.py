@@ -26,9 +26,6 @@ PLAN_OPTIONS = {
     "allow_undo_rollback": click.option(
         "--allow-undo-rollback", is_flag=True, help="Allow making an edit again that a rollback took back."
     ),
-    "check_tools": click.option(
-        "--check-tools", is_flag=True, help="Ask a gateway's MCP services whether they have the tools named."
-    ),
 }
 plan_options = gathered("flags", PlanOptions, PLAN_OPTIONS)
 """Adds the options that shape a plan, as the argument `flags`."""

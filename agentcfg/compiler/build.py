@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from agentcfg.compiler.lock import compile_tools, without_replaced
 from agentcfg.compiler.report import Report
 from agentcfg.compiler.sources import Sources
+from agentcfg.compiler.tools import ToolCompiler
 from agentcfg.compiler.unit import Unit
 from agentcfg.compose.bundles import later_sections
 from agentcfg.compose.companions import companion_problem
@@ -13,6 +15,7 @@ from agentcfg.compose.variables import Expanded, expand
 from agentcfg.data.scalars import trim, well_formed
 from agentcfg.data.trees import Wire, map_text
 from agentcfg.diagnostics import Finding
+from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.documents import COMPANIONS, DOCUMENTS
 from agentcfg.model.kinds import BY_DOCUMENT, Key, Kind
@@ -66,6 +69,7 @@ class Build:
         for document in sources.bundles:
             for finding in later_sections(document, self._version):
                 self.report.in_document(document, finding)
+        self.catalog = compile_tools(sources, environment, self.objects)
         self._check_fleet()
         sources.check_selectors(self.objects, environment)
 
@@ -147,6 +151,7 @@ class Build:
         value, findings = checked.value, checked.findings
         if expanded.secrets:
             findings = [*findings, *_misplaced_secrets(unit)]
+        findings = without_replaced(findings, self.sources)
         unit.id = value.id if value else unit.id
         for finding in findings:
             self.report.in_unit(unit, finding)
@@ -243,12 +248,14 @@ class Build:
 
     def _fill(self, kind: Kind, built: Built, data: Wire) -> None:
         checked = check_object(kind, data, self._factories, self._version, derives=self._derives(built.unit))
-        for finding in checked.findings:
+        for finding in without_replaced(checked.findings, self.sources):
             rule = RULES[finding.rule]
             withheld = rule.id != "literal-credential" and rests_on(finding, [*built.unit.expanded.secrets])
             if rule.fixed or withheld:
                 self.report.in_unit(built.unit, _without_values(built.unit, finding))
         built.value = checked.value or built.value
+        if self.catalog and isinstance(built.value, Agent):
+            built.value = ToolCompiler(self.catalog).compile(built.value).agent
 
 
 def _misplaced_secrets(unit: Unit) -> Iterator[Finding]:

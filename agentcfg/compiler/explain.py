@@ -9,6 +9,7 @@ from agentcfg.compose.companions import AGENT_ID
 from agentcfg.compose.layers import Origin
 from agentcfg.data.trees import KeyPath, Wire, leaves, value_at
 from agentcfg.diagnostics import Location
+from agentcfg.model.catalog import LOCK_FILE
 from agentcfg.model.kinds import Key
 
 
@@ -33,7 +34,7 @@ def explain_object(build: Build, key: Key, shown: Wire) -> Iterator[ValueOrigin]
     unit, marked = built.unit, built.marked.to_wire()
     for path, value in leaves(shown):
         written = unit.written_path(path, marked)
-        if value_at(unit.expanded.data, written) is None:
+        if value_at(unit.expanded.data, written) is None and path[-4::2] != ("tools", "tools"):
             yield ValueOrigin(key, path, value)
             continue
         origin = build.report.tracer.origin(unit.stack, (*unit.base, *written))
@@ -42,6 +43,8 @@ def explain_object(build: Build, key: Key, shown: Wire) -> Iterator[ValueOrigin]
         steps = tuple(_steps(build, unit, origin, written))
         if written[0] != path[0]:
             steps = (f"derived from {written[-1]}", *steps)
+        if path[-4::2] == ("tools", "tools") and value_at(unit.expanded.data, written) != value:
+            steps += (LOCK_FILE,) if build.catalog else ()
         yield ValueOrigin(key, path, value, False, origin.locate(), template, steps)
 
 

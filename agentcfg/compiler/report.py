@@ -28,6 +28,8 @@ _NOUNS = {spec.document: spec.short_noun for spec in KINDS.values()} | {
     "Test": "test",
 }
 _NOT_IN_A_LIST = ("unlisted-route", "unlisted-service", "cwd-outside-roots")
+_ABOUT_ALL = ("no-sources", "bad-lock", "stale-lock")
+"""The rules that PATHS do not hide, since they keep other checks from running."""
 _BEFORE = 60
 """How much of an included line is shown on each side of a credential."""
 
@@ -191,7 +193,7 @@ class Report:
 
     def _is_covered(self, fault: _Fault) -> bool:
         project, diagnostic = self._project, fault.diagnostic
-        if not project.narrowed or diagnostic.location is None or diagnostic.rule == "no-sources":
+        if not project.narrowed or diagnostic.location is None or diagnostic.rule in _ABOUT_ALL:
             return True
         files = {project.tree.path(where.file) for where in (diagnostic.location, *diagnostic.related)}
         reached = (file for unit in fault.units for file in unit.files())

@@ -141,6 +141,7 @@ def _to_desired(
         secrets_read=read_secrets,
         tests=tuple(tests),
         policies=policies,
+        catalog=build.catalog,
         warnings=tuple(diagnostics),
         more_warnings=left_out.total(),
         files=(*([project.file] if project.file else []), *sources.used_files()),

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from agentcfg.compiler.report import Report
 from agentcfg.compose.bundles import bundle_entries, frame_findings
@@ -20,6 +20,8 @@ from agentcfg.compose.project_sources import read_sources
 from agentcfg.compose.variables import VariableScope
 from agentcfg.data.trees import value_at
 from agentcfg.diagnostics import Diagnostic, Finding, Location, Severity
+from agentcfg.errors import InvalidSourcesError
+from agentcfg.model.catalog import LOCK_FILE
 from agentcfg.model.documents import is_source
 from agentcfg.model.globs import matches, respelt
 from agentcfg.model.kinds import BY_DOCUMENT, KINDS, Key
@@ -33,6 +35,9 @@ from agentcfg.source.host import Files
 from agentcfg.source.reader import SourceFile, load_text, read_text
 from agentcfg.source.slips import project_slips
 from agentcfg.text import plural, quote, series, suggest
+
+if TYPE_CHECKING:
+    from agentcfg.model.lock import Lock
 
 _SOURCE_WORD = re.compile(r"""\b(?:id|kind|apiVersion)["']?\s*:""")
 _PROSE = (".md", ".mdx", ".markdown", ".rst", ".txt")
@@ -74,9 +79,22 @@ class Sources:
         if project.document:
             for finding in project_slips(project.document):
                 self.report.in_document(project.document, finding)
+        self.has_lock = bool(project.file) and project.tree.files.exists(
+            project.root / LOCK_FILE, follow_links=False
+        )
+        self.lock = self._read_lock() if self.has_lock else None
         self._check_levels()
         self._check_paths()
         self._check_vars([*read, project.document.file] if project.document else read)
+
+    def _read_lock(self) -> "Lock | None":
+        from agentcfg.source.lock_file import read_lock
+
+        try:
+            return read_lock(self.project.tree, self.project.root)
+        except InvalidSourcesError as error:
+            self.report.add(error.diagnostics)
+            return None
 
     def _check_levels(self) -> None:
         policies = {entry.id for entry in self.index.entries if entry.kind == "Policy"}
@@ -101,9 +119,10 @@ class Sources:
             self.report.add([self.project.diagnose(finding)])
 
     def used_files(self) -> list[Path]:
-        """The sources, and the files that they include."""
+        """The sources, the files that they include, and the lock file."""
         entries = (*self.index.entries, *self.index.templates.values())
-        return [*self.found.files, *(file for entry in entries for file in entry.includes.values())]
+        lock = [self.project.root / LOCK_FILE] if self.has_lock else []
+        return [*self.found.files, *(file for entry in entries for file in entry.includes.values()), *lock]
 
     def _check_paths(self) -> None:
         """Report PATHS that pick nothing, since they would pass every check."""

@@ -1,5 +1,6 @@
 """One entry or companion, composed for one environment."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from agentcfg.compose.variables import Expanded, VariableScope
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, Wire, value_at
 from agentcfg.model.derived import derived_from
+from agentcfg.model.globs import fits_any
 
 
 @dataclass(eq=False, slots=True)
@@ -46,7 +48,13 @@ class Unit:
             return (*path[:-1], next((key for key in parent if trim(key) == path[-1]), path[-1]))
         if isinstance(parent, list) and isinstance(start := path[-1], int):
             value, later = value_at(wire, path), range(start, len(parent))
-            found = (i for i in later if isinstance(parent[i], str) and trim(parent[i]) == value)
+            found: Iterator[int] = (
+                i for i in later if isinstance(parent[i], str) and trim(parent[i]) == value
+            )
+            if path[-2] in ("tools", "auto_approve_tools") and isinstance(value, str):  # a glob may give it
+                names = [trim(str(name)) for name in parent]
+                globs = (i for i, name in enumerate(names) if fits_any(value, [name]))
+                found = iter([names.index(value)]) if value in names else globs
             return (*path[:-1], next(found, start))
         return path
 

@@ -14,6 +14,7 @@ from agentcfg.data.scalars import well_formed
 from agentcfg.data.system_text import to_system
 from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.errors import AgentcfgError, InvalidSourcesError, UsageError
+from agentcfg.model.catalog import LOCK_FILE
 from agentcfg.model.environment import Environment
 from agentcfg.model.project import PROJECT_FILE, ProjectFile, Settings
 from agentcfg.model.versions import GatewayVersion, parse_version
@@ -151,9 +152,11 @@ class Project:
 
     @cached_property
     def narrowed(self) -> bool:
-        """Whether PATHS pick a part of a project."""
+        """Whether PATHS pick a part of a project. The project file and the lock file bear on all of it."""
         file = self.file
-        return bool(file and self.paths and not any(file.is_relative_to(path) for path in self._chosen))
+        if not file or not self.paths or self.root / LOCK_FILE in self._chosen:
+            return False
+        return not any(file.is_relative_to(path) for path in self._chosen)
 
     def diagnose(self, finding: Finding) -> Diagnostic:
         """An error at a path of the project file."""

@@ -13,6 +13,7 @@ class Abilities:
         self.agent = agent
         self.nodes = resolve_nodes(agent)
         self.gate = tool_approval(agent)
+        self._granted = {node: node.granted(self.gate.exempt) for node in self.nodes}
 
     @property
     def is_opaque(self) -> bool:
@@ -42,35 +43,29 @@ class Abilities:
         """The tools that the definition names. A service taken whole has others too."""
         if self.agent.runtime.acp:
             return list(ACP_TOOLS)
-        names = [
-            f"{selection.mcp_service_id}/{tool}"
-            for node in self.nodes
-            for selection in node.tools
-            for tool in selection.tools
-        ]
-        names += [f"{service}/{tool}" for service, tool in sorted(self.gate.exempt)]
-        names += [tool for node in self.nodes for tool in _middleware_tools(node)]
-        return [name for name in dict.fromkeys(names) if self.has_tool(name)]
+        names = [f"{service}/{name}" for tools in self._granted.values() for service, name in tools if name]
+        return list(
+            dict.fromkeys([*names, *(tool for node in self.nodes for tool in _middleware_tools(node))])
+        )
 
     @property
     def whole_services(self) -> list[str]:
         """The services of which some node may call every tool."""
-        selections = (selection for node in self.nodes for selection in node.tools)
-        return list(dict.fromkeys(s.mcp_service_id for s in selections if not s.tools))
+        return list({service: 0 for tools in self._granted.values() for service, name in tools if not name})
 
     def has_tool(self, name: str, nodes: list[Node] | None = None) -> bool:
         """Whether one of these nodes, by default any, can call the tool."""
         if self.agent.runtime.acp:
             return name in ACP_TOOLS
         service, slash, tool = name.partition("/")
-        return any(
-            bool(tool) and node.can_call(service, tool) if slash else name in _middleware_tools(node)
-            for node in (self.nodes if nodes is None else nodes)
-        )
+        nodes, ways = self.nodes if nodes is None else nodes, [(service, tool), (service, "")]
+        if slash:
+            return bool(tool) and any(way in self._granted[node] for node in nodes for way in ways)
+        return any(name in _middleware_tools(node) for node in nodes)
 
     def may_have_tool(self, name: str) -> bool:
         """Whether the agent might have the tool, whose name may lack its service. An opaque agent might."""
-        services = {selection.mcp_service_id for node in self.nodes for selection in node.tools}
+        services = {service for tools in self._granted.values() for service, _ in tools}
         return self.is_opaque or any(
             map(self.has_tool, (name, *(f"{service}/{name}" for service in services)))
         )

@@ -56,7 +56,7 @@ class ToolSelection(WireModel):
 
     mcp_service_id: Trimmed = Field("", description="The id of the MCP service.")
     tools: IdList = Field(
-        (), description="The tools allowed. Empty or absent allows EVERY tool of the service."
+        (), description="The tools allowed; globs need a lock file. Absent allows EVERY tool of the service."
     )
 
 
@@ -118,7 +118,9 @@ class Permissions(WireModel):
     )
     timeout_seconds: Int64 = Field(0, description="How long a question may wait. 0 is the host's 600.")
     max_pending: Int64 = Field(0, description="The most questions waiting at once. 0 is the host's 32.")
-    auto_approve_tools: IdList = Field((), description="`service/tool` entries that run without asking.")
+    auto_approve_tools: IdList = Field(
+        (), description="`service/tool` entries, or `service/GLOB`, that run without asking."
+    )
 
 
 class Middleware(WireModel):

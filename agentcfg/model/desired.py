@@ -10,6 +10,7 @@ from agentcfg.data.trees import Wire
 from agentcfg.diagnostics import Diagnostic, Finding, Severity
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
+from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.environment import Environment
 from agentcfg.model.globs import named_kinds
 from agentcfg.model.kinds import AGENT_KINDS, Key, Kind
@@ -91,6 +92,8 @@ class Desired:
     tests: tuple[DesiredTest, ...] = ()
     policies: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     """Each error policy's `checks`, by its id."""
+    catalog: ToolCatalog = field(default_factory=ToolCatalog, kw_only=True, repr=False)
+    """What the lock file has for this environment."""
     warnings: tuple[Diagnostic, ...] = ()
     more_warnings: int = field(default=0, kw_only=True)
     """At most how many warnings are left out of `warnings`, for a command that prints the first few."""
@@ -101,7 +104,7 @@ class Desired:
     )
     """Errors and warnings for deletions that may come from a file that was not read."""
     files: tuple[Path, ...] = field(default=(), kw_only=True, repr=False, compare=False)
-    """The project file, the sources, and the files that they include."""
+    """The project file, the sources, the files that they include, and the lock file."""
 
     agents: ClassVar[_Models[Agent]] = _Models("agent")
     agent_routes: ClassVar[_Models[AgentRoute]] = _Models("agent_route")

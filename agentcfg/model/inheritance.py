@@ -1,5 +1,6 @@
 """What each node of a builtin agent really gets, after inheritance."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -58,9 +59,22 @@ class Node:
     """Whether the node is at or below a `custom` root, whose factory may use anything that is written."""
     children: list["Node"] = field(default_factory=list)
 
-    def can_call(self, service: str, tool: str) -> bool:
-        """Whether the node's tool selections hold this tool."""
-        return any(s.mcp_service_id == service and (not s.tools or tool in s.tools) for s in self.tools)
+    def granted(self, exempt: Iterable[tuple[str, str]] = ()) -> dict[tuple[str, str], KeyPath]:
+        """Each service and tool that the node can call, with the path that grants it.
+
+        A whole service is a tool without a name, after those of its tools that are in `exempt`.
+        """
+        inherited = self.kind == "executor" and not (self.spec and self.spec.tools)
+        owner = self.parent if inherited and self.parent else self
+        found: dict[tuple[str, str], KeyPath] = {}
+        for index, selection in enumerate(self.tools):
+            service, path = selection.mcp_service_id, (*owner.path, "tools", index)
+            for position, name in enumerate(selection.tools):
+                found.setdefault((service, name), (*path, "tools", position))
+            if not selection.tools:
+                for name in (*sorted(name for each, name in exempt if each == service), ""):
+                    found.setdefault((service, name), path)
+        return found
 
 
 def tool_approval(agent: Agent) -> ToolApproval:

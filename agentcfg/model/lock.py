@@ -9,6 +9,7 @@ from agentcfg.data.hashes import canonical, hash_text
 from agentcfg.data.scalars import well_formed
 from agentcfg.data.trees import Wire, map_text
 from agentcfg.model.base import Frozen
+from agentcfg.model.catalog import LOCK_FILE as LOCK_FILE
 from agentcfg.model.kinds import KINDS
 from agentcfg.model.mcp import MCPService
 from agentcfg.secrets.by_name import without_literals
@@ -16,7 +17,6 @@ from agentcfg.secrets.by_value import SENSITIVE, hide_literals
 from agentcfg.secrets.marks import MARK, spell
 from agentcfg.text import quote
 
-LOCK_FILE = "agentcfg.lock"
 LOCK_VERSION = 1
 
 _OF_STDIO = ("command", "args", "env")

@@ -1,21 +1,23 @@
 """What a plan learns from a running gateway: its version, its tools, and what each write interrupts."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Protocol, runtime_checkable
+from typing import Protocol, cast, runtime_checkable
 
-from agentcfg.data.trees import KeyPath, Wire
-from agentcfg.diagnostics import Diagnostic, Finding
+from agentcfg.data.trees import Wire
+from agentcfg.diagnostics import Diagnostic, Finding, Severity
 from agentcfg.model.agent import Agent
 from agentcfg.model.desired import DesiredObject
-from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import Key
 from agentcfg.plan.final_state import FinalState
-from agentcfg.plan.placing import placed
+from agentcfg.plan.placing import Found, placed
+from agentcfg.reach.tools import agent_powers, is_hidden
+from agentcfg.rules.tools import unknown_tool
 from agentcfg.rules.versions import version_findings
-from agentcfg.secrets.marks import MARK_START
 from agentcfg.store.protocol import Activity, Existing, Stored, Write
-from agentcfg.text import Message, plural, quote, suggest
+from agentcfg.text import plural, quote
+
+_CONNECTION = ("transport", "command", "args", "env", "url", "post_url", "auth", "disabled")
 
 
 @runtime_checkable
@@ -52,49 +54,40 @@ def check_a2a_writes(final: FinalState) -> list[Diagnostic]:
     return placed(found, "error")
 
 
-def check_tools(objects: Iterable[DesiredObject], store: object) -> list[Diagnostic]:
-    """Warnings for tools that their service does not list. Each service is asked once."""
+def check_tools(final: FinalState, store: object, severity: Severity) -> list[Diagnostic]:
+    """What a gateway's services lack of the written agents' tools. Each service is asked once.
+
+    A service that the plan leads to another server is not asked, since the old one would answer.
+    """
     if not isinstance(store, ToolSource):
-        message = "tool names were not checked: only a gateway can ask MCP services for them"
-        return [
-            Diagnostic("tools-not-checked", "warning", message, "leave out `--check-tools` for this store")
-        ]
-    offered = cache(store.tool_names)
-    silent: set[str] = set()
-    found = [
-        (item, finding)
-        for item in objects
-        if isinstance(item.marked, Agent)
-        for finding in _unknown_tools(item.marked, offered, silent)
-    ]
-    return placed(found, "warning")
-
-
-def _unknown_tools(
-    agent: Agent, offered: Callable[[str], frozenset[str] | None], silent: set[str]
-) -> Iterator[Finding]:
-    for path, service, tool in _named_tools(agent):
-        if MARK_START in service + tool or service in silent:
+        return []
+    can_ask = cache(lambda service: _serves_as_now(Key("mcp_service", service), final))
+    listed: dict[str, frozenset[str] | None] = {}
+    unknown, unchecked = list[Found](), list[Found]()
+    for key, wire in final.written.items():
+        if key.kind != "agent" or wire is None or wire.get("disabled"):
             continue
-        if (names := offered(service)) is None:
-            silent.add(service)
-            message = f"tool names were not checked: the MCP service {quote(service)} did not list its tools"
-            yield Finding("tools-not-checked", path, message, "see the gateway's log for that service")
-        elif tool not in names:
-            caveat = "check the name; the gateway shows only the first page of a service's tools"
-            message = Message("the MCP service {} does not list a tool {}", quote(service), quote(tool))
-            yield Finding("unknown-tool", path, message, suggest(tool, names, caveat))
+        item = final.scope.desired.objects[key]
+        for power in agent_powers(cast(Agent, item.marked)):
+            service, name = power.tool
+            if not name or is_hidden(str(power.tool)) or not can_ask(service):
+                continue
+            if service not in listed and listed.setdefault(service, store.tool_names(service)) is None:
+                message = (
+                    f"tool names were not checked: the MCP service {quote(service)} did not list its tools"
+                )
+                hint = "see the gateway's log for that service"
+                unchecked.append((item, Finding("tools-not-checked", power.path, message, hint)))
+            elif (names := listed[service]) is not None and name not in names:
+                hint = "the agent would fail to build; if the server has changed, run `agentcfg lock`"
+                unknown.append((item, unknown_tool(power.path, service, name, sorted(names), hint)))
+    return [*placed(unknown, severity), *placed(unchecked, "warning")]
 
 
-def _named_tools(agent: Agent) -> Iterator[tuple[KeyPath, str, str]]:
-    for node in resolve_nodes(agent):
-        for index, selection in enumerate(node.spec.tools if node.spec else ()):
-            for position, tool in enumerate(selection.tools):
-                yield (*node.path, "tools", index, "tools", position), selection.mcp_service_id, tool
-    permissions = agent.runtime.builtin and agent.runtime.builtin.permissions
-    for index, entry in enumerate(permissions.auto_approve_tools if permissions else ()):
-        service, _, tool = entry.partition("/")
-        yield ("runtime", "builtin", "permissions", "auto_approve_tools", index), service, tool
+def _serves_as_now(service: Key, final: FinalState) -> bool:
+    """Whether the service is on, and leads to the same server before and after the plan."""
+    old, new = (wires.get(service, {}) for wires in (final.scope.state.existing.known_wires, final.wires))
+    return not new.get("disabled") and all(old.get(key) == new.get(key) for key in _CONNECTION)
 
 
 def effects(write: Write, stored: Stored | None) -> Iterator[str]:

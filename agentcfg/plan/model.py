@@ -27,7 +27,6 @@ class PlanOptions:
     targets: tuple[str, ...] = ()
     allow_mass_delete: bool = False
     adopt: bool = False
-    check_tools: bool = False
     allow_undo_rollback: bool = False
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
 from agentcfg.data.trees import Wire
-from agentcfg.diagnostics import Diagnostic, Finding
+from agentcfg.diagnostics import Diagnostic, Finding, Severity
 from agentcfg.diff.compare import Compared, compare
 from agentcfg.diff.fields import identical, same
 from agentcfg.diff.model import Change, Risk
@@ -71,7 +71,7 @@ class Draft:
                 self._sides[key] = old, new
         self.final = FinalState(scope, {key: new for key, (_, new) in self._sides.items()})
 
-    def check(self, further: Iterable[Diagnostic] = ()) -> None:
+    def check(self, further: Iterable[Diagnostic] = (), missing_tools: Severity = "error") -> None:
         """Collect the warnings, or raise a `RefusedError` with every error, the `further` ones last."""
         scope, final, sides = self.scope, self.final, self._sides
         deletes = [key for key, (_, new) in sides.items() if new is None]
@@ -79,14 +79,13 @@ class Draft:
         found = live.check_version(written, deletes, scope.state.existing)
         found += [*check_references(scope.selected, final), *unlisted_users(final)]
         found += live.check_a2a_writes(final)
+        found += live.check_tools(final, self.store, missing_tools)
         if deletes:
             found += [*scope.desired.check_deletions(deletes), *scope.misspelt_protection(deletes)]
         errors = [each for each in found if each.severity == "error"]
         if problems := [*_guards(scope, sides), *_final_state(final), *errors, *further]:
             raise RefusedError(problems[0].message, rule=problems[0].rule, diagnostics=problems)
         self.warnings = [*scope.desired.warnings, *found, *check_usable(scope.selected, final)]
-        if scope.options.check_tools:
-            self.warnings += live.check_tools(scope.selected, self.store)
 
     def compare(self) -> None:
         """Give each change its fields and risks, from the live, the desired and the last applied object."""

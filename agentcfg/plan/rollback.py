@@ -78,7 +78,7 @@ class RollbackRequest(Request):
         draft = self._draft(restored, past, target, state)
         draft.select()
         try:
-            draft.check(broken_policies(draft.final) if draft.final.written else ())
+            draft.check(broken_policies(draft.final) if draft.final.written else (), missing_tools="warning")
         except RefusedError as error:  # what is held back may be the cause
             error.diagnostics = (*held.values(), *error.diagnostics)
             raise

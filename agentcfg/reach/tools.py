@@ -1,7 +1,5 @@
 """The MCP tools that each node can call, and whether a call asks first."""
 
-from collections import defaultdict
-from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -73,12 +71,9 @@ def powers_by_node(agent: Agent) -> dict[Node, list[Power]]:
     places = {entry: place for place, entry in reversed(list(enumerate(entries)))}
     hidden_mode = permissions is not None and is_hidden(permissions.mode)
     hidden_entry = any(map(is_hidden, entries))
-    exempt = defaultdict(list)
-    for service, name in sorted(gate.exempt):
-        exempt[service].append(name)
     for node, held in powers.items():
-        for tool, path in _granted(node, exempt).items():
-            asks = gate.asks(*tool)
+        for granted, path in node.granted(gate.exempt).items():
+            tool, asks = Tool(*granted), gate.asks(*granted)
             decided: KeyPath = (*_PERMISSIONS, "mode")
             if node.in_custom:
                 decided = ("runtime", "builtin", "topology", "kind")
@@ -87,18 +82,3 @@ def powers_by_node(agent: Agent) -> dict[Node, list[Power]]:
             unsure = hidden_mode or (asks and (hidden_entry or (bool(entries) and is_hidden(str(tool)))))
             held.append(Power(node, tool, asks and not unsure, path, decided, unsure))
     return powers
-
-
-def _granted(node: Node, exempt: Mapping[str, list[str]]) -> dict[Tool, KeyPath]:
-    """Each tool of the node once, with the path that grants it."""
-    inherited = node.kind == "executor" and not (node.spec and node.spec.tools)
-    owner = node.parent if inherited and node.parent else node
-    found: dict[Tool, KeyPath] = {}
-    for index, selection in enumerate(node.tools):
-        service, path = selection.mcp_service_id, (*owner.path, "tools", index)
-        for position, name in enumerate(selection.tools):
-            found.setdefault(Tool(service, name), (*path, "tools", position))
-        if not selection.tools:
-            for name in (*exempt.get(service, ()), ""):
-                found.setdefault(Tool(service, name), path)
-    return found

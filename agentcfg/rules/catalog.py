@@ -58,7 +58,9 @@ _ALL = (
     _error("unknown-environment", "A document names an environment that the project lacks"),
     _error("unknown-variable", "`${NAME}` is neither a var nor a declared secret"),
     _error("missing-secret", "A secret that the command needs is not set"),
-    _error("misplaced-secret", "A secret would become part of an id or of an expanded file"),
+    _error(
+        "misplaced-secret", "A secret would become part of an id, an expanded file or a locked tool's name"
+    ),
     _error("bad-include", "`$file` or `$skill` names something that can't be included"),
     _error("bad-directive", "`$replace`, `$append` or `$remove` is misused"),
     _error("unmatched-remove", "`$remove` matches no item"),
@@ -100,6 +102,13 @@ _ALL = (
     _error("route-conflict", "Two agents claim one LLM or MCP route", "X02"),
     _error("unknown-agent", "An agent route leads to no agent", "X03 X04"),
     _error("dangling-reference", "A bundle's agent refers to something that the bundle lacks", "X05 M03"),
+    # The lock file
+    _error("bad-lock", "The lock file is damaged, in a merge conflict, or from a newer agentcfg"),
+    _error("stale-lock", "A service's settings differ from those that were locked"),
+    _error("unknown-tool", "A tool's name or glob fits none of its service's tools"),
+    _error("tool-clash", "Two tools of one node have the same name, by the lock file"),
+    _lint("unlocked-service", "The lock file has no entry for an MCP service"),
+    _lint("unpinned-server", "A server is started from a package or an image without a version"),
     # Tests
     _error("test-invalid", "A test can't be run as written"),
     _error("test-no-checks", "A test checks nothing"),

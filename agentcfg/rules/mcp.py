@@ -16,6 +16,7 @@ from agentcfg.rules.common import (
     own_id,
     route_id,
 )
+from agentcfg.rules.pinning import unpinned_server
 from agentcfg.secrets.by_value import arguments
 
 _TRANSPORT = ("transport",)
@@ -27,6 +28,8 @@ def mcp_service(value: MCPService, context: Context) -> Iterator[Finding]:
     if not value.name:
         yield missing(("name",), "give the service a `name` for people to read")
     yield from _transport(value)
+    if value.transport == "stdio":
+        yield from unpinned_server(value.command, value.args)
     if value.auth and value.auth.type and value.auth.type not in AUTH_TYPES:
         yield not_one_of(("auth", "type"), value.auth.type, AUTH_TYPES)
     yield from literal_credentials(_texts(value))

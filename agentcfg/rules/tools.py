@@ -1,6 +1,6 @@
 """Rules for tool selections, and for which calls need approval."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, value_at
@@ -13,7 +13,7 @@ from agentcfg.text import Message, quote, suggest
 
 _PERMISSIONS = (*BUILTIN, "permissions")
 _MODE = (*_PERMISSIONS, "mode")
-_ENTRIES = (*_PERMISSIONS, "auto_approve_tools")
+ENTRIES = (*_PERMISSIONS, "auto_approve_tools")
 
 
 def selections(subject: CheckedAgent) -> Iterator[Finding]:
@@ -87,7 +87,7 @@ def permissions(subject: CheckedAgent, builtin: Builtin) -> Iterator[Finding]:
         hint = "set `mode: interactive`, or remove it: as it is, every tool runs without asking"
         if block.auto_approve_tools:
             message = "`auto_approve_tools` needs `mode: interactive`"
-            yield Finding("misplaced-setting", _ENTRIES, message, hint, (_MODE,), at_key=True)
+            yield Finding("misplaced-setting", ENTRIES, message, hint, (_MODE,), at_key=True)
         for key in ("timeout_seconds", "max_pending"):
             if getattr(block, key) > 0:
                 message = f"`{key}` has no effect unless the mode is `interactive`"
@@ -109,14 +109,21 @@ def _auto_approved(subject: CheckedAgent, entries: tuple[str, ...]) -> Iterator[
     known = [*map("/".join, named)]
     for entry in entries:
         service, _, tool = entry.partition("/")
-        if not trim(service) or not trim(tool):
-            message = Message("{} is not of the form `service/tool`", quote(entry))
-        elif service not in whole and (service, tool) not in named:
-            message = Message("{} is not among the agent's tools", quote(entry))
-        else:
-            continue
-        hint = suggest(
-            entry, known, "name a service and a tool that a `tools` list selects; there are no wildcards"
-        )
-        reads = tuple((*node.path, "tools") for node in subject.nodes)
-        yield Finding("bad-auto-approve", subject.item_path(_ENTRIES, entry), message, hint, reads)
+        if not (trim(service) and trim(tool)) or (service not in whole and (service, tool) not in named):
+            reads = tuple((*node.path, "tools") for node in subject.nodes)
+            yield not_selected(subject.item_path(ENTRIES, entry), entry, known)._replace(reads=reads)
+
+
+def not_selected(path: KeyPath, entry: str, known: Iterable[str]) -> Finding:
+    """The error for an entry of `auto_approve_tools` that is none of the `known` tools."""
+    service, _, tool = entry.partition("/")
+    fault = "among the agent's tools" if trim(service) and trim(tool) else "of the form `service/tool`"
+    hint = "name a service and a tool that a `tools` list selects; a glob of tools needs `agentcfg lock`"
+    message = Message("{} is not {}", quote(entry), Message(fault))
+    return Finding("bad-auto-approve", path, message, hint if "*" in entry else suggest(entry, known, hint))
+
+
+def unknown_tool(path: KeyPath, service: str, name: str, known: Iterable[str], otherwise: str) -> Finding:
+    """The error for a name, or a glob, that fits none of a service's `known` tools."""
+    message = Message("the MCP service {} has no tool {}", quote(service), quote(name))
+    return Finding("unknown-tool", path, message, suggest(name, known, otherwise))

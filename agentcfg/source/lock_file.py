@@ -10,8 +10,10 @@ from pydantic import ValidationError
 from agentcfg.data.trees import Wire, format_path
 from agentcfg.diagnostics import Diagnostic, Location
 from agentcfg.errors import InvalidSourcesError
-from agentcfg.model.lock import LOCK_FILE, LOCK_VERSION, Lock
+from agentcfg.model.catalog import LOCK_FILE
+from agentcfg.model.lock import LOCK_VERSION, Lock
 from agentcfg.source.discover import SourceTree
+from agentcfg.source.events import SourceError
 from agentcfg.text import escape_hidden, quote
 
 MAX_LOCK_BYTES = 64 * 2**20
@@ -33,6 +35,8 @@ def read_lock(tree: SourceTree, root: Path) -> Lock | None:
         return parse_lock(tree.files.read(real).decode("utf-8-sig"), name)
     except OSError as error:
         _refuse(name, f"can't be read: {error.strerror}")
+    except SourceError as error:
+        _refuse(name, f"can't be used: {error.message}", error.hint)
     except UnicodeDecodeError:
         _refuse(name, "is not UTF-8 text")
 

@@ -10,6 +10,7 @@ from tests.support.builders import acp_agent, agent_route, builtin_agent
 from tests.support.gateway_double import GatewayDouble
 from tests.support.gateway_project import assert_settled, deploy, stage, write_project
 from tests.support.gateway_resources import LIST_SECRET
+from tests.support.locks import service, user
 from tests.support.workspace import REPO
 
 HTTP_AGENT = {"id": "far", "name": "Far", "runtime": {"type": "http", "http": {"endpoint": "https://a.test"}}}
@@ -115,7 +116,7 @@ def test_an_agent_route_cannot_take_the_id_of_an_llm_route(ws, gateway):
     assert [item["rule"] for item in errors(ws)] == ["route-id-taken"]
 
 
-def test_tool_names_are_checked_on_request_and_only_warned_of(ws, gateway):
+def test_the_tools_of_written_agents_are_checked_against_the_live_lists(ws, gateway):
     tools = [{"mcp_service_id": "tickets", "tools": ["get_ticket", "close_tiket"]}]
     child = {
         "name": "child",
@@ -135,13 +136,30 @@ def test_tool_names_are_checked_on_request_and_only_warned_of(ws, gateway):
     ]
     stage(ws, gateway, agents)
     gateway.tools["tickets"] = ["get_ticket", "close_ticket"]
-    assert "unknown-tool" not in ws.run("plan", code=0).text
-    assert not [request for request in gateway.log if request.path.endswith("/tools")]
-    shown = ws.run("plan", "--check-tools", code=0).text
-    assert shown.count("warning[unknown-tool]") == 2 and shown.count("warning[tools-not-checked]") == 1
-    assert 'did you mean "close_ticket"?' in shown and 'a tool "refund"' in shown and LIST_SECRET not in shown
+    shown = ws.run("apply", "--yes", code=1).text
+    assert shown.count("error[unknown-tool]") == 2 and gateway.writes == []
+    assert 'did you mean "close_ticket"?' in shown and 'no tool "refund"' in shown
     assert len([request for request in gateway.log if request.path.endswith("/tools")]) == 2
-    assert "only a gateway" in ws.run("plan", "--check-tools", "--store", "local.db", code=0).text
+    assert "tool" not in ws.run("plan", "--store", "local.db", code=0).err
+    gateway.tools["tickets"] += ["close_tiket", "refund"]
+    shown = ws.run("apply", "--yes", code=0).text
+    assert shown.count("warning[tools-not-checked]") == 1 and LIST_SECRET not in shown
+    gateway.log.clear()
+    assert_settled(ws)
+    assert not [request for request in gateway.log if request.path.endswith("/tools")]
+
+
+def test_a_service_is_not_asked_for_the_tools_of_its_next_server_and_no_rollback_is_stopped(ws, gateway):
+    gateway.provide(user(files=["old"]))
+    gateway.tools["files"] = ["old"]
+    write_project(ws, gateway.url, [service(), user(files=["old"])], manage=["mcp_service/*"])
+    ws.run("apply", "--yes", code=0)
+    write_project(ws, gateway.url, [service(description="Files."), user(files=["new"])])
+    assert [item["rule"] for item in errors(ws)] == ["unknown-tool"]
+    write_project(ws, gateway.url, [service(args=["--v2"]), user(files=["new"])])
+    ws.run("apply", "--yes", code=0)
+    gateway.tools["files"] = ["new"]
+    assert "warning[unknown-tool]" in ws.run("rollback", "--yes", "--target", "agent/a", code=0).text
 
 
 BUSY = {"active_runs": 2, "pending_permissions": 1}

@@ -99,7 +99,7 @@ def _names(tools: Iterable[Tool]) -> str:
 
 def _tools(node: Node) -> frozenset[Tool]:
     """What the node can call. A whole service is a tool without a name."""
-    return frozenset((each.mcp_service_id, name) for each in node.tools for name in each.tools or ("",))
+    return frozenset(node.granted())
 
 
 def _same_nodes(old: Agent, new: Agent) -> Iterator[tuple[Node | None, Node]]:

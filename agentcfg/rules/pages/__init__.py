@@ -12,7 +12,19 @@ from typing import NamedTuple
 
 from agentcfg.rules.catalog import RULES
 
-_GROUPS = ("files", "shape", "composition", "agents", "kinds", "fleet", "tests", "lints", "risks", "failures")
+_GROUPS = (
+    "files",
+    "shape",
+    "composition",
+    "agents",
+    "kinds",
+    "fleet",
+    "lock",
+    "tests",
+    "lints",
+    "risks",
+    "failures",
+)
 _PAGE = re.compile(r"(?P<id>\S+)\n\n(?P<prose>.*?)(?:\n\n```diff\n(?P<example>.*)\n```)?", re.DOTALL)
 
 
