@@ -6,10 +6,10 @@ branding:
 
 inputs:
   command:
-    description: validate, diff, test, plan, apply or drift.
+    description: validate, diff, test, plan, apply, drift or lock.
     required: true
   environment:
-    description: The agentcfg environment. Without it, validate and diff take them all.
+    description: The agentcfg environment. Without it, validate, diff and lock take them all.
     default: ""
   working-directory:
     description: The project's folder.
@@ -64,13 +64,20 @@ runs:
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
+        INPUT_COMMAND: ${{ inputs.command }}
       # -I keeps a pip.py or venv.py in the repository under review from being run.
       run: |
         . "$GITHUB_ACTION_PATH/action/python.sh"
+        install() {
+          "$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check \
+            --constraint "$GITHUB_ACTION_PATH/constraints.txt" "${GITHUB_ACTION_PATH}[$1]"
+        }
         if [ ! -x "$venv/bin/agentcfg" ]; then
           "$PYTHON" -I -m venv "$venv"
-          "$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check \
-            --constraint "$GITHUB_ACTION_PATH/constraints.txt" "${GITHUB_ACTION_PATH}[postgres]"
+          install postgres
+        fi
+        if [ "$INPUT_COMMAND" = lock ] && ! "$venv/bin/python" -I -c "import mcp" 2> /dev/null; then
+          install mcp
         fi
 
     # This step and the last are apart, so that the token is never in an environment that a project file can read.

@@ -152,6 +152,16 @@ def drift(arguments: list[str]) -> Outcome:
     return outcome._replace(result="drift", passed=False)
 
 
+def lock(arguments: list[str]) -> Outcome:
+    if os.environ.get("GITHUB_EVENT_NAME", "").startswith(("pull_request", "merge_group")):
+        message = "lock would start the programs that a pull request names"
+        raise UsageError(message, hint="run it on a schedule; diff shows a change of the lock file")
+    code, output = stream("lock", "--check", "--yes", *arguments)
+    return Outcome(
+        "failed" if code else "unchanged", code, excerpt("agentcfg lock --check", output), not code
+    )
+
+
 def apply(arguments: list[str]) -> Outcome:
     must_finish = switch("fail-when-waiting")
     if not switch("allow-older-commit"):
@@ -174,6 +184,7 @@ COMMANDS: dict[str, Callable[[list[str]], Outcome]] = {
     "plan": plan,
     "apply": apply,
     "drift": drift,
+    "lock": lock,
 }
 
 

@@ -118,3 +118,18 @@ drift:
     action: verify
   script:
     - agentcfg plan --env "$AGENTCFG_ENV" --detailed-exitcode || exit $?
+
+# Fails when an MCP server's tools differ from agentcfg.lock. It starts the services' programs, so it never runs for a
+# merge request. Scope the secrets of your MCP services to prod-tools too, and use an image that has their programs.
+tools:
+  stage: plan
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+  environment:
+    name: $AGENTCFG_ENV-tools
+    action: verify
+  before_script:
+    - pip install --quiet "agentcfg[mcp] @ $AGENTCFG_SOURCE"
+  script:
+    - unset GITLAB_TOKEN
+    - agentcfg lock --check --yes --env "$AGENTCFG_ENV"

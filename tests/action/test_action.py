@@ -16,6 +16,7 @@ from tests.action.conftest import behaviour_test
 from tests.action.forge_double import PERSON, TOKEN
 from tests.support.builders import acp_agent, builtin_agent
 from tests.support.git import commit, git
+from tests.support.mcp_servers import scripted
 from tests.support.workspace import REPO
 
 ACTION = YAML(typ="safe").load(REPO / "action.yml")
@@ -257,6 +258,16 @@ def test_apply_and_drift(ws, action, forge):
     run = action("drift")
     assert (run.passed, run.result, run.exit_code) == (False, "drift", "2")
     assert "max_instances" in run.summary and forge.comments == []
+
+
+def test_lock_only_checks_and_never_for_a_pull_request(ws, action, tmp_path):
+    settings = scripted(tmp_path / "script", pids=str(tmp_path / "pids"))
+    ws.write("team/s.json", {"kind": "MCPService", "id": "s", "name": "S", **settings})
+    assert action("lock", env={"GITHUB_EVENT_NAME": "pull_request_target"}).exit_code == "64"
+    assert not (tmp_path / "pids").exists()
+    run = action("lock", env={"GITHUB_EVENT_NAME": "schedule"})
+    assert (run.passed, run.result) == (False, "failed") and "is out of date" in run.summary
+    assert not (ws.root / "team/agentcfg.lock").exists()
 
 
 def test_apply_waits_for_approval_and_finishes_when_run_again(ws, action):

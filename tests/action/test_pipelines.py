@@ -14,6 +14,7 @@ from tests.action.conftest import behaviour_test
 from tests.action.forge_double import PERSON, TOKEN
 from tests.support.builders import acp_agent, builtin_agent
 from tests.support.git import commit, git
+from tests.support.mcp_servers import scripted
 from tests.support.workspace import REPO
 
 WORKFLOWS = sorted((REPO / "examples/ci/github").glob("*.yml"))
@@ -113,6 +114,16 @@ def test_a_signal_to_the_gitlab_scripts_shell_undoes_the_apply(ws, job, gateway)
     gateway.fail("hang", write=2, lands=True)
     assert job("apply", SCRIPT=script) == 1
     assert ws.run("get", "--format", "json", code=0).json["agents"] == []
+
+
+def test_only_the_nightly_jobs_start_a_server(ws, job):
+    ws.write("s.json", {"kind": "MCPService", "id": "s", "name": "S", **scripted(ws.root.parent / "script")})
+    assert job("tools") == 1
+    ws.run("lock", "--yes", code=0)
+    assert job("tools") == 0
+    locking = [each for each in job.pipeline.values() if "agentcfg lock" in str(each)]
+    assert [each["rules"] for each in locking] == [[{"if": '$CI_PIPELINE_SOURCE == "schedule"'}]]
+    assert [path.name for path in WORKFLOWS if "command: lock" in path.read_text()] == ["agents-drift.yml"]
 
 
 def test_gitlab_validates_waits_and_sees_drift(ws, job):

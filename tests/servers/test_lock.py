@@ -76,6 +76,9 @@ def test_real_servers_on_every_transport(ws, tmp_path):
         for name, settings in {"sse": sse, "http": http, "time": time_server()}.items():
             define(ws, name, settings)
         assert "time: new, 2 tools (2 read-only)" in lock(ws).out
+        for path, code in (("message", 0), ("elsewhere", 1)):
+            define(ws, "posted", sse, post_url=sse["url"].removesuffix("sse") + path)
+            assert ("HTTP 404" in lock(ws, "posted", code=code).err) == bool(code)
     assert len(tools(ws, "sse")) == 13
     assert tools(ws, "sse") == tools(ws, "http")
     assert "timezone" in tools(ws, "time")["get_current_time"]["input_schema"]["properties"]

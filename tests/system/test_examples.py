@@ -1,14 +1,18 @@
 import json
+import os
 import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from agentcfg.model.agent import RUNTIMES
 from agentcfg.model.builtin import RUN_ORDER, TOPOLOGY_KINDS
+from agentcfg.model.mcp import MCPService
+from agentcfg.servers.client import connect, run_until_stopped
 from scripts.tour_picture import PICTURE, picture
 from tests.rules.test_conformance import CASES
 from tests.support.workspace import EXAMPLE, REPO
@@ -30,6 +34,31 @@ def test_the_examples_have_no_finding_and_are_formatted(example):
         example.root = example.root.parent if arguments else example.root
         assert example.findings(*arguments) == []
         example.run("fmt", "--check", *arguments, code=0)
+
+
+def test_the_lock_file_is_what_the_examples_own_server_lists(example):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    assert "matches 4 servers" in example.run("lock", "--check", "--yes", env={"PATH": path}, code=0).out
+
+
+def test_the_examples_own_server_answers_calls():
+    calls = [
+        ("close_ticket", {"id": 7}),
+        ("get_ticket", {"id": 7}),
+        ("get_ticket", {"id": 1}),
+        ("get_ticket", {}),
+    ]
+
+    async def work():
+        service = MCPService(
+            transport="stdio", command=sys.executable, args=("servers/samples.py", "tickets")
+        )
+        async with connect(service, EXAMPLE) as connection:
+            return [await connection.call_tool(*call) for call in calls]
+
+    results = run_until_stopped(work)
+    assert [result.is_error for result in results] == [False, False, True, True]
+    assert json.loads(results[1].text)["status"] == "closed"
 
 
 def test_they_cover_every_runtime_topology_and_middleware(example):

@@ -28,3 +28,21 @@ jobs:
         env:
           STORE_URL: ${{ secrets.STORE_URL }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+
+  # Fails when an MCP server's tools differ from agentcfg.lock. It starts the services' programs, so it is a job of
+  # its own: under `env`, give it only the secrets of your MCP services.
+  tools:
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        environment: [staging, prod]
+    environment: ${{ matrix.environment }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: YOUR-ORG/agentcfg@main
+        with:
+          command: lock
+          environment: ${{ matrix.environment }}

@@ -2,5 +2,6 @@
 kind: MCPService
 id: billing
 name: Billing
-transport: streamable_http
-url: https://billing.example.com/mcp
+transport: stdio
+command: python3
+args: [servers/samples.py, billing]

@@ -2,5 +2,6 @@
 kind: MCPService
 id: docs
 name: Documentation
-transport: streamable_http
-url: https://docs.example.com/mcp
+transport: stdio
+command: python3
+args: [servers/samples.py, docs]

@@ -2,5 +2,6 @@
 kind: MCPService
 id: logs
 name: Service logs
-transport: streamable_http
-url: https://logs.example.com/mcp
+transport: stdio
+command: python3
+args: [servers/samples.py, logs]

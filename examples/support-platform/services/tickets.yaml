@@ -2,5 +2,6 @@
 kind: MCPService
 id: tickets
 name: Tickets
-transport: streamable_http
-url: https://tickets.example.com/mcp
+transport: stdio
+command: python3
+args: [servers/samples.py, tickets]
