@@ -162,7 +162,15 @@ def needs_recording(plan: Plan, ledger: Ledger) -> bool:
 
 
 def _standing(state: ObjectState) -> object:
-    return state.project, state.exists, state.secret_paths, state.kept_off, state.defined_by, state.dropped_by
+    return (
+        state.project,
+        state.exists,
+        state.secret_paths,
+        state.kept_off,
+        state.defined_by,
+        state.dropped_by,
+        state.tools,
+    )
 
 
 def _unfinished_run(plan: Plan, ledger: Ledger) -> HistoryEntry | None:

@@ -10,6 +10,7 @@ from agentcfg.diff.risks import object_risks
 from agentcfg.diff.risks.fleet import fleet_risks
 from agentcfg.diff.secrets import exposures, secret_texts, told_by_name, with_names, with_stand_ins
 from agentcfg.model.base import GatewayObject
+from agentcfg.model.catalog import NO_TOOLS, ToolCatalog
 from agentcfg.model.kinds import Action, Key
 from agentcfg.secrets.by_path import SecretPath, marked_paths
 
@@ -33,14 +34,17 @@ class Compared:
         return self.wire if by_name else self.named
 
 
-def compare(before: Mapping[Key, Compared], after: Mapping[Key, Compared]) -> list[Change]:
+def compare(
+    before: Mapping[Key, Compared], after: Mapping[Key, Compared], catalog: ToolCatalog = NO_TOOLS
+) -> list[Change]:
     """A masked change for each object that differs, sorted by key. One that `after` lacks is deleted.
 
     Some risks depend on objects that do not change, so both sides should hold all that is known.
+    The `catalog` tells which of the tools that agents gain are destructive.
     """
     pairs = ((key, before.get(key), after.get(key)) for key in sorted({*before, *after}))
     changes = [
-        _change(key, old, new)
+        _change(key, old, new, catalog)
         for key, old, new in pairs
         if not (old and new and (old is new or same(old.wire, new.wire)))
     ]
@@ -52,7 +56,7 @@ def _secret_paths(*sides: Compared | None) -> set[SecretPath]:
     return {path for side in sides if side for path in side.secret_paths}
 
 
-def _change(key: Key, old: Compared | None, new: Compared | None) -> Change:
+def _change(key: Key, old: Compared | None, new: Compared | None, catalog: ToolCatalog) -> Change:
     paths = _secret_paths(old, new)
     before, after = real = [side.wire if side else None for side in (old, new)]
     was, now = (secret_texts(key, s.wire, s.named_form, paths) if s and paths else {} for s in (old, new))
@@ -62,10 +66,10 @@ def _change(key: Key, old: Compared | None, new: Compared | None) -> Change:
         fields = field_changes(before, after, shown_before, shown_after)
     else:
         fields = (FieldChange("", "", shown_before, shown_after),)
-    risks = object_risks(key, before, after, old.value if old else None, new.value if new else None)
+    risks = object_risks(key, before, after, old.value if old else None, new.value if new else None, catalog)
     if risks and (shown := [shown_before, shown_after]) != real:
         before, after = with_stand_ins(key, real, shown)
-        risks = [*told_by_name(key, risks, object_risks(key, before, after))]
+        risks = [*told_by_name(key, risks, object_risks(key, before, after, catalog=catalog))]
     action: Action = "create" if old is None else "delete" if new is None else "update"
     return Change(key, action, shown_before, shown_after, fields, (*risks, *exposures(key, was, now)))
 

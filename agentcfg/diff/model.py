@@ -16,6 +16,7 @@ GRAVITY = (
         "provider-added",
         "runtime-changed",
         "tool-added",
+        "tool-changed",
         "key-widened",
         "drift-overwritten",
     ),

@@ -13,6 +13,7 @@ from agentcfg.ledger.records import Gates
 from agentcfg.ledger.recovery import OpenEntry, Recovered, open_entries, recover
 from agentcfg.ledger.states import UNSEEN, KeptOff, ObjectState, last_sequence, last_states
 from agentcfg.ledger.target import Target
+from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import Key, Kind
@@ -62,6 +63,10 @@ class State:
     def of(self, key: Key) -> ObjectState:
         """The last state of any object."""
         return self.last.get(key, UNSEEN)
+
+    def catalog(self, project: str) -> ToolCatalog:
+        """The locked tools as the project last applied them."""
+        return ToolCatalog({key.id: s.tools[project] for key, s in self.last.items() if project in s.tools})
 
     def last_applied(self, key: Key) -> Wire | None:
         """An owned object's named form as the last write left it, if that is known."""

@@ -13,6 +13,7 @@ from agentcfg.data.trees import KeyPath, Wire
 from agentcfg.ledger.forms import fits, lacking_paths, named_form
 from agentcfg.ledger.ledger import NEWEST, Ledger
 from agentcfg.model.kinds import KINDS, Key
+from agentcfg.model.lock import LockedTool
 from agentcfg.model.switching import switched_on
 from agentcfg.secrets.by_path import SecretPath, marked_paths
 from agentcfg.store.protocol import Stored
@@ -74,6 +75,8 @@ class ObjectState:
     """By path, the last history entry that gave a masked text another value."""
     rolled_back: tuple[Wire | None, ...] = field(default=(), repr=False)
     """The named forms that rollbacks took away, until an apply of the sources follows."""
+    tools: dict[str, dict[str, LockedTool]] = field(default_factory=dict, repr=False)
+    """For an MCP service: by project, the tools that its lock file had at its last apply."""
     number: int = field(default=0, compare=False)
     """The history entry that the row belongs to."""
 
@@ -184,6 +187,10 @@ def add_states(
 def _encoded(state: ObjectState) -> str:
     given = {name: value for name, value in vars(state).items() if value and name != "number"}
     always = {name: getattr(state, name) for name in ("project", "environment", "wire", "known")}
+    if state.tools:
+        given["tools"] = {
+            who: {t.name: vars(t) for t in tools.values()} for who, tools in state.tools.items()
+        }
     return to_json(given | always | {"secret_paths": sorted(state.secret_paths)})
 
 

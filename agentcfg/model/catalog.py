@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from agentcfg.data.trees import Wire
+from agentcfg.data.hashes import digest
 
 if TYPE_CHECKING:
     from agentcfg.model.lock import LockedTool
@@ -26,6 +26,10 @@ class ToolCatalog(dict[str, Mapping[str, "LockedTool"]]):
         """What follows the tool's name for people: ` (destructive)` if it is locked as such."""
         return " (destructive)" if (tool := self.find(service, name)) and tool.destructive else ""
 
-    def as_data(self, service: str) -> Wire | None:
-        """A service's tools by name, in JSON's types. None if it is not locked."""
-        return {name: vars(tool) for name, tool in self[service].items()} if service in self else None
+    def digest(self) -> str:
+        """A hash of every tool."""
+        return digest({service: [*map(vars, tools.values())] for service, tools in self.items()})
+
+
+NO_TOOLS = ToolCatalog()
+"""The catalog of a project without a lock file. Nothing may be added to it."""

@@ -21,6 +21,7 @@ RiskRule = Literal[
     "tool-added", "approval-removed", "root-widened", "runtime-changed", "route-opened", "key-widened",
     "provider-added", "secret-exposed", "limit-raised", "enabled", "deleted", "drift-overwritten",
     "drift-accepted", "gate-loosened", "older-commit", "undoes-rollback",
+    "tool-changed",
 ]  # fmt: skip
 Variables = Annotated[
     dict[str, Any], WithJsonSchema({"type": "object", "propertyNames": {"pattern": VARIABLE_PATTERN}})

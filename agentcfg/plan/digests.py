@@ -26,7 +26,7 @@ def plan_id(
         )
         for change in changes
     ]
-    items = (desired[change.key] for change in changes if change.action != "delete")
+    items = (desired[change.key] for change in changes if change.action != "delete" and change.key in desired)
     return objects_digest(items, state.existing.objects, [context, stored])
 
 

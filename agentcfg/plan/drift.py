@@ -62,7 +62,7 @@ def with_accepted(
     earlier = {**accepted, **{key: _as_last_applied(key, scope) for key in edited}}
     known = {key: last for key, last in earlier.items() if last}
     after = {**after, **{key: _with_names(after[key], key, scope) for key in accepted if key in after}}
-    for whole in compare({**before, **known}, after) if known else ():
+    for whole in compare({**before, **known}, after, scope.desired.catalog) if known else ():
         if own := by_key.get(whole.key):
             by_key[whole.key] = _with_kept_part(own, whole, keeps, drifted=whole.key in known)
         else:

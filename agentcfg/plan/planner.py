@@ -17,6 +17,7 @@ from agentcfg.plan.checks.references import check_references, unchecked_referenc
 from agentcfg.plan.checks.unusable import check_usable
 from agentcfg.plan.digests import plan_id
 from agentcfg.plan.final_state import FinalState
+from agentcfg.plan.locked_tools import with_lock_changes
 from agentcfg.plan.model import Basis, HeldBack, Plan, PlannedWrite, Private, Recording, Request, with_loss
 from agentcfg.plan.order.ordering import order_writes
 from agentcfg.plan.order.parking import route_outages
@@ -90,7 +91,7 @@ class Draft:
     def compare(self) -> None:
         """Give each change its fields and risks, from the live, the desired and the last applied object."""
         scope, sides = self.scope, _before_and_after(self._sides, self.scope)
-        changes = [drift.with_drift(change, scope) for change in compare(*sides)]
+        changes = [drift.with_drift(change, scope) for change in compare(*sides, scope.desired.catalog)]
         self.writes = [Write(change.key, change.action, self._sides[change.key][1]) for change in changes]
         taken = drift.taken_over(scope, self.unchanged)
         accepted = {key: last for key, last in taken.items() if scope.reaches(key) and self.covers(key)}
@@ -123,7 +124,7 @@ class Draft:
         notices: Iterable[str] = (),
     ) -> Plan:
         """Decide whether an approval is needed, and give the finished plan."""
-        scope, store, changes = self.scope, self.store, self.changes
+        scope, store, changes = self.scope, self.store, with_lock_changes(self.changes, self.final)
         state, desired, environment = scope.state, scope.desired, request.environment
         in_force = self.in_force
         if gate_risks:
@@ -142,13 +143,14 @@ class Draft:
         # `in_force` stays the same when a held plan has tightened the ledger's gates, and so does the id.
         loosened = [self.in_force.as_data(), self.wanted.as_data(), [risk.identity for risk in gate_risks]]
         context = [environment.name, store.identity, cause.command, loosened if gate_risks else None]
+        context += [desired.catalog.digest()] if desired.catalog else []
         return Plan(
             id=plan_id(context, changes, desired.objects, state),
             project=environment.project,
             environment=environment.name,
             store=store.identity,
             changes=tuple(with_sources(changes, desired.objects)),
-            unchanged=len(self.unchanged),
+            unchanged=len({*self.unchanged} - {change.key for change in changes}),
             leftovers=tuple(self.undefined.leftovers),
             gate_risks=gate_risks,
             notices=tuple(said),

@@ -12,6 +12,7 @@ from agentcfg.model.desired import DesiredObject
 from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import Key
 from agentcfg.model.switching import OVERRIDES, is_off
+from agentcfg.plan.locked_tools import with_locked_tools
 from agentcfg.plan.model import Recording
 from agentcfg.plan.planner import Draft
 from agentcfg.secrets.by_name import UNNAMED, map_leaves
@@ -66,7 +67,7 @@ class Recorder:
 
     def recording(self, final: Mapping[Key, ObjectState]) -> Recording:
         """What to record, given the state that each object is to end with."""
-        writes = self._draft.writes
+        writes, final = self._draft.writes, with_locked_tools(final, self._scope)
         met = sorted(self._written.keys() | self.in_step) if writes else ()
         return Recording(
             found={

@@ -133,7 +133,11 @@ class RollbackRequest(Request):
     def _draft(self, restored: Mapping[Key, Restored], past: Past, target: Target, state: State) -> Draft:
         """It has the stricter of the ledger's gates and the project file's, and so loosens none."""
         objects = {key: each.item for key, each in sorted(restored.items()) if each.item}
-        desired = Desired(self.environment, objects, selected=None, secrets_read=True)
+        project, catalog = self.environment.project, state.catalog(self.environment.project)
+        for key in (key for key in objects if past.objects[key].wire != state.of(key).wire):
+            if key.kind == "mcp_service" and project in (then := past.objects[key].tools):
+                catalog[key.id] = then[project]  # with its old settings, it leads to the old server
+        desired = Desired(self.environment, objects, selected=None, secrets_read=True, catalog=catalog)
         scope = PlanScope(desired, replace(self.options, prune=True, targets=()), state, _WORDS)
         in_force = gates.stricter(state.gates, gates.wanted_gates(self.environment, state.gates, (), {}))
         return Draft(scope, target.store, in_force, only={*restored, *past.created})

@@ -54,7 +54,10 @@ def plan_file(plan: Plan, shown: PlanOutput, given: Options) -> PlanFile:
 
 
 def _sources_digest(request: SourcesRequest) -> str:
-    return objects_digest(selected_objects(request.desired, request.options), {})
+    catalog = request.desired.catalog
+    return objects_digest(
+        selected_objects(request.desired, request.options), {}, catalog.digest() if catalog else None
+    )
 
 
 def write_plan_file(path: Path, saved: PlanFile) -> None:

@@ -10,8 +10,10 @@ from agentcfg.compose.project import Options, Project
 from agentcfg.compose.project_file import load_project
 from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.diff.compare import Compared, compare
+from agentcfg.diff.risks.catalog import with_tool_changes
 from agentcfg.errors import InvalidSourcesError
 from agentcfg.ledger.records import Gates
+from agentcfg.model.catalog import NO_TOOLS
 from agentcfg.model.desired import Desired, DesiredObject
 from agentcfg.model.globs import matches
 from agentcfg.model.kinds import ROUTE_KINDS, Key
@@ -241,7 +243,12 @@ def _comparison(old: Desired | None, new: Desired | None, dropped: _Dropped) -> 
     }
     kept = before if selection is not None else [*dropped.leftovers, *dropped.released]
     after = {key: before[key] for key in kept if key in before} | {key: after[key] for key in selected}
-    changes, store = compare(before, after), environment.settings.store or ""
+    catalog, store = new.catalog if new else NO_TOOLS, environment.settings.store or ""
+    changes = compare(before, after, catalog)
+    if old and new:
+        services = [name for name in old.catalog if selection is None or Key("mcp_service", name) in selected]
+        objects = {key: item.value or item.wire for key, item in after.items()}
+        changes = with_tool_changes(changes, services, old.catalog, catalog, objects)
     if is_gateway(store) or "${" in store:  # only a gateway holds a key's secret, and a variable may name one
         changes = [with_loss(change) for change in changes]
     warnings = list(new.warnings) if new else []

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 from agentcfg.data.trees import KeyPath, Wire
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
+from agentcfg.model.catalog import NO_TOOLS, ToolCatalog
 from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, Kind
 from agentcfg.model.reading import read_object
 from agentcfg.model.route import RouteMatch
 from agentcfg.reach.routing import Route, Routing
-from agentcfg.reach.tools import Power, agent_powers, is_hidden
+from agentcfg.reach.tools import Power, Tool, agent_powers, is_hidden
 
 UNKNOWN_KEY = "*"
 
@@ -50,8 +51,9 @@ class Reach:
         known: Container[Kind] = KINDS,
         *,
         as_enabled: bool = False,
+        catalog: ToolCatalog = NO_TOOLS,
     ) -> None:
-        self.objects, self.known = objects, known
+        self.objects, self.known, self.catalog = objects, known, catalog
         self._as_enabled = as_enabled
         self._models: dict[Key, GatewayObject | None] = {}
 
@@ -116,6 +118,20 @@ class Reach:
         key = Key("agent", agent_id)
         powers = agent_powers(self.model(key)) if self.is_on(key) else []
         return [power for power in powers if self.is_on(Key("mcp_service", power.tool.service))]
+
+    @cached_property
+    def users(self) -> dict[Tool, list[str]]:
+        """For each tool that can run, and each whole service, the sorted ids of the agents that have it."""
+        found: dict[Tool, list[str]] = {}
+        for agent in sorted(key.id for key in self.objects if key.kind == "agent"):
+            for tool in {power.tool for power in self.powers(agent)}:
+                found.setdefault(tool, []).append(agent)
+        return found
+
+    def agents_with(self, tool: Tool, *, first_page: bool) -> list[str]:
+        """The agents that name the tool or, if it is on its service's first page, take the service whole."""
+        whole = self.users.get(Tool(tool.service), ()) if first_page else ()
+        return sorted({*self.users.get(tool, ()), *whole})
 
     def model_uses(self, agent_id: str) -> list[ModelUse]:
         """The agent's LLM routes with their providers, be the agent disabled or not.

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
+from agentcfg.diff.words import Matcher
 from agentcfg.render.markdown import sentence
-from agentcfg.render.plan.words import Matcher
 from agentcfg.text import Message, quote
 from benchmarks.fleets import write_files, write_served
 

@@ -12,6 +12,7 @@ from agentcfg.diff.risks.tools import tool_risks
 from agentcfg.diff.risks.wording import all_named, risk
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
+from agentcfg.model.catalog import NO_TOOLS, ToolCatalog
 from agentcfg.model.kinds import Key, Kind
 from agentcfg.model.provider import ManagedModel
 from agentcfg.model.reading import read_object
@@ -23,13 +24,16 @@ def object_risks(
     after: Wire | None,
     old: GatewayObject | None = None,
     new: GatewayObject | None = None,
+    catalog: ToolCatalog = NO_TOOLS,
 ) -> list[Risk]:
     """The risks of one object's change. `old` and `new` are the sides as models, if the caller has them."""
-    found = _risks(key.kind, before, after, old, new) if before != after else ()
+    found = _risks(key.kind, before, after, old, new, catalog) if before != after else ()
     return [Risk.about(key, each.rule, each.message, each.path) for each in found]
 
 
-def _risks(kind: Kind, before: Wire | None, after: Wire | None, old: Any, new: Any) -> Iterator[Risk]:
+def _risks(
+    kind: Kind, before: Wire | None, after: Wire | None, old: Any, new: Any, catalog: ToolCatalog
+) -> Iterator[Risk]:
     if after is None:
         yield risk("deleted", (), "is deleted")
         return
@@ -44,6 +48,8 @@ def _risks(kind: Kind, before: Wire | None, after: Wire | None, old: Any, new: A
         elif reading.unknown_keys:
             lost = "loses stored settings that agentcfg can't assess: {}"
             yield risk("runtime-changed", (), lost, all_named(reading.unknown_keys))
+    if isinstance(new, Agent):
+        yield from tool_risks(old, new, catalog)
     yield from RISKS_BY_KIND[kind](old, new)
     if old and _is_off(old) and not _is_off(new):
         keyless = hasattr(new, "auth_policy") and not new.auth_policy.require_virtual_key
@@ -57,7 +63,6 @@ def _is_off(value: Any) -> bool:
 
 
 def _agent_risks(old: Agent | None, new: Agent) -> Iterator[Risk]:
-    yield from tool_risks(old, new)
     yield from runtime_risks(old, new)
     if old is not None:
         yield from limit_risks(old, new)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from agentcfg.data.trees import KeyPath
 from agentcfg.diff.model import ForAnyNumber, Risk
 from agentcfg.diff.risks.pairing import Measured, pair_nodes
-from agentcfg.diff.risks.wording import all_named, named, node_name, risk
+from agentcfg.diff.risks.wording import named, node_name, risk
 from agentcfg.model.agent import Agent
+from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.inheritance import Node, ToolApproval, resolve_nodes, tool_approval
 from agentcfg.reach.tools import Power, agent_powers
-from agentcfg.text import Message
+from agentcfg.text import Message, series
 
 Tool = tuple[str, str]
 _MANNERS = {False: Message("without approval", asks=False), True: Message("asking first", asks=True)}
@@ -43,22 +44,22 @@ def _reach(agent: Agent | None) -> _Reach:
     return reach
 
 
-def tool_risks(old: Agent | None, new: Agent) -> Iterator[Risk]:
+def tool_risks(old: Agent | None, new: Agent, catalog: ToolCatalog) -> Iterator[Risk]:
     """Tools that become callable, and tools that stop asking."""
     if new.runtime.builtin is None:
         return
     before, after = _reach(old), _reach(new)
-    yield from _added(before, after)
+    yield from _added(before, after, catalog)
     if old and before.whole_services | before.listed:
-        yield from _passed_on(old, new, before)
-    if before.gate.interactive and (freed := _freed(before, after)):
+        yield from _passed_on(old, new, before, catalog)
+    if before.gate.interactive and (freed := _freed(before, after, catalog)):
         wording = "no longer asks before it calls {}"
         if new.runtime.builtin.topology.kind == "custom":
             wording += ": a custom topology has no approval gate"
         yield from (risk("approval-removed", path, wording, tools) for tools, path in freed)
 
 
-def _added(before: _Reach, after: _Reach) -> Iterator[Risk]:
+def _added(before: _Reach, after: _Reach, catalog: ToolCatalog) -> Iterator[Risk]:
     opened = after.whole_services - before.whole_services
     for service in sorted(opened):
         path, manner = after.powers[service, ""].path, _MANNERS[after.gate.interactive]
@@ -70,11 +71,11 @@ def _added(before: _Reach, after: _Reach) -> Iterator[Risk]:
     listed.update(filter(after.holds, after.gate.exempt))
     for asks, manner in _MANNERS.items():
         if tools := [tool for tool in listed if not before.holds(tool) and after.gate.asks(*tool) == asks]:
-            predicate = ForAnyNumber("can now call {}, {}", _names(tools), manner)
+            predicate = ForAnyNumber("can now call {}, {}", _names(tools, catalog), manner)
             yield Risk("tool-added", predicate, after.powers[min(tools)].path)
 
 
-def _passed_on(old: Agent, new: Agent, before: _Reach) -> Iterator[Risk]:
+def _passed_on(old: Agent, new: Agent, before: _Reach, catalog: ToolCatalog) -> Iterator[Risk]:
     """Tools that a node gains, and that another node had."""
     gate = tool_approval(new)
     for earlier, node in _same_nodes(old, new):
@@ -87,14 +88,17 @@ def _passed_on(old: Agent, new: Agent, before: _Reach) -> Iterator[Risk]:
             whole = sorted(services) if gate.interactive == asks else ()
             phrases: list[str] = [Message("every tool of {}", named(service)) for service in whole]
             if tools := [tool for tool in listed if gate.asks(*tool) == asks]:
-                phrases.append(_names(tools))
+                phrases.append(_names(tools, catalog))
             for phrase in phrases:
                 path = (*node.path, "tools")
                 yield risk("tool-added", path, "now lets {} call {}, {}", node_name(node), phrase, manner)
 
 
-def _names(tools: Iterable[Tool]) -> str:
-    return all_named(map("/".join, sorted(tools)))
+def _names(tools: Iterable[Tool], catalog: ToolCatalog) -> str:
+    """The tools as a series. It is never cut short, since any one may be the dangerous one."""
+    labels = {"/".join(tool): Message(catalog.label(*tool)) for tool in sorted(tools)}
+    names = [Message("{}{}", named(name), label) if label else named(name) for name, label in labels.items()]
+    return series(names, limit=len(names))
 
 
 def _tools(node: Node) -> frozenset[Tool]:
@@ -120,7 +124,7 @@ def _same_nodes(old: Agent, new: Agent) -> Iterator[tuple[Node | None, Node]]:
         yield earlier.node if earlier else None, item.node
 
 
-def _freed(before: _Reach, after: _Reach) -> list[tuple[str, KeyPath]]:
+def _freed(before: _Reach, after: _Reach, catalog: ToolCatalog) -> list[tuple[str, KeyPath]]:
     """Phrases for the tools that no longer need approval, each with the path of the setting that decides."""
     services = set() if after.gate.interactive else before.whole_services & after.whole_services
     listed = {
@@ -136,7 +140,7 @@ def _freed(before: _Reach, after: _Reach) -> list[tuple[str, KeyPath]]:
         (name, ""): Message("any tool of {}", named(name)) for name in sorted(services)
     }
     if listed:
-        phrases[min(listed)] = _names(listed)
+        phrases[min(listed)] = _names(listed, catalog)
     return [
         (text, (after.powers.get(t) or after.powers[t[0], ""]).approval_path) for t, text in phrases.items()
     ]

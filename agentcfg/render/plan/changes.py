@@ -7,9 +7,9 @@ from typing import Any
 
 from agentcfg.diff.model import Change, FieldChange
 from agentcfg.diff.shared_risks import OWN_ID, without_own_id
+from agentcfg.diff.words import Matcher, Pieces, changed_words, visible
 from agentcfg.model.kinds import KINDS
 from agentcfg.render.lines import Span
-from agentcfg.render.plan.words import Matcher, Pieces, changed_words, visible
 from agentcfg.secrets.by_name import map_leaves
 from agentcfg.secrets.by_value import SENSITIVE
 from agentcfg.text import plural

@@ -4,10 +4,14 @@ import re
 import unicodedata
 from difflib import Match, SequenceMatcher
 
+from agentcfg.text import printable
+
 _LONG = 60
 """In a line with more characters than this, the changed words get brackets."""
 _CONTEXT = 100
 """The characters kept at each end of a long unchanged stretch."""
+_NEAR = 20
+"""The same, in a sentence."""
 _LARGE = 20_000
 """Texts with more lines or words than this are matched only if they differ in fewer than this."""
 _WORDS = re.compile(r"[\w\u0300-\u036f]+|.", re.DOTALL)
@@ -53,14 +57,7 @@ def visible(text: str) -> str:
 
 def changed_words(old: str, new: str, *, brackets: bool = True) -> tuple[Pieces, Pieces]:
     """Both lines in pieces. In long lines that are partly alike, changes read `[-old-]` and `{+new+}`."""
-    was, now = _WORDS.findall(old), _WORDS.findall(new)
-    runs: list[tuple[str, str]] = []
-    for _, i, next_i, j, next_j in Matcher(was, now).get_opcodes():
-        gone, come = "".join(was[i:next_i]), "".join(now[j:next_j])
-        if gone != come and len(runs) > 1 and runs[-1] == (" ", " "):  # neighbours are one change
-            gone, come = f"{runs[-2][0]} {gone}", f"{runs[-2][1]} {come}"
-            del runs[-2:]
-        runs.append((gone, come))
+    runs = _runs(old, new)
     kept = sum(len(gone) for gone, come in runs if gone == come)
     brackets = brackets and max(len(old), len(new)) > _LONG and kept * 3 > min(len(old), len(new))
     before: Pieces = []
@@ -75,6 +72,33 @@ def changed_words(old: str, new: str, *, brackets: bool = True) -> tuple[Pieces,
         before.append((f"[-{show(gone)}-]" if brackets and gone else show(gone), True))
         after.append((f"{{+{show(come)}+}}" if brackets and come else show(come), True))
     return before, after
+
+
+def word_diff(old: str, new: str) -> str:
+    """Both texts as one line, in which changes read `[-old-] {+new+}` among a few unchanged words."""
+    parts = []
+    for gone, come in _runs(old, new):
+        if gone == come:
+            parts.append(visible(gone if len(gone) <= 3 * _NEAR else f"{gone[:_NEAR]}...{gone[-_NEAR:]}"))
+        else:
+            show = _escaped if _look_alike(gone, come) else visible
+            parts.append(
+                " ".join(filter(None, (gone and f"[-{show(gone)}-]", come and f"{{+{show(come)}+}}")))
+            )
+    return printable("".join(parts))
+
+
+def _runs(old: str, new: str) -> list[tuple[str, str]]:
+    """The old and the new text of each stretch that is the same, or that differs."""
+    was, now = _WORDS.findall(old), _WORDS.findall(new)
+    runs: list[tuple[str, str]] = []
+    for _, i, next_i, j, next_j in Matcher(was, now).get_opcodes():
+        gone, come = "".join(was[i:next_i]), "".join(now[j:next_j])
+        if gone != come and len(runs) > 1 and runs[-1] == (" ", " "):  # neighbours are one change
+            gone, come = f"{runs[-2][0]} {gone}", f"{runs[-2][1]} {come}"
+            del runs[-2:]
+        runs.append((gone, come))
+    return runs
 
 
 def _shortened(text: str) -> str:

@@ -1,0 +1,52 @@
+"""A plan's part in the lock file: the ledger keeps each service's tools as the project last applied them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from agentcfg.diff.model import Change
+from agentcfg.diff.risks.catalog import with_tool_changes
+from agentcfg.ledger.states import ObjectState
+from agentcfg.model.catalog import ToolCatalog
+from agentcfg.model.kinds import Key
+from agentcfg.plan.final_state import FinalState
+from agentcfg.plan.scope import PlanScope
+
+
+def applied_catalog(scope: PlanScope) -> ToolCatalog:
+    """The tools as last applied. A service that the project takes over comes with its owner's record."""
+    project, state = scope.desired.environment.project, scope.state
+    taken = (key for key in scope.desired.objects if key.kind == "mcp_service" and scope.other_owner(key))
+    theirs = {
+        key.id: tools
+        for key in taken
+        if (scope.options.adopt or scope.inherits(key))
+        and (tools := state.of(key).tools.get(str(state.of(key).project))) is not None
+    }
+    return ToolCatalog(theirs | state.catalog(project))
+
+
+def _services(scope: PlanScope) -> list[str]:
+    """The services that are or were locked, as far as PATHS and `--target` leave them in."""
+    selected, defined = {item.key for item in scope.selected}, scope.desired.objects
+    keys = (Key("mcp_service", name) for name in sorted({*scope.desired.catalog, *applied_catalog(scope)}))
+    return [key.id for key in keys if key in selected or (key not in defined and scope.reaches(key))]
+
+
+def with_lock_changes(changes: list[Change], final: FinalState) -> list[Change]:
+    """The changes, with the risks of the tools that differ from those last applied."""
+    scope = final.scope
+    return with_tool_changes(
+        changes, _services(scope), applied_catalog(scope), scope.desired.catalog, final.wires
+    )
+
+
+def with_locked_tools(states: Mapping[Key, ObjectState], scope: PlanScope) -> dict[Key, ObjectState]:
+    """The states that a plan leaves, with the project's locked tools on those of the services."""
+    project, catalog, final = scope.desired.environment.project, scope.desired.catalog, dict(states)
+    for key in (Key("mcp_service", name) for name in _services(scope)):
+        state = final.get(key) or scope.state.of(key)
+        tools = {name: each for name, each in state.tools.items() if name != project}
+        tools |= {project: dict(catalog[key.id])} if key.id in catalog else {}
+        if tools != state.tools:
+            final[key] = replace(state, tools=tools)
+    return final
