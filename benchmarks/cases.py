@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks import loads
-from benchmarks.fleets import commit_and_edit, write_bundle, write_files, write_served
+from benchmarks.fleets import commit_and_edit, write_bundle, write_files, write_served, write_with_services
 from benchmarks.process import Case
 
 REPO = Path(__file__).resolve().parents[1]
@@ -16,6 +16,8 @@ PEER_SCHEMA = REPO / "benchmarks/agent.schema.json"
 """The first release's schema. It is never regenerated, so that a larger one can't slow the peer."""
 
 THOUSAND = "`validate`, 1,000 agents"
+UNLOCKED = "`validate`, 50 services"
+LOCKED = "`validate`, 50 services with 2,000 locked tools"
 CLEAN_BUNDLE = "`validate`, a 5 MB bundle"
 TINY_ITEMS = "`validate`, 63 MiB of one-letter items"
 LATE_ROLLBACK = "`rollback`, after 1,000 applies"
@@ -33,6 +35,7 @@ TARGETS = {
     "`validate`, an error each": (THOUSAND, 4.0),
     "`validate`, templates, three environments": (THOUSAND, 2.0),
     "`validate`, three companions each": (THOUSAND, 2.0),
+    LOCKED: (UNLOCKED, 1.25),
     "`diff`, a tenth edited": ("`validate`, three companions each", 2.5),
     "`access`, three companions each": ("`validate`, three companions each", 1.5),
     "`validate`, 10,000 documents in one file": ("`validate`, 1,000 documents in one file", 12.0),
@@ -118,6 +121,8 @@ def _fleet_cases(root: Path) -> dict[str, Callable[[], Case]]:
             write_files(root / "layers", 1000, templated=True)
         ),
         "`validate`, three companions each": lambda: _ours(write_served(root / "served", 1000)),
+        UNLOCKED: lambda: _ours(write_with_services(root / "unlocked", 1000, locked=False)),
+        LOCKED: lambda: _ours(write_with_services(root / "locked", 1000, locked=True)),
         "`diff`, a tenth edited": lambda: _ours(
             commit_and_edit(write_served(root / "edited", 1000)), "diff", "--base=HEAD"
         ),

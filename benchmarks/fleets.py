@@ -7,6 +7,9 @@ import subprocess
 from pathlib import Path
 from textwrap import indent
 
+from agentcfg.model.lock import Lock, LockedTool, LockEntry
+from agentcfg.source.lock_file import lock_text
+
 _KINDS = ("single", "sequential", "parallel", "loop", "supervisor", "planexecute", "deep")
 
 _SHARED = """\
@@ -142,6 +145,35 @@ def write_served(folder: Path, count: int) -> Path:
     _write(folder / "agents" / "served.yaml", _SERVED)
     _write(folder / "agentcfg.yaml", "name: fleet\nsources: [agents]\n")
     return folder
+
+
+def write_with_services(folder: Path, count: int, *, locked: bool) -> Path:
+    """The same files, with 50 services of 40 tools. Each builtin agent takes one of them whole, too."""
+    names = {"handbook": ["find", "open_page"], "cases": ["raise_case", "show_case"]}
+    names |= {f"store-{number:02}": [] for number in range(48)}
+    for number in range(count):
+        own = f"store-{number % 48:02}"
+        text = agent(number).replace("cases]", f"cases, {own}]")
+        text = text.replace("\n    tools:\n", f"\n    tools:\n      - mcp_service_id: {own}\n")
+        _write(folder / "agents" / f"team-{number % 20:02}" / f"desk-{number:05}.yaml", text)
+    service = "kind: MCPService\nid: {0}\nname: {0}\ntransport: stdio\ncommand: /opt/{0}\n"
+    _write(folder / "agents" / "services.yaml", "---\n".join(map(service.format, names)))
+    _write(folder / "agentcfg.yaml", "name: fleet\nsources: [agents]\n")
+    if locked:
+        entries = {name: [_lock_entry(name, tools)] for name, tools in names.items()}
+        _write(folder / "agentcfg.lock", lock_text(Lock(services=entries)))
+    return folder
+
+
+def _lock_entry(service: str, names: list[str]) -> LockEntry:
+    """40 tools, each with 280 characters of description and four described parameters."""
+    parameter = {"type": "string", "description": "What to look for, as the merchant wrote it."}
+    properties = dict.fromkeys(("query", "region", "since", "until"), parameter)
+    schema = {"type": "object", "properties": properties, "required": ["query"]}
+    names = [*names, *(f"{service}_tool_{number}" for number in range(40 - len(names)))]
+    description = "Looks one record up, and returns its fields as text, in order of age. " * 4
+    tools = [LockedTool(name=name, description=description, input_schema=schema) for name in names]
+    return LockEntry(settings={"transport": "stdio", "command": f"/opt/{service}"}, tools=tools)
 
 
 def commit_and_edit(folder: Path) -> Path:

@@ -1,4 +1,4 @@
-"""`agentcfg get`, `history` and `access`: the commands that answer questions about a store."""
+"""`agentcfg get`, `history`, `access` and `tools`: the commands that answer questions."""
 
 import click
 
@@ -128,4 +128,29 @@ def access(
         print_lines(access_table(rows))
     else:
         print_lines([f"Nothing in the {origin} gives such access."], err=True)
+    print_lines(notices, err=True)
+
+
+@click.command("tools")
+@click.argument("glob", metavar="[GLOB]", required=False)
+@project_options(paths=False)
+@format_option("table", "json")
+def tools(options: Options, glob: str | None, output_format: str) -> None:
+    """List the locked tools, and the agents that have them.
+
+    It reads the lock file and the sources, and asks no server. GLOB picks by SERVICE/NAME, or by either.
+
+    \b
+    Examples:
+      agentcfg tools --env prod
+      agentcfg tools 'tickets/close*' --env prod --format json
+    """
+    from agentcfg.queries.tools import list_tools
+    from agentcfg.render.tools import tools_json, tools_table
+
+    rows, notices = list_tools(options, glob)
+    if output_format == "json":
+        print_json(tools_json(rows))
+    else:
+        print_lines(tools_table(rows))
     print_lines(notices, err=True)

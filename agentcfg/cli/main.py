@@ -27,7 +27,7 @@ _GROUPS = {
     "Review a change": ("diff", "test", "report"),
     "Deploy": ("plan", "apply", "approvals", "sync"),
     "Handle an incident": ("disable", "enable", "rollback", "rotate"),
-    "Inspect": ("get", "history", "access", "graph", "compile"),
+    "Inspect": ("get", "history", "access", "tools", "graph", "compile"),
     "Look up": ("explain", "schema"),
 }
 COMMANDS = tuple(name for names in _GROUPS.values() for name in names)
@@ -35,7 +35,7 @@ _SHARED_MODULES = {
     "new_project_commands": ("init", "import"),
     "test_commands": ("test", "report"),
     "incident_commands": ("disable", "enable", "rollback", "rotate"),
-    "inspect_commands": ("get", "history", "access"),
+    "inspect_commands": ("get", "history", "access", "tools"),
     "compile_commands": ("compile", "graph"),
     "reference_commands": ("explain", "schema"),
 }

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, cast
 
 from agentcfg.compiler.sources import Sources
-from agentcfg.compiler.tools import ToolCompiler, clashes
+from agentcfg.compiler.tools import ToolCompiler, clashes, has_glob
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
 from agentcfg.model.agent import Agent
@@ -32,6 +32,8 @@ def compile_tools(sources: Sources, environment: str, objects: Mapping[Key, "Bui
     compiler, told = ToolCompiler(catalog, has_lock=sources.has_lock), {"", *stale}
     for built in objects.values():
         if not (isinstance(agent := built.marked, Agent) and agent.runtime.builtin):
+            continue
+        if not (sources.has_lock or has_glob(agent.runtime.builtin)):
             continue
         agent, findings, unlocked = compiler.compile(agent)
         if (sources.has_lock and not sources.lock) or not stale.isdisjoint(unlocked):

@@ -1,5 +1,6 @@
 """Holding one agent to a catalog: whole services and globs become names, and each name is checked."""
 
+import re
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
 from agentcfg.model.agent import Agent
-from agentcfg.model.builtin import ADDED_TOOLS, ToolSelection
+from agentcfg.model.builtin import ADDED_TOOLS, Builtin, Role, SubAgent, ToolSelection
 from agentcfg.model.catalog import LOCK_FILE, ToolCatalog
 from agentcfg.model.globs import fits_any
 from agentcfg.model.inheritance import resolve_nodes
@@ -15,6 +16,7 @@ from agentcfg.rules.tools import ENTRIES, not_selected, unknown_tool
 from agentcfg.secrets.marks import MARK_START
 from agentcfg.text import Message, quote
 
+_WILDCARD = re.compile(r"[*?\[]")
 _Selected = Mapping[str, set[str] | None]
 """By service, the names that an agent's nodes select. None is a whole service that is not locked."""
 
@@ -60,7 +62,7 @@ class ToolCompiler:
     def _names(self, service: str, glob: str) -> tuple[str, ...]:
         """What a name or a glob gives an agent. A tool's own name is never read as a glob."""
         if (tools := self._catalog.get(service)) is None:
-            return () if "*" in glob or "?" in glob or "[" in glob else (glob,)
+            return () if _WILDCARD.search(glob) else (glob,)
         if glob in tools:
             return (glob,) if tools[glob].first_page else ()
         if (service, glob) not in self._matches:
@@ -112,6 +114,19 @@ class ToolCompiler:
             return Finding("unknown-tool", path, message, hint)
         hint = "`agentcfg tools` lists the locked tools; if the server has changed, run `agentcfg lock`"
         return unknown_tool(path, service, glob, tools, hint)
+
+
+def has_glob(spec: Builtin | SubAgent | Role) -> bool:
+    """Whether a glob is written in a node or below it. It spares a project without a lock file the rest."""
+    names = [name for selection in spec.tools for name in selection.tools]
+    if isinstance(spec, Builtin) and spec.permissions:
+        names += spec.permissions.auto_approve_tools
+    if _WILDCARD.search("".join(names)):
+        return True
+    if isinstance(spec, Role) or not (topology := spec.topology):
+        return False
+    roles = vars(topology.plan_execute).values() if topology.plan_execute else ()
+    return any(map(has_glob, filter(None, (*topology.sub_agents, *roles))))
 
 
 def _hidden(path: KeyPath) -> Finding:

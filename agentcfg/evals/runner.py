@@ -17,6 +17,7 @@ from agentcfg.evals.engines.collectors import Usage
 from agentcfg.evals.engines.protocol import Engine, Response, TurnRequest
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import Frozen
+from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.desired import Desired, DesiredTest
 from agentcfg.model.kinds import Key
 from agentcfg.model.test import EngineName, Test, Turn
@@ -34,6 +35,7 @@ class Trial:
     item: DesiredTest
     agent: Agent
     model: str
+    catalog: ToolCatalog
     responses: list[Response] = field(default_factory=list)
     checks: list[list[Check]] = field(default_factory=list)
 
@@ -77,7 +79,10 @@ def plan_trials(
             message = f"a gateway runs the builtin agent {quote(agent.id)} only on its own model"
             raise UsageError(message, hint="drop --model, or compare models with `--engine copilot`")
         groups.append(
-            [Trial(item, _with_secret_names(agent), model) for model in dict.fromkeys(models or [""])]
+            [
+                Trial(item, _with_secret_names(agent), model, desired.catalog)
+                for model in dict.fromkeys(models or [""])
+            ]
         )
     return groups
 
@@ -181,6 +186,7 @@ def _request(trial: Trial, test: Test, turn: Turn, session_id: str) -> TurnReque
         tool_results=test.tool_results | turn.tool_results,
         named_tools=tuple(mention.name for mention in tool_mentions(test)),
         script=turn.script,
+        catalog=trial.catalog,
     )
 
 

@@ -50,6 +50,11 @@ class LockedTool(_Strict):
             raise ValueError("a tool's name is blank, has white space around it, or holds a hidden character")
         return name
 
+    @property
+    def effect(self) -> str:
+        """The hints in one word."""
+        return "destructive" if self.destructive else "read-only" if self.read_only else "writing"
+
     @classmethod
     def from_listing(cls, tool: Mapping[str, Any], *, first_page: bool = True) -> Self:
         """The tool from an item of `tools/list`, in the protocol's JSON form. Raises `ValidationError`."""

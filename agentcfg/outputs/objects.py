@@ -123,3 +123,21 @@ class AccessOutput(TypedDict):
 
     format_version: Literal[1]
     access: list[AccessRowOutput]
+
+
+class ToolOutput(TypedDict):
+    """A locked tool, as `SERVICE/NAME`, with the ids of the enabled agents that can call it."""
+
+    tool: str
+    description: str
+    read_only: bool
+    destructive: bool
+    open_world: bool
+    agents: list[str]
+
+
+class ToolsOutput(TypedDict):
+    """The locked tools of one environment."""
+
+    format_version: Literal[1]
+    tools: list[ToolOutput]

@@ -10,6 +10,7 @@ from agentcfg.data.trees import Wire
 from agentcfg.errors import AgentcfgError
 from agentcfg.model.agent import Acp, Agent
 from agentcfg.model.builtin import ROLES
+from agentcfg.model.catalog import NO_TOOLS, ToolCatalog
 from agentcfg.model.desired import Desired
 from agentcfg.model.inheritance import Node
 from agentcfg.model.kinds import Key
@@ -87,7 +88,7 @@ class Box:
             yield from child.walk()
 
 
-def outline(masked: Wire) -> Box | None:
+def outline(masked: Wire, catalog: ToolCatalog = NO_TOOLS) -> Box | None:
     """The boxes of a masked agent, or None if the agent can't be read."""
     agent = read_object("agent", masked).value
     if not isinstance(agent, Agent):
@@ -95,7 +96,7 @@ def outline(masked: Wire) -> Box | None:
     runtime = agent.runtime
     if runtime.builtin:
         powers = powers_by_node(agent)
-        root = _node_box(next(iter(powers)), powers)
+        root = _node_box(next(iter(powers)), powers, catalog)
     elif runtime.acp:
         root = Box("", "acp", [runtime.acp.agent_type], list(_acp_facts(runtime.acp)))
     else:
@@ -112,7 +113,7 @@ def outline(masked: Wire) -> Box | None:
 def agent_outline(desired: Desired, agent_id: str) -> Box:
     """The boxes of an agent that the sources define. Any other id is an error."""
     found = desired.objects.get(Key("agent", agent_id))
-    if found and (root := outline(found.masked())):
+    if found and (root := outline(found.masked(), desired.catalog)):
         return root
     known = [agent.id for agent in desired.agents]
     raise AgentcfgError(
@@ -132,13 +133,15 @@ def _acp_facts(acp: Acp) -> Iterator[Fact]:
         yield Fact("env", tuple(acp.env))
 
 
-def _node_box(node: Node, powers: dict[Node, list[Power]]) -> Box:
+def _node_box(node: Node, powers: dict[Node, list[Power]], catalog: ToolCatalog) -> Box:
     box = Box(
-        node.name, *_kind_and_details(node), children=[_node_box(child, powers) for child in node.children]
+        node.name,
+        *_kind_and_details(node),
+        children=[_node_box(child, powers, catalog) for child in node.children],
     )
     if node.calls_model:
         box.facts.append(Fact("model", (_model(node),)))
-    box.facts += _tool_facts(powers[node])
+    box.facts += _tool_facts(powers[node], catalog)
     if node.middlewares:
         box.facts.append(Fact("middlewares", node.middlewares))
     if node.kind in ("sequential", "loop"):
@@ -165,14 +168,16 @@ def _model(node: Node) -> str:
     return text if own else f"{text} (inherited)"
 
 
-def _tool_facts(powers: list[Power]) -> list[Fact]:
+def _tool_facts(powers: list[Power], catalog: ToolCatalog) -> list[Fact]:
     groups: dict[Tone, list[str]] = {tone: [] for tone in _TOOL_LABELS}
     with_exempt = {power.tool.service for power in powers if power.tool.name and not power.asks}
     for power in powers:
         service, name = power.tool
         other = "other " if service in with_exempt and (power.asks or power.may_ask) else ""
         tone: Tone = "plain" if power.may_ask else "asks" if power.asks else "unasked"
-        groups[tone].append(str(power.tool) if name else f"every {other}tool of {service}")
+        groups[tone].append(
+            f"{power.tool}{catalog.label(service, name)}" if name else f"every {other}tool of {service}"
+        )
     return [Fact(_TOOL_LABELS[tone], tuple(names), tone) for tone, names in groups.items() if names]
 
 

@@ -36,7 +36,7 @@ def programs_text(questions: Iterable[Question]) -> Iterator[Line]:
 def outcomes_text(outcomes: Iterable[Outcome], dropped: Iterable[str]) -> Iterator[Line]:
     """A line for each service, and below it one for each tool that differs from the lock file."""
     for label, before, after in outcomes:
-        counts = [f"{sum(_class_of(tool) == word for tool in after.tools)} {word}" for word in _CLASSES]
+        counts = [f"{sum(tool.effect == word for tool in after.tools)} {word}" for word in _CLASSES]
         classes = ", ".join(count for count in counts if not count.startswith("0 "))
         detail = "through the gateway, so without hints" if after.through_gateway else classes
         state = "new" if before is None else "unchanged" if before == after else "changed"
@@ -49,17 +49,13 @@ def outcomes_text(outcomes: Iterable[Outcome], dropped: Iterable[str]) -> Iterat
         yield [(name, "bold"), ": dropped, as the sources no longer have it"]
 
 
-def _class_of(tool: LockedTool) -> str:
-    return "read-only" if tool.read_only else "destructive" if tool.destructive else "writing"
-
-
 def _differences(old: dict[str, LockedTool], new: dict[str, LockedTool]) -> Iterator[Line]:
     for name in sorted(old.keys() | new.keys()):
         if name not in old:
-            yield [(f"  + {name} ({_class_of(new[name])})", "green")]
+            yield [(f"  + {name} ({new[name].effect})", "green")]
         elif name not in new:
             yield [(f"  - {name}", "red")]
         elif changed := [key for key, value in new[name] if value != getattr(old[name], key)]:
             parts = list(dict.fromkeys(_PARTS.get(key, "hints") for key in changed))
-            now = "" if _class_of(old[name]) == _class_of(new[name]) else f"; now {_class_of(new[name])}"
+            now = "" if old[name].effect == new[name].effect else f"; now {new[name].effect}"
             yield [(f"  ~ {name}: {series(parts)}{now}", "yellow")]

@@ -45,6 +45,7 @@ SCHEMAS = {
     "test-output": "agentcfg.outputs.reports:TestOutput",
     "run-report": "agentcfg.outputs.reports:RunReport",
     "session-report": "agentcfg.outputs.reports:SessionReport",
+    "tools-output": "agentcfg.outputs.objects:ToolsOutput",
     "access-output": "agentcfg.outputs.objects:AccessOutput",
     "sync-output": "agentcfg.outputs.plan:SyncOutput",
     "history-output": "agentcfg.outputs.plan:HistoryOutput",

@@ -91,7 +91,21 @@ def test_a_locked_tool_clashes_with_a_middlewares(ws):
     assert [rule for rule, _ in found(ws)] == ["tool-clash"]
 
 
-@pytest.mark.parametrize("agent", [user(files=["read_*"]), user(files=None, exempt=["files/read_*"])])
+ROLE = {
+    "kind": "planexecute",
+    "plan_execute": {"executor": {"tools": [{"mcp_service_id": "files", "tools": ["?"]}]}},
+}
+NESTED = {"kind": "sequential", "sub_agents": [{"name": "inner", "topology": ROLE}]}
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        user(files=["read_*"]),
+        user(files=None, exempt=["files/read_*"]),
+        builtin_agent(services=["files"], topology=NESTED),
+    ],
+)
 def test_a_glob_needs_its_service_in_a_lock_file(ws, agent):
     write_sources(ws, service(), agent)
     assert [rule for rule, _ in found(ws)] == ["unknown-tool"]

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.bench import CLOSE, GET, SAY, children_of, coder_agent, failed_checks, support_agent
 from tests.support.builders import agent_route
+from tests.support.locks import entry, write_lock
 
 DONE = {"contains": ["done"]}
 TICKETS = [{"mcp_service_id": "tickets", "tools": ["get_ticket"]}]
@@ -73,6 +74,24 @@ def test_copilot_gets_only_the_definition_and_says_what_it_leaves_out(on_copilot
     assert '{"state": "open"}' in [message["content"] for message in last["body"]["messages"]]
     assert result["tool_calls"] == {"bash": 1, GET: 1}
     assert any("`generation` was not applied" in note for note in result["notes"])
+
+
+def test_copilot_describes_tools_as_the_lock_file_does(on_copilot):
+    schema = {"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]}
+    tools = {"get_ticket": {"description": "Reads one ticket.", "input_schema": schema}, "list_tickets": {}}
+    write_lock(on_copilot.ws, tickets=[entry("tickets", tools, environments=["default"])])
+    result = on_copilot.result(
+        support_agent(tools=[{"mcp_service_id": "tickets"}]), script=[SAY], expect=DONE
+    )
+    offered = {
+        tool["function"]["name"]: tool["function"] for tool in on_copilot.double.requests[-1]["body"]["tools"]
+    }
+    assert offered.keys() == {"get_ticket", "list_tickets", "skill"}
+    assert (offered["get_ticket"]["description"], offered["get_ticket"]["parameters"]) == (
+        "Reads one ticket.",
+        schema,
+    )
+    assert not any("tools" in note for note in result["notes"])
 
 
 def test_copilot_runs_models_side_by_side(on_copilot):

@@ -8,6 +8,7 @@ import pytest
 from agentcfg.cli.main import cli
 from tests.support.builders import acp_agent, builtin_agent
 from tests.support.git import commit
+from tests.support.locks import entry, write_lock
 
 OLD, NEW = "planted-old", "planted-new"
 MASK = "(sensitive)"
@@ -84,6 +85,7 @@ CASES = [
     Case("graph", "keeper", "tree mermaid dot", "sensitive"),
     Case("access", "", "table json", "keeper"),
     Case("access", "--from store", "table json", "keeper"),
+    Case("tools", "", "table json", "s/ask", needs="lock file"),
     Case("explain", "missing-secret", "text markdown", "missing-secret"),
     Case("schema", "", "", "$schema"),
 ]
@@ -160,6 +162,7 @@ PREPARATIONS = {
         "agents/lax.json", acp_agent("lax", env={"TOKEN": "planted-literal"})
     ),
     "server": lambda site: site.ws.write("agents/server.json", SERVER),
+    "lock file": lambda site: write_lock(site.ws, s=[entry("s", {"ask": {}}, environments=["default"])]),
     "untidy file": lambda site: site.ws.write("agents/untidy.yaml", UNTIDY),
     "old bundle": lambda site: site.ws.write("agents/old.yaml", OLD_BUNDLE),
 }

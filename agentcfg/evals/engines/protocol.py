@@ -18,6 +18,7 @@ from agentcfg.errors import AgentcfgError
 from agentcfg.evals.engines.collectors import Event, EventCollector, ToolCall, Usage
 from agentcfg.model.abilities import Abilities
 from agentcfg.model.agent import Agent
+from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.inheritance import Node
 from agentcfg.model.test import EngineName, Step, WorkspaceFile, workspace_path
 from agentcfg.outputs.reports import StopReason
@@ -103,6 +104,7 @@ class TurnRequest:
     named_tools: tuple[str, ...] = ()
     """The tools that the test names. No others are known of a service that the agent takes whole."""
     script: tuple[Step, ...] = ()
+    catalog: ToolCatalog = field(default_factory=ToolCatalog, repr=False)
 
     def result_of(self, tool: str) -> str:
         """What a tool answers where no real one is behind it."""

@@ -94,8 +94,10 @@ def shortfalls(turn: Exchange) -> Iterator[str]:
         yield "`generation` was not applied: Copilot takes no sampling settings"
     if skipped := [name for name in root.middlewares if name not in ("skill", "agentsmd")]:
         yield f"these middlewares were not run: {series(skipped)}"
-    if any(node.tools for node in abilities.nodes):
-        yield "tools were offered by name alone: their descriptions and schemas are the MCP services'"
+    if any(
+        each.mcp_service_id not in turn.request.catalog for node in abilities.nodes for each in node.tools
+    ):
+        yield "tools that are not locked were offered by name alone, without descriptions and schemas"
     for service in abilities.whole_services:
         yield f"of the service {quote(service)}, only the tools that the test names were offered"
     if turn.request.resources:
@@ -120,17 +122,7 @@ class CopilotTurn:
 
     def options(self) -> dict[str, Any]:
         """The SDK's options for creating the session, or for resuming it."""
-        tools = [
-            Tool(
-                name,
-                f"The tool {full_name}.",
-                self._answer,
-                {"type": "object", "properties": {}, "additionalProperties": True},
-                overrides_built_in_tool=True,
-                defer="never",
-            )
-            for name, full_name in self._tools.items()
-        ]
+        tools = [self._tool(name, full_name) for name, full_name in self._tools.items()]
         return {
             "working_directory": str(self._turn.session.workspace.root),
             "system_message": {"mode": "replace", "content": system_prompt(self._turn)},
@@ -145,6 +137,15 @@ class CopilotTurn:
             "on_permission_request": self._decide,
             "on_event": self._read,
         }
+
+    def _tool(self, name: str, full_name: str) -> Tool:
+        """A tool as its server describes it or, if it is not locked, by its name alone."""
+        service, _, own_name = full_name.partition("/")
+        locked = self._turn.request.catalog.find(service, own_name)
+        description = locked.description if locked else f"The tool {full_name}."
+        schema = locked and locked.input_schema
+        schema = schema or {"type": "object", "properties": {}, "additionalProperties": True}
+        return Tool(name, description, self._answer, schema, overrides_built_in_tool=True, defer="never")
 
     def _answer(self, invocation: ToolInvocation) -> ToolResult:
         return ToolResult(self._turn.request.result_of(self._tools[invocation.tool_name]))

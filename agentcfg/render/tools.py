@@ -1,0 +1,43 @@
+"""The locked tools, as a table and as JSON."""
+
+from collections.abc import Iterator, Sequence
+
+from agentcfg.diff.words import visible
+from agentcfg.outputs.objects import ToolsOutput
+from agentcfg.queries.tools import ToolRow
+from agentcfg.render.lines import Line, Span, table
+from agentcfg.text import series
+
+_COLOURS = {"read-only": "green", "writing": "yellow", "destructive": "red"}
+_SHOWN = 60
+"""The characters of a description that the table has."""
+
+
+def tools_table(rows: Sequence[ToolRow]) -> Iterator[Line]:
+    """A row for each tool, with the start of its description."""
+    return table(("TOOL", "EFFECT", "AGENTS", "DESCRIPTION"), [*map(_cells, rows)])
+
+
+def _cells(row: ToolRow) -> list[Span]:
+    tool, text = row.tool, " ".join(row.tool.description.split())
+    agents = series(row.agents, limit=3) or ("none" if tool.first_page else "none (on a later page)", "dim")
+    start = visible(text[:_SHOWN]) + ("..." if text[_SHOWN:] else "")
+    return [visible(row.name), (tool.effect, _COLOURS[tool.effect]), agents, start]
+
+
+def tools_json(rows: Sequence[ToolRow]) -> ToolsOutput:
+    """What `tools --format json` prints."""
+    return {
+        "format_version": 1,
+        "tools": [
+            {
+                "tool": name,
+                "description": tool.description,
+                "read_only": tool.read_only,
+                "destructive": tool.destructive,
+                "open_world": tool.open_world,
+                "agents": agents,
+            }
+            for name, tool, agents in rows
+        ],
+    }
