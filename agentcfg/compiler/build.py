@@ -23,7 +23,7 @@ from agentcfg.rules.catalog import RULES
 from agentcfg.rules.check import check_object
 from agentcfg.rules.fleet import (
     Conflict,
-    bundle_findings,
+    undefined_references,
     check_fleet,
     misfiled_routes,
     shared_ids,
@@ -60,7 +60,10 @@ class Build:
         self.report: Report = sources.report
         self.objects: dict[Key, Built] = {}
         self._scope = sources.project.scope(environment)
-        self._version = sources.project.environment(environment).gateway_version
+        chosen = sources.project.environment(environment)
+        self._version = chosen.gateway_version
+        self.external = (*chosen.settings.external, *chosen.settings.released)
+        """Selectors of the objects that others own."""
         self._factories = frozenset((*sources.project.model.factories, *sources.project.options.factories))
         for entry in self.entries(*BY_DOCUMENT):
             self._add_object(self.compose(entry))
@@ -203,22 +206,21 @@ class Build:
         for key, built in self.objects.items():  # the gateway's own CLI compares ids after trimming
             if (bare := trim(key.id)) != key.id and (twin := Key(key.kind, bare)) in self.objects:
                 self._duplicate(twin, built.unit, self.objects[twin].unit)
-        self._check_bundle_references(values)
+        self._check_references(values)
 
-    def _check_bundle_references(self, values: dict[Key, GatewayObject]) -> None:
-        """Check what the agents name, for each kind of which some bundle has a section."""
+    def _check_references(self, values: dict[Key, GatewayObject]) -> None:
+        """Report each id that nothing defines, unless a file or a value that could not be read may explain it."""
         sections = {
             document: {BY_DOCUMENT[entry.kind].name for entry in entries}
             for document, entries in self.sources.bundles.items()
         }
-        bundled = {kind for kinds in sections.values() for kind in kinds}
-        ids = {kind: [key.id for key in values if key.kind == kind] for kind in bundled}
-        for key, built in self.objects.items():
-            if not bundled or key.kind != "agent":
-                continue
-            own = sections.get(built.unit.entry.document, set())
-            for finding in map(built.as_written, bundle_findings(built.marked, values, ids, own)):
-                if not rests_on(finding, [*built.unit.expanded.secrets, *built.unit.expanded.unknown]):
+        agents = ((key, built) for key, built in self.objects.items() if sections and key.kind == "agent")
+        bundled = {key: sections.get(built.unit.entry.document, ()) for key, built in agents}
+        for key, finding, _, missing in undefined_references(values, self.external, bundled):
+            built = self.objects[key]
+            if missing and not (MARK.search(missing.id) or self.sources.index.may_define(missing.id)):
+                finding = built.as_written(finding)
+                if not rests_on(finding, built.unit.expanded.unknown):
                     self.report.in_unit(built.unit, finding)
 
     def _conflict(self, conflict: Conflict) -> None:

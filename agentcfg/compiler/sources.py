@@ -151,7 +151,7 @@ class Sources:
         """Warn of each selector whose kind seems misspelt, unless it fits the id of one of these objects."""
         project = self.project
         blocks = (item for item in project.model.blocks().items() if item[0][1:] in ((), (environment,)))
-        for (block, settings), name in product(blocks, ("protect", "released")):
+        for (block, settings), name in product(blocks, ("protect", "released", "external")):
             for index, selector in enumerate(getattr(settings, name)):
                 meant = respelt(selector)
                 if meant and project.document and not any(matches(key, [selector]) for key in keys):

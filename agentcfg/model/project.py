@@ -111,6 +111,9 @@ class Settings(Frozen):
     released: tuple[str, ...] = Field(
         (), description="What it no longer owns, and does not delete: globs of ids, or `KIND/GLOB`."
     )
+    external: tuple[str, ...] = Field(
+        (), description="What the sources name and others own: globs of ids, or `KIND/GLOB`."
+    )
     max_deletes: int = Field(5, ge=0, description="More deletions need `--allow-mass-delete`. Default 5.")
     approval: Approval | None = Field(None, description="When a second person must agree to an apply.")
 

@@ -137,7 +137,7 @@ _ALL = (
     _lint("tied-routes", "Two routes match the same requests equally well"),
     _lint("overwritten-protocol", "The gateway would replace a route's `protocol` or `kind`"),
     _lint("unknown-section", "A bundle has a section that the gateway would drop"),
-    _lint("undeclared-reference", "An agent refers to something that no bundle defines", "L20"),
+    _lint("undefined-reference", "The sources name an object that they do not define", "L20"),
     _lint("awkward-id", "An id needs escaping in a URL", "L17"),
     _lint("negative-idle-ttl", "A negative `idle_ttl` acts as never", "L07"),
     _lint("unused-codex", "A `codex` block has no effect on `opencode`", "L08"),

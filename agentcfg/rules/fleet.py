@@ -1,16 +1,22 @@
 """Rules across objects. They hold for a project's sources, and for the state that a write would leave."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from itertools import count
 from typing import NamedTuple
 
 from agentcfg.data.trees import KeyPath, Wire, texts_at
 from agentcfg.diagnostics import Finding
 from agentcfg.model.base import GatewayObject
+from agentcfg.model.globs import matches
+from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, Kind, required_targets
 from agentcfg.model.route import RouteMatch
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
-from agentcfg.text import Message, quote, suggest
+from agentcfg.text import Message, nearest, quote, suggest
 
+MOST_SUGGESTIONS = 20
+"""Looking for a near name reads the whole list, which is too slow for a thousand misses."""
+_CLAIMING_KINDS = {spec.name for spec in KINDS.values() if any(each.exclusive for each in spec.references)}
 _ONE_ID_SPACE = "agent, LLM and MCP routes share their ids: choose another"
 
 
@@ -33,7 +39,7 @@ def check_fleet(
         yield from _a2a_targets(objects)
     claims: dict[tuple[str, str], tuple[Key, KeyPath]] = {}
     for key, value in objects.items():
-        for reference, path, name in key.spec.referenced(value):
+        for reference, path, name in key.spec.referenced(value) if key.kind in _CLAIMING_KINDS else ():
             if version.is_exclusive(reference):
                 owner, first = claims.setdefault((KINDS[reference.target].id_space, name), (key, path))
                 if owner != key:
@@ -126,19 +132,42 @@ def misfiled_routes(objects: Mapping[Key, GatewayObject], version: GatewayVersio
                 yield Conflict(key, Finding("invalid-value", path, message, hint, related=related), other)
 
 
-def bundle_findings(
-    agent: GatewayObject, defined: Container[Key], ids: Mapping[Kind, list[str]], own: Container[Kind]
-) -> Iterator[Finding]:
-    """Ids that an agent names and the sources lack, among the kinds in `ids`, which bundles list.
+def undefined_references(
+    objects: Mapping[Key, GatewayObject], external: Collection[str], bundled: Mapping[Key, Container[Kind]]
+) -> Iterator[Conflict]:
+    """Ids that the objects name and lack, where they have others of that kind, unless those are `external`.
 
-    It is an error for the kinds that the agent's `own` bundle lists, as in the gateway's CLI.
+    `bundled` has the kinds that an agent's own bundle lists. For those it is an error, as in the gateway's CLI.
     """
-    for reference, path, name in KINDS["agent"].referenced(agent):
-        if reference.target in ids and Key(reference.target, name) not in defined:
-            section = KINDS[reference.target].section
-            rule = "dangling-reference" if reference.target in own else "undeclared-reference"
-            hint = suggest(name, ids[reference.target], f"add it to `{section}`, or remove it here")
-            yield Finding(rule, path, Message("{} is not in `{}`", quote(name), section), hint)
+    ids: dict[Kind, list[str]] = {}
+    for key in objects:
+        ids.setdefault(key.kind, []).append(key.id)
+    checked = {
+        kind: [each for each in KINDS[kind].references if not each.required and ids.keys() & each.kinds]
+        for kind in ids
+    }
+    misses = count()
+    for key, value in objects.items():
+        for reference, path, name in key.spec.referenced(value) if checked[key.kind] else ():
+            if (reference.target, name) in objects or reference not in checked[key.kind]:
+                continue
+            if any(target in objects for target in reference.keys(name)):
+                continue
+            target = Key(reference.target, name)
+            if target.kind in bundled.get(key, ()):
+                rule, hint = "dangling-reference", f"add it to `{target.spec.section}`, or remove it here"
+                message = Message("{} is not in `{}`", quote(name), target.spec.section)
+            elif any(matches(each, external) for each in reference.keys(name)):
+                continue
+            else:
+                selector = quote(name if reference.any_route else f"{target.kind}/{name}")
+                rule = "undefined-reference"
+                hint = f"define it; if others own it, list {selector} under `external` in {PROJECT_FILE}"
+                message = Message("the sources define no {} {}", reference.noun, quote(name))
+            known = (other for kind in reference.kinds for other in ids.get(kind, ()))
+            if next(misses) < MOST_SUGGESTIONS and (near := nearest(name, known)):
+                hint = f"did you mean {quote(near)}? If not, {hint}"
+            yield Conflict(key, Finding(rule, path, message, hint), missing=target)
 
 
 class Breach(NamedTuple):

@@ -114,7 +114,7 @@ class TestBundles:
         route["auth_policy"] = {"require_virtual_key": True}
         assert rules(ws, self.bundle(llmRoutes=[route | {"id": "other"}])) == ["dangling-reference"]
         bundle = self.bundle(llmRoutes=[route | {"id": "llm-support"}])
-        assert rules(ws, bundle, builtin_agent("b")) == ["undeclared-reference"]
+        assert rules(ws, bundle, builtin_agent("b")) == ["undefined-reference"]
 
     def test_an_unknown_section_is_never_expanded_or_printed(self, ws):
         ws.write("b.yaml", str(self.bundle(extras=["private-words", "${UNSET}"])).encode())

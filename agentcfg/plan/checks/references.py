@@ -9,11 +9,10 @@ from agentcfg.model.desired import DesiredObject
 from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, Reference
 from agentcfg.plan.final_state import FinalState
 from agentcfg.plan.placing import Found, placed
+from agentcfg.rules.fleet import MOST_SUGGESTIONS
 from agentcfg.secrets.marks import MARK_START, spell
 from agentcfg.text import Message, nearest, quote, series
 
-_MOST_SUGGESTIONS = 20
-"""Looking for a near name reads the whole list, which is too slow for a thousand misses."""
 _STALE_HINT = (
     "a new route with that id would be open to the key: take the id out of `allowed_route_ids`, "
     "but delete the key if it is the last, since an empty list allows every route"
@@ -66,7 +65,7 @@ def _missing_finding(
         return Finding("missing-reference", next(iter(marked.values()))[:-1], message, hint)
     if any(key in defined for key in reference.keys(name)):
         hint = "the sources define it, but PATHS or --target keep it out: bring it into the same plan"
-    elif earlier < _MOST_SUGGESTIONS:
+    elif earlier < MOST_SUGGESTIONS:
         near = nearest(name, (key.id for key in final.wires if key.kind in reference.kinds))
         hint = f"did you mean {quote(near)}? If not, {hint}" if near else hint
     listed = Listed(f"the {place} lacks objects that {words.names}", noun, name)

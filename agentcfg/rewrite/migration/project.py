@@ -12,6 +12,7 @@ from agentcfg.compose.project_sources import read_sources
 from agentcfg.data.trees import value_at
 from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.errors import InvalidSourcesError, UsageError
+from agentcfg.model.globs import matches
 from agentcfg.model.kinds import KINDS, Key, Kind
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion, parse_version
@@ -177,7 +178,7 @@ def _undefined(builds: list[Build]) -> Iterator[Diagnostic]:
             for reference, path, name in key.spec.referenced(built.marked):
                 kind = reference.target
                 checked = path[0] == "routes" if key.kind == "agent" else kind == "provider"
-                if checked and Key(kind, name) not in build.objects:
+                if checked and (named := Key(kind, name)) not in build.objects and not matches(named, build.external):
                     missing.setdefault(kind, {})[name] = None
                     if kind not in places:
                         finding = built.as_written(Finding(REVIEW, path, "", ""))
