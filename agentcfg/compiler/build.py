@@ -23,11 +23,11 @@ from agentcfg.rules.catalog import RULES
 from agentcfg.rules.check import check_object
 from agentcfg.rules.fleet import (
     Conflict,
-    undefined_references,
     check_fleet,
     misfiled_routes,
     shared_ids,
     tied_routes,
+    undefined_references,
 )
 from agentcfg.schema.check import decode, rests_on
 from agentcfg.secrets.marks import MARK
@@ -150,6 +150,7 @@ class Build:
             unknown=expanded.unknown,
             secret=[*expanded.secrets],
             derives=self._derives(unit),
+            declared=self._scope.declared,
         )
         value, findings = checked.value, checked.findings
         if expanded.secrets:
@@ -209,7 +210,7 @@ class Build:
         self._check_references(values)
 
     def _check_references(self, values: dict[Key, GatewayObject]) -> None:
-        """Report each id that nothing defines, unless a file or a value that could not be read may explain it."""
+        """Report each id that nothing defines, unless an unreadable file or value may explain it."""
         sections = {
             document: {BY_DOCUMENT[entry.kind].name for entry in entries}
             for document, entries in self.sources.bundles.items()

@@ -18,7 +18,7 @@ from agentcfg.compose.layers import Composer
 from agentcfg.compose.project import Project
 from agentcfg.compose.project_sources import read_sources
 from agentcfg.compose.variables import VariableScope
-from agentcfg.data.trees import value_at
+from agentcfg.data.trees import leaves, value_at
 from agentcfg.diagnostics import Diagnostic, Finding, Location, Severity
 from agentcfg.errors import InvalidSourcesError
 from agentcfg.model.catalog import LOCK_FILE
@@ -29,6 +29,7 @@ from agentcfg.model.project import PROJECT_FILE, RiskRule
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.pages import load_pages
 from agentcfg.secrets.marks import expand_setting
+from agentcfg.secrets.placeholders import bare_placeholder, braced_placeholders
 from agentcfg.source.discover import SUFFIXES, Skip
 from agentcfg.source.events import SourceError
 from agentcfg.source.host import Files
@@ -77,7 +78,7 @@ class Sources:
             for finding in frame_findings(document):
                 self.report.in_document(document, finding)
         if project.document:
-            for finding in project_slips(project.document):
+            for finding in (*project_slips(project.document), *_placeholders(project)):
                 self.report.in_document(project.document, finding)
         self.has_lock = bool(project.file) and project.tree.files.exists(
             project.root / LOCK_FILE, follow_links=False
@@ -176,6 +177,15 @@ class Sources:
         where = where or (Location(project.tree.name(files[0])) if len(files) == 1 else None)
         message = f"no agents or other objects were found in {names}"
         self.report.add([Diagnostic("no-sources", "error", message, hint, where)])
+
+
+def _placeholders(project: Project) -> Iterator[Finding]:
+    """Other tools' placeholders in the project file. A var can't escape one, so there it only warns."""
+    for path, text in leaves(project.data):
+        if isinstance(text, str):
+            declared = () if "vars" in path else project.model.secrets
+            yield from braced_placeholders(path, text, declared, prose=False)
+            yield from filter(None, [bare_placeholder(path, text, declared)])
 
 
 def warn_of_skipped(sources: Sources) -> None:

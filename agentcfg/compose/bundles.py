@@ -7,7 +7,7 @@ from agentcfg.compose.entries import Entry
 from agentcfg.diagnostics import Finding
 from agentcfg.model.documents import BUNDLE, Bundle
 from agentcfg.model.kinds import BY_SECTION, KindSpec
-from agentcfg.model.versions import GatewayVersion
+from agentcfg.model.versions import PREVIEW, GatewayVersion
 from agentcfg.schema.check import schema_findings
 from agentcfg.schema.explain import MIGRATE_HINT
 from agentcfg.source.builder import plain_text
@@ -23,6 +23,11 @@ GONE_SECTIONS = {
 _SCHEMA = "compiled-bundle"
 _KEYS = tuple(Bundle.model_fields)
 _EXTENSIONS = "extensions"
+_PREVIEW_SECTIONS = {
+    "connectors": "mcpServices",
+    "providerModels": "managedModels",
+    "logicalModels": "llmRoutes",
+}
 _LEGACY = ("acpServices", "acpRoutes", *GONE_SECTIONS)
 
 
@@ -68,6 +73,12 @@ def _stray_sections(data: dict[str, Any]) -> Iterator[Finding]:
             message = f"`{section}` is a section of gateway v0.4, which v0.5 refuses"
             hint = manual_step(section, data[section]) or MIGRATE_HINT
             yield Finding("legacy-format", (section,), message, hint, at_key=True)
+        elif section in _PREVIEW_SECTIONS:
+            message, hint = (
+                f"the section {quote(section)} is skipped",
+                f"{PREVIEW}: use `{_PREVIEW_SECTIONS[section]}`",
+            )
+            yield Finding("unknown-section", (section,), message, hint, at_key=True)
         elif section not in _KEYS and section != _EXTENSIONS:
             match = nearest(section, (name for name in _KEYS if name not in data))
             hint = (

@@ -4,18 +4,23 @@ import json
 import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 from agentcfg.compose.companions import AGENT_ID
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
+from agentcfg.model.kinds import KINDS
 from agentcfg.schema.files import is_field, schema_at
 from agentcfg.secrets.marks import REFERENCE, expand_setting, mark
+from agentcfg.secrets.placeholders import braced_placeholders
 from agentcfg.source.builder import MAX_ADDED_NODES, MAX_FILE_BYTES, Unresolved, measure, resolve_plain
 from agentcfg.source.host import Host
 from agentcfg.source.reader import Document
+from agentcfg.source.slips import PROSE_KEYS
 from agentcfg.text import suggest
+
+_OBJECT_SCHEMAS = frozenset(spec.schema for spec in KINDS.values())
 
 
 class Verbatim(str):
@@ -73,6 +78,11 @@ class VariableScope:
     """None when there is no project file: any other name is then a secret."""
     given_secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The values that `--var` gives to declared secrets."""
+
+    @cached_property
+    def declared(self) -> frozenset[str]:
+        """The names of the vars and of the declared secrets."""
+        return frozenset((*self.variables, *(self.secrets or ())))
 
     def secret(self, name: str, host: Host) -> str | None:
         """A secret's value, from `--var` or else from the process."""
@@ -158,17 +168,20 @@ class _Expander:
             if variable.document is None:
                 return self._typed(variable.value, path)
             return self.value(self._within_limits(variable.value, path), path, False)
-        return expand_setting(text, partial(self._variable_text, path=path))
+        return self._filled(text, path)
+
+    def _filled(self, text: str, path: KeyPath, file: Expandable | None = None) -> str:
+        """The text with its variables filled in. Other tools' placeholders are reported."""
+        prose = path[-1] in PROSE_KEYS or self.schema not in _OBJECT_SCHEMAS
+        for finding in braced_placeholders(path, text, self.scope.declared, prose=prose):
+            self.result.findings.append(finding)
+        return expand_setting(text, partial(self._variable_text, path=path, file=file))
 
     def _part(self, part: str | Expandable, path: KeyPath) -> str:
         """One of the texts that are joined, with its variables filled in."""
         file = part if isinstance(part, Expandable) else None
         text = str(self._within_limits(part.text if isinstance(part, Expandable) else part, path))
-        return (
-            text
-            if isinstance(part, Verbatim)
-            else expand_setting(text, partial(self._variable_text, path=path, file=file))
-        )
+        return text if isinstance(part, Verbatim) else self._filled(text, path, file)
 
     def _within_limits(self, value: Any, path: KeyPath) -> Any:
         """The value, or an empty text once vars and includes have added too much to the object."""

@@ -44,9 +44,9 @@ class Candidate(WireModel):
 
     provider_id: Trimmed = Field("", description="The provider. Required.")
     upstream_model: Trimmed = Field("", description="The provider's name for the model. Required.")
-    weight: Int64 = Field(0, description="Its share of requests, with the `weighted` strategy.")
-    priority: Int64 = Field(0, description="Its rank, with the `priority` strategy.")
-    default: bool = Field(False, description="The default candidate. A route has one at most.")
+    weight: Int64 = Field(0, description="Its share of requests, with the `weighted` or `auto` strategy.")
+    priority: Int64 = Field(0, description="The higher wins, with the `priority` or `auto` strategy.")
+    default: bool = Field(False, description="A route marks one at most. It plays no part in the choice.")
 
 
 class ModelTarget(WireModel):

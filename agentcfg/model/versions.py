@@ -72,6 +72,8 @@ class GatewayVersion:
         return reference.exclusive and not (reference.target == "llm_route" and self.shares_llm_routes)
 
 
+PREVIEW = "this belongs to gateway v0.8, a preview that agentcfg does not write for"
+"""The start of the hint for a key or a value of that version."""
 DEFAULT_VERSION = GatewayVersion((0, 5))
 """The version that sources are written for, unless the project declares another."""
 

@@ -15,10 +15,14 @@ NEVER = "0001-01-01T00:00:00Z"
 
 def _as_stored(moment: str) -> str:
     """The time as the gateway writes it: at most nine decimals, no trailing zeros, and `Z` for no offset."""
-    if not re.fullmatch(RFC3339, moment):
-        raise ValueError("is not a time such as 2030-01-01T00:00:00Z")
-    if instant(moment) == instant(NEVER):
-        return NEVER
+    moment = moment.replace(" ", "T")
+    try:
+        if not re.fullmatch(RFC3339, moment):
+            raise ValueError
+        if instant(moment) == instant(NEVER):
+            return NEVER
+    except ValueError:
+        raise ValueError("is not a time such as 2030-01-01T00:00:00Z") from None
     moment = re.sub(r"(\.\d{1,9})\d*", lambda fraction: fraction[1].rstrip("0").rstrip("."), moment)
     return re.sub(r"[+-]00:00$", "Z", moment)
 
@@ -59,5 +63,5 @@ class VirtualKey(GatewayObject):
     expires_at: Annotated[
         str,
         AfterValidator(_as_stored),
-        WithJsonSchema({"type": "string", "format": "date-time", "pattern": RFC3339}),
-    ] = Field(NEVER, description="When it stops working, such as `2030-01-01T00:00:00Z`. Default: never.")
+        WithJsonSchema({"type": "string", "pattern": RFC3339.replace("T", "[T ]")}),
+    ] = Field(NEVER, description="When it stops working, such as `2030-01-01 00:00:00Z`. Default: never.")

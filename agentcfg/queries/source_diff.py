@@ -50,7 +50,9 @@ class SourceDiff:
     @property
     def warnings(self) -> list[Diagnostic]:
         """Those of the new side, each once."""
-        return _once(warning for each in self.comparisons for warning in each.warnings)
+        broken = {("undefined-reference", each.location) for each in self.errors}
+        found = (warning for each in self.comparisons for warning in each.warnings)
+        return _once(each for each in found if (each.rule, each.location) not in broken)
 
 
 def diff_environments(options: Options, to_env: str, warnings_per_rule: int | None = None) -> SourceDiff:
@@ -95,7 +97,7 @@ def diff_revision(
             dropped = _Dropped.between(before, after, prune)
             comparisons.append(_comparison(before, after, dropped))
             more_warnings += after.more_warnings if after else 0
-            errors += _still_named(after, dropped.unprotected) if after else ()
+            errors += _still_named(after, dropped) if after else ()
             if before and not dropped.prunes:
                 doubts += _still_serving(before, dropped.unprotected, _PRUNE if after else _PRUNE_FIRST)
     doubts = [*_at(commit, faults), *doubts]
@@ -210,15 +212,20 @@ class _Dropped:
         return sorted({*self.protected, *(() if self.prunes else self.unprotected)})
 
 
-def _still_named(new: Desired, dropped: Collection[Key]) -> list[Diagnostic]:
-    """An error at each place where the sources name an object that they have dropped."""
+def _still_named(new: Desired, dropped: _Dropped) -> list[Diagnostic]:
+    """An error at each place where the sources name an object that they have dropped.
+
+    `external` does not keep an apply from pruning an object that the project still owns.
+    """
+    external = () if dropped.prunes else new.environment.settings.external
+    gone = {key for key in dropped.unprotected if not matches(key, external)}
     hint = "keep it, or change what names it; if another project takes it over, list it in `released`"
     found = [
         (item, Finding("still-referenced", path, f"the change removes {key}, which this still names", hint))
-        for item in (new.objects.values() if dropped else ())
+        for item in (new.objects.values() if gone else ())
         for reference, path, name in item.key.spec.referenced(item.marked)
         for key in reference.keys(name)
-        if key in dropped and new.objects.keys().isdisjoint(reference.keys(name))
+        if key in gone and new.objects.keys().isdisjoint(reference.keys(name))
     ]
     return placed(found, "error")
 

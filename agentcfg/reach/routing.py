@@ -59,7 +59,7 @@ class Routing:
         for by_host, host in product(self._matching(request.path), (request.host.lower(), "")):
             routes = by_host.get(host, ())
             listing = (route for route in routes if route.match.methods)
-            if found := tuple(r for r in listing if method in r.match.methods or r.match.is_a2a):
+            if found := tuple(r for r in listing if (method and method in r.match.methods) or r.match.is_a2a):
                 return found
             if found := tuple(route for route in routes if not route.match.methods):
                 return found

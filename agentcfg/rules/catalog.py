@@ -57,6 +57,7 @@ _ALL = (
     _error("template-cycle", "Templates extend each other in a circle"),
     _error("unknown-environment", "A document names an environment that the project lacks"),
     _error("unknown-variable", "`${NAME}` is neither a var nor a declared secret"),
+    _error("unfilled-placeholder", "A var or a secret is written in another tool's way, so is not filled in"),
     _error("missing-secret", "A secret that the command needs is not set"),
     _error(
         "misplaced-secret", "A secret would become part of an id, an expanded file or a locked tool's name"
@@ -160,6 +161,12 @@ _ALL = (
     _lint("untrimmed-value", "A name has white space around it, which the gateway keeps"),
     _lint("doubtful-number", "A number is negative, or is a 0 that stands for the default"),
     _lint("other-transport", "A setting of an MCP service is for another transport"),
+    _lint("unstartable-command", "Only a shell could start an MCP service's command"),
+    _lint("unmatchable-route", "No request has a route's host, prefix or method"),
+    _lint("foreign-placeholder", "Another tool's placeholder would be used as text"),
+    _lint("doubled-part", "A value repeats what the gateway adds to it"),
+    _lint("qualified-tool", "A tool's name has its service in front"),
+    _lint("no-permissions", "An agent has tools and no `permissions`, so it never asks"),
 )
 
 RULES = {rule.id: rule for rule in _ALL}

@@ -14,7 +14,7 @@ from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import KINDS, Kind
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.rules import agents, middlewares, nodes, tools
-from agentcfg.rules.common import CheckedAgent, Context, literal_credentials
+from agentcfg.rules.common import CheckedAgent, Context, free_text_findings
 from agentcfg.schema.check import Decoded, decode
 
 Checked = Decoded[GatewayObject]
@@ -30,6 +30,7 @@ def check_object(
     unknown: Sequence[KeyPath] = (),
     secret: Sequence[KeyPath] = (),
     derives: bool = False,
+    declared: Collection[str] = (),
 ) -> Checked:
     """Decode, normalize and check. No rule judges the value at an `unknown` or a `secret` path.
 
@@ -41,19 +42,24 @@ def check_object(
         checked.value = checked.value.in_dialect(version)
         if derives and isinstance(checked.value, Agent):
             checked.value = with_derived_lists(checked.value, checked.data)
-        checked.add(RULES_BY_KIND[kind](checked.value, Context(checked.data, factories, version)), secret)
+        checked.add(
+            RULES_BY_KIND[kind](checked.value, Context(checked.data, factories, version, declared)), secret
+        )
     return checked
 
 
 def _agent_findings(agent: Agent, context: Context) -> Iterator[Finding]:
-    subject = CheckedAgent(context.written, context.factories, context.version, agent, resolve_nodes(agent))
+    subject = CheckedAgent(
+        context.written, context.factories, context.version, context.declared, agent, resolve_nodes(agent)
+    )
     for rule in (agents.names, agents.runtime, agents.http, agents.policy):
         yield from rule(subject)
-    yield from literal_credentials(agents.free_texts(subject))
-    for rule in (nodes.topologies, nodes.models, tools.selections):
+    yield from free_text_findings(agents.free_texts(subject), context)
+    for rule in (nodes.topologies, nodes.models, tools.selections, tools.qualified_names):
         yield from rule(subject)
     if builtin := agent.runtime.builtin:
         yield from tools.permissions(subject, builtin)
+        yield from tools.unasked(subject, builtin)
         yield from middlewares.middlewares(subject, builtin)
     if acp := agent.runtime.acp:
         for acp_rule in (agents.acp_settings, agents.acp_directories, agents.acp_environment, agents.codex):

@@ -17,12 +17,14 @@ from agentcfg.net import http_url
 from agentcfg.schema.explain import subject
 from agentcfg.secrets.by_value import hide_literals
 from agentcfg.secrets.marks import MARK
+from agentcfg.secrets.placeholders import bare_placeholder
 from agentcfg.text import Message, nearest, quote, series, suggest
 
 BUILTIN: KeyPath = ("runtime", "builtin")
 _SLASH = re.compile(r"(?i)[/\\]|%2f|%5c")
 _URL_SPECIAL = re.compile(r"[/\\?#%\"<>\[\]^`{|}\s\x00-\x1f\x7f]|^\.\.?$")
 _LISTING_HINT = "add it there; an agent in a project, outside a bundle, can leave the list out"
+_ONLY_PLACEHOLDER = r"(?:Bearer )?\$\{\{?[\w\s.:]+\}\}?"
 _CREDENTIAL_HINT = (
     "write ${NAME} here, list NAME under `secrets`, and replace the credential: git keeps it for good"
 )
@@ -36,6 +38,8 @@ class Context:
     """The object before normalization, for the rules about what normalization would lose."""
     factories: Collection[str]
     version: GatewayVersion
+    declared: Collection[str]
+    """The names of the project's vars and secrets."""
 
 
 @dataclass(slots=True, eq=False)
@@ -171,18 +175,29 @@ def untrimmed(path: KeyPath, text: str) -> Iterator[Finding]:
         yield Finding("untrimmed-value", path, message, hint)
 
 
-def literal_credentials(texts: Iterable[tuple[KeyPath, str, str]]) -> Iterator[Finding]:
-    """Values that look like keys, URLs with a password, and settings whose name says what they hold.
+def free_text_findings(texts: Iterable[tuple[KeyPath, str, str]], context: Context) -> Iterator[Finding]:
+    """Values that are another tool's placeholder, and values that look like or are named as a credential.
 
     Each text comes with its path and its name, if it has one.
     """
     for path, name, text in texts:
-        if _holds_credential(name or path[-1], text):
+        if text and (placeholder := bare_placeholder(path, text, context.declared)):
+            yield placeholder
+        elif _holds_credential(name or path[-1], text):
             yield Finding(
                 "literal-credential", path, "this looks like a credential in plain text", _CREDENTIAL_HINT
             )
 
 
+def doubled_scheme(path: KeyPath, key: str) -> Iterator[Finding]:
+    """The lint for a key that starts with its header's scheme. That shows even before a secret is read."""
+    if key[:7].lower() == "bearer ":
+        message = (
+            "the gateway writes the header itself, so the server would take `Bearer` for a part of the key"
+        )
+        yield Finding("doubled-part", path, message, "remove `Bearer `", at_key=bool(MARK.search(key)))
+
+
 @lru_cache(maxsize=4096)  # templates and environments repeat most texts
 def _holds_credential(name: str | int, text: str) -> bool:
-    return hide_literals(name, text) != text
+    return hide_literals(name, text) != text and not re.fullmatch(_ONLY_PLACEHOLDER, text)

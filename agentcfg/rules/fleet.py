@@ -8,8 +8,8 @@ from agentcfg.data.trees import KeyPath, Wire, texts_at
 from agentcfg.diagnostics import Finding
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.globs import matches
-from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, Kind, required_targets
+from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.route import RouteMatch
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.text import Message, nearest, quote, suggest
@@ -137,7 +137,7 @@ def undefined_references(
 ) -> Iterator[Conflict]:
     """Ids that the objects name and lack, where they have others of that kind, unless those are `external`.
 
-    `bundled` has the kinds that an agent's own bundle lists. For those it is an error, as in the gateway's CLI.
+    `bundled` has the kinds that an agent's own bundle lists. Those give errors, as in the gateway's CLI.
     """
     ids: dict[Kind, list[str]] = {}
     for key in objects:

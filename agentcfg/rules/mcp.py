@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
 from agentcfg.model.mcp import AUTH_TYPES, TRANSPORTS, MCPRoute, MCPService
+from agentcfg.rules.commands import unstartable
 from agentcfg.rules.common import (
     Context,
-    literal_credentials,
+    doubled_scheme,
+    free_text_findings,
     missing,
     not_a_url,
     not_one_of,
@@ -17,9 +19,19 @@ from agentcfg.rules.common import (
     route_id,
 )
 from agentcfg.rules.pinning import unpinned_server
+from agentcfg.rules.matching import unmatchable
 from agentcfg.secrets.by_value import arguments
 
 _TRANSPORT = ("transport",)
+_IGNORED_KEYS = {
+    "stdio": ("url", "post_url", "auth"),
+    "sse": ("command", "args", "env"),
+    "streamable_http": ("command", "args", "env", "post_url"),
+}
+_INSTEAD = {
+    "auth": "remove it: a program gets its credential through `env`",
+    "env": "remove it: a remote server gets its credential through `auth`",
+}
 
 
 def mcp_service(value: MCPService, context: Context) -> Iterator[Finding]:
@@ -32,7 +44,8 @@ def mcp_service(value: MCPService, context: Context) -> Iterator[Finding]:
         yield from unpinned_server(value.command, value.args)
     if value.auth and value.auth.type and value.auth.type not in AUTH_TYPES:
         yield not_one_of(("auth", "type"), value.auth.type, AUTH_TYPES)
-    yield from literal_credentials(_texts(value))
+    yield from doubled_scheme(("auth", "api_key"), value.auth.api_key if value.auth else "")
+    yield from free_text_findings(_texts(value), context)
 
 
 def _transport(value: MCPService) -> Iterator[Finding]:
@@ -41,16 +54,17 @@ def _transport(value: MCPService) -> Iterator[Finding]:
         yield not_one_of(_TRANSPORT, value.transport, TRANSPORTS, hint)
         return
     if value.transport == "stdio":
-        needed, unused = "command", ("url", "post_url")
+        needed = "command"
+        yield from unstartable(value.command, value.args)
     else:
-        needed, unused = "url", ("command", "args")
+        needed = "url"
         yield from not_a_url(("url",), value.url)
     if not getattr(value, needed):
         yield missing((needed,), f"`transport: {value.transport}` needs a `{needed}`", _TRANSPORT)
-    for key in unused:
-        if getattr(value, key):
-            message = f"`{key}` is for another transport than `{value.transport}`"
-            hint = "remove it, or change the transport"
+    for key in _IGNORED_KEYS[value.transport]:
+        if (setting := getattr(value, key)) and (key != "auth" or any(setting.to_wire().values())):
+            message = f"`{key}` is for another transport than `{value.transport}`, so the gateway ignores it"
+            hint = _INSTEAD.get(key, "remove it, or change the transport")
             yield Finding("other-transport", (key,), message, hint, (_TRANSPORT,), at_key=True)
 
 
@@ -70,4 +84,5 @@ def mcp_route(value: MCPRoute, context: Context) -> Iterator[Finding]:
         yield missing(("service_id",), "name the MCP service that the route leads to")
     yield from route_id(value.id, context, "service_id")
     yield from overwritten(context, "mcp", "kind", "protocol")
+    yield from unmatchable(value.match_policy)
     yield from open_route(value.auth_policy)

@@ -1,5 +1,6 @@
 """Rules for one provider, and for one managed model."""
 
+import re
 from collections.abc import Iterator
 
 from agentcfg.data.scalars import trim
@@ -8,8 +9,9 @@ from agentcfg.diagnostics import Finding
 from agentcfg.model.provider import NETWORK_DEFAULTS, PROVIDER_TYPES, ManagedModel, Provider, type_name
 from agentcfg.rules.common import (
     Context,
+    doubled_scheme,
     doubtful_negatives,
-    literal_credentials,
+    free_text_findings,
     not_a_url,
     not_one_of,
     own_id,
@@ -18,6 +20,9 @@ from agentcfg.rules.common import (
 )
 
 _TYPE, _ENABLED, _OVERRIDES = ("provider_type",), ("enabled",), ("capability_overrides",)
+_ENDPOINTS = r"(?:/chat)?/completions|/responses|/embeddings|/messages|/api/chat"
+_ADD_VERSION = ("anthropic", "claudecode")
+"""The types for which the gateway adds `/v1` too."""
 
 
 def provider(value: Provider, context: Context) -> Iterator[Finding]:
@@ -29,9 +34,19 @@ def provider(value: Provider, context: Context) -> Iterator[Finding]:
         hint = "this type came with gateway v0.6: set `gateway.version`, or use another type"
         yield Finding("invalid-value", _TYPE, f"gateway {context.version} has no type `grok`", hint)
     yield from not_a_url(("base_url",), value.base_url)
+    yield from _doubled_path(value.base_url, name)
+    yield from doubled_scheme(("api_key",), value.api_key)
     yield from untrimmed(("default_model",), value.default_model)
     yield from _network(value, context)
-    yield from literal_credentials(_texts(value))
+    yield from free_text_findings(_texts(value), context)
+
+
+def _doubled_path(url: str, provider_type: str) -> Iterator[Finding]:
+    """The lint for an address that ends in a path which the gateway adds for each request."""
+    added = r"/v1(?:/messages)?|/chat/completions" if provider_type in _ADD_VERSION else _ENDPOINTS
+    if found := re.search(rf"(?<!/)({added})/*$", url):
+        message = f"`base_url` ends in `{found[1]}`, and the gateway adds each request's path to it"
+        yield Finding("doubled-part", ("base_url",), message, f"remove `{found[1]}`", (_TYPE,))
 
 
 def _network(value: Provider, context: Context) -> Iterator[Finding]:

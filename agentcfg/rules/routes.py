@@ -21,11 +21,12 @@ from agentcfg.model.llm_route import (
 )
 from agentcfg.model.route import PROTOCOLS as AGENT_PROTOCOLS
 from agentcfg.model.route import AgentRoute
+from agentcfg.model.versions import PREVIEW
 from agentcfg.model.virtual_key import VirtualKey
 from agentcfg.rules.common import (
     Context,
     doubtful_negatives,
-    literal_credentials,
+    free_text_findings,
     missing,
     not_one_of,
     open_route,
@@ -35,6 +36,7 @@ from agentcfg.rules.common import (
     route_id,
     untrimmed,
 )
+from agentcfg.rules.matching import unmatchable
 from agentcfg.text import Message, quote, suggest
 
 _POLICY = ("target_policy",)
@@ -42,6 +44,7 @@ _TYPE, _TARGETS = (*_POLICY, "type"), (*_POLICY, "model_targets")
 _OUTER, _INNER = (*_POLICY, "provider_id"), (*_POLICY, "provider_target", "provider_id")
 _SCOPES = (*_POLICY, "credential_scope_order")
 _MOST_FALLBACKS = 5
+_LATER_PROTOCOLS = {"a2a": "`a2a` came with gateway v0.6: set `gateway.version`, or ", "at": f"{PREVIEW}: "}
 _ROUTES = ("allowed_route_ids",)
 
 
@@ -52,17 +55,17 @@ def agent_route(value: AgentRoute, context: Context) -> Iterator[Finding]:
     yield from route_id(value.id, context, "agent_id")
     yield from overwritten(context, "agent", "kind")
     for found in () if context.version.has_a2a_routes else overwritten(context, "agent", "protocol"):
-        later = context.written["protocol"].strip() == "a2a"
-        hint = "`a2a` came with gateway v0.6: set `gateway.version`, or " if later else ""
-        yield found._replace(hint=hint + found.hint)
+        yield found._replace(hint=_LATER_PROTOCOLS.get(context.written["protocol"].strip(), "") + found.hint)
     yield from _protocol(value)
+    yield from unmatchable(value.match_policy)
     yield from open_route(value.auth_policy)
 
 
 def _protocol(value: AgentRoute) -> Iterator[Finding]:
     match, reads = value.match_policy, (("protocol",),)
     if value.protocol not in AGENT_PROTOCOLS:
-        yield not_one_of(("protocol",), value.protocol, AGENT_PROTOCOLS)
+        hint = f"{PREVIEW}: remove it" if value.protocol == "at" else ""
+        yield not_one_of(("protocol",), value.protocol, AGENT_PROTOCOLS, hint)
     if value.protocol != "a2a":
         return
     if not match.host:
@@ -84,6 +87,7 @@ def llm_route(value: LLMRoute, context: Context) -> Iterator[Finding]:
         if isinstance(text, str):
             yield from untrimmed(path, text)
     yield from _target(value.target_policy, context.written)
+    yield from unmatchable(value.match_policy)
     yield from open_route(value.auth_policy)
     if context.version.refuses_outer_provider_id and value_at(context.written, _OUTER) is not None:
         message = f"gateway {context.version} refuses `target_policy.provider_id`"
@@ -101,7 +105,8 @@ def _target(policy: TargetPolicy, written: dict[str, Any]) -> Iterator[Finding]:
         hint = "in `target_policy`, write `provider_target: {provider_id: ID}`, or list `model_targets`"
         yield Finding("missing-key", _POLICY, "the route leads to no provider or model", hint, (_POLICY,))
     elif policy.type not in KEYS_OF_TYPE:
-        yield not_one_of(_TYPE, policy.type, (DIRECT, LOGICAL))
+        hint = f"{PREVIEW}: use `{LOGICAL}`" if policy.type == "models" else ""
+        yield not_one_of(_TYPE, policy.type, (DIRECT, LOGICAL), hint)
     else:
         yield from _foreign_keys(policy.type, written["target_policy"])
         yield from _direct(policy, written) if policy.type == DIRECT else _logical(policy, written)
@@ -230,6 +235,6 @@ def virtual_key(value: VirtualKey, context: Context) -> Iterator[Finding]:
                 path, hint = ("rate_limits", kind, key), f"write 1 or more; for no limit, remove `{kind}`"
                 wrong = Finding("invalid-value", path, f"`{key}` must be above 0", hint)
                 yield wrong if given else missing(path, hint)
-    yield from literal_credentials(
-        ((key,), "", getattr(value, key)) for key in ("id", "tag", "description", "status_message")
+    yield from free_text_findings(
+        (((key,), "", getattr(value, key)) for key in ("id", "tag", "description", "status_message")), context
     )

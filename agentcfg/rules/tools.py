@@ -1,6 +1,7 @@
 """Rules for tool selections, and for which calls need approval."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, value_at
@@ -46,6 +47,38 @@ def _selection(subject: CheckedAgent, selection: ToolSelection, path: KeyPath) -
         message = Message("an empty list allows every tool of {}", quote(service))
         hint = "name the tools, or remove the selection; leave `tools` out if all are meant"
         yield Finding("empty-tool-list", names, message, hint, (names,))
+
+
+def qualified_names(subject: CheckedAgent) -> Iterator[Finding]:
+    """Names in a selection that have a service in front, as other lists and other programs write them."""
+    for node in subject.nodes:
+        for index, selection in enumerate(node.spec.tools if node.spec else ()):
+            for name, bare in _qualified(selection.mcp_service_id, selection.tools):
+                message = Message(
+                    "{} has a service in front, so the server has no tool of that name", quote(name)
+                )
+                path = subject.item_path((*node.path, "tools", index, "tools"), name)
+                hint = f"write {quote(bare)}" if bare.strip("*") else "to select all, leave `tools` out"
+                yield Finding("qualified-tool", path, message, hint)
+
+
+@lru_cache(maxsize=1024)  # templates repeat most selections
+def _qualified(service: str, names: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each name that has a prefix, with the name that follows it."""
+    prefixes = (f"{service}/", f"{service}:", f"{service}__")
+    found = [(name, name[len(start) :]) for name in names for start in prefixes if name.startswith(start)]
+    return found + [(name, name[5:].partition("__")[2]) for name in names if name.startswith("mcp__")]
+
+
+def unasked(subject: CheckedAgent, builtin: Builtin) -> Iterator[Finding]:
+    """The lint for tools with no permission setting at all. A `custom` topology could not ask."""
+    if (builtin.permissions and builtin.permissions.to_wire()) or builtin.topology.kind == "custom":
+        return
+    if node := next((node for node in subject.nodes if node.tools), None):
+        node = node if node.spec and node.spec.tools else node.parent or node  # an executor inherits them
+        message = "the agent has tools and no `permissions`, so it runs them all without asking"
+        hint = "set `runtime.builtin.permissions.mode` to `interactive`, or to `auto_approve` if it is meant"
+        yield Finding("no-permissions", (*node.path, "tools"), message, hint, (_PERMISSIONS,), at_key=True)
 
 
 def _clashes(subject: CheckedAgent, node: Node, chosen: tuple[ToolSelection, ...]) -> Iterator[Finding]:

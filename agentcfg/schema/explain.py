@@ -7,6 +7,7 @@ from agentcfg.data.scalars import DURATION_PATTERN, INT64_MAX, NOT_BLANK
 from agentcfg.data.trees import KeyPath, format_path
 from agentcfg.diagnostics import Finding
 from agentcfg.model.kinds import KINDS
+from agentcfg.model.versions import PREVIEW
 from agentcfg.schema.files import dereference, load_schema, schema_at
 from agentcfg.schema.violations import Violation
 from agentcfg.secrets.marks import MARK_START
@@ -15,7 +16,7 @@ from agentcfg.text import nearest, quote, series, suggest
 MIGRATE_HINT = "convert the file with `agentcfg migrate FILE`"
 
 _V04_KEYS = {("acp", "service_id"), ("", "owns_service"), ("routes", "acp_route_ids")}
-_PREVIEW = "this key belongs to gateway v0.8, a preview that agentcfg does not write for: use `{}`"
+_PREVIEW = PREVIEW + ": use `{}`"
 _KNOWN_STRAYS = {
     "connector_id": _PREVIEW.format("mcp_service_id"),
     "connector_ids": _PREVIEW.format("mcp_service_ids"),
@@ -46,8 +47,16 @@ _STRAYS_BY_SCHEMA: dict[str, dict[KeyPath, str]] = {
     "compiled-provider": {("headers",): "write them under `network.extra_headers`"},
     "compiled-mcp-service": {("headers",): "a service can't have headers: put its credential in `auth`"},
     "compiled-mcp-route": {("connector_id",): _PREVIEW.format("service_id")},
-    "compiled-llm-route": {("target_policy", "kind"): 'did you mean "type"?'},
+    "compiled-llm-route": {
+        ("target_policy", "kind"): 'did you mean "type"?',
+        **{
+            ("target_policy", "model_targets", key): f"{PREVIEW}: list the target's `candidates`, each with "
+            "`provider_id` and `upstream_model`"
+            for key in ("kind", "provider_id", "upstream_model")
+        },
+    },
 }
+"""Hints by schema, and by key path without its indexes."""
 _OTHER_NAMES = {"connector_id": "mcp_service_id", "connector_ids": "mcp_service_ids"}
 _OTHER_NAMES |= {"level": "severity", "agent_id": "agent", "agent": "agent_id"}
 _DIRECTIVES = {
@@ -72,10 +81,14 @@ def subject(path: KeyPath) -> str:
 @lru_cache(maxsize=4096)
 def intended_key(name: str, path: KeyPath) -> str | None:
     """The known key that the unknown one at the end of `path` was probably meant to be."""
-    if path in _STRAYS_BY_SCHEMA.get(name, ()):
-        return None
+    if _stray_hint(name, path):
+        return "service_id" if path == ("connector_id",) else None
     key, known = str(path[-1]), _known_keys(name, path[:-1])
     return _OTHER_NAMES[key] if _OTHER_NAMES.get(key) in known else nearest(key, known)
+
+
+def _stray_hint(name: str, path: KeyPath) -> str | None:
+    return _STRAYS_BY_SCHEMA.get(name, {}).get(tuple(part for part in path if isinstance(part, str)))
 
 
 def left_incomplete(name: str, path: KeyPath) -> list[KeyPath]:
@@ -199,7 +212,7 @@ def _unknown_key(name: str, path: KeyPath) -> Finding:
     if name == "compiled-agent" and (parent, key) in _V04_KEYS:
         return Finding("legacy-format", path, f"`{key}` is a key of gateway v0.4", MIGRATE_HINT, at_key=True)
     hint = _KNOWN_STRAYS.get(key) if name != "compiled-project" else None
-    hint = _STRAYS_BY_SCHEMA.get(name, {}).get(path, hint)
+    hint = _stray_hint(name, path) or hint
     message = f"unknown key {quote(key)}"
     return Finding("unknown-key", path, message, hint or _key_hint(name, path), at_key=True)
 

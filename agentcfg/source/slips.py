@@ -14,7 +14,7 @@ _HASH_AFTER_TEXT = re.compile(rf"\S{_TIGHT_HASH}")
 _HASH_HERE = re.compile(_TIGHT_HASH)
 _NUMBER_HERE = re.compile(r" #\d")
 """What cuts a name of one word short, as in `Helper #2`."""
-_PROSE_KEYS = ("system_prompt", "description", "content", "prompt", "say", "message", "hint")
+PROSE_KEYS = ("system_prompt", "description", "content", "prompt", "say", "message", "hint")
 _RESTRICTING_KEYS = (
     *("system_prompt", "permissions", "limits", "rate_limits", "only_in"),
     *("allowed_route_ids", "expires_at", "auth_policy", "require_virtual_key", "methods"),
@@ -59,7 +59,7 @@ def project_slips(document: Document) -> Iterator[Finding]:
 
 
 def _is_cut(document: Document, lines: list[str], path: KeyPath, value: object) -> bool:
-    is_prose = path[-1] in _PROSE_KEYS or (isinstance(value, str) and " " in value)
+    is_prose = path[-1] in PROSE_KEYS or (isinstance(value, str) and " " in value)
     if not is_prose and path[-1] != "name":
         return False
     span = document.span(path)

@@ -31,10 +31,16 @@ def found(ws, *documents, **settings):
         ([llm_route("main")], {"kind": "VirtualKey", "id": "k", "allowed_route_ids": ["caht"]}, "caht"),
     ],
 )
-def test_it_warns_only_beside_others_of_the_kind_and_until_the_hint_is_followed(ws, defined, naming, selector):
+def test_it_warns_only_beside_others_of_the_kind_and_until_the_hint_is_followed(
+    ws, defined, naming, selector
+):
     assert found(ws, naming) == []
     [warning] = found(ws, naming, *defined)
-    assert (warning["rule"], warning["severity"], warning["file"]) == ("undefined-reference", "warning", "0.yaml")
+    assert (warning["rule"], warning["severity"], warning["file"]) == (
+        "undefined-reference",
+        "warning",
+        "0.yaml",
+    )
     assert warning["hint"].startswith("did you mean") and f'list "{selector}" under' in warning["hint"]
     assert found(ws, external=[selector]) == found(ws, released=[selector]) == []
     assert len(found(ws, external=["agent/*"])) == 1

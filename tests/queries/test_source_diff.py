@@ -422,13 +422,22 @@ def test_a_dropped_test_is_mentioned(repo):
 
 @pytest.mark.parametrize(
     ("settings", "code"),
-    [({}, 1), ({"prune": True}, 1), ({"released": ["tickets"]}, 0), ({"protect": ["tickets"]}, 0)],
+    [
+        ({}, 1),
+        ({"prune": True}, 1),
+        ({"released": ["tickets"]}, 0),
+        ({"protect": ["tickets"]}, 0),
+        ({"external": ["mcp_service/tickets"]}, 0),
+        ({"external": ["tickets"], "prune": True}, 1),
+    ],
 )
 def test_dropping_what_the_sources_still_name_is_an_error(ws, settings, code):
     project(ws, environments=THREE, **settings)
     ws.write("agents/a.json", builtin_agent("a", services=["tickets"]))
     service = {"kind": "MCPService", "id": "tickets", "name": "T", "transport": "stdio", "command": "t"}
     file = ws.write("agents/service.json", service)
+    if "protect" not in settings:  # with another service, the id is an `undefined-reference` too
+        ws.write("agents/other.json", service | {"id": "other"})
     commit(ws.root)
     file.unlink()
     assert rules(ws, code=code) == ["error still-referenced"] * code

@@ -178,7 +178,11 @@ def _undefined(builds: list[Build]) -> Iterator[Diagnostic]:
             for reference, path, name in key.spec.referenced(built.marked):
                 kind = reference.target
                 checked = path[0] == "routes" if key.kind == "agent" else kind == "provider"
-                if checked and (named := Key(kind, name)) not in build.objects and not matches(named, build.external):
+                if (
+                    checked
+                    and (named := Key(kind, name)) not in build.objects
+                    and not matches(named, build.external)
+                ):
                     missing.setdefault(kind, {})[name] = None
                     if kind not in places:
                         finding = built.as_written(Finding(REVIEW, path, "", ""))

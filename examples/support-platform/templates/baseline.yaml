@@ -8,6 +8,8 @@ runtime:
     model:
       llm_route_id: ${AGENT_ID}-chat
       model: ${MODEL}
+    permissions:
+      mode: auto_approve  # outside prod, the services hold only test data
     limits:
       max_concurrent_turns: ${TURNS_AT_ONCE}
       turn_timeout_seconds: 120
