@@ -29,10 +29,10 @@ from agentcfg.model.project import PROJECT_FILE, RiskRule
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.pages import load_pages
 from agentcfg.secrets.marks import expand_setting
-from agentcfg.secrets.placeholders import bare_placeholder, braced_placeholders
 from agentcfg.source.discover import SUFFIXES, Skip
 from agentcfg.source.events import SourceError
 from agentcfg.source.host import Files
+from agentcfg.source.placeholders import bare_placeholder, braced_placeholders
 from agentcfg.source.reader import SourceFile, load_text, read_text
 from agentcfg.source.slips import project_slips
 from agentcfg.text import plural, quote, series, suggest

@@ -13,9 +13,9 @@ from agentcfg.diagnostics import Finding
 from agentcfg.model.kinds import KINDS
 from agentcfg.schema.files import is_field, schema_at
 from agentcfg.secrets.marks import REFERENCE, expand_setting, mark
-from agentcfg.secrets.placeholders import braced_placeholders
 from agentcfg.source.builder import MAX_ADDED_NODES, MAX_FILE_BYTES, Unresolved, measure, resolve_plain
 from agentcfg.source.host import Host
+from agentcfg.source.placeholders import braced_placeholders
 from agentcfg.source.reader import Document
 from agentcfg.source.slips import PROSE_KEYS
 from agentcfg.text import suggest

@@ -86,7 +86,10 @@ class Draft:
         errors = [each for each in found if each.severity == "error"]
         if problems := [*_guards(scope, sides), *_final_state(final), *errors, *further]:
             raise RefusedError(problems[0].message, rule=problems[0].rule, diagnostics=problems)
-        self.warnings = [*scope.desired.warnings, *found, *check_usable(scope.selected, final)]
+        # Where the store lacks an id too, the plan's own warning says more than that of the sources.
+        lacking = any(each.rule in ("deleted-route", "missing-reference") for each in found)
+        own = (each for each in scope.desired.warnings if not lacking or each.rule != "undefined-reference")
+        self.warnings = [*own, *found, *check_usable(scope.selected, final)]
 
     def compare(self) -> None:
         """Give each change its fields and risks, from the live, the desired and the last applied object."""

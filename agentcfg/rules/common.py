@@ -17,7 +17,7 @@ from agentcfg.net import http_url
 from agentcfg.schema.explain import subject
 from agentcfg.secrets.by_value import hide_literals
 from agentcfg.secrets.marks import MARK
-from agentcfg.secrets.placeholders import bare_placeholder
+from agentcfg.source.placeholders import bare_placeholder
 from agentcfg.text import Message, nearest, quote, series, suggest
 
 BUILTIN: KeyPath = ("runtime", "builtin")

@@ -18,8 +18,8 @@ from agentcfg.rules.common import (
     own_id,
     route_id,
 )
-from agentcfg.rules.pinning import unpinned_server
 from agentcfg.rules.matching import unmatchable
+from agentcfg.rules.pinning import unpinned_server
 from agentcfg.secrets.by_value import arguments
 
 _TRANSPORT = ("transport",)

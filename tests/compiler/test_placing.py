@@ -4,7 +4,8 @@ import pytest
 
 from tests.support.builders import acp_agent, builtin_agent
 
-TEMPLATE = builtin_agent("base", services=["docs"], tools=[{"mcp_service_id": "docs"}]) | {"kind": "Template"}
+TOOLS = {"tools": [{"mcp_service_id": "docs"}], "permissions": {"mode": "interactive"}}
+TEMPLATE = builtin_agent("base", services=["docs"], **TOOLS) | {"kind": "Template"}
 ACP_TEMPLATE = acp_agent("base", cwd="/srv/app", allowed_roots=["/srv"]) | {"kind": "Template"}
 
 

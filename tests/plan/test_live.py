@@ -125,7 +125,11 @@ def test_the_tools_of_written_agents_are_checked_against_the_live_lists(ws, gate
     }
     agents = [
         builtin_agent(
-            "a", services=["tickets", "down"], tools=tools, topology={"kind": "deep", "sub_agents": [child]}
+            "a",
+            services=["tickets", "down"],
+            tools=tools,
+            permissions={"mode": "interactive"},
+            topology={"kind": "deep", "sub_agents": [child]},
         ),
         builtin_agent(
             "b",

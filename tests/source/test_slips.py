@@ -19,7 +19,8 @@ IN_PROD = "environments:\n  prod:\n    runtime:\n      builtin:\n"
 
 
 def found(ws, more):
-    ws.write("agentcfg.yaml", {"name": "demo", "environments": {"dev": {}, "prod": {}}})
+    settings = {"rules": {"no-permissions": "off"}, "environments": {"dev": {}, "prod": {}}}
+    ws.write("agentcfg.yaml", {"name": "demo", **settings})
     ws.write("a.yaml", (AGENT + more).encode())
     return [(item["rule"], item["line"]) for item in ws.findings()]
 

@@ -37,8 +37,10 @@ def user(agent_id="a", *, exempt=None, **selections):
     tools = [
         {"mcp_service_id": name} | ({"tools": names} if names else {}) for name, names in selections.items()
     ]
-    asking = {} if exempt is None else {"permissions": {"mode": "interactive", "auto_approve_tools": exempt}}
-    return builtin_agent(agent_id, services=selections, tools=tools, **asking)
+    asking = (
+        {"mode": "auto_approve"} if exempt is None else {"mode": "interactive", "auto_approve_tools": exempt}
+    )
+    return builtin_agent(agent_id, services=selections, tools=tools, permissions=asking)
 
 
 def write_sources(ws, *documents, **settings):
