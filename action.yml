@@ -30,7 +30,7 @@ inputs:
     description: For apply. Fail the step while the plan waits for approval.
     default: "true"
   allow-older-commit:
-    description: For apply. Apply a commit that is older than the last one applied, or that was rolled back.
+    description: For apply. Apply a commit that lacks the last one applied, and takes back some of its changes.
     default: "false"
   sarif-file:
     description: For validate. Also write the findings to this SARIF file.

@@ -164,8 +164,8 @@ def lock(arguments: list[str]) -> Outcome:
 
 def apply(arguments: list[str]) -> Outcome:
     must_finish = switch("fail-when-waiting")
-    if not switch("allow-older-commit"):
-        arguments = ["--refuse-older-commit", *arguments]
+    if switch("allow-older-commit"):
+        arguments = ["--allow-older-commit", *arguments]
     code, output = stream("apply", "--yes", *arguments)
     if code == Exit.WAITING:
         hint = "someone else answers with `agentcfg approvals approve`; then run the newest commit's job"

@@ -126,12 +126,25 @@ def plan_project(
     targets: Iterable[str] = (),
     allow_mass_delete: bool = False,
     adopt: bool = False,
+    allow_older_commit: bool = False,
     allow_undo_rollback: bool = False,
+    allow_overwrite_drift: bool = False,
+    store_moved: bool = False,
 ) -> Plan:
     """What an apply would do, or a `RefusedError` if a guard says no. Writes nothing."""
-    options = PlanOptions(prune, _several(targets), allow_mass_delete, adopt, allow_undo_rollback)
-    with open_target(desired.environment) as target:
-        return SourcesRequest.of(desired, options).make_plan(target)
+    options = PlanOptions(
+        prune=prune,
+        targets=_several(targets),
+        allow_mass_delete=allow_mass_delete,
+        adopt=adopt,
+        allow_older_commit=allow_older_commit,
+        allow_undo_rollback=allow_undo_rollback,
+        allow_overwrite_drift=allow_overwrite_drift,
+        store_moved=store_moved,
+    )
+    request = SourcesRequest.of(desired, options)
+    with request.open() as target:
+        return request.make_plan(target)
 
 
 def apply_plan(
@@ -142,7 +155,7 @@ def apply_plan(
     A plan that needs approval gets a request in the ledger. With `wait`, the call blocks until that ends.
     """
     environment = plan.basis.request.environment
-    with open_target(environment) as target:
+    with plan.basis.request.open() as target:
         options = ApplyOptions(actor_name(actor, environment.root), wait, lock_timeout)
         return _applied(apply(plan, target, options, Callbacks(request_wording)))
 

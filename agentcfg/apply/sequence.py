@@ -14,13 +14,16 @@ from agentcfg.errors import AgentcfgError, RefusedError
 from agentcfg.ledger.provenance import lock_holder
 from agentcfg.ledger.target import Target, open_target
 from agentcfg.plan.model import Plan, Request
-from agentcfg.plan.older_commit import refuse_older_commit
 from agentcfg.plan.switching import SwitchRequest
 
 LOCK_TIMEOUT = 60.0
 DISABLE_LOCK_TIMEOUT = 5.0
 
-_UNDOING_RISKS = {"undoes-rollback": ("allow_undo_rollback", "revert or correct that edit in the sources")}
+_UNDOING_RISKS = {
+    "older-commit": ("allow_older_commit", "apply the newest commit, or merge it into this one"),
+    "undoes-rollback": ("allow_undo_rollback", "revert or correct that edit in the sources"),
+    "drift-overwritten": ("allow_overwrite_drift", "copy what `agentcfg get` shows into the sources"),
+}
 """The risks that undo someone's fix, each with the option that allows it and the other way on."""
 
 OnPending = Callable[[StoredRequest], None]
@@ -38,7 +41,6 @@ class ApplyOptions:
     """Nobody has seen the plan or will confirm it, so it may be made again once the lock is taken."""
     asks: bool = False
     """A person at a terminal is asked to confirm the plan."""
-    refuse_older_commit: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def carry_out(request: Request, options: ApplyOptions, callbacks: Callbacks) -> 
     """Open the request's store, make its plan, and take that through every step."""
     with ExitStack() as opened:
         try:
-            target = opened.enter_context(open_target(request.environment))
+            target = opened.enter_context(request.open())
         except AgentcfgError as error:
             if not (isinstance(request, SwitchRequest) and is_disable(request)):
                 raise
@@ -99,15 +101,13 @@ def apply(
     check_appliable(plan, target)
     registry = Registry(target.ledger)
     with ExitStack() as lock:
-        if options.replan and _waits_for_others(plan):
+        if options.replan and not target.has_moved and _waits_for_others(plan):
             holder = lock_holder(options.actor)
             lock.enter_context(target.ledger.lock(holder, options.lock_timeout, callbacks.waiting_for_lock))
             plan = _made_again(plan, target)
         if plan.basis.cause.emergency:
             notice = "This is an emergency: no approval is asked for, and the history will say so."
             plan = replace(plan, needs_approval=False, notices=(*plan.notices, notice))
-        if options.refuse_older_commit:
-            refuse_older_commit(plan)
         if plan.needs_approval:
             lock.close()  # an answer may take hours
             if void := void_request_notice(registry, plan):
@@ -117,15 +117,16 @@ def apply(
             replace(plan, needs_approval=False) if earlier and earlier.state == "approved" else plan
         )
         if plan.needs_approval:
-            request = _request_approval(plan, earlier, registry, options, callbacks)
+            request = _request_approval(plan, earlier, target, options, callbacks)
             if request.result.status == "pending":
                 return AwaitingApproval(plan, request)
         elif plan.has_changes:
-            if not options.asks:
+            if not options.asks and plan.basis.cause.command == "apply":
                 _refuse_undoing(plan)
             callbacks.confirm_apply()
+        _carry_rows_over(target, options, callbacks)
         with callbacks.writing(0 if target.store.is_database else len(plan.writes)) as advance:
-            approve = partial(use_approval, registry)
+            approve = partial(use_approval, Registry(target.ledger))
             run = Run(
                 plan,
                 target,
@@ -165,24 +166,32 @@ def _made_again(plan: Plan, target: Target) -> Plan:
     return plan
 
 
+def _carry_rows_over(target: Target, options: ApplyOptions, callbacks: Callbacks) -> None:
+    """For `--store-moved`, just before the first write to the ledger."""
+    if target.has_moved:
+        with target.ledger.lock(lock_holder(options.actor), options.lock_timeout, callbacks.waiting_for_lock):
+            target.ledger.move_to(target.store.identity)
+
+
 def _refuse_undoing(plan: Plan) -> None:
     """Raise if a plan that nobody confirms or approves undoes someone's fix, and no flag allows that."""
     for risk in (risk for risk in plan.risks if risk.rule in _UNDOING_RISKS):
         option, remedy = _UNDOING_RISKS[risk.rule]
         if not getattr(plan.basis.request.options, option):
-            hint = f"nothing was changed; {remedy} or, if it is meant, pass --{option.replace('_', '-')}"
+            hint = f"nothing was changed; {remedy}; if this is meant, pass --{option.replace('_', '-')}"
             raise RefusedError(risk.message, hint=hint, rule=risk.rule)
 
 
 def _request_approval(
-    plan: Plan, earlier: StoredRequest | None, registry: Registry, options: ApplyOptions, callbacks: Callbacks
+    plan: Plan, earlier: StoredRequest | None, target: Target, options: ApplyOptions, callbacks: Callbacks
 ) -> StoredRequest:
     """The plan's request, pending or approved. No question follows a wait: the user may have left."""
     if not (earlier and earlier.state == "approved"):
         callbacks.confirm_request()
     elif options.wait:
         callbacks.confirm_apply()
-    wording = callbacks.wording(plan, options.actor)
+    _carry_rows_over(target, options, callbacks)
+    registry, wording = Registry(target.ledger), callbacks.wording(plan, options.actor)
     with callbacks.requesting(plan, earlier) as announce:
         request = seek_approval(
             registry, plan, options.actor, wording, wait=options.wait, on_pending=announce

@@ -1,7 +1,6 @@
 """`agentcfg apply`."""
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -14,7 +13,6 @@ from agentcfg.cli.plan_options import plan_options
 from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
 from agentcfg.errors import UsageError
-from agentcfg.ledger.target import open_target
 from agentcfg.plan.model import PlanOptions
 from agentcfg.plan.saved import looks_like_a_plan, read_plan_file, restore_plan, saved_options, saved_sources
 from agentcfg.plan.sources import SourcesRequest
@@ -30,11 +28,8 @@ from agentcfg.plan.sources import SourcesRequest
     metavar="FILE",
     help="Carry out a saved plan, unasked.",
 )
-@click.option("--refuse-older-commit", is_flag=True, help="Fail if the plan has the risk older-commit.")
 @apply_options()
-def command(
-    options: Options, flags: PlanOptions, plan_path: Path | None, refuse_older_commit: bool, how: ApplyFlags
-) -> Exit:
+def command(options: Options, flags: PlanOptions, plan_path: Path | None, how: ApplyFlags) -> Exit:
     """Show the plan, ask, and carry it out.
 
     \b
@@ -56,10 +51,8 @@ def command(
         warnings_per_rule=WARNINGS_SHOWN if how.output_format == "text" else None,
     )
     request = SourcesRequest.of(desired, flags)
-    steps = replace(
-        how.steps(desired.environment, saved=bool(saved)), refuse_older_commit=refuse_older_commit
-    )
-    with open_target(desired.environment) as target:
+    steps = how.steps(desired.environment, saved=bool(saved))
+    with request.open() as target:
         plan = restore_plan(saved, request, target) if saved else request.make_plan(target)
         result = apply(plan, target, steps, how.dialogue(options, saved=bool(saved)))
     return report(result, how.output_format)

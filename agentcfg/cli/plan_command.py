@@ -20,7 +20,6 @@ from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import UsageError
-from agentcfg.ledger.target import open_target
 from agentcfg.plan.model import Plan, PlanOptions
 from agentcfg.plan.saved import plan_file, write_plan_file
 from agentcfg.plan.sources import SourcesRequest
@@ -67,8 +66,9 @@ def command(
         allow_empty=flags.allow_mass_delete,
         warnings_per_rule=WARNINGS_SHOWN if output_format == "text" and not out else None,
     )
-    with open_target(desired.environment) as target:
-        plan = SourcesRequest.of(desired, flags).make_plan(target)
+    request = SourcesRequest.of(desired, flags)
+    with request.open() as target:
+        plan = request.make_plan(target)
     failures = [risky_plan(plan.risks, "plan")] if fail_on_risk and plan.risks else []
     if out and not failures:
         write_plan_file(out, plan_file(plan, plan_json(plan), options))

@@ -22,9 +22,18 @@ PLAN_OPTIONS = {
         is_flag=True,
         help="Allow deleting every owned agent, or more than `max_deletes`.",
     ),
-    "adopt": click.option("--adopt", is_flag=True, help="Take over objects that another project owns."),
+    "adopt": click.option("--adopt", is_flag=True, help="Take over objects of another project, or of none."),
+    "allow_older_commit": click.option(
+        "--allow-older-commit", is_flag=True, help="Allow taking back what a newer commit applied."
+    ),
+    "allow_overwrite_drift": click.option(
+        "--allow-overwrite-drift", is_flag=True, help="Allow overwriting a change made in the store."
+    ),
     "allow_undo_rollback": click.option(
         "--allow-undo-rollback", is_flag=True, help="Allow making an edit again that a rollback took back."
+    ),
+    "store_moved": click.option(
+        "--store-moved", is_flag=True, help="Carry the ledger's rows over from the gateway's earlier address."
     ),
 }
 plan_options = gathered("flags", PlanOptions, PLAN_OPTIONS)

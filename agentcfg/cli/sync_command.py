@@ -53,7 +53,6 @@ def _address(ctx: click.Context, param: click.Parameter, text: str | None) -> tu
 )
 @click.option("--once", is_flag=True, help="Run one round, and exit as apply does.")
 @click.option("--metrics", metavar="HOST:PORT", callback=_address, help="Serve metrics for Prometheus.")
-@click.option("--allow-older-commit", is_flag=True, help="Leave the risk older-commit to the gate.")
 @click.option("--as", "given_name", metavar="NAME", default="sync", show_default=True, help="Who applies.")
 @project_options(paths=False, project=False, store=True)
 @plan_options
@@ -68,7 +67,6 @@ def command(
     interval: float,
     once: bool,
     metrics: tuple[str, int] | None,
-    allow_older_commit: bool,
     given_name: str,
     output_format: str,
 ) -> Exit:
@@ -87,7 +85,7 @@ def command(
         for name, given in (("store", options.store), ("ledger", options.ledger))
     )
     actor = actor_name(given_name, cwd)
-    how = ApplyOptions(actor, False, LOCK_TIMEOUT, replan=True, refuse_older_commit=not allow_older_commit)
+    how = ApplyOptions(actor, False, LOCK_TIMEOUT, replan=True)
     options = replace(options, store=store, ledger=ledger)
     sync = Sync(_checkout(repo, ref, cache), path, options, flags, how, request_wording)
     log = _Log(output_format)

@@ -1,5 +1,6 @@
 """The compiler's entry points."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
@@ -145,6 +146,11 @@ def _to_desired(
         warnings=tuple(diagnostics),
         more_warnings=left_out.total(),
         files=(*([project.file] if project.file else []), *sources.used_files()),
+        empty_files=tuple(
+            os.path.relpath(file.path, project.root)
+            for file in sources.files
+            if file.parsed and not file.documents
+        ),
         empty_sources=tuple(sources.found.empty_folders),
         check_deletions=partial(check_deletions, sources, environment.name),
     )
@@ -184,7 +190,8 @@ def _desired(build: Build, key: Key) -> DesiredObject:
     diagnose = partial(_diagnose, build, built)
     agent = Key("agent", built.unit.agent_id) if built.unit.base and built.unit.agent_id else None
     paths = _secret_paths(built)
-    return DesiredObject(key, built.value, built.marked, paths, diagnose, built.empty_secrets, agent)
+    file = os.path.relpath(built.unit.entry.document.file.path, build.sources.project.root)
+    return DesiredObject(key, built.value, built.marked, paths, diagnose, built.empty_secrets, agent, file)
 
 
 def _diagnose(build: Build, built: Built, finding: Finding, severity: Severity) -> Diagnostic:

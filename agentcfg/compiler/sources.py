@@ -62,10 +62,9 @@ class Sources:
 
     def __init__(self, project: Project) -> None:
         self.project, self.report = project, Report(project)
-        self.found, read = read_sources(project)
+        self.found, self.files = read_sources(project)
         self.report.add(self.found.diagnostics)
-        self.empty_files = [file.path for file in read if file.parsed and not file.documents]
-        self.index = SourceIndex(project, read)
+        self.index = SourceIndex(project, self.files)
         self.composer = Composer(
             self.index, lambda entry, found: self.report.in_document(entry.document, found)
         )
@@ -86,7 +85,7 @@ class Sources:
         self.lock = self._read_lock() if self.has_lock else None
         self._check_levels()
         self._check_paths()
-        self._check_vars([*read, project.document.file] if project.document else read)
+        self._check_vars([*self.files, project.document.file] if project.document else self.files)
 
     def _read_lock(self) -> "Lock | None":
         from agentcfg.source.lock_file import read_lock
@@ -227,9 +226,6 @@ def check_deletions(sources: Sources, environment: str, deletes: Sequence[Key]) 
             meant = why is Skip.EXCLUDED or (why is Skip.INCLUDED and may_be_data(file))
             meant = meant or (why not in _UNEXPECTED and _is_ignored_copy(sources, file.path))
             yield doubt("warning" if meant else "error", message, _SKIP_HINTS[why], file.path)
-    for path in sources.empty_files:
-        hint = "restore its content, or remove the file"
-        yield doubt("warning", f"{deleting}, and this source holds no document", hint, path)
 
 
 def _is_ignored_copy(sources: Sources, path: Path) -> bool:

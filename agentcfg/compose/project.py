@@ -128,6 +128,7 @@ class Project:
             expand=lambda text: expand_setting(text, lambda key: _connection_value(key, scope, host)),
             declared=self._declared,
             secret=lambda name: scope.secret(name, host),
+            in_project=self.file is not None,
             secret_names=self.model.secrets,
             signers=lambda: read_signers(self, settings),
             ledger_given=self.options.ledger is not None,

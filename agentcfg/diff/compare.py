@@ -8,7 +8,14 @@ from agentcfg.diff.fields import field_changes, same
 from agentcfg.diff.model import Change, FieldChange, Risk
 from agentcfg.diff.risks import object_risks
 from agentcfg.diff.risks.fleet import fleet_risks
-from agentcfg.diff.secrets import exposures, secret_texts, told_by_name, with_names, with_stand_ins
+from agentcfg.diff.secrets import (
+    exposures,
+    secret_texts,
+    told_by_name,
+    with_names,
+    with_stand_ins,
+    without_own_texts,
+)
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.catalog import NO_TOOLS, ToolCatalog
 from agentcfg.model.kinds import Action, Key
@@ -26,6 +33,8 @@ class Compared:
     """`wire` as a model, if the caller has one, which saves decoding the object again."""
     named: Wire | None = field(default=None, repr=False)
     """The object with a mark for each secret, if known. Not needed if `wire` has the marks."""
+    is_unknown: bool = False
+    """Nothing says where this live object holds secrets, so it shows only texts that the other side has."""
 
     @property
     def named_form(self) -> Wire | None:
@@ -61,6 +70,8 @@ def _change(key: Key, old: Compared | None, new: Compared | None, catalog: ToolC
     before, after = real = [side.wire if side else None for side in (old, new)]
     was, now = (secret_texts(key, s.wire, s.named_form, paths) if s and paths else {} for s in (old, new))
     shown_before = before and with_names(key, key.spec.mask(before, paths), was, now)
+    if old and old.is_unknown and shown_before:
+        shown_before = without_own_texts(shown_before, after)
     shown_after = after and with_names(key, key.spec.mask(after, paths), now, was)
     if before and after and shown_before and shown_after:
         fields = field_changes(before, after, shown_before, shown_after)
@@ -80,10 +91,13 @@ def _fleet_risks(
     old, new = ({key: item.value or item.wire for key, item in side.items()} for side in (before, after))
     found = by_name = fleet_risks(changes, old, new)
     paths = {key: _secret_paths(before.get(key), after.get(key)) for key in {*old, *new}} if found else {}
-    if secret := [key for key in paths if not all(map(key.spec.is_sensitive, paths[key]))]:
+    unknown = {key for key in paths if key in before and before[key].is_unknown}
+    if secret := [key for key in paths if key in unknown or not all(map(key.spec.is_sensitive, paths[key]))]:
         for key in secret:
             real = [side[key].wire if key in side else None for side in (before, after)]
             masked = [wire and key.spec.mask(wire, paths[key]) for wire in real]
+            if key in unknown and masked[0]:
+                masked[0] = without_own_texts(masked[0], real[1])
             for side, wire in zip((old, new), with_stand_ins(key, real, masked), strict=True):
                 side.update({key: wire} if wire else {})
         by_name = fleet_risks(changes, old, new)

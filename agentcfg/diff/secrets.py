@@ -18,6 +18,9 @@ from agentcfg.secrets.marks import MARK, MARK_START, mark, spell
 from agentcfg.secrets.redaction import Redactor
 from agentcfg.text import Message, pieces
 
+_NAMING_KEY = re.compile(r"(\w+_)?(ids?|type|mode)|kind|protocol|transport|strategy|methods|expires_at")
+_FREE_MAPS = {"env", "config_overrides", "extra_headers", "options"}
+
 
 class SecretText(NamedTuple):
     """A text at a path that may hold a secret."""
@@ -61,6 +64,19 @@ def with_names(key: Key, masked: Wire, own: SecretTexts, other: SecretTexts) -> 
         return "".join(spell(mark(part)) if index % 2 else redactor.text(part) for index, part in parts)
 
     shown: Wire = map_leaves(masked, show)
+    return shown
+
+
+def without_own_texts(wire: Wire, other: Wire | None) -> Wire:
+    """One side with each text masked that the other side lacks, but for ids and the names of types."""
+    known = {text for _, text in leaves(other) if isinstance(text, str)}
+
+    def show(path: KeyPath, value: Any) -> Any:
+        name = next((part for part in reversed(path) if isinstance(part, str)), "")
+        is_name = _NAMING_KEY.fullmatch(name) and not _FREE_MAPS.intersection(path)
+        return SENSITIVE if value and isinstance(value, str) and value not in known and not is_name else value
+
+    shown: Wire = map_leaves(wire, show)
     return shown
 
 

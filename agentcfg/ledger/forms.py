@@ -6,6 +6,7 @@ It is all that a ledger keeps of an object's content.
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from agentcfg.data.hashes import canonical
 from agentcfg.data.trees import UNORDERED, KeyPath, Wire, item_name, leaves, value_at
 from agentcfg.diff.fields import identical, same
 from agentcfg.model.kinds import Key
@@ -60,6 +61,13 @@ def with_marks(
 
     marked: Wire = map_leaves(wire, name)
     return marked
+
+
+def paths_holding(wire: Wire, secrets: Mapping[str, str]) -> frozenset[SecretPath]:
+    """The paths of the texts that have one of the secrets' values in them."""
+    text = canonical(wire) if secrets else ""
+    found = {name: value for name, value in secrets.items() if canonical(value)[1:-1] in text}
+    return frozenset(marked_paths(with_marks(wire, (), None, found)) if found else ())
 
 
 def lacking_paths(named: Wire, wire: Wire) -> tuple[KeyPath, ...]:

@@ -15,7 +15,7 @@ from agentcfg.errors import LockedError, RefusedError, StoreError
 from agentcfg.ledger.records import ApprovalGate, Gates, HistoryEntry
 from agentcfg.net import same_endpoint
 from agentcfg.store.sql.database import Database
-from agentcfg.store.sql.tables import Row, from_column, to_column, to_json
+from agentcfg.store.sql.tables import TABLES, Row, from_column, to_column, to_json
 
 NEWEST = 2**31 - 1
 """A number that no history entry exceeds."""
@@ -92,6 +92,32 @@ class Ledger:
         )
         return gated[0][1] if gated and gated[0][1] != own else None
 
+    def other_addresses(self) -> list["Ledger"]:
+        """The ledgers of the other gateways in the same database."""
+        rows = self.database.query("SELECT DISTINCT store FROM agentcfg_history ORDER BY store")
+        return [Ledger(self.database, from_column(name)) for (name,) in rows if name not in ("", self.key)]
+
+    def move_to(self, address: str) -> None:
+        """Give every row to another address of the same gateway, which must have no history of its own."""
+        with self.database.transaction():
+            if Ledger(self.database, address).last_number():
+                raise RefusedError(
+                    f"the ledger has a history for both {self.address} and {address}, and can't join them",
+                    hint="go on with the earlier address",
+                    rule="store-moved",
+                )
+            for table in (name for name, columns in TABLES.items() if columns.startswith("store ")):
+                self.database.execute(f"DELETE FROM {table} WHERE store = ?", (to_column(address),))
+                self.database.execute(
+                    f"UPDATE {table} SET store = ? WHERE store = ?", (to_column(address), self.key)
+                )
+        self.key = to_column(address)
+
+    @property
+    def address(self) -> str:
+        """The gateway's URL under which the rows are kept. Empty for a database's own objects."""
+        return from_column(self.key)
+
     def save_gates(self, gates: Gates) -> None:
         """Remember these gates in place of the last."""
         body = gates.as_data()
@@ -146,12 +172,12 @@ class Ledger:
             if other and other != told:
                 on_wait(told := other)
             time.sleep(_POLL_SECONDS)
-        self._locked, self._lock_lost = True, False
+        self._locked, self._lock_lost, name = True, False, self.key
         try:
             yield
         finally:
             self._locked = False
-            self.database.unlock(self.key)
+            self.database.unlock(name)
 
     def check_lock(self) -> None:
         """Raise if the lock was lost at any time since it was taken: another apply may be at work."""

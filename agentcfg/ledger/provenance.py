@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentcfg.data.system_text import from_system
-from agentcfg.errors import UsageError
-from agentcfg.source.git import ask_git
+from agentcfg.errors import RefusedError, UsageError
+from agentcfg.files import checkout_root
+from agentcfg.source.git import ask_git, run_git
 
 _CI_ACTORS = (
     *("GITHUB_TRIGGERING_ACTOR", "GITHUB_ACTOR", "GITLAB_USER_LOGIN", "BUILDKITE_BUILD_CREATOR"),
@@ -66,6 +67,23 @@ class Commit(NamedTuple):
     time: int
     """When it was committed, in seconds since the epoch."""
     parents: tuple[str, ...]
+
+
+def check_git(root: Path) -> None:
+    """Raise if the folder lies in a checkout that git won't read, since its commit then can't be checked."""
+    if not (checkout_root(root) / ".git").exists():
+        return
+    try:
+        result = run_git(root, "rev-parse", "--git-dir", timeout=10)
+        cause = (result.cause or "git failed") if result.failed else ""
+    except OSError as error:
+        cause = "git did not answer" if isinstance(error, TimeoutError) else "git is not installed"
+    if cause:
+        raise RefusedError(
+            f"can't tell which commit is checked out: {cause}",
+            hint="make `git status` work here; another user's checkout must be in git's `safe.directory`",
+            rule="older-commit",
+        )
 
 
 def read_commit(root: Path, name: str = "HEAD") -> Commit | None:

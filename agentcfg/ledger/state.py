@@ -9,6 +9,7 @@ from typing import Self
 from agentcfg.data.hashes import digest
 from agentcfg.data.trees import Wire
 from agentcfg.diff.fields import identical
+from agentcfg.ledger.forms import paths_holding
 from agentcfg.ledger.records import Gates
 from agentcfg.ledger.recovery import OpenEntry, Recovered, open_entries, recover
 from agentcfg.ledger.states import UNSEEN, KeptOff, ObjectState, last_sequence, last_states
@@ -45,6 +46,8 @@ class State:
     open: tuple[OpenEntry, ...] = ()
     recovered: tuple[Recovered, ...] = ()
     """What the store shows of each open entry. The next command that takes the lock records that."""
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False, kw_only=True)
+    """As `Target.secrets`."""
 
     @cached_property
     def records(self) -> dict[Key, ObjectState]:
@@ -78,7 +81,7 @@ class State:
         return (stored.updated_at or digest(self.masked(key))) if stored else None
 
     def sensitive_paths(self, key: Key, desired: DesiredObject | None) -> frozenset[SecretPath]:
-        """Where a secret goes into the object now, or may have been left by an earlier apply."""
+        """Where a secret goes into the object now, may have been left by an earlier apply, or is found."""
         present = desired.secret_paths if desired else frozenset()
         record, stored = self.records.get(key), self.existing.objects.get(key)
         # With no record, the sources are the best guess at what was applied from somewhere else.
@@ -87,7 +90,7 @@ class State:
             return present | earlier
         # Whoever edited the object since may have given a list item's name to another item.
         moved = frozenset(map(in_any_item, earlier)) if key in self.drifted else widen(earlier, stored.wire)
-        return present | earlier | moved
+        return present | earlier | moved | paths_holding(stored.wire, self.secrets)
 
     def masked(self, key: Key, desired: DesiredObject | None = None) -> Wire:
         """A stored object, safe to show."""
@@ -118,5 +121,15 @@ def read_state(target: Target, needs: Needs, *, skip_closed: bool = False) -> St
         if state.project is not None and state.exists and key.kind in kinds:
             drifted |= {key} if state.has_drifted(stored.get(key)) else set()
     return State(
-        existing, kinds, last, frozenset(drifted), gates, spelling, number, sequence, opened, tuple(recovered)
+        existing,
+        kinds,
+        last,
+        frozenset(drifted),
+        gates,
+        spelling,
+        number,
+        sequence,
+        opened,
+        tuple(recovered),
+        secrets=target.secrets,
     )

@@ -66,6 +66,8 @@ class ObjectState:
     """For content that is not `known`: a digest of the masked object, if there is one."""
     companion_of: str = ""
     """The id of the agent among whose `companions` it is written."""
+    file: str = ""
+    """The source that defined it, relative to the project."""
     kept_off: KeptOff | None = None
     defined_by: dict[str, str] = field(default_factory=dict)
     """The other projects whose last apply defined it, each with its environment, the earliest first."""
@@ -127,6 +129,18 @@ class Row(NamedTuple):
 def last_states(ledger: Ledger, number: int = NEWEST) -> Iterator[tuple[Key, ObjectState]]:
     """Each object as it was last written, up to a history entry. Deleted objects are among them."""
     return ((row.key, row.state) for row in _select(ledger, _LAST_WRITTEN, ledger.key, number))
+
+
+def earlier_address(ledger: Ledger, project: str, environment: str) -> Ledger | None:
+    """The ledger of the other gateway address at which an environment was applied, if not at this one."""
+
+    def knows(some: Ledger) -> bool:
+        return any(
+            (each.project, each.environment) == (project, environment) for _, each in last_states(some)
+        )
+
+    others = ledger.other_addresses() if ledger.key else []
+    return next(filter(knows, others), None) if others and not knows(ledger) else None
 
 
 def states_of(ledger: Ledger, key: Key, number: int = NEWEST, page: int = _PAGE) -> Iterator[ObjectState]:

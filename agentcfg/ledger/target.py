@@ -1,8 +1,8 @@
 """A store together with its ledger. Opening them creates and contacts nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from agentcfg.errors import AgentcfgError
 from agentcfg.files import STATE_FOLDER
@@ -24,6 +24,13 @@ class Target:
 
     store: Store
     ledger: Ledger
+    secrets: Mapping[str, str] = field(repr=False)
+    """The values of the project's secrets, which are masked wherever the store holds them."""
+
+    @property
+    def has_moved(self) -> bool:
+        """Whether the ledger's rows are still under an earlier address of the gateway."""
+        return bool(self.ledger.key) and self.ledger.address != self.store.identity
 
 
 @contextmanager
@@ -32,7 +39,7 @@ def open_target(environment: Environment) -> Iterator[Target]:
     location = store_location(environment)
     if not is_gateway(location):
         with closing(open_database("store", location, environment.root)) as database:
-            yield Target(SqlStore(database), Ledger(database))
+            yield Target(SqlStore(database), Ledger(database), environment.secret_values)
         return
     from agentcfg.store.gateway.store import GatewayStore
 
@@ -40,7 +47,7 @@ def open_target(environment: Environment) -> Iterator[Target]:
         closing(_gateway_ledger(environment)) as database,
         closing(GatewayStore(location, environment)) as store,
     ):
-        yield Target(store, Ledger(database, store.identity))
+        yield Target(store, Ledger(database, store.identity), environment.secret_values)
 
 
 def ledger_identity(environment: Environment) -> str | None:

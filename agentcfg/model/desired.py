@@ -42,6 +42,9 @@ class DesiredObject:
     empty_secrets: tuple[Finding, ...] = ()
     """Each use of an empty secret, unless `empty-secret` is off. No plan writes an object that has one."""
     companion_of: Key | None = None
+    """The agent among whose `companions` it is."""
+    file: str = ""
+    """The source that defines it, relative to the project."""
 
     @cached_property
     def wire(self) -> Wire:
@@ -99,6 +102,8 @@ class Desired:
     """At most how many warnings are left out of `warnings`, for a command that prints the first few."""
     empty_sources: tuple[str, ...] = ()
     """Source folders that hold no file, as after a partial checkout. They make any deletion suspect."""
+    empty_files: tuple[str, ...] = ()
+    """The sources that hold no document, named as `DesiredObject.file` is."""
     check_deletions: Callable[[Sequence[Key]], Iterable[Diagnostic]] = field(
         default=lambda _: (), repr=False, compare=False
     )

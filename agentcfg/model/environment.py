@@ -26,11 +26,18 @@ class Environment:
     """Reads the lines of the file that `approval.signers` names."""
     secret: Callable[[str], str | None] = field(default=lambda name: None, repr=False, compare=False)
     """A secret's value, from `--var` or the process. None if it is not set."""
+    in_project: bool = False
+    """Whether a project file defines it."""
     secret_names: tuple[str, ...] = ()
     ledger_given: bool = False
     """Whether the ledger comes from the command line, and not from the project file."""
     declared_version: GatewayVersion | None = None
     """What `--gateway-version` or `gateway.version` says, if either does."""
+
+    @property
+    def secret_values(self) -> dict[str, str]:
+        """The declared secrets that are set, by name."""
+        return {name: value for name in self.secret_names if (value := self.secret(name))}
 
     @property
     def gateway_version(self) -> GatewayVersion:

@@ -111,7 +111,10 @@ class SavedOptions(TypedDict):
     targets: list[str]
     allow_mass_delete: bool
     adopt: bool
+    allow_older_commit: NotRequired[bool]
     allow_undo_rollback: NotRequired[bool]
+    allow_overwrite_drift: NotRequired[bool]
+    store_moved: NotRequired[bool]
     gateway_version: NotRequired[str]
 
 

@@ -1,7 +1,8 @@
 """A request, its plan, which is plain masked data, and the plan's basis, which holds secrets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -12,8 +13,8 @@ from agentcfg.errors import UsageError
 from agentcfg.ledger.provenance import Commit
 from agentcfg.ledger.records import ApprovalGate, Cause, Gates
 from agentcfg.ledger.state import State
-from agentcfg.ledger.states import ObjectState
-from agentcfg.ledger.target import Target
+from agentcfg.ledger.states import ObjectState, earlier_address
+from agentcfg.ledger.target import Target, open_target
 from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import Action, Key
 from agentcfg.store.protocol import Write
@@ -28,6 +29,9 @@ class PlanOptions:
     allow_mass_delete: bool = False
     adopt: bool = False
     allow_undo_rollback: bool = False
+    allow_older_commit: bool = False
+    allow_overwrite_drift: bool = False
+    store_moved: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,16 @@ class Request(ABC):
 
         `only` are the objects of a plan that someone has seen. A plan of the sources then touches no others.
         """
+
+    @contextmanager
+    def open(self) -> Iterator[Target]:
+        """The store and ledger. With `--store-moved`, the rows are still those of the earlier address."""
+        environment = self.environment
+        with open_target(environment) as target:
+            moved = self.options.store_moved and earlier_address(
+                target.ledger, environment.project, environment.name
+            )
+            yield replace(target, ledger=moved) if moved else target
 
     def make_plan(self, target: Target) -> "Plan":
         """The plan for what the store holds now."""

@@ -1,57 +1,87 @@
-"""The risk `older-commit`: the sources are from before the last apply's commit."""
+"""The risk `older-commit`: HEAD lacks the last applied commit, and the plan takes back what that applied."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
-from typing import NamedTuple
+from itertools import chain, takewhile
+from pathlib import Path
+from typing import Literal, NamedTuple
 
+from agentcfg.data.trees import Wire
 from agentcfg.diff.model import Change, Risk
-from agentcfg.errors import RefusedError
 from agentcfg.ledger.ledger import Ledger
-from agentcfg.ledger.provenance import Commit, read_commit
+from agentcfg.ledger.provenance import Commit, check_git, read_commit
 from agentcfg.ledger.records import HistoryEntry
+from agentcfg.ledger.states import UNSEEN, state_as_of
 from agentcfg.model.environment import Environment
-from agentcfg.plan.model import Plan
+from agentcfg.model.kinds import Key
+from agentcfg.plan.scope import PlanScope
+from agentcfg.plan.undone_rollback import repeated_edit
 from agentcfg.source.git import ask_git
 from agentcfg.text import Message
 
 _RULE = "older-commit"
 
+_Relation = Literal["contains", "precedes", "diverges"]
+"""How HEAD stands to another commit."""
+
 
 class _AppliedCommit(NamedTuple):
-    """The commit of one apply, with or without changes."""
+    """The commit of one apply, with the entry that applied it or that it was found to match."""
 
     commit: Commit
-    rolled_back: bool
-    was_older: bool = False
-    """It was applied in spite of this risk."""
+    entry: HistoryEntry
 
 
 def with_older_commit(
-    changes: list[Change], loosened: tuple[Risk, ...], environment: Environment, ledger: Ledger
+    changes: list[Change], loosened: tuple[Risk, ...], scope: PlanScope, ledger: Ledger
 ) -> tuple[list[Change], tuple[Risk, ...]]:
-    """The changes and the gates' risks, with the risk on each change or, if there is none, on the gates."""
-    last = next(_applied_commits(environment, ledger), None) if changes or loosened else None
-    if not (last and (head := read_commit(environment.root)) and _is_older(head, environment, ledger)):
+    """The changes and the gates' risks, each with this risk if it has it."""
+    environment = scope.desired.environment
+    if not (changes or loosened):
         return changes, loosened
-    wording = "would follow commit {}, which is older than the last apply's, {}"
-    follows = Message(wording, head.id[:8], last.commit.id[:8])
-    if not changes:
-        return changes, (*loosened, Risk(_RULE, Message("the gates {}", follows)))
-    return [replace(c, risks=(*c.risks, Risk.about(c.key, _RULE, follows))) for c in changes], loosened
+    if not scope.options.allow_older_commit:
+        check_git(environment.root)
+    last = next(_applied_commits(environment, ledger), None)
+    if not (last and (head := read_commit(environment.root))):
+        return changes, loosened
+    if (relation := _relation(head, environment, ledger)) == "contains":
+        return changes, loosened
+    applied = _applied_commits(environment, ledger) if relation == "diverges" else ()
+    missing = list(takewhile(lambda each: not _is_ancestor(environment.root, each.commit, head), applied))
+    how = "is older than the last apply's" if relation == "precedes" else "lacks that of the last apply"
+    follows = Message("would follow commit {}, which {}, {}", head.id[:8], Message(how), last.commit.id[:8])
+
+    def takes_back(key: Key) -> bool:
+        now, wanted = scope.state.last_applied(key), scope.named_form(key)
+        if relation == "precedes":  # HEAD has nothing new, but a repair of drift takes nothing back
+            return now is None or now != wanted
+        earlier = _before_each(key, missing, ledger)
+        return any(repeated_edit(now, wire, wanted) is not None for wire in earlier)
+
+    changes = [
+        replace(each, risks=(*each.risks, Risk.about(each.key, _RULE, follows)))
+        if takes_back(each.key)
+        else each
+        for each in changes
+    ]
+    if loosened and (relation == "precedes" or any(each.entry.gates_changed for each in missing)):
+        loosened = (*loosened, Risk(_RULE, Message("the gates {}", follows)))
+    return changes, loosened
 
 
-def refuse_older_commit(plan: Plan) -> None:
-    """Raise if the plan has the risk."""
-    if risk := next((risk for risk in plan.risks if risk.rule == _RULE), None):
-        hint = "nothing was changed; apply the newest commit, or make a new one with what you want"
-        raise RefusedError(risk.message, hint=hint, rule=_RULE)
+def _before_each(key: Key, applies: Sequence[_AppliedCommit], ledger: Ledger) -> Iterator[Wire | None]:
+    """The object as it was before each of these applies that changed it. None is absent."""
+    for _, entry in applies:
+        for action in (action for kind, name, action in entry.changes if (kind, name) == key):
+            before = state_as_of(ledger, key, entry.number - 1) or UNSEEN
+            if before.known or action == "create":
+                yield before.wire
 
 
 def is_new_commit(head: Commit, environment: Environment, ledger: Ledger) -> bool:
     """Whether the environment's history has neither this commit nor a later one."""
     known = any(each.commit.id == head.id for each in _applied_commits(environment, ledger))
-    return not (known or _is_older(head, environment, ledger))
+    return not known and _relation(head, environment, ledger) != "precedes"
 
 
 def environment_history(environment: Environment, ledger: Ledger) -> Iterator[HistoryEntry]:
@@ -61,38 +91,51 @@ def environment_history(environment: Environment, ledger: Ledger) -> Iterator[Hi
 
 
 def _applied_commits(environment: Environment, ledger: Ledger) -> Iterator[_AppliedCommit]:
-    """The newest first. A rollback that a later one took back does not count."""
+    """The newest first, without those that a whole rollback took back."""
     back_to = None
     for entry in environment_history(environment, ledger):
-        rolled_back = back_to is not None and entry.number > back_to
+        if back_to is not None and entry.number > back_to:
+            continue
         if entry.matched_commit:
-            yield _AppliedCommit(entry.matched_commit, rolled_back)
+            yield _AppliedCommit(
+                entry.matched_commit, replace(entry, changes=(), risks=(), gates_changed=False)
+            )
         if entry.command == "apply" and entry.commit:
-            commit = Commit(entry.commit, entry.commit_time, entry.commit_parents)
-            yield _AppliedCommit(commit, rolled_back, _RULE in entry.risks)
-        elif entry.command == "rollback" and not rolled_back:
+            yield _AppliedCommit(Commit(entry.commit, entry.commit_time, entry.commit_parents), entry)
+        elif entry.command == "rollback" and not entry.targets:
             back_to = entry.rolled_back_to
 
 
-def _is_older(head: Commit, environment: Environment, ledger: Ledger) -> bool:
-    """Whether `head` is before the last apply's commit: by ancestry, else by the history, else by time.
+def _is_ancestor(root: Path, commit: Commit, of: Commit) -> bool:
+    """Whether git can show that `of` has the commit."""
+    is_near = commit.id in (of.id, *of.parents)
+    return is_near or ask_git(root, "merge-base", "--end-of-options", of.id, commit.id) == commit.id
 
-    The commit that a rollback went back to is not.
+
+def _relation(head: Commit, environment: Environment, ledger: Ledger) -> _Relation:
+    """HEAD against the last applied commit, by ancestry. A shallow checkout may not show that.
+
+    The history then decides, or else the time.
     """
     root, applied = environment.root, _applied_commits(environment, ledger)
-    in_force = next((each for each in _applied_commits(environment, ledger) if not each.rolled_back), None)
-    if not (newest := next(applied, None)) or (in_force and in_force.commit.id == head.id):
-        return False
-    if (last := newest.commit).id in (head.id, *head.parents):
-        return False
-    base = ask_git(root, "merge-base", "--end-of-options", head.id, last.id)
-    if base == last.id:
-        return False
-    if base == head.id or head.id in last.parents:
-        return True
+    if not (newest := next(applied, None)) or _is_ancestor(root, last := newest.commit, head):
+        return "contains"
+    if _is_ancestor(root, head, last):
+        return "precedes"
+    is_shallow = ask_git(root, "rev-parse", "--is-shallow-repository") == "true"
+    if read_commit(root, last.id) and not is_shallow:
+        return "diverges"
     for each in chain([newest], applied):
         if each.commit.id == head.id:
-            return True
-        if each.was_older:  # the order of the applies before that one says nothing
+            return "precedes"
+        if _RULE in each.entry.risks:  # the order of the applies before that one says nothing
             break
-    return head.time < (last if last.time else read_commit(root, last.id) or last).time
+    if head.time < last.time:
+        return "precedes"
+    return "diverges" if not is_shallow or _forks_earlier(head, last, environment, ledger) else "contains"
+
+
+def _forks_earlier(head: Commit, last: Commit, environment: Environment, ledger: Ledger) -> bool:
+    """Whether HEAD's only parent is the last commit's too, or was applied before it."""
+    earlier = chain(last.parents, (each.commit.id for each in _applied_commits(environment, ledger)))
+    return len(head.parents) == 1 and head.parents[0] in earlier

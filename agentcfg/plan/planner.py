@@ -9,6 +9,7 @@ from agentcfg.diff.compare import Compared, compare
 from agentcfg.diff.fields import identical, same
 from agentcfg.diff.model import Change, Risk
 from agentcfg.errors import RefusedError
+from agentcfg.ledger.forms import named_form, paths_holding
 from agentcfg.ledger.records import Cause, Gates
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.kinds import Key
@@ -197,7 +198,7 @@ def _differing(scope: PlanScope) -> _Sides:
 
 def _before_and_after(sides: _Sides, scope: PlanScope) -> tuple[dict[Key, Compared], dict[Key, Compared]]:
     """All that the store holds now, and all that it would hold after the plan."""
-    stored, desired = scope.state.existing.objects, scope.desired.objects
+    stored, desired, secrets = scope.state.existing.objects, scope.desired.objects, scope.state.secrets
     before = {
         key: Compared(wire, scope.sensitive_paths(key)) for key, wire in FinalState(scope, {}).wires.items()
     }
@@ -205,10 +206,15 @@ def _before_and_after(sides: _Sides, scope: PlanScope) -> tuple[dict[Key, Compar
     for key, (old, new) in sides.items():
         if old:
             named = stored_names(key, old.wire, scope) if before[key].secret_paths else None
-            before[key] = replace(before[key], wire=old.wire, value=stored[key].value, named=named)
+            named = named and named_form(key, named, paths_holding(named, secrets))
+            is_unknown = key not in scope.state.records
+            before[key] = Compared(old.wire, before[key].secret_paths, stored[key].value, named, is_unknown)
         if new:
             value = desired[key].value if new is desired[key].wire else None
-            after[key] = Compared(new, scope.sensitive_paths(key), value, desired[key].marked_wire)
+            named = desired[key].marked_wire
+            if pasted := paths_holding(named, secrets):
+                named = named_form(key, named, pasted)
+            after[key] = Compared(new, scope.sensitive_paths(key) | pasted, value, named)
     return before, after
 
 

@@ -9,7 +9,6 @@ from agentcfg.ledger.forms import fits, with_marks
 from agentcfg.ledger.state import State
 from agentcfg.ledger.states import ObjectState
 from agentcfg.model.desired import DesiredObject
-from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import Key
 from agentcfg.model.switching import OVERRIDES, is_off
 from agentcfg.plan.locked_tools import with_locked_tools
@@ -21,9 +20,7 @@ from agentcfg.secrets.marks import MARK_START
 from agentcfg.store.protocol import Write
 
 
-def as_found(
-    key: Key, state: State, environment: Environment, item: DesiredObject | None = None
-) -> ObjectState:
+def as_found(key: Key, state: State, item: DesiredObject | None = None) -> ObjectState:
     """The object as the store holds it. `item` is its desired form, which may name its secrets."""
     stored, paths = state.existing.objects.get(key), state.sensitive_paths(key, item)
     if stored is None:
@@ -35,9 +32,7 @@ def as_found(
             return value_at(item.marked_wire, path)
         return value_at(last, path)
 
-    names = environment.secret_names
-    secrets = {each: value for each in names if (value := environment.secret(each))}
-    marked = with_marks(wire, paths, map_leaves(wire, name), secrets)
+    marked = with_marks(wire, paths, map_leaves(wire, name), state.secrets)
     return state.of(key).holding(key, wire, marked, paths).at(stored)
 
 
@@ -71,7 +66,7 @@ class Recorder:
         met = sorted(self._written.keys() | self.in_step) if writes else ()
         return Recording(
             found={
-                key: self._ours(as_found(key, self._state, self._environment, self._desired.get(key)))
+                key: self._ours(as_found(key, self._state, self._desired.get(key)))
                 for key in met
                 if self._is_news(key)
             },
@@ -115,7 +110,9 @@ class Recorder:
             wire = self._scope.as_written.objects[key].wire
             kept_off = old.kept_off._replace(off_anyway=is_off(wire), had_overrides=OVERRIDES in wire)
             new = replace(new, kept_off=kept_off)
-        return replace(self._ours(new), companion_of=item.companion_of.id if item.companion_of else "")
+        return replace(
+            self._ours(new), companion_of=item.companion_of.id if item.companion_of else "", file=item.file
+        )
 
     def _secret_paths(self, key: Key, wire: Wire) -> frozenset[SecretPath]:
         """Where the desired object has a secret, and where the text of an earlier one still stands."""
@@ -133,7 +130,7 @@ class Recorder:
         """The literal sensitive values that the write changes, and the texts in which only a secret does."""
         old, before = self._state.of(key), self._stored[key].wire
         if old.wire is None or key in self._state.drifted:
-            old = as_found(key, self._state, self._environment, self._desired[key])
+            old = as_found(key, self._state, self._desired[key])
         marked = leaves(old.wire) if old.secret_paths else ()
         alike = [
             path for path, text in marked if MARK_START in str(text) and text == value_at(new.wire, path)

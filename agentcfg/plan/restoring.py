@@ -108,6 +108,7 @@ def _desired(key: Key, wire: Wire, marked: Wire, past: ObjectState) -> DesiredOb
             None, (), severity
         ),
         companion_of=Key("agent", past.companion_of) if past.companion_of else None,
+        file=past.file,
     )
 
 

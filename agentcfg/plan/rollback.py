@@ -22,7 +22,7 @@ from agentcfg.plan.planner import Draft
 from agentcfg.plan.recording import Recorder
 from agentcfg.plan.restoring import Restored, restore
 from agentcfg.plan.rollback_point import History, Past, Point
-from agentcfg.plan.scope import PlanScope, Words, unmatched
+from agentcfg.plan.scope import PlanScope, Words, names, unmatched
 from agentcfg.secrets.marks import MARK
 from agentcfg.text import series
 
@@ -63,7 +63,7 @@ class RollbackRequest(Request):
 
     def plan(self, target: Target, state: State, only: Collection[Key] | None = None) -> Plan:
         """It deletes only what the project has created since. `only` is ignored: a part is no rollback."""
-        check_ledger(self.environment, state, target.store)
+        check_ledger(self.environment, state, target)
         with target.ledger.database.reading():
             history = History(target.ledger, state, self.environment.project)
             point, newest = self._point(history)
@@ -217,9 +217,9 @@ def _notices(point: Point, past: Past, restored: Mapping[Key, Restored], state: 
     for name, keys in _grouped(_rotated_secrets(point, past, state)).items():
         yield f"The secret {name} has got another value since, in {keys}. To go back, set it to the old one."
     if past.taken_over:
-        yield f"Still the project's, though taken over since then: {_names(past.taken_over)}."
+        yield f"Still the project's, though taken over since then: {names(sorted(past.taken_over))}."
     if past.given_up:
-        yield f"Left as it is, being no longer the project's: {_names(past.given_up)}."
+        yield f"Left as it is, being no longer the project's: {names(sorted(past.given_up))}."
     for key in restored:
         if key.kind == "virtual_key" and (key in past.deleted or key not in state.existing.objects):
             yield (
@@ -238,11 +238,7 @@ def _rotated_secrets(point: Point, past: Past, state: State) -> Iterator[tuple[K
 
 def _shared_notices(created: Iterable[Key], scope: PlanScope) -> Iterator[str]:
     if kept := [key for key in created if scope.lets_go(key)]:
-        yield f"Not deleted, being released or defined by another project too: {_names(kept)}."
-
-
-def _names(keys: Iterable[Key]) -> str:
-    return series([str(key) for key in sorted(keys)], limit=6)
+        yield f"Not deleted, being released or defined by another project too: {names(sorted(kept))}."
 
 
 def _grouped(pairs: Iterable[tuple[Key, str]]) -> dict[str, str]:
@@ -250,4 +246,4 @@ def _grouped(pairs: Iterable[tuple[Key, str]]) -> dict[str, str]:
     groups: dict[str, list[str]] = {}
     for key, text in pairs:
         groups.setdefault(text, []).append(str(key))
-    return {text: series(names, limit=6) for text, names in groups.items()}
+    return {text: series(some, limit=6) for text, some in groups.items()}

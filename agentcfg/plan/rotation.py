@@ -14,6 +14,7 @@ from agentcfg.ledger.states import ObjectState, rows_of_entry
 from agentcfg.ledger.target import Target
 from agentcfg.model.globs import split
 from agentcfg.model.kinds import AGENT_KINDS, Key
+from agentcfg.plan.checks.ledger import check_address
 from agentcfg.plan.model import Basis, Plan, PlannedWrite, Private, Recording, Request
 from agentcfg.plan.recording import as_found
 from agentcfg.plan.restoring import restore
@@ -51,6 +52,7 @@ class RotateRequest(Request):
                 hint="choose the environment whose `store` is the gateway",
                 rule="not-a-gateway",
             )
+        check_address(self.environment, target)
         return read_state(target, lambda _: AGENT_KINDS | {key.kind})
 
     def plan(self, target: Target, state: State, only: Collection[Key] | None = None) -> Plan:
@@ -60,7 +62,7 @@ class RotateRequest(Request):
             if stored.unwritable:
                 message = f"{key} can't be rotated: {stored.unwritable}"
                 raise RefusedError(message, hint="`agentcfg disable` switches it off", rule="unwritable")
-            found, wire = as_found(key, state, environment), stored.wire
+            found, wire = as_found(key, state), stored.wire
         else:
             found, wire = self._lost(target, state)
         writes = (*([Write(key, "delete", None)] if stored else []), Write(key, "create", wire))

@@ -24,6 +24,9 @@ from agentcfg.text import quote, series
 
 _AGAIN = "make a new plan, and review it"
 _FORMAT: Final = 3
+_SHAPING_FLAGS = ("prune", "adopt", "store_moved")
+_ALLOWING_FLAGS = ("allow_mass_delete", "allow_older_commit", "allow_undo_rollback", "allow_overwrite_drift")
+"""These change no plan, so `apply` may add them."""
 
 
 def plan_file(plan: Plan, shown: PlanOutput, given: Options) -> PlanFile:
@@ -37,11 +40,8 @@ def plan_file(plan: Plan, shown: PlanOutput, given: Options) -> PlanFile:
         "format_version": _FORMAT,
         "kind": "AgentcfgPlan",
         "options": {
-            "prune": options.prune,
+            **{name: getattr(options, name) for name in (*_SHAPING_FLAGS, *_ALLOWING_FLAGS)},  # type: ignore[typeddict-item]
             "targets": list(options.targets),
-            "allow_mass_delete": options.allow_mass_delete,
-            "adopt": options.adopt,
-            "allow_undo_rollback": options.allow_undo_rollback,
         },
         "sources_digest": _sources_digest(request),
         "versions": [{"kind": key.kind, "id": key.id, "updated_at": state.version(key)} for key in keys],
@@ -136,17 +136,11 @@ def saved_options(saved: PlanFile, given: PlanOptions) -> PlanOptions:
     flags = saved["options"]
     if given.targets and set(given.targets) != set(flags["targets"]):
         raise StalePlanError("the saved plan was made with another --target", hint="leave --target out")
-    for name, extra in (("--prune", given.prune > flags["prune"]), ("--adopt", given.adopt > flags["adopt"])):
-        if extra:
-            raise StalePlanError(f"the saved plan was made without {name}", hint=f"leave {name} out")
-    return replace(
-        given,
-        prune=flags["prune"],
-        targets=tuple(flags["targets"]),
-        allow_mass_delete=flags["allow_mass_delete"] or given.allow_mass_delete,
-        adopt=flags["adopt"],
-        allow_undo_rollback=flags.get("allow_undo_rollback", False) or given.allow_undo_rollback,
-    )
+    kept = {name: bool(flags.get(name)) for name in _SHAPING_FLAGS}
+    for flag in (f"--{name}".replace("_", "-") for name in kept if getattr(given, name) > kept[name]):
+        raise StalePlanError(f"the saved plan was made without {flag}", hint=f"leave {flag} out")
+    allowed: dict[str, Any] = {name: flags.get(name) or getattr(given, name) for name in _ALLOWING_FLAGS}
+    return replace(given, targets=tuple(flags["targets"]), **allowed | kept)
 
 
 def restore_plan(saved: PlanFile, request: SourcesRequest, target: Target) -> Plan:

@@ -1,6 +1,6 @@
 """What a plan may touch: narrowing, what is kept off or released, ownership, and the guards on deleting."""
 
-from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -52,8 +52,8 @@ def unmatched(selectors: Sequence[str], keys: Sequence[Key], fault: str) -> Iter
     """An error for each selector that fits none of the objects. It takes the place of `{}` in `fault`."""
     for glob in selectors:
         if not any(matches(key, [glob]) for key in keys):
-            names = [f"{key.kind}/{key.id}" if split(glob)[0] else key.id for key in keys]
-            hint = suggest(glob, names, "a target is an id, a glob such as 'support-*', or KIND/GLOB")
+            ids = [f"{key.kind}/{key.id}" if split(glob)[0] else key.id for key in keys]
+            hint = suggest(glob, ids, "a target is an id, a glob such as 'support-*', or KIND/GLOB")
             hint = f"did you mean {quote(meant)}?" if (meant := respelt(glob)) else hint
             yield Diagnostic("unknown-target", "error", fault.replace("{}", quote(glob), 1), hint)
 
@@ -64,6 +64,8 @@ class Undefined:
 
     deletes: list[Key] = field(default_factory=list)
     leftovers: list[Key] = field(default_factory=list)
+    unprotected: list[Key] = field(default_factory=list)
+    """The leftovers that pruning would delete."""
     notices: list[str] = field(default_factory=list)
     unrecorded: list[Key] = field(default_factory=list)
     """If the plan prunes and the ledger has no record of the project: those that have no owner."""
@@ -108,7 +110,7 @@ class PlanScope:
         """What the plan says of the objects that it keeps off, or leaves out as released."""
         yield from kept_off_notices(self.state, [item.key for item in self.selected])
         if left_out := sorted(self.as_written.objects.keys() - self.desired.objects.keys()):
-            yield f"`released` leaves out {_names(left_out)}{self.words.released}."
+            yield f"`released` leaves out {names(left_out)}{self.words.released}."
 
     def sensitive_paths(self, key: Key) -> frozenset[SecretPath]:
         """Where the object may hold a secret, by the sources or the ledger."""
@@ -169,8 +171,9 @@ class PlanScope:
                 found.deletes.append(key)
             else:
                 found.leftovers.append(key)
+        found.unprotected = [key for key in found.leftovers if key not in protected and key not in needed]
         if protected and self.prunes:
-            found.notices.append(f"`protect` keeps {_names(protected)} from being deleted.")
+            found.notices.append(f"`protect` keeps {names(protected)} from being deleted.")
         if needed and self.prunes:
             kept = series([f"{key} with protected {root}" for key, root in needed.items()], limit=6)
             found.notices += [f"The plan keeps {kept}.", *self._ties(needed)]
@@ -180,7 +183,7 @@ class PlanScope:
         manage = self.desired.environment.settings.manage
         if theirs := [key for key in keys if not self.owns(key) and matches(key, manage)]:
             found.notices.append(
-                f"`manage` matches {_names(theirs)} of another project: left without --adopt."
+                f"`manage` matches {names(theirs)} of another project: left without --adopt."
             )
         return found
 
@@ -203,7 +206,7 @@ class PlanScope:
             meant = respelt(selector)
             keys = [key for key in deletes if meant and matches(key, [meant])]
             if meant and keys:
-                message = f"{quote(selector)} in `protect` names no kind, so it does not keep {_names(keys)}"
+                message = f"{quote(selector)} in `protect` names no kind, so it does not keep {names(keys)}"
                 yield Diagnostic("misspelt-kind", "error", message, f"did you mean {quote(meant)}?")
 
     def _ties(self, kept: Collection[Key]) -> Iterator[str]:
@@ -237,9 +240,7 @@ class PlanScope:
         if self.options.adopt:
             return
         for owner, keys in self._by_other_owner(changed).items():
-            message = (
-                f"the plan would change {_names(keys)}, which the ledger gives to project {quote(owner)}"
-            )
+            message = f"the plan would change {names(keys)}, which the ledger gives to project {quote(owner)}"
             hint = "use another id, have that project list it in `released`, or take over with --adopt"
             yield Diagnostic("owned-elsewhere", "error", message, hint)
 
@@ -247,17 +248,17 @@ class PlanScope:
         """What the plan should say of objects that someone else applied last."""
         for owner, keys in self._by_other_owner([*dict.fromkeys([*selected, *changed])]).items():
             if self.options.adopt:
-                yield f"--adopt takes {_names(keys)} over from project {quote(owner)}."
+                yield f"--adopt takes {names(keys)} over from project {quote(owner)}."
                 continue
             if passed := [key for key in keys if self.inherits(key)]:
-                yield f"An apply takes {_names(passed)} over: project {quote(owner)} no longer defines them."
+                yield f"An apply takes {names(passed)} over: project {quote(owner)} no longer defines them."
             if kept := [key for key in keys if not self.inherits(key)]:
-                yield f"Project {quote(owner)} owns {_names(kept)}; a change would need --adopt."
+                yield f"Project {quote(owner)} owns {names(kept)}; a change would need --adopt."
         environment = self.desired.environment
         records = filter(None, map(self.our_record, changed))
         if others := {record.environment for record in records} - {environment.name}:
-            names = series([quote(name) for name in sorted(others)])
-            yield f"This plan changes objects that were last applied from environment {names}."
+            which = series([quote(name) for name in sorted(others)])
+            yield f"This plan changes objects that were last applied from environment {which}."
 
     def _by_other_owner(self, keys: Sequence[Key]) -> dict[str, list[Key]]:
         groups: dict[str, list[Key]] = {}
@@ -284,12 +285,13 @@ class PlanScope:
             what = f"{plural(len(deletes), 'object')}, and there is no source file in {folders}"
         else:
             return
-        message = f"the plan would delete {what}: {_names(deletes)}"
+        message = f"the plan would delete {what}: {names(deletes)}"
         yield Diagnostic("mass-delete", "error", message, "if that is meant, pass --allow-mass-delete")
 
 
-def _names(keys: Sequence[Key]) -> str:
-    return series([str(key) for key in keys], limit=6)
+def names(keys: Iterable[Key]) -> str:
+    """Some objects, for a message."""
+    return series([str(key) for key in sorted(keys)], limit=6)
 
 
 def _off(item: DesiredObject) -> DesiredObject:
@@ -309,7 +311,7 @@ def kept_off_notices(state: State, keys: Collection[Key]) -> Iterator[str]:
         groups.setdefault(KeptOff(kept.actor, kept.time, kept.reason), []).append(key)
     for kept, some in groups.items():
         yield (
-            f"Kept off until `agentcfg enable`: {_names(some)}, "
+            f"Kept off until `agentcfg enable`: {names(some)}, "
             f"disabled by {quote(kept.actor)} at {kept.time} for {quote(kept.reason, 200)}."
         )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
+from agentcfg.diagnostics import Diagnostic
 from agentcfg.diff.fields import same
 from agentcfg.diff.model import Change
 from agentcfg.ledger.provenance import Commit, is_dirty, read_commit
@@ -17,13 +18,15 @@ from agentcfg.model.globs import named_kinds
 from agentcfg.model.kinds import ALL_KINDS, Key, Kind
 from agentcfg.model.switching import switched_off
 from agentcfg.plan import gates
+from agentcfg.plan.checks.deletions import serving_leftovers, slipped_deletions
 from agentcfg.plan.checks.ledger import check_ledger
 from agentcfg.plan.handover import escaped_policies, handover_notices, with_handovers
 from agentcfg.plan.model import Plan, PlanOptions, Recording, Request
 from agentcfg.plan.older_commit import with_older_commit
+from agentcfg.plan.order.parking import is_stopgap
 from agentcfg.plan.planner import Draft
 from agentcfg.plan.recording import Recorder
-from agentcfg.plan.scope import PlanScope, Words
+from agentcfg.plan.scope import PlanScope, Words, names
 from agentcfg.plan.undone_rollback import with_undone_rollback
 from agentcfg.text import plural
 
@@ -47,6 +50,7 @@ class SourcesRequest(Request):
     @classmethod
     def of(cls, desired: Desired, options: PlanOptions, *, repairs_drift: bool = False) -> Self:
         """The request for these sources."""
+        options = replace(options, allow_overwrite_drift=True) if repairs_drift else options
         return cls(desired.environment, options, desired=desired, repairs_drift=repairs_drift)
 
     @property
@@ -72,23 +76,24 @@ class SourcesRequest(Request):
         return kinds
 
     def plan(self, target: Target, state: State, only: Collection[Key] | None = None) -> Plan:
-        check_ledger(self.environment, state, target.store)
+        check_ledger(self.environment, state, target)
         scope = PlanScope(self.desired, self.options, state, _WORDS)
         keys = {item.key for item in scope.selected}
         succeeded = scope.succeeded_projects(keys)
         wanted = gates.wanted_gates(self.environment, state.gates, succeeded, self.desired.policies)
         draft = Draft(scope, target.store, wanted, only)
         draft.select()
-        draft.check()
+        deletes = [key for key, wire in draft.final.written.items() if wire is None and not is_stopgap(key)]
+        draft.check([*_unowned(draft), *_serving_leftovers(draft), *slipped_deletions(scope, deletes)])
         draft.compare()
         draft.order()
         loosened = (*gates.loosenings(state.gates, wanted), *escaped_policies(scope, keys, wanted))
         draft.changes = [with_undone_rollback(change, scope) for change in draft.changes]
-        draft.changes, loosened = with_older_commit(draft.changes, loosened, self.environment, target.ledger)
+        draft.changes, loosened = with_older_commit(draft.changes, loosened, scope, target.ledger)
         cause = Cause(
             repair=bool(draft.changes) and all(self._is_repair(each, scope) for each in draft.changes)
         )
-        return draft.gate(self, cause, partial(_recording, draft), loosened, _notices(draft))
+        return draft.gate(self, cause, partial(_recording, draft), loosened, _notices(draft, target))
 
     def _is_repair(self, change: Change, scope: PlanScope) -> bool:
         """Whether the change only finishes a `disable` or, for `sync`, puts back what was last applied."""
@@ -105,7 +110,31 @@ class SourcesRequest(Request):
         return commit, commit is not None and is_dirty(self.environment.root, self.desired.files)
 
 
-def _notices(draft: Draft) -> Iterator[str]:
+def _unowned(draft: Draft) -> Iterator[Diagnostic]:
+    """An error if the plan changes objects that neither the ledger nor `manage` gives to a project."""
+    scope, state = draft.scope, draft.scope.state
+    stored = (key for key in draft.final.written if key in state.existing.objects)
+    if not scope.options.adopt and (
+        keys := [key for key in stored if key not in state.records and not scope.owns(key)]
+    ):
+        message = f"the plan would overwrite {names(keys)}, which no project owns"
+        hint = "`agentcfg get` shows what would be lost; to replace it with the sources, pass --adopt"
+        yield Diagnostic("unowned-object", "error", message, hint, objects=tuple(key.id for key in keys))
+
+
+def _serving_leftovers(draft: Draft) -> Iterator[Diagnostic]:
+    """An error if routes or keys that the sources have dropped would go on letting callers in."""
+    scope = draft.scope
+    if scope.options.targets or not scope.desired.environment.in_project:
+        return
+    left = {key: scope.state.existing.objects[key].wire for key in draft.undefined.unprotected}
+    hint = "delete that with --prune or `prune: true`; to keep it, list it in `protect` or `released`"
+    yield from serving_leftovers(left, hint)
+
+
+def _notices(draft: Draft, target: Target) -> Iterator[str]:
+    if target.has_moved:
+        yield f"An apply carries the ledger's rows of all projects over from {target.ledger.address}."
     if not draft.scope.desired.secrets_read:
         fields = plural(sum(len(item.secret_paths) for item in draft.scope.selected), "field")
         yield f"Secrets were not read (--no-secrets): secret values are not compared, in {fields}."

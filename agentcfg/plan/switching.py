@@ -19,7 +19,7 @@ from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, KINDS, ROUTE_KINDS, Key, Kind
 from agentcfg.model.switching import OVERRIDES, is_off, switched_off
 from agentcfg.plan import gates, live
-from agentcfg.plan.checks.ledger import check_ledger
+from agentcfg.plan.checks.ledger import check_address, check_ledger
 from agentcfg.plan.model import Basis, HeldBack, Plan, PlannedWrite, Private, Recording, Request
 from agentcfg.plan.recording import as_found
 from agentcfg.plan.scope import kept_off_notices, unmatched
@@ -49,11 +49,12 @@ class SwitchRequest(Request):
             raise UsageError("the reason is empty", hint="say why, for whoever finds the object off")
 
     def make_plan(self, target: Target) -> Plan:
-        """`disable` goes on if a gateway's ledger can't be read."""
+        """`disable` goes on if a gateway's ledger can't be read, or knows the gateway at another address."""
         try:
             if not (self.on or self.ledger_down or target.store.is_database):
                 target.ledger.gates()
-        except StoreError as error:
+                check_address(self.environment, target)
+        except (StoreError, RefusedError) as error:
             return replace(self, ledger_down=str(error)).make_plan(target)
         return super().make_plan(target)
 
@@ -93,7 +94,7 @@ class SwitchRequest(Request):
         if self.on:
             in_force = gates.stricter(state.gates, gates.wanted_gates(environment, state.gates, (), {}))
             approval = gates.approval_in_force(in_force, environment)
-            check_ledger(environment, state, store)
+            check_ledger(environment, state, target)
         cause = Cause(command="enable" if self.on else "disable", reason=self.reason)
         versions = [(*key, state.version(key), state.kept_off.get(key)) for key in keys]
         record = partial(self._recording, keys, written, state)
@@ -175,7 +176,7 @@ class SwitchRequest(Request):
         for key in keys:
             old, is_exact = state.of(key), key in state.records and key not in state.drifted
             if key in state.drifted or (is_exact and not old.known):
-                found[key] = as_found(key, state, self.environment)
+                found[key] = as_found(key, state)
             old = found[key] if is_exact and not old.known else old
             old = replace(old, kept_off=None if self.on else self._kept_off(key, state))
             new = replace(old, wire=old.wire and self.switched(key, old.wire, state))

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from agentcfg.data.hashes import canonical
-from agentcfg.data.trees import KeyPath, format_path, item_name
+from agentcfg.data.trees import KeyPath, Wire, format_path, item_name
 from agentcfg.diff.model import Change, Risk
 from agentcfg.plan.scope import PlanScope
 from agentcfg.text import Message
@@ -23,8 +23,8 @@ def with_undone_rollback(change: Change, scope: PlanScope) -> Change:
     good, new = state.wire, scope.named_form(key)
     if state.kept_off:
         good, new = (wire and state.kept_off.enabled(key, wire) for wire in (good, new))
-    paths = (path for bad in state.rolled_back for path in _repeated(good, bad, new, ()))
-    if (path := next(paths, None)) is None:
+    paths = (repeated_edit(good, bad, new) for bad in state.rolled_back)
+    if (path := next((each for each in paths if each is not None), None)) is None:
         return change
     if good is None or new is None:
         what = Message("is {} again, which a rollback took back", "created" if new else "deleted")
@@ -33,11 +33,13 @@ def with_undone_rollback(change: Change, scope: PlanScope) -> Change:
     return replace(change, risks=(*change.risks, Risk.about(key, RULE, what, path)))
 
 
-def _repeated(good: Any, bad: Any, new: Any, path: KeyPath) -> Iterator[KeyPath]:
-    """The places where the edit from `good` to `new` repeats a part of that from `good` to `bad`.
+def repeated_edit(good: Wire | None, bad: Wire | None, new: Wire | None) -> KeyPath | None:
+    """The first place where the edit from `good` to `new` repeats a part of that from `good` to `bad`."""
+    return next(_repeated(good, bad, new, ()), None)
 
-    None is an absent value.
-    """
+
+def _repeated(good: Any, bad: Any, new: Any, path: KeyPath) -> Iterator[KeyPath]:
+    """None is an absent value."""
     if good not in (bad, new):
         inner = list(_repeated_inside(good, bad, new, path))
         yield from inner or ([path] if bad == new else [])

@@ -57,7 +57,7 @@ def _past_apply(ledger: Ledger, entry: HistoryEntry, selector: str | None) -> Pa
             if met and last.wire and (edit := compare(_side(key, last.wire), _side(key, met.wire))):
                 found.append(replace(edit[0], risks=()))
             before = met if met and not (last.wire and entry.command in ("disable", "enable")) else last
-            change = _change(key, action, before, _after(ledger, key, entry))
+            change = _change(key, action, before, _after(ledger, key, entry), last.project is None)
             details.append(replace(change, risks=risks.get(key, ())))
     return PastApply(
         **vars(entry),
@@ -78,15 +78,17 @@ def _after(ledger: Ledger, key: Key, entry: HistoryEntry) -> ObjectState | None:
     return intended or state_in_entry(ledger, key, entry.number, "written")
 
 
-def _change(key: Key, action: Action, before: ObjectState, after: ObjectState | None) -> Change:
+def _change(
+    key: Key, action: Action, before: ObjectState, after: ObjectState | None, is_unknown: bool
+) -> Change:
     old = before.wire if action != "create" else None
     if not (after and after.known and (old or action == "create")):
         return Change(key, action, None, None, ())
-    if differences := compare(_side(key, old), _side(key, after.wire)):
+    if differences := compare(_side(key, old, is_unknown), _side(key, after.wire)):
         return replace(differences[0], action=action)
     shown = old and key.spec.mask(old, marked_paths(old))
     return Change(key, action, shown, shown, ())
 
 
-def _side(key: Key, wire: Wire | None) -> dict[Key, Compared]:
-    return {key: Compared(wire, frozenset(marked_paths(wire)))} if wire else {}
+def _side(key: Key, wire: Wire | None, is_unknown: bool = False) -> dict[Key, Compared]:
+    return {key: Compared(wire, frozenset(marked_paths(wire)), is_unknown=is_unknown)} if wire else {}

@@ -16,13 +16,12 @@ from agentcfg.ledger.records import Gates
 from agentcfg.model.catalog import NO_TOOLS
 from agentcfg.model.desired import Desired, DesiredObject
 from agentcfg.model.globs import matches
-from agentcfg.model.kinds import ROUTE_KINDS, Key
+from agentcfg.model.kinds import Key
 from agentcfg.model.project import PROJECT_FILE, is_gateway
-from agentcfg.model.switching import is_off
-from agentcfg.plan import gates
+from agentcfg.plan import gates, scope
+from agentcfg.plan.checks.deletions import serving_leftovers
 from agentcfg.plan.model import Comparison, with_loss
 from agentcfg.plan.placing import placed, with_sources
-from agentcfg.plan.scope import kept_with_protected
 from agentcfg.source.discover import SUFFIXES
 from agentcfg.source.revision import Revision, RevisionError, merge_base
 from agentcfg.text import Message, quote, series
@@ -99,7 +98,8 @@ def diff_revision(
             more_warnings += after.more_warnings if after else 0
             errors += _still_named(after, dropped) if after else ()
             if before and not dropped.prunes:
-                doubts += _still_serving(before, dropped.unprotected, _PRUNE if after else _PRUNE_FIRST)
+                left = {key: before.objects[key].marked_wire for key in dropped.unprotected}
+                doubts += serving_leftovers(left, _PRUNE if after else _PRUNE_FIRST)
     doubts = [*_at(commit, faults), *doubts]
     return SourceDiff(commit, tuple(comparisons), more_warnings, _once(errors), _once(doubts), bool(faults))
 
@@ -202,7 +202,7 @@ class _Dropped:
         protect = [glob for side in sides for glob in side.settings.protect]
         wires = {key: item.marked_wire for key, item in stored.items()} if owned and protect else {}
         protected = {key for key in owned if matches(key, protect)}
-        protected.update(kept_with_protected(wires, defined, owned, protect))
+        protected.update(scope.kept_with_protected(wires, defined, owned, protect))
         prunes = bool(new and (prune or sides[-1].settings.prune) and sides[0].project == sides[-1].project)
         return cls(prunes, released, protected, {key for key in owned if key not in protected})
 
@@ -228,13 +228,6 @@ def _still_named(new: Desired, dropped: _Dropped) -> list[Diagnostic]:
         if key in gone and new.objects.keys().isdisjoint(reference.keys(name))
     ]
     return placed(found, "error")
-
-
-def _still_serving(old: Desired, leftovers: Collection[Key], hint: str) -> Iterator[Diagnostic]:
-    doors = (key for key in leftovers if key.kind in (*ROUTE_KINDS, "virtual_key"))
-    if keys := [key for key in doors if not is_off(old.objects[key].marked_wire)]:
-        message = f"the sources no longer define {_names(keys)}, which would go on letting callers in"
-        yield Diagnostic("leftover-serves", "error", message, hint)
 
 
 def _comparison(old: Desired | None, new: Desired | None, dropped: _Dropped) -> Comparison:
@@ -294,16 +287,13 @@ def _notices(old: Desired | None, new: Desired | None, dropped: _Dropped) -> Ite
     if old.environment.project != new.environment.project:
         yield f"The project was named {quote(old.environment.project)}, so its first apply needs --adopt."
     if dropped.released:
-        yield f"`released` leaves out {_names(dropped.released)}: an apply neither changes nor deletes them."
+        left_out = scope.names(dropped.released)
+        yield f"`released` leaves out {left_out}: an apply neither changes nor deletes them."
     if dropped.protected:
-        yield f"`protect` keeps {_names(dropped.protected)} from being deleted."
+        yield f"`protect` keeps {scope.names(dropped.protected)} from being deleted."
     was, now = ({(each.test.id, each.test.agent) for each in side.tests} for side in (old, new))
     if tests := [f"{quote(test)} of agent {quote(agent)}" for test, agent in sorted(was - now)]:
         yield f"The sources drop the test{'s' if tests[1:] else ''} {series(tests, limit=6)}."
-
-
-def _names(keys: Collection[Key]) -> str:
-    return series([str(key) for key in sorted(keys)], limit=6)
 
 
 def _compared(item: DesiredObject, target: Desired) -> Compared:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import closing
 from pathlib import Path
 
 from agentcfg.data.system_text import to_system
@@ -41,6 +42,16 @@ def leads_to_gateway(environment: Environment, identity: str) -> bool | None:
         written = environment.settings.store.strip()
         may_be_one = is_gateway(written) or written.startswith("${")
         return None if may_be_one and error.rule == "unknown-variable" else False
+
+
+def store_identity(environment: Environment) -> str:
+    """A text that is the same for all environments with this store, whichever folder they are in."""
+    if is_gateway(location := store_location(environment)):
+        from agentcfg.store.gateway.connection import parse_address
+
+        return parse_address(location).identity
+    with closing(open_database("store", location, environment.root)) as database:
+        return str(database.path) if isinstance(database, SqliteDatabase) else database.identity
 
 
 def store_location(environment: Environment) -> str:

@@ -15,7 +15,6 @@ from agentcfg.compose.project import Options
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import AgentcfgError, ApprovalRequiredError, InvalidSourcesError, RefusedError
 from agentcfg.ledger.ledger import Ledger
-from agentcfg.ledger.target import open_target
 from agentcfg.model.desired import Desired
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.outputs.plan import Status
@@ -113,9 +112,10 @@ class Sync:
         return compile_sources(self._options(), read_secrets=True, allow_empty=self.flags.allow_mass_delete)
 
     def _apply(self, desired: Desired, done: Round) -> Status:
-        with open_target(desired.environment) as target:
+        request = SourcesRequest.of(desired, self.flags, repairs_drift=True)
+        with request.open() as target:
             _refuse_ledger_in(self.checkout.folder, target.ledger)
-            done.plan = SourcesRequest.of(desired, self.flags, repairs_drift=True).make_plan(target)
+            done.plan = request.make_plan(target)
             result = apply(done.plan, target, self.how, _Unattended(self.wording, target.ledger, done))
         if not isinstance(result, Applied):
             return "waiting"

@@ -104,7 +104,7 @@ apply:
   script:
     # exec, so that a signal to the job's shell reaches agentcfg, which then undoes the apply.
     # It also keeps the exit code: without exec or `|| exit $?`, runners before 19.1 turn a 3 into 1.
-    - exec agentcfg apply --env "$AGENTCFG_ENV" --yes --refuse-older-commit
+    - exec agentcfg apply --env "$AGENTCFG_ENV" --yes
   # 3 means that the plan waits for approval. Once someone has answered, retry the job of the newest commit.
   allow_failure:
     exit_codes: [3]

@@ -54,12 +54,14 @@ def test_the_lock_names_its_holder(any_site):
     any_site.apply("--lock-timeout", "0")
 
 
-def test_an_apply_waits_its_turn_and_then_plans_anew(sql_site):
+@pytest.mark.parametrize(("flags", "code"), [([], 1), (["--allow-overwrite-drift"], 0)])
+def test_an_apply_waits_its_turn_and_then_plans_anew(sql_site, flags, code):
     sql_site.deploy(builtin_agent())
     sql_site.define(builtin_agent(system_prompt="new"))
     with sql_site.target() as target, target.ledger.lock("ann", 0):
-        process = sql_site.ws.spawn("apply", "--yes")
+        process = sql_site.ws.spawn("apply", "--yes", *flags)
         assert process.stderr.readline() == "Waiting for the lock, held by ann\n"
         sql_site.hotfix("support", description="hotfix")
     shown, _ = process.communicate()
-    assert (process.returncode, "- description: hotfix" in shown) == (0, True)
+    assert (process.returncode, "- description: hotfix" in shown) == (code, True)
+    assert ("description" in sql_site.stored()["support"]) == bool(code)

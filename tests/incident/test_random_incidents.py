@@ -146,7 +146,7 @@ class Run:
         if name in ("apply", "sync"):
             sources, sync = dict(self.sources), name == "sync"
             allowed = not sync and bool(model.maybe_rolled_back) and self.random.random() < 0.3
-            words = self.scene.sync_words if sync else ("apply", "--yes")
+            words = self.scene.sync_words if sync else ("apply", "--yes", "--allow-overwrite-drift")
             words += ("--allow-mass-delete", *["--allow-undo-rollback"] * allowed)
             return Step(words, lambda outcome: model.apply(sources, outcome, sync=sync, allowed=allowed))
         if name == "rollback":

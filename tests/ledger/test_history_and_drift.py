@@ -26,7 +26,7 @@ def test_a_change_in_the_store_is_drift_and_a_change_in_the_sources_is_not(any_s
         builtin_agent("edited", system_prompt="new"), builtin_agent("gone"), builtin_agent("hotfixed")
     )
     assert drift(any_site, "--prune") == {"edited": False, "gone": True, "hotfixed": True, "pruned": True}
-    any_site.apply("--prune")
+    any_site.apply("--prune", "--allow-overwrite-drift")
     any_site.define(builtin_agent("hotfixed", system_prompt="new"))
     assert drift(any_site) == {"hotfixed": False}
 

@@ -18,7 +18,7 @@ def test_an_entry_has_the_fields_and_risks_that_its_plan_showed(any_site):
     opened = agent_route(auth_policy={"require_virtual_key": False})
     any_site.define(builtin_agent(system_prompt="two"), opened, builtin_agent("new"))
     planned = any_site.apply("--prune", "--format", "json").json["changes"]
-    any_site.deploy(builtin_agent(system_prompt="three"))
+    any_site.deploy(builtin_agent(system_prompt="three"), opened)
     [entry] = entries(any_site, "--number", "2")
     assert entry["changes"] == [{key: each[key] for key in entry["changes"][0]} for each in planned]
     text = any_site.ws.run("history", "--number", "2", code=0).out

@@ -84,7 +84,7 @@ def test_a_secret_that_a_hotfix_copied_is_kept_by_name(site):
     site.hotfix(
         "support", description="see planted", runtime=builtin_agent(system_prompt="Hide planted")["runtime"]
     )
-    site.apply(env=SECRET)
+    site.apply("--allow-overwrite-drift", env=SECRET)
     assert "planted" not in site.ledger_text()
     site.ws.run("rollback", "--yes", env=SECRET, code=0)
     stored = site.stored()["support"]

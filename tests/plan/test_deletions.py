@@ -38,7 +38,7 @@ def test_a_plan_without_the_real_ledger_says_that_it_cant_see_deletions(dropped,
 def test_a_plan_with_other_changes_does_not_count_deletions_that_it_cant_see(dropped):
     dropped.define(builtin_agent("a", system_prompt="new"))
     for name in ("text", "markdown"):
-        out = dropped.ws.run("plan", "--format", name, code=0).out
+        out = dropped.ws.run("plan", "--adopt", "--format", name, code=0).out
         assert "1 to update" in out and "0 to delete" not in out and "can't see deletions" in out
 
 

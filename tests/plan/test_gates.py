@@ -240,11 +240,14 @@ def test_another_spelling_of_a_gateways_address_does_not_pass_its_gate(ws, gatew
     site.define(RISKY)
     writes = len(gateway.writes)
     refusal = site.refusal("apply", "--yes", "--store", other)
-    assert refusal["rule"] == "ledger-required" and gated in refusal["message"]
+    assert refusal["rule"] == "store-moved" and gated in refusal["message"]
     site.apply(code=3)
     assert len(gateway.writes) == writes
     assert gated in ws.run("disable", "support", "--reason", "r", "--yes", "--store", other, code=0).text
-    assert site.refusal("enable", "support", "--yes", "--store", other)["rule"] == "ledger-required"
+    assert site.refusal("enable", "support", "--yes", "--store", other)["rule"] == "store-moved"
+    site.configure(name="another")
+    refusal = site.refusal("apply", "--yes", "--adopt", "--store", other)
+    assert refusal["rule"] == "ledger-required" and gated in refusal["message"]
 
 
 def test_another_spelling_does_not_hide_an_environment_with_another_ledger(ws, gateway):

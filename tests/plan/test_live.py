@@ -47,7 +47,7 @@ def test_a_plan_makes_as_many_requests_for_a_thousand_agents_as_for_ten(ws, gate
         gateway.agents = {agent["id"]: {**agent, "policy": {}, "disabled": False} for agent in agents}
         stage(ws, gateway, [{**agents[0], "name": "New"}, *agents[1:]])
         gateway.log.clear()
-        assert ws.run("plan", "--format", "json", code=0).json["summary"]["unchanged"] == size - 1
+        assert ws.run("plan", "--adopt", "--format", "json", code=0).json["summary"]["unchanged"] == size - 1
         counts.append(len(gateway.log))
     assert counts == [9, 9] and gateway.writes == []
 

@@ -54,7 +54,7 @@ def test_the_order_of_commits(site, monkeypatch, depth, times, applied, planned,
     commits = [step(site, monkeypatch, f"Version {number}", time) for number, time in enumerate(times)]
     for number in applied:
         check_out(site, commits[number], depth)
-        site.apply()
+        site.apply("--allow-older-commit")
     check_out(site, commits[planned], depth)
     assert is_older(site) == older
 
@@ -134,15 +134,15 @@ def test_an_apply_without_changes_leaves_format_1_alone(ws):
     assert (ws.root / "store.db").read_bytes() == before
 
 
-def test_it_is_refused_on_request_and_else_left_to_the_gate(site, monkeypatch):
-    site.configure(approval={"require": "risky"})
+def test_it_is_refused_unless_the_gate_holds_it(site, monkeypatch):
     old = step(site, monkeypatch, "Old")
     new = step(site, monkeypatch, "Hotfix")
-    site.apply("--refuse-older-commit")
+    site.apply()
     git(site.ws.root, "checkout", old)
-    refusal = site.refusal("apply", "--yes", "--refuse-older-commit")
+    refusal = site.refusal("apply", "--yes")
     assert refusal["rule"] == "older-commit"
     assert f"commit {old[:8]}, which is older than the last apply's, {new[:8]}" in refusal["message"]
+    site.configure(approval={"require": "risky"})
     assert "older-commit" in site.apply(code=3).out
     assert len(site.history()) == 1
 

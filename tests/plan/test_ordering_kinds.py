@@ -115,6 +115,18 @@ CASES = {
         None,
     ),
     "a rename": ([mcp("z", "/x")], [mcp("a", "/x")], "create a, delete z", "delete z, create a"),
+    "an agent route is renamed above a broader one": (
+        *(
+            [
+                acp_agent(),
+                agent_route("coder", id=name, match_policy={"path_prefix": "/x"}),
+                agent_route("coder", id="rest", match_policy={"path_prefix": "/"}),
+            ]
+            for name in ("z", "a")
+        ),
+        "create a, delete z",
+        "create agentcfg-stopgap:z, delete z, create a, delete agentcfg-stopgap:z",
+    ),
     "a swap": (*SWAP, "update a, update b", "park a, update b, update a"),
     "a listed route is renamed": (
         *LISTED,

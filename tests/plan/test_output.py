@@ -52,14 +52,14 @@ def test_the_text_plan(mixed, snapshot):
 
 
 def test_json_outputs_fit_their_schemas(mixed):
-    plan = mixed.plan("--prune")
+    plan = mixed.plan("--prune", "--allow-overwrite-drift")
     assert schema_findings("plan-output", plan) == []
     assert plan["summary"] == {"create": 1, "update": 4, "delete": 1, "unchanged": 1}
     assert plan["leftovers"] == [{"kind": "agent", "id": "billing"}]
     by_id = {change["id"]: change for change in plan["changes"]}
     assert by_id["old"]["fields"] == [{"path": "", "before": mixed.stored()["old"], "after": None}]
 
-    applied = mixed.apply("--prune", "--format", "json").json
+    applied = mixed.apply("--prune", "--allow-overwrite-drift", "--format", "json").json
     assert schema_findings("apply-output", applied) == []
     assert (applied["status"], applied["plan_id"]) == ("applied", plan["plan_id"])
     assert mixed.apply("--format", "json").json["status"] == "unchanged"

@@ -135,6 +135,7 @@ def test_the_sources_hide_it_where_the_ledger_is_lost(gateway_site):
     gateway_site.configure(secrets=["KEY"])
     gateway_site.deploy(team("writer", "${KEY}"), env=OLD)
     (gateway_site.ws.root / "ledger.db").unlink()
+    gateway_site.configure(secrets=["KEY"], manage=["agent/*"])
     gateway_site.define(team("renamed", "${KEY}"))
     assert_hidden(gateway_site, NEW)
 

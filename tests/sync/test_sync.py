@@ -63,7 +63,7 @@ def test_a_fleet_on_postgres_through_good_and_bad_times(ws, postgres, postgres_u
 
             until("applied", commit=remote.push(says("Bad"), coder))
             ws.run("rollback", "--yes", code=0)
-            assert until("held")["diagnostics"][0]["rule"] == "older-commit"
+            assert until("held")["diagnostics"][0]["rule"] == "undoes-rollback"
             assert until("held", commit=remote.push())["diagnostics"][0]["rule"] == "undoes-rollback"
             assert prompt(site) == "Good"
             until("applied", commit=remote.push(says("Mended"), coder))

@@ -2,7 +2,8 @@
 
 from agentcfg.errors import RefusedError
 from agentcfg.ledger.state import State
-from agentcfg.ledger.target import DEFAULT_LEDGER, ledger_identity
+from agentcfg.ledger.states import earlier_address
+from agentcfg.ledger.target import DEFAULT_LEDGER, Target, ledger_identity
 from agentcfg.model.environment import Environment
 from agentcfg.plan.gates import has_gates
 from agentcfg.store.connect import leads_to_gateway
@@ -10,10 +11,22 @@ from agentcfg.store.protocol import Store
 from agentcfg.text import quote
 
 
-def check_ledger(environment: Environment, state: State, store: Store) -> None:
+def check_address(environment: Environment, target: Target) -> None:
+    """Raise if the ledger knows the environment under another address, whose gates would be left behind."""
+    if earlier := earlier_address(target.ledger, environment.project, environment.name):
+        raise RefusedError(
+            f"the ledger knows environment {quote(environment.name)} at {earlier.address}, so its gates, "
+            f"owners and disabled objects would not hold at {target.store.identity}",
+            hint="if it is the same gateway, apply with --store-moved, which carries them over",
+            rule="store-moved",
+        )
+
+
+def check_ledger(environment: Environment, state: State, target: Target) -> None:
     """Raise if a plan must not rest on the ledger that the environment gives it."""
-    if store.is_database:
+    if (store := target.store).is_database:
         return
+    check_address(environment, target)
     if not environment.settings.ledger:
         message = "a gateway remembers no owners, gates or places of secrets, and `ledger` is not set"
         hint = f"set `ledger` or pass --ledger: a postgresql:// URL for a team or CI, else {DEFAULT_LEDGER}"

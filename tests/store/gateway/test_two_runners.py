@@ -175,5 +175,5 @@ def test_a_plan_that_cannot_be_confirmed_is_not_called_applied(ws, gateway, caus
     result = ws.run("apply", "--yes", code=1)
     assert "nothing was undone" in result.err and "Applied" not in result.text
     assert list(gateway.agents) == ["a", "b"] and "partial" in ws.run("history", code=0).out
-    ws.run("apply", "--yes", code=0)
+    ws.run("apply", "--yes", *(["--allow-overwrite-drift"] if cause == "an edit" else []), code=0)
     assert_settled(ws)
