@@ -9,7 +9,7 @@ from agentcfg.diff.compare import Compared, compare
 from agentcfg.diff.fields import identical, same
 from agentcfg.diff.model import Change, Risk
 from agentcfg.errors import RefusedError
-from agentcfg.ledger.forms import named_form, paths_holding
+from agentcfg.ledger.forms import named_form, paths_holding, with_marks
 from agentcfg.ledger.records import Cause, Gates
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.kinds import Key
@@ -206,7 +206,7 @@ def _before_and_after(sides: _Sides, scope: PlanScope) -> tuple[dict[Key, Compar
     for key, (old, new) in sides.items():
         if old:
             named = stored_names(key, old.wire, scope) if before[key].secret_paths else None
-            named = named and named_form(key, named, paths_holding(named, secrets))
+            named = named and with_marks(named, (), None, secrets)
             is_unknown = key not in scope.state.records
             before[key] = Compared(old.wire, before[key].secret_paths, stored[key].value, named, is_unknown)
         if new:

@@ -28,7 +28,7 @@ def action(ws, forge, installed):
     temp = installed.parents[1]
     ws.write("team/agentcfg.yaml", {"name": "demo", "secrets": ["KEY"], "environments": {"prod": {}}})
     ws.write("team/a.json", acp_agent())
-    git(ws, "init", "-q")
+    git(ws.root, "init", "--initial-branch=main")
 
     def run(command, *, event=None, env=None, shells=None, **inputs):
         context = {"github.token": TOKEN, "steps.python.outputs.python-path": "/tool/cache/bin/python"}

@@ -27,7 +27,7 @@ def replanned(site, before, after, *flags, env=VALUES):
         ("Never refund. ${DEV}", "Refund. ${DEV}", "Never refund. ${DEV}", False),
         ("Never refund.", "The key is ${ADMIN}", "Never refund.", True),
         ("Use ${DEV}", "Use ${ADMIN}", "Use ${DEV}", True),
-        ("The key is planted-admin", "Our key is ${ADMIN}", "The key is (sensitive)", True),
+        ("The key is planted-admin", "Our key is ${ADMIN}", "The key is ${ADMIN}", False),
     ],
 )
 def test_an_edit_is_shown_with_names(site, flags, before, after, shown, exposed):
