@@ -1,6 +1,8 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 import agentcfg
 from tests.support.builders import builtin_agent
 

@@ -84,7 +84,8 @@ def test_a_repair_of_drift_by_sync_is_no_change(scene):
 def test_an_overwritten_hotfix_is_in_the_history_and_comes_back(scene):
     scene.deploy(*pair("first"))
     scene.hotfix("sales", description="by hand")
-    scene.deploy(*pair("second"))
+    scene.define(*pair("second"))
+    scene.apply("--allow-overwrite-drift")
     assert "by hand" in scene.ws.run("history", "--number", "2", code=0).out
     assert "by hand" in scene.ws.run("history", "--number", "2", "--format", "json", code=0).out
     scene.run("rollback")
@@ -177,7 +178,7 @@ def test_it_takes_back_an_apply_that_failed_to_create_again_what_was_deleted_by_
     del on_gateway.gateway.agents["support"]
     on_gateway.define(*pair("bad", swapped=True))
     on_gateway.gateway.fail(500, write=2, times=math.inf)
-    on_gateway.apply(code=1)
+    on_gateway.apply("--allow-overwrite-drift", code=1)
     on_gateway.gateway.faults.clear()
     on_gateway.run("rollback")
     assert set(on_gateway.descriptions().values()) == {"good"}

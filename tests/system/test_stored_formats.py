@@ -9,6 +9,7 @@ import pytest
 from tests.support.old_stores import LITERAL, SECRETS, STORIES, OldStore, by_key
 from tests.support.workspace import REPO
 
+OVERWRITE = "--allow-overwrite-drift"
 SECRET = {"SHOP_CODE": "first-code"}
 
 
@@ -174,9 +175,9 @@ def test_only_the_hotfix_is_drift_and_only_it_is_written(past):
     assert changes(past.json("plan")) == [("agent", "patched", "update", True)]
     waits = STORIES[past.story] == 1  # its gate holds every risk
     if waits:
-        plan_id = past.json("apply", "--yes", "--as", "ann", code=3)["plan_id"]
+        plan_id = past.json("apply", "--yes", OVERWRITE, "--as", "ann", code=3)["plan_id"]
         past.run("approvals", "approve", plan_id, "--as", "bob", code=0)
-    past.run("apply", "--yes", "--as", "ann", code=0)
+    past.run("apply", "--yes", OVERWRITE, "--as", "ann", code=0)
     after = objects(past)
     assert [key for key in before | after if before.get(key) != after.get(key)] == ["agent/patched"]
     assert past.json("plan")["changes"] == []
@@ -227,15 +228,15 @@ def test_its_signers_still_hold(past, migrated):
     if migrated:
         past.run(*FIRST_WRITE, code=0)
     drop_lines(past, "approval:", name="shop/agentcfg.yaml")
-    plan_id = past.json("apply", "--yes", "--as", "ann", code=3)["plan_id"]
+    plan_id = past.json("apply", "--yes", OVERWRITE, "--as", "ann", code=3)["plan_id"]
     assert "--key" in past.run("approvals", "approve", plan_id, "--as", "bob", code=None).err
-    past.run("apply", "--yes", "--as", "ann", code=3)
+    past.run("apply", "--yes", OVERWRITE, "--as", "ann", code=3)
 
 
 @on(WITH_SNAPSHOTS)
 def test_what_was_disabled_stays_off_until_it_is_enabled(past):
     edit_sources(past, '"name": "Greeter"', '"name": "Host"')
-    past.run("apply", "--yes", code=0)
+    past.run("apply", "--yes", OVERWRITE, code=0)
     now = objects(past)
     assert now["agent/greeter"]["name"] == "Host"
     assert {key for key, item in now.items() if item.get("disabled")} == {"agent/greeter", "mcp_service/web"}
@@ -255,7 +256,7 @@ def test_a_released_object_is_free_and_one_that_two_define_is_handed_over(past):
     past.run("apply", "--yes", "--target", "triage", project="desk", code=0)
     drop_lines(past, '"id": "shared"')
     drop_lines(past, "released:", name="shop/agentcfg.yaml")
-    past.run("apply", "--yes", code=0)
+    past.run("apply", "--yes", OVERWRITE, code=0)
     assert {"agent/shared", "agent/billing"} <= objects(past).keys()
     [owner] = past.json("history")["applies"][0]["owners"]
     assert (owner["id"], owner["before"], owner["after"]) == ("shared", "shop", "desk")
