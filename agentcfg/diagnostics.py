@@ -1,11 +1,51 @@
 """Findings as data."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from agentcfg.data.trees import KeyPath, format_path
+from agentcfg.text import correction, quote
 
 Severity = Literal["error", "warning"]
+Point = tuple[int, int]
+"""A line and a column, both counted from 0. Columns count characters, and a BOM is none."""
+
+
+class Range(NamedTuple):
+    """The characters of a file from `start` up to `end`. The file is named as findings show it."""
+
+    file: str
+    start: Point
+    end: Point
+
+
+class Edit(NamedTuple):
+    """New text for a range. A line feed in it stands for the file's own line end."""
+
+    range: Range
+    text: str
+
+
+class Fix(NamedTuple):
+    """The edits that mend one finding. A safe fix leaves the compiled objects the same."""
+
+    title: str
+    edits: tuple[Edit, ...]
+    safe: bool = False
+
+
+class Repair(NamedTuple):
+    """A change that would mend a finding, at a key path. The compiler turns it into a `Fix`."""
+
+    title: str
+    action: Literal["respell", "set", "append", "remove"]
+    value: Any = None
+    word: str = ""
+    """For `respell`: the part of the key or value that `value` replaces."""
+    path: KeyPath | None = None
+    """Default: the finding's own."""
+    safe: bool = False
+    """Whether the object stays the same, provided that no other layer or environment bears on the value."""
 
 
 class Listed(NamedTuple):
@@ -32,16 +72,27 @@ class Finding(NamedTuple):
     listed: Listed | None = None
     inside: "Location | None" = None
     """The place in an included file. The path then names the include."""
+    fix: Repair | None = None
+
+    @property
+    def repair(self) -> Repair | None:
+        """The finding's `fix` or, for any hint from `did_you_mean`, the correction of that word."""
+        if self.fix or not (words := correction(self.hint)):
+            return self.fix
+        return Repair(f"Change {quote(words[0])} to {quote(words[1])}", "respell", words[1], words[0])
 
     def placed(
-        self, where: "Location | None", related: "tuple[Location, ...]" = (), severity: Severity = "error"
+        self,
+        where: "Location | None",
+        related: "tuple[Location, ...]" = (),
+        severity: Severity = "error",
+        fix: Fix | None = None,
     ) -> "Diagnostic":
         """The finding, ready to show."""
         if self.inside and where:
             where, related = self.inside, (replace(where, label="included here"), *related)
-        return Diagnostic(
-            self.rule, severity, self.message, self.hint, where, format_path(self.path) or None, related
-        )
+        path = format_path(self.path) or None
+        return Diagnostic(self.rule, severity, self.message, self.hint, where, path, related, fix=fix)
 
 
 @dataclass(frozen=True)
@@ -57,6 +108,14 @@ class Location:
     label: str = ""
     snippet_column: int = 1
     """Where the snippet starts. Only a window of a very long line is kept."""
+    end: Point | None = None
+    """The end of a text that goes on past its first line."""
+
+    @property
+    def range(self) -> Range:
+        """The characters that are meant. Without a line, that is the start of the file."""
+        line, column = (self.line or 1) - 1, (self.column or 1) - 1
+        return Range(self.file, (line, column), self.end or (line, column + (self.width if self.line else 0)))
 
 
 @dataclass(frozen=True)
@@ -78,6 +137,7 @@ class Diagnostic:
     """A key that is the same for the findings that one line of a template gives for several agents."""
     ignored: bool = field(default=False, repr=False, compare=False)
     """Whether an ignore comment silences this warning."""
+    fix: Fix | None = field(default=None, repr=False, compare=False)
 
     def sort_key(self) -> tuple[bool, str, int, int, str]:
         """File order, with problems that have no place last."""

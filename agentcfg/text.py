@@ -169,8 +169,19 @@ def near_miss(name: str, known: Iterable[str]) -> str | None:
     return None
 
 
+def did_you_mean(word: str, meant: str, wording: str = "did you mean {}?") -> str:
+    """The hint for a misspelt word. It keeps both words, from which a finding gets its fix."""
+    return Message(wording, quote(meant), word=word, meant=meant)
+
+
+def correction(hint: str) -> tuple[str, str] | None:
+    """The misspelt word and the right one, if the hint is from `did_you_mean`."""
+    named = hint.named if isinstance(hint, Message) else {}
+    return (str(named["word"]), str(named["meant"])) if "meant" in named else None
+
+
 def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
     """A hint for a word that is not among the known ones."""
     if match := nearest(word, choices := tuple(known)):
-        return f"did you mean {quote(match)}?"
+        return did_you_mean(word, match)
     return otherwise or f"use {series([quote(choice) for choice in choices], 'or')}"

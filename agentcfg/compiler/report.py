@@ -13,7 +13,7 @@ from agentcfg.compose.layers import Layer, Origin, Tracer
 from agentcfg.compose.project import Project
 from agentcfg.data.scalars import path_contains
 from agentcfg.data.trees import KeyPath, value_at
-from agentcfg.diagnostics import Diagnostic, Finding, Location, Severity
+from agentcfg.diagnostics import Diagnostic, Finding, Fix, Location, Severity
 from agentcfg.model.kinds import KINDS, SENSITIVE_KEYS
 from agentcfg.rules.catalog import RULES
 from agentcfg.secrets.by_span import star, star_spans
@@ -79,12 +79,14 @@ class Report:
         """Record a finding at a path of a document as it is written."""
         severity = self.level(finding.rule)
         if severity and not (severity == "warning" and document.ignores(finding.rule, finding.path)):
-            self._fault(_to_diagnostic(finding, severity, document.locate(finding.path, finding.at_key)))
+            where = document.locate(finding.path, finding.at_key)
+            self._fault(_to_diagnostic(finding, severity, where, fix=document.fix(finding)))
 
     def in_layer(self, unit: Unit, layer: Layer, finding: Finding) -> None:
         """Record a fault that showed when a layer was merged. Its path lies in that layer's document."""
         where = layer.entry.document.locate(finding.path, finding.at_key)
-        self._record(unit, _Fault(_to_diagnostic(finding, "error", where), layer != Layer(unit.entry)))
+        diagnostic = _to_diagnostic(finding, "error", where, fix=layer.entry.document.fix(finding))
+        self._record(unit, _Fault(diagnostic, layer != Layer(unit.entry)))
 
     def in_unit(
         self, unit: Unit, finding: Finding, *, other: Unit | None = None, severity: Severity = "error"
@@ -211,7 +213,10 @@ class Report:
             noun = _NOUNS[fault.units[0].kind] + ("s" if objects[1:] else "")
             places = f" in {series(environments)}" if self._project.model.environments else ""
             message += f" ({noun} {series([quote(name) for name in objects], limit=3)}{places})"
-        return replace(fault.diagnostic, message=message, objects=objects, environments=environments)
+        fix = fault.diagnostic.fix
+        if fix and fix.safe and len(reached) < len(self._project.environment_names):
+            fix = fix._replace(safe=False)  # the value may count in another environment
+        return replace(fault.diagnostic, message=message, objects=objects, environments=environments, fix=fix)
 
 
 def _place(tracer: Tracer, item: _Unplaced) -> _Fault:
@@ -219,6 +224,7 @@ def _place(tracer: Tracer, item: _Unplaced) -> _Fault:
     unit, finding, severity, other = item
     entry, origin = unit.entry, tracer.origin(unit.stack, (*unit.base, *finding.path))
     where, related, by_variable = _through_variables(unit, origin, finding)
+    fix = _fix(tracer, unit, finding)
     if finding.rule == "literal-credential":
         where = _starred(where)
         if inside := _credential_in(origin.included, tracer.tree):
@@ -246,10 +252,28 @@ def _place(tracer: Tracer, item: _Unplaced) -> _Fault:
     )
     indirect = by_variable or origin.layer != Layer(entry)
     shared = _without_agents(finding.message, unit, other) if unit.base or AGENT_ID in origin.names else ""
-    diagnostic = _to_diagnostic(finding, severity, where, tuple(related))
+    diagnostic = _to_diagnostic(finding, severity, where, tuple(related), fix)
     if shared or ignored:
         diagnostic = replace(diagnostic, shared_message=shared, ignored=ignored)
     return _Fault(diagnostic, indirect)
+
+
+def _fix(tracer: Tracer, unit: Unit, finding: Finding) -> Fix | None:
+    """The edits that mend a finding where its value is written, be that in a template or in `vars`."""
+    if not (repair := finding.repair):
+        return None
+    origin = tracer.origin(unit.stack, (*unit.base, *(repair.path or finding.path)))
+    document, path = origin.layer.entry.document, (*origin.path, *origin.rest)
+    if origin.rest or (
+        repair.action != "remove" and not finding.at_key and finding.rule != "unknown-variable"
+    ):
+        for name, variable in origin.variables(unit.scope).items():
+            if origin.written == f"${{{name}}}" and variable.document:
+                document, path = variable.document, (*variable.path, *origin.rest)
+    if repair.safe:  # another layer's value could show through, and others may share this one
+        alone = len(unit.stack) == 1 and document is unit.entry.document and unit.entry.kind != "Template"
+        repair = repair._replace(safe=alone and not document.file.positions().has_aliases)
+    return document.repaired(path, repair, finding.at_key)
 
 
 def _included_files(origin: Origin, tree: SourceTree) -> list[Location]:
@@ -300,12 +324,16 @@ def _without_agents(message: str, *units: Unit) -> str:
 
 
 def _to_diagnostic(
-    finding: Finding, severity: Severity, where: Location, related: tuple[Location, ...] = ()
+    finding: Finding,
+    severity: Severity,
+    where: Location,
+    related: tuple[Location, ...] = (),
+    fix: Fix | None = None,
 ) -> Diagnostic:
     """The diagnostic for a finding at this place, with secrets' marks spelt as `${NAME}`."""
     if MARK_START in finding.message or MARK_START in finding.hint:
         finding = finding._replace(message=spell(finding.message), hint=spell(finding.hint))
-    return finding.placed(where, related, severity)
+    return finding.placed(where, related, severity, fix)
 
 
 def _through_variables(unit: Unit, origin: Origin, finding: Finding) -> tuple[Location, list[Location], bool]:

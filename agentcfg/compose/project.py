@@ -161,7 +161,7 @@ class Project:
 
     def diagnose(self, finding: Finding) -> Diagnostic:
         """An error at a path of the project file."""
-        return finding.placed(self.document.locate(finding.path, finding.at_key) if self.document else None)
+        return self.document.diagnose(finding) if self.document else finding.placed(None)
 
 
 def from_command_line(key: str, given: str, cwd: Path) -> str:

@@ -55,7 +55,7 @@ def load_project(options: Options, part: Callable[[dict[str, Any]], dict[str, An
         _spell_versions(data, document)
         decoded = decode(_SCHEMA, ProjectFile, data)
         findings = [*decoded.findings, *(_kindless_selectors(decoded.value) if decoded.value else ())]
-        problems += [finding.placed(document.locate(finding.path, finding.at_key)) for finding in findings]
+        problems += map(document.diagnose, findings)
         if decoded.value and not problems:
             return Project(options, file.parent, file, tree, decoded.value, document, data)
     elif source.parsed:

@@ -11,7 +11,7 @@ from typing import Any
 from ruamel.yaml.error import YAMLError
 
 from agentcfg.data.trees import KeyPath
-from agentcfg.diagnostics import Diagnostic, Location
+from agentcfg.diagnostics import Diagnostic, Finding, Fix, Location, Repair
 from agentcfg.model.kinds import KINDS, SENSITIVE_KEYS
 from agentcfg.source.builder import MAX_FILE_BYTES, Builder, Problem, check_node_count
 from agentcfg.source.events import SourceError, check_json, explain_yaml_error, lines_of, parse
@@ -62,6 +62,11 @@ class SourceFile:
         """The file's lines with private values starred out."""
         return Snippets(self.text, self.positions() if self.parsed else None)
 
+    @lru_cache(maxsize=64)  # noqa: B019
+    def lines(self) -> list[str]:
+        """The file's lines, without their ends."""
+        return self.text.split("\n")
+
     def location(self, line: int, column: int, end: int | None = None, label: str = "") -> Location:
         """A place counted from 0, reaching to the column `end` or to the end of the line."""
         text = self.snippets().line(line)
@@ -76,9 +81,12 @@ class SourceFile:
         return self.location(self.text.count("\n", 0, offset), offset - start, end and end - start)
 
     def span_location(self, span: SourceSpan, label: str = "") -> Location:
-        """The place of a node, cut at the end of its first line."""
+        """The place of a node. Its snippet is its first line."""
         (line, column), (end_line, end) = span.start, span.end
-        return self.location(line, column, end if span.text is not None and end_line == line else None, label)
+        where = self.location(
+            line, column, end if span.text is not None and end_line == line else None, label
+        )
+        return where if span.text is None or end_line == line else replace(where, end=span.end)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +109,21 @@ class Document:
         written = value.text is not None and value.start != value.end
         use_key = at_key or len(steps) <= len(path) or not written
         return self.file.span_location(key if key and use_key else value, label)
+
+    def diagnose(self, finding: Finding) -> Diagnostic:
+        """An error at a path of the document, with its fix."""
+        return finding.placed(self.locate(finding.path, finding.at_key), fix=self.fix(finding))
+
+    def fix(self, finding: Finding) -> Fix | None:
+        """The edits that mend a finding at a path of the document, if there are any."""
+        repair = finding.repair
+        return self.repaired(repair.path or finding.path, repair, finding.at_key) if repair else None
+
+    def repaired(self, path: KeyPath, repair: Repair, at_key: bool) -> Fix | None:
+        """The edits that make a repair at this path."""
+        from agentcfg.source.edits import fix_for
+
+        return fix_for(self, path, repair, at_key=at_key)
 
     def span(self, path: KeyPath) -> SourceSpan:
         """The node at a path, or its nearest parent."""
@@ -241,5 +264,5 @@ def _diagnose(source: SourceFile, problem: Problem) -> Diagnostic:
 
 def forget_files() -> None:
     """Clear the caches of positions and snippets, which would grow in a process that compiles repeatedly."""
-    for cached in (SourceFile.positions, SourceFile.snippets, Document.locate):
+    for cached in (SourceFile.positions, SourceFile.snippets, SourceFile.lines, Document.locate):
         cached.cache_clear()

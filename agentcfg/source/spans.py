@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import compress, count
 from sys import intern
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ruamel.yaml.events import (
     AliasEvent,
@@ -43,6 +43,7 @@ class Positions:
         texts, cells = self.texts, self._cells
         anchors: dict[str, int] = {}
         open_rows: list[int] = []
+        end: Any = None
         for event in iter(next_event, None):
             kind, row = type(event), len(texts)
             if kind is ScalarEvent:
@@ -55,7 +56,14 @@ class Positions:
                 texts.append(None)
             else:
                 if kind is MappingEndEvent or kind is SequenceEndEvent:
-                    cells[open_rows.pop() * _COLUMNS + _AFTER] = row
+                    if event.start_mark.column != event.end_mark.column:  # a bracket; a block has no end mark
+                        end = event.end_mark
+                    cell = open_rows.pop() * _COLUMNS
+                    cells[cell + _END], cells[cell + _END + 1], cells[cell + _AFTER] = (
+                        end.line,
+                        end.column,
+                        row,
+                    )
                 elif kind is DocumentStartEvent:
                     self._starts.append(row)
                 continue
@@ -65,6 +73,11 @@ class Positions:
             )
             if event.anchor is not None and kind is not AliasEvent:
                 anchors[event.anchor] = row
+
+    @property
+    def has_aliases(self) -> bool:
+        """Whether some node stands in two places."""
+        return bool(self._aliases)
 
     def point(self, row: int, column: int) -> tuple[int, int]:
         """The line and column of a node's start or end, as `column` says: `_START` or `_END`."""
@@ -120,7 +133,7 @@ class SourceSpan(NamedTuple):
 
     @property
     def end(self) -> tuple[int, int]:
-        """The line and column just past a scalar."""
+        """The line and column just past the node. A block ends with its last item."""
         return self.table.point(self.row, _END)
 
     def pairs(self) -> list[tuple["SourceSpan", "SourceSpan"]]:

@@ -1,11 +1,11 @@
 """`import`: writing what a store holds as a project whose first plan is empty."""
 
 import os
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from agentcfg.compiler import compile_sources, load_environment
 from agentcfg.compose.project import Options
@@ -14,7 +14,6 @@ from agentcfg.compose.project_sources import would_read
 from agentcfg.data.system_text import from_system, to_system
 from agentcfg.data.trees import KeyPath, Wire, format_path, map_text
 from agentcfg.errors import InvalidSourcesError, RefusedError
-from agentcfg.files import create_file
 from agentcfg.ledger.state import State, read_state
 from agentcfg.ledger.target import open_target
 from agentcfg.model.kinds import ALL_KINDS, KINDS, Key, required_targets
@@ -29,6 +28,8 @@ from agentcfg.rewrite.importing.settings import SIGNERS_FILE, ImportedSettings
 from agentcfg.rewrite.scaffold import all_or_none, editor_schemas, schema_line, starter_text
 from agentcfg.secrets.by_path import SecretPath
 from agentcfg.secrets.marks import MARK_START, spell
+from agentcfg.source.host import Host
+from agentcfg.source.overlay import overlaid
 from agentcfg.store.protocol import Stored
 from agentcfg.text import plural, quote, series
 from agentcfg.yamledit.writer import dump_yaml
@@ -211,14 +212,13 @@ def _faults(project: NewProject, drafts: Mapping[Key, Draft]) -> dict[Key, str]:
     """The objects whose files do not compile back to them, each with the reason, which quotes no secret."""
     if not drafts:
         return {}
-    with tempfile.TemporaryDirectory(prefix="agentcfg-import-") as scratch:
-        root = Path(scratch)
-        for name, text in project.files(drafts).items():
-            create_file(root / to_system(name), text)
-        try:
-            desired = compile_sources(Options(project=root), read_secrets=False, warnings_per_rule=0)
-        except InvalidSourcesError as error:
-            return _errors_by_object(error, drafts)
+    root = Path(Path.cwd().anchor, uuid4().hex)  # not on the disk, so that only these files are in it
+    contents = {root / to_system(name): text.encode() for name, text in project.files(drafts).items()}
+    options = Options(project=root, host=overlaid(Host(), contents))
+    try:
+        desired = compile_sources(options, read_secrets=False, warnings_per_rule=0)
+    except InvalidSourcesError as error:
+        return _errors_by_object(error, drafts)
     return {
         key: "it would not compile back to the same object"
         for key, draft in drafts.items()

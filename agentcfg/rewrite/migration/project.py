@@ -18,7 +18,7 @@ from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion, parse_version
 from agentcfg.rewrite.migration.forward import REVIEW, Changes, VersionStep
 from agentcfg.rewrite.migration.migrate import Migration, changed, migrate, require_bundle
-from agentcfg.source.host import Files, Host
+from agentcfg.source.overlay import overlaid
 from agentcfg.text import quote, series
 from agentcfg.yamledit.text_file import TextFile
 
@@ -107,29 +107,21 @@ def _reviewed(options: Options, files: list[Migration], step: VersionStep) -> Up
     return Upgrade(files, sorted(findings, key=Diagnostic.sort_key), steps)
 
 
-class _Rewritten(Files):
-    """The disk with new content in some files. With `alone`, it has no project file."""
-
-    def __init__(self, contents: Mapping[Path, bytes], *, alone: bool) -> None:
-        self._contents = {self.real(path): content for path, content in contents.items()}
-        self._alone = alone
-
-    def exists(self, path: str | Path, *, follow_links: bool = True) -> bool:
-        hidden = self._alone and Path(path).name == PROJECT_FILE
-        return not hidden and super().exists(path, follow_links=follow_links)
-
-    def read(self, path: Path) -> bytes:
-        return self._contents.get(self.real(path)) or super().read(path)
-
-
 def _review(options: Options, contents: Mapping[Path, bytes], step: VersionStep) -> list[Diagnostic]:
     """The errors that the target finds in the new contents and v0.5 does not, and what it may miss.
 
     Raises `InvalidSourcesError` if the new contents would lead an LLM route to another provider.
     """
 
+    # A bundle is checked by itself, even inside a project.
+    starts = [Path(options.host.files.real(path)) for path in options.paths]
+    folders = [
+        folder for start in starts for folder in (*start.parents, options.host.cwd, *options.host.cwd.parents)
+    ]
+    project_files = [folder / PROJECT_FILE for folder in folders]
+
     def compiled(texts: Mapping[Path, bytes], version: GatewayVersion) -> list[Build]:
-        host = Host(files=_Rewritten(texts, alone=options.project is None))
+        host = overlaid(options.host, {**texts, **dict.fromkeys(project_files)})
         project = load_project(replace(options, host=host, gateway_version=str(version)))
         sources = Sources(project)
         return [Build(sources, name) for name in project.environment_names]

@@ -1,0 +1,1 @@
+"""Editing sources in place: the index of names, fixes and renames."""
