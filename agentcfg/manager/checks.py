@@ -24,7 +24,7 @@ _REFUSED_ON_READ = frozenset(
 
 
 def checked_agent(data: Mapping[str, Any], factories: Collection[str], version: GatewayVersion) -> Agent:
-    """The normalized agent, if `validate` would find no error in it."""
+    """The normalized agent, if it has no error. Lints don't count, whatever their level."""
     checked = check_object("agent", _plain(data), factories, version)
     errors = [found for found in checked.findings if found.rule not in RULES or RULES[found.rule].fixed]
     if errors or not isinstance(checked.value, Agent):

@@ -108,7 +108,10 @@ class SinceOutput(TypedDict):
 
 
 class AccessRowOutput(TypedDict):
-    """A tool, or `SERVICE/*`, that a node can call. `agent` and `node` are null behind an MCP route."""
+    """A tool, or `SERVICE/*`, that a node can call. `agent` and `node` are null behind an MCP route.
+
+    An ACP or http agent has the tool `*`, and no node.
+    """
 
     agent: str | None
     node: str | None

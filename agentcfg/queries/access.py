@@ -33,7 +33,7 @@ def _in_sources(options: Options, filters: Filters) -> AccessAnswer:
     objects = {k: item.masked() if item.secret_paths else item.value for k, item in desired.objects.items()}
     reach = Reach(objects, _known_kinds(objects))
     notices = check_filters(reach, filters)
-    return AccessAnswer([row for row, _ in access_rows(reach, filters)], notices)
+    return AccessAnswer([row.access for row in access_rows(reach, filters)], notices)
 
 
 def _known_kinds(keys: Iterable[Key]) -> set[Kind]:

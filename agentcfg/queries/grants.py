@@ -1,8 +1,9 @@
 """Which apply granted a power, from the objects as each write left them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from agentcfg.data.hashes import canonical
@@ -12,7 +13,7 @@ from agentcfg.ledger.states import states_of
 from agentcfg.model.abilities import node_label
 from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import Key
-from agentcfg.reach.access import Access, Since
+from agentcfg.reach.access import Access, AccessRow, Since, unnamed_tools_mode
 from agentcfg.reach.fleet import Reach
 from agentcfg.reach.tools import Tool
 
@@ -31,7 +32,7 @@ class _Period(NamedTuple):
     """False if the ledger does not know how the object was just before."""
 
 
-def granted_since(ledger: Ledger, rows: Iterable[tuple[Access, Tool]]) -> Iterator[Access]:
+def granted_since(ledger: Ledger, rows: Iterable[AccessRow]) -> Iterator[Access]:
     """The rows, each with the entry from which its power has been held without a break."""
 
     @lru_cache(maxsize=256)
@@ -44,13 +45,33 @@ def granted_since(ledger: Ledger, rows: Iterable[tuple[Access, Tool]]) -> Iterat
         return Since(number, found.time, found.actor, found.approved_by)
 
     with ledger.database.reading():
-        for row, tool in rows:
-            service = Key("mcp_service", tool.service)
+        for row, tool, caller_answers in rows:
+            held = replace(row, asks=True) if caller_answers else row
             routes = {Key("mcp_route", caller.route) for caller in row.callers}
             holders = routes if row.agent is None else {Key("agent", row.agent)}
-            numbers = (_since(holder, periods(holder), periods(service), row, tool) for holder in holders)
-            first = min(filter(None, numbers), default=None)
+            service = periods(Key("mcp_service", tool.service)) if tool else ()
+            first = _earliest(_since(holder, periods(holder), service, held, tool) for holder in holders)
+            if first and caller_answers:
+                ways_in = (periods(Key("agent_route", caller.route)) for caller in row.callers)
+                opened = _earliest(_open_since(route, Key("agent", str(row.agent))) for route in ways_in)
+                first = opened and max(first, opened)
             yield replace(row, since=entry(first) if first else None)
+
+
+def _earliest(numbers: Iterable[int | None]) -> int | None:
+    return min(filter(None, numbers), default=None)
+
+
+def _first_of_run(periods: Sequence[_Period], holds: Callable[[Reach], object]) -> _Period | None:
+    """The oldest period from which `holds` has been true without a break."""
+    run = [*takewhile(lambda period: period.reach and holds(period.reach), periods)]
+    return run[-1] if run else None
+
+
+def _open_since(of_route: Sequence[_Period], agent: Key) -> int | None:
+    """The entry from which a route has led to the agent without a key."""
+    start = _first_of_run(of_route, lambda reach: any(not r.needs_key for r in reach.routes_to(agent)))
+    return start.since if start and start.is_origin else None
 
 
 def _periods(ledger: Ledger, key: Key) -> list[_Period]:
@@ -76,17 +97,13 @@ def _without_prose(value: Wire | Any) -> Any:
 
 
 def _since(
-    holder: Key, own: Sequence[_Period], of_service: Sequence[_Period], row: Access, tool: Tool
+    holder: Key, own: Sequence[_Period], of_service: Sequence[_Period], row: Access, tool: Tool | None
 ) -> int | None:
     """The entry from which an agent or an MCP route has had the power, with its service switched on."""
-    service, start = Key("mcp_service", tool.service), None
-    for period in own:
-        reach = period.reach
-        if not (
-            reach and (reach.routes_to(service) if row.agent is None else _had(reach, holder, row, tool))
-        ):
-            break
-        start = period
+    service = Key("mcp_service", tool.service if tool else "")
+    start = _first_of_run(
+        own, lambda reach: reach.routes_to(service) if row.agent is None else _had(reach, holder, row, tool)
+    )
     if start is None:
         return None
     number, is_known = start.since, start.is_origin
@@ -98,8 +115,11 @@ def _since(
     return number if is_known else None
 
 
-def _had(reach: Reach, agent: Key, row: Access, tool: Tool) -> bool:
+def _had(reach: Reach, agent: Key, row: Access, tool: Tool | None) -> bool:
     """Whether the agent had the row's power. A node that had another name then may have been any."""
+    if tool is None:
+        mode = unnamed_tools_mode(reach, agent.id)
+        return mode is not None and (row.asks or mode == "auto_approve")
     nodes = resolve_nodes(model) if (model := reach.model(agent)) else []
     is_named = any(node_label(node) == row.node for node in nodes)
     asking: dict[Tool, bool] = {}

@@ -1,18 +1,21 @@
 """Who can make which tool run, as rows that filters narrow."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
 
 from agentcfg.errors import AgentcfgError
 from agentcfg.model.abilities import node_label
+from agentcfg.model.agent import PERMISSION_MODES
 from agentcfg.model.kinds import Key
 from agentcfg.reach.fleet import UNKNOWN_KEY, Caller, Reach
 from agentcfg.reach.tools import Tool, agent_powers
 from agentcfg.secrets.by_path import mask
 from agentcfg.text import nearest, quote, series, suggest
+
+_EVERY_TOOL = ("*", "*/*")
 
 
 class Since(NamedTuple):
@@ -36,6 +39,16 @@ class Access:
     since: Since | None = None
 
 
+class AccessRow(NamedTuple):
+    """A row, with what is needed to find the apply that granted it."""
+
+    access: Access
+    tool: Tool | None
+    """None stands for whatever an ACP or http agent can do."""
+    caller_answers: bool = False
+    """Whether the tool is unasked only because its callers need no key, and so approve their own calls."""
+
+
 class Filters(NamedTuple):
     """What `access` is asked. A row must meet all that are set."""
 
@@ -45,8 +58,8 @@ class Filters(NamedTuple):
     unasked: bool = False
 
 
-def access_rows(reach: Reach, filters: Filters) -> Iterator[tuple[Access, Tool]]:
-    """The rows of the agents, and then those of the MCP routes, each with its tool."""
+def access_rows(reach: Reach, filters: Filters) -> Iterator[AccessRow]:
+    """The rows of the agents, and then those of the MCP routes."""
     shown = cache(lambda text: str(mask({"": text}, ())[""]))
     fits = cache(lambda tool: filters.tool is None or tool.fits(filters.tool))
     wanted = {None} if filters.caller == "anyone" else {None, UNKNOWN_KEY, filters.caller}
@@ -54,14 +67,50 @@ def access_rows(reach: Reach, filters: Filters) -> Iterator[tuple[Access, Tool]]
     def callers(target: Key) -> tuple[Caller, ...]:
         return tuple(one for one in reach.callers(target) if filters.caller is None or one.key in wanted)
 
+    def rows_of(agent: str) -> Iterator[AccessRow]:
+        for power in reach.powers(agent):
+            if fits(power.tool):
+                node, tool = shown(node_label(power.node)), shown(str(power.tool))
+                yield AccessRow(Access(agent, node, tool, power.asks, ()), power.tool)
+        if (mode := unnamed_tools_mode(reach, agent)) and _may_have(reach, agent, filters.tool):
+            yield AccessRow(Access(agent, None, "*", mode != "auto_approve", ()), None)
+
     for agent in _agents(reach, filters.agent):
-        powers = [p for p in reach.powers(agent) if fits(p.tool) and not (filters.unasked and p.asks)]
-        if powers and ((found := callers(Key("agent", agent))) or filters.caller is None):
-            for node, tool, asks, *_ in powers:
-                yield Access(agent, shown(node_label(node)), shown(str(tool)), asks, found), tool
+        if (rows := [*rows_of(agent)]) and (
+            (found := callers(Key("agent", agent))) or filters.caller is None
+        ):
+            refuses = unnamed_tools_mode(reach, agent) == "deny"
+            for row in rows:
+                parts = _by_callers(row, found, can_approve=row.access.asks and not refuses)
+                yield from (part for part in parts if not (filters.unasked and part.access.asks))
     for service in sorted(_routed_services(reach)) if filters.agent is None else ():
         if fits(tool := Tool(service)) and (found := callers(Key("mcp_service", service))):
-            yield Access(None, None, shown(str(tool)), False, found), tool
+            yield AccessRow(Access(None, None, shown(str(tool)), False, found), tool)
+
+
+def _by_callers(row: AccessRow, callers: tuple[Caller, ...], *, can_approve: bool) -> Iterator[AccessRow]:
+    """The row with its callers. An agent asks its caller, so those without a key get an unasked row."""
+    keyless = tuple(one for one in callers if one.key is None and can_approve)
+    if keyless:
+        yield AccessRow(replace(row.access, asks=False, callers=keyless), row.tool, caller_answers=True)
+    if (others := tuple(one for one in callers if one not in keyless)) or not keyless:
+        yield AccessRow(replace(row.access, callers=others), row.tool)
+
+
+def unnamed_tools_mode(reach: Reach, agent_id: str) -> str | None:
+    """An enabled ACP or http agent's `permission_mode`. If none is known, it counts as `auto_approve`."""
+    key = Key("agent", agent_id)
+    runtime = agent.runtime if reach.is_on(key) and (agent := reach.model(key)) else None
+    if not (runtime and (runtime.acp or runtime.http)):
+        return None
+    mode = runtime.acp.permission_mode if runtime.acp else ""
+    return mode if mode in PERMISSION_MODES else "auto_approve"
+
+
+def _may_have(reach: Reach, agent_id: str, glob: str | None) -> bool:
+    """Whether a filter keeps the tool `*`: it takes every tool, or one of a service that the agent lists."""
+    services = reach.model(Key("agent", agent_id)).resources.mcp_service_ids
+    return glob is None or glob in _EVERY_TOOL or any(Tool(service).fits(glob) for service in services)
 
 
 def check_filters(reach: Reach, filters: Filters) -> list[str]:
@@ -77,19 +126,32 @@ def check_filters(reach: Reach, filters: Filters) -> list[str]:
             hint = suggest(name, ["anyone", *keys], 'give "anyone", or the id of a virtual key')
             raise AgentcfgError("--caller names no virtual key", hint=hint, rule="key-not-found")
         notices.append("Keys are not known here, so every route that needs one is taken to allow this one.")
-    models = ((name, reach.model(Key("agent", name))) for name in agents if reach.is_on(Key("agent", name)))
-    if unseen := [quote(name) for name, agent in models if not (agent and agent.runtime.builtin)]:
+    if unseen := [quote(name) for name in agents if _is_unlisted(reach, name, filters.tool)]:
         notices.append(f"Not listed, since only builtin agents name their tools: {series(unseen, limit=5)}.")
     return notices
 
 
+def _is_unlisted(reach: Reach, agent_id: str, glob: str | None) -> bool:
+    """Whether an enabled agent may have a tool that the filter asks for, and has no row to say so."""
+    if unnamed_tools_mode(reach, agent_id):
+        return not _may_have(reach, agent_id, glob)
+    agent = reach.model(key := Key("agent", agent_id))
+    return reach.is_on(key) and not (agent and agent.runtime.builtin)
+
+
 def _check_tool(reach: Reach, glob: str) -> list[str]:
-    agents = (reach.model(Key("agent", name)) for name in _ids(reach, "agent"))
+    agents = [reach.model(Key("agent", name)) for name in _ids(reach, "agent")]
     held = {power.tool for agent in agents for power in agent_powers(agent)}
     named = sorted(tool for tool in held if tool.name)
-    if any(tool.fits(glob) for tool in named):
+    if glob in _EVERY_TOOL or any(tool.fits(glob) for tool in named):
         return []
-    services = {*(tool.service for tool in held), *_ids(reach, "mcp_service"), *_routed_services(reach)}
+    listed = (name for agent in agents if agent for name in agent.resources.mcp_service_ids)
+    services = {
+        *(tool.service for tool in held),
+        *listed,
+        *_ids(reach, "mcp_service"),
+        *_routed_services(reach),
+    }
     near = nearest(glob.rpartition("/")[2], {tool.name for tool in named}, cutoff=0.85)
     meant = next((str(tool) for tool in named if tool.name == near), None)
     hint = f"did you mean {quote(meant)}?" if meant else ""

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from agentcfg.render.lines import Line, table
 from agentcfg.render.markdown import fence
+from agentcfg.rules.catalog import RULES
 from agentcfg.rules.pages import Page
 
 _WIDTH = 96
@@ -23,7 +24,7 @@ $ agentcfg explain unbounded-loop
 
 | Level | Meaning |
 |---|---|
-| error | Stops every command. It can't be lowered or ignored. |
+| error | Stops every command, and no comment silences it. `rules` can lower only the lints among them. |
 | warning | Fails only with `--strict`. Set it to `off` or `error` under `rules` in `agentcfg.yaml`, or \
 silence one finding with the comment `# agentcfg: ignore[RULE]`. |
 | risk | A change in a plan that lets an agent, or a caller, do more: see [risks](risks.md). |
@@ -49,6 +50,9 @@ def page_text(page: Page) -> Iterator[Line]:
         yield ""
         yield f"To silence one finding: # agentcfg: ignore[{page.id}]"
         yield f"To set the level, in agentcfg.yaml: rules: {{{page.id}: off}} (or warning, or error)"
+    elif page.id in RULES and not RULES[page.id].fixed:
+        yield ""
+        yield f"To lower the level, in agentcfg.yaml: rules: {{{page.id}: warning}} (or off)"
 
 
 def pages_table(pages: Iterable[Page]) -> Iterator[Line]:

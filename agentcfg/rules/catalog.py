@@ -6,26 +6,28 @@ from agentcfg.diagnostics import Severity
 
 
 class Rule(NamedTuple):
-    """One rule. An error is always an error; a warning's level can be set in the project file."""
+    """One rule. The project file can set the level of a lint, and `severity` is then its default."""
 
     id: str
     severity: Severity
     summary: str
     contract: tuple[str, ...]
     """The rule's numbers in `tests/data/conformance.jsonl`, such as A12. `explain` accepts them too."""
-
-    @property
-    def fixed(self) -> bool:
-        """Whether the project file can't lower the rule's level."""
-        return self.severity == "error"
+    fixed: bool = False
+    """Whether it is an error that the project file can't lower."""
 
 
 def _error(rule_id: str, summary: str, contract: str = "") -> Rule:
-    return Rule(rule_id, "error", summary, tuple(contract.split()))
+    return Rule(rule_id, "error", summary, tuple(contract.split()), fixed=True)
 
 
 def _lint(rule_id: str, summary: str, contract: str = "") -> Rule:
     return Rule(rule_id, "warning", summary, tuple(contract.split()))
+
+
+def _strict_lint(rule_id: str, summary: str) -> Rule:
+    """A lint that is an error by default, since what is applied would not be what the source seems to say."""
+    return Rule(rule_id, "error", summary, ())
 
 
 _ALL = (
@@ -126,11 +128,11 @@ _ALL = (
     ),
     _lint("misspelt-kind", "A selector starts with what looks like a kind, but is none"),
     _lint("misspelt-power", "A policy forbids what looks like a tool or provider in use, but is none"),
-    _lint("cut-text", "A `#` starts a comment in the middle of a text"),
-    _lint("bare-key", "A key with nothing under it removes a setting"),
-    _lint("empty-tool-list", "An empty list of tools allows every tool"),
+    _strict_lint("cut-text", "A `#` starts a comment in the middle of a text"),
+    _strict_lint("bare-key", "A key with nothing under it removes a setting"),
+    _strict_lint("empty-tool-list", "An empty list of tools allows every tool"),
     _lint("doubtful-include", "An included file is empty, or may hold a merge conflict"),
-    _lint("unfilled-var", "A var in an included file is not filled in"),
+    _strict_lint("unfilled-var", "A var in an included file is not filled in"),
     _lint("doubtful-skill", "A SKILL.md departs from the Agent Skills specification"),
     _lint("unsent-skill-file", "A skill names a file that does not reach the agent"),
     _lint("unused-var", "Nothing uses a `--var`"),
@@ -157,7 +159,7 @@ _ALL = (
     _lint("missing-description", "A head can't tell when to use a sub-agent", "M07"),
     _lint("unbounded-loop", "A loop runs until the turn times out", "M08"),
     _lint("unresolved-import", "An `@import` names no document", "M10"),
-    _lint("empty-route-list", "An empty `allowed_route_ids` allows every route"),
+    _strict_lint("empty-route-list", "An empty `allowed_route_ids` allows every route"),
     _lint("untrimmed-value", "A name has white space around it, which the gateway keeps"),
     _lint("doubtful-number", "A number is negative, or is a 0 that stands for the default"),
     _lint("other-transport", "A setting of an MCP service is for another transport"),

@@ -124,11 +124,12 @@ def _forbidden_grants(forbid: Forbid, key: Key, reach: Reach) -> list[list[Grant
     tools = [as_globs(globs) for globs in (forbid.tool, *forbid.together) if globs]
     found = [_tools(key, reach, globs, unasked=bool(forbid.unasked)) for globs in tools]
     if forbid.unasked and not tools:
-        found.append(_tools(key, reach, ("*",), unasked=True) + _coding_tools(key, reach.model(key)))
+        found.append(_tools(key, reach, ("*",), unasked=True) + _coding_tools(key, reach))
     if forbid.provider:
         found.append(_providers(key, reach, as_globs(forbid.provider)))
     if forbid.caller:
-        found.append(_open_routes(key, reach))
+        unknown = Grant(key, ("id",), "they define no agent route, so its callers are not known", sure=False)
+        found.append(_open_routes(key, reach) if reach.agent_routes else [unknown])
     if not all(found):
         return []
     others = [max(grants, key=lambda grant: grant.sure) for grants in found[1:]]
@@ -174,11 +175,22 @@ class NamesInUse:
 
 
 def _tools(key: Key, reach: Reach, globs: tuple[str, ...], *, unasked: bool) -> list[Grant]:
-    return [
-        _tool(key, reach.model(key), power, unasked=unasked)
-        for power in reach.powers(key.id)
-        if any(map(power.tool.fits, globs)) and not (unasked and power.asks)
-    ]
+    grants = []
+    for power in reach.powers(key.id):
+        if not any(map(power.tool.fits, globs)):
+            continue
+        if unasked and power.asks:
+            grants += _approved_by_anyone(key, reach, power.path, f"`{power.tool}`")
+        else:
+            grants.append(_tool(key, reach.model(key), power, unasked=unasked))
+    return grants
+
+
+def _approved_by_anyone(key: Key, reach: Reach, path: KeyPath, what: str) -> list[Grant]:
+    """An agent's question goes to its caller, so on a route without a key, asking holds nobody back."""
+    ways_in = _open_routes(key, reach)[:1]
+    text = "{}, and approve {}, since the caller answers its questions"
+    return [Grant(key, path, text.format(way.text, what)) if way.sure else way for way in ways_in]
 
 
 def _tool(key: Key, agent: Agent, power: Power, *, unasked: bool) -> Grant:
@@ -194,11 +206,13 @@ def _tool(key: Key, agent: Agent, power: Power, *, unasked: bool) -> Grant:
     return Grant(key, path, f"it can call `{power.tool}` without asking")
 
 
-def _coding_tools(key: Key, agent: Agent) -> list[Grant]:
-    mode = agent.runtime.acp.permission_mode if agent.runtime.acp else ""
+def _coding_tools(key: Key, reach: Reach) -> list[Grant]:
+    mode = acp.permission_mode if (acp := reach.model(key).runtime.acp) else ""
     path = ("runtime", "acp", "permission_mode")
     if is_hidden(mode):
         return [Grant(key, path, "a secret decides whether it asks", sure=False)]
+    if mode == "interactive":
+        return _approved_by_anyone(key, reach, path, "its requests")
     return [Grant(key, path, "it approves its own requests")] if mode == "auto_approve" else []
 
 
@@ -216,8 +230,6 @@ def _providers(key: Key, reach: Reach, globs: tuple[str, ...]) -> list[Grant]:
 
 
 def _open_routes(key: Key, reach: Reach) -> list[Grant]:
-    if not reach.agent_routes:
-        return [Grant(key, ("id",), "they define no agent route, so its callers are not known", sure=False)]
     path = ("auth_policy", "require_virtual_key")
     return [
         Grant(route.key, path, f"anyone can call it through {quote(route.key.id)}")

@@ -17,10 +17,11 @@ _NUMBER_HERE = re.compile(r" #\d")
 PROSE_KEYS = ("system_prompt", "description", "content", "prompt", "say", "message", "hint")
 _RESTRICTING_KEYS = (
     *("system_prompt", "permissions", "limits", "rate_limits", "only_in"),
-    *("allowed_route_ids", "expires_at", "auth_policy", "require_virtual_key", "methods"),
+    *("allowed_route_ids", "expires_at", "auth_policy", "require_virtual_key", "match_policy"),
+    *("disabled", "max_iterations"),
 )
 """An object may do more, is open to more, or is in more places, without one of these."""
-_RESTRICTING_BLOCKS = ("rate_limits", "expect")
+_RESTRICTING_BLOCKS = ("rate_limits", "limits", "match_policy", "expect")
 """Each key directly under one of these is a limit or a check."""
 _OPEN_TO_ANYONE = "lets anyone use the route without a key"
 _EFFECTS = {

@@ -21,7 +21,7 @@ LLM_ROUTE = {
 
 
 def billing(*tools, **builtin):
-    selection = {"mcp_service_id": "billing", "tools": list(tools)}
+    selection = {"mcp_service_id": "billing", "tools": list(tools) or None}
     return builtin_agent(services=["billing"], tools=[selection], **builtin)
 
 

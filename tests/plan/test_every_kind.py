@@ -251,7 +251,7 @@ def test_a_disabled_target_is_a_warning_for_whoever_names_it(any_site):
     ("fields", "unusable"),
     [
         ({}, 0),
-        ({"allowed_route_ids": []}, 0),
+        ({"allowed_route_ids": None}, 0),
         ({"expires_at": "2999-01-01T00:00:00Z"}, 0),
         ({"allowed_route_ids": ["door"]}, 1),
         ({"disabled": True}, 2),

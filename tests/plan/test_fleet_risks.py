@@ -27,7 +27,7 @@ def as_another_project(site, *documents):
 
 
 def test_a_project_of_agents_sees_the_routes_and_keys_of_another(any_site):
-    bare(any_site).deploy(*without(KEY), KEY | {"allowed_route_ids": []})
+    bare(any_site).deploy(*without(KEY), KEY | {"allowed_route_ids": None})
     site = as_another_project(any_site, acp_agent("b"), agent_route("b", id="new", prefix="/t/x"))
     assert (
         'agent route "new" takes requests from MCP route "tools", and lets the key "team" reach agent "b"'

@@ -7,16 +7,17 @@ from agentcfg.model.kinds import Key
 from agentcfg.reach.fleet import Reach
 from agentcfg.reach.routing import CallerRequest
 from agentcfg.schema.check import schema_findings
-from tests.support.builders import agent_route, builtin_agent
+from tests.support.builders import acp_agent, agent_route, builtin_agent
 
 ROUTE = agent_route(id="in")
+OPEN = agent_route(id="open", prefix="/open", auth_policy={"require_virtual_key": False})
 SERVICE = {"kind": "MCPService", "id": "tickets", "name": "T", "transport": "stdio", "command": "t"}
 MCP_ROUTE = {"kind": "MCPRoute", "id": "mcp", "service_id": "tickets", "match_policy": {"path_prefix": "/m"}}
 
 
 def support(*exempt, tools=("get", "close_ticket"), **more):
     permissions = {"mode": "interactive", "auto_approve_tools": [f"tickets/{name}" for name in exempt]}
-    selection = {"mcp_service_id": "tickets", "tools": list(tools)}
+    selection = {"mcp_service_id": "tickets", "tools": list(tools) or None}
     return builtin_agent(services=["tickets"], tools=[selection], permissions=permissions, **more)
 
 
@@ -72,6 +73,57 @@ def test_since_is_the_apply_that_freed_the_tool(any_site):
     [row] = rows(any_site, *words)
     assert (row["since"]["number"], row["since"]["actor"]) == (3, "dev3")
     assert "dev3" in any_site.ws.run("access", *words, code=0).out
+
+
+def test_a_caller_without_a_key_approves_its_own_calls(site):
+    site.deploy(support(), ROUTE)
+    assert rows(site, "--unasked") == []
+    site.deploy(support(), ROUTE, OPEN)
+    found = rows(site, "--tool", "tickets/get", "--from", "store")
+    assert [(row["asks"], row["callers"], row["since"]["number"]) for row in found] == [
+        (False, [{"route": "open", "key": None}], 2),
+        (True, [{"route": "in", "key": "*"}], 1),
+    ]
+    site.define(support(), ROUTE, OPEN | {"disabled": True})
+    assert rows(site, "--unasked") == []
+
+
+@pytest.mark.parametrize(
+    ("agent", "with_key", "without"),
+    [
+        (acp_agent("support", permission_mode="auto_approve"), False, False),
+        (acp_agent("support", permission_mode="interactive"), True, False),
+        (acp_agent("support"), True, True),
+        (
+            acp_agent("support") | {"runtime": {"type": "http", "http": {"endpoint": "https://a.example"}}},
+            False,
+            False,
+        ),
+    ],
+)
+def test_an_agent_that_names_no_tools_has_a_row(site, agent, with_key, without):
+    site.deploy(agent, ROUTE)
+    [row] = rows(site, "--from", "store", "--tool", "*")
+    assert (row["tool"], row["node"], row["asks"], row["since"]["number"]) == ("*", None, with_key, 1)
+    site.define(agent, OPEN)
+    assert [row["asks"] for row in rows(site, "--caller", "anyone")] == [without]
+    site.define(agent | {"disabled": True}, OPEN)
+    assert rows(site) == []
+
+
+def test_a_tool_filter_keeps_a_coding_agent_that_lists_the_service(site):
+    site.define(acp_agent("other"), acp_agent() | {"resources": {"mcp_service_ids": ["tickets"]}})
+    assert [row["agent"] for row in rows(site, "--tool", "tickets/*")] == ["coder"]
+    assert '"other"' in site.ws.run("access", "--tool", "tickets/*", code=0).err
+
+
+@pytest.mark.parametrize("agent", [support(), acp_agent("support", permission_mode="interactive")])
+def test_a_policy_takes_a_question_to_anyone_as_unasked(site, agent):
+    policy = {"kind": "Policy", "id": "asks", "message": "Ask first.", "forbid": {"unasked": True}}
+    site.deploy(agent, ROUTE, policy)
+    site.define(agent, ROUTE, OPEN, policy)
+    [hint] = {item["hint"][:42] for item in site.ws.findings() if item["rule"] == "asks"}
+    assert hint == 'anyone can call it through "open", and app'
 
 
 def test_a_hotfix_has_no_since(site):

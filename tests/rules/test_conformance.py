@@ -55,6 +55,8 @@ def test_a_rejected_case_gives_its_one_error_at_the_right_key(ws, case):
 @pytest.mark.parametrize("form", ["json", "unescaped json", "yaml"])
 @cases(lambda case: case["accept"] and not case.get("lenient"))
 def test_an_accepted_case_compiles_to_its_normalized_form(ws, case, form):
+    if "empty-name-list" in case["name"]:
+        ws.write("agentcfg.yaml", {"name": "demo", "rules": {"empty-tool-list": "warning"}})
     result = ws.run("compile", write(ws, case, form), *FACTORY, "--show-secrets", "--format", "json", code=0)
     assert result.json["agents"] == [case["normalized"]]
     assert list(result.json["agents"][0]) == list(case["normalized"])

@@ -42,8 +42,13 @@ def found(ws, more):
         ("only_in:\n  # - dev\n", "bare-key", 9),
     ],
 )
-def test_a_slip_gets_one_warning(ws, more, rule, line):
+def test_a_slip_is_one_error_until_the_project_lowers_it(ws, more, rule, line):
     assert found(ws, more) == [(rule, line)]
+    assert f"error[{rule}]" in ws.run("apply", "--env", "prod", "--yes", code=1).err
+    ws.write(
+        "agentcfg.yaml", {"name": "demo", "environments": {"dev": {}, "prod": {}}, "rules": {rule: "warning"}}
+    )
+    assert f"warning[{rule}]" in ws.run("plan", "--env", "prod", code=0).err
 
 
 @pytest.mark.parametrize(
@@ -54,7 +59,6 @@ def test_a_slip_gets_one_warning(ws, more, rule, line):
         '    system_prompt: "Post in #billing." #a comment\n',
         "    system_prompt: |\n      Post in #billing.\n",
         "    system_prompt: Write C# and a#b.\n",
-        "    system_prompt: Post in #billing # agentcfg: ignore[cut-text]\n",
         "disabled: false #for now\n",
         "environments:\n  prod:\n    name: Helper #for now\n",
         f"{ASKS}{IN_PROD}        permissions: null\n",
@@ -86,6 +90,8 @@ TEST = "kind: Test\nid: t\nagent: a\nprompt: Hi.\nexpect:\n  contains: [Hello]\n
             "auth_policy.require_virtual_key",
             "without a key",
         ),
+        (f"{KEY}disabled: # true\n", "disabled", "removes the setting"),
+        (ROUTE.replace("}", ", host: }"), "match_policy.host", "removes the setting"),
         (f"{TEST}  never_calls:\n    # - docs/delete\n", "expect.never_calls", "removes the setting"),
     ],
 )
@@ -136,7 +142,8 @@ def test_a_tab_before_content_is_still_refused():
         ("environments:\n  prod:\n    approval:\n", [("bare-key", "environments.prod.approval")]),
         ("vars:\n  WHERE: Post in #billing\n", [("cut-text", "vars.WHERE")]),
         ("protect: null\napproval: ~\n", []),
-        ("protect:  # agentcfg: ignore[bare-key]\n", []),
+        ("protect:  # agentcfg: ignore[bare-key]\n", [("bare-key", "protect")]),
+        ("rules: {bare-key: warning}\nprotect:  # agentcfg: ignore[bare-key]\n", []),
         ("vars:\n  protect:\n  limits:\n  MODEL: qwen3 #cheap\nenvironments:\n  approval:\n", []),
     ],
 )
