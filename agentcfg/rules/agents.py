@@ -26,7 +26,6 @@ from agentcfg.rules.common import (
     not_a_url,
     not_one_of,
 )
-from agentcfg.secrets.by_value import arguments
 from agentcfg.text import Message, quote
 
 _TYPE = ("runtime", "type")
@@ -108,12 +107,10 @@ def free_texts(subject: CheckedAgent) -> Iterator[tuple[KeyPath, str, str]]:
         yield ("runtime", "http", "endpoint"), "", http.endpoint
         yield ("runtime", "http", "card_url"), "", http.card_url
         yield ("runtime", "http", "auth_ref"), "", http.auth_ref
-    if acp := agent.runtime.acp:
+    if agent.runtime.acp:
         for block in ("env", "config_overrides"):
             for key, value in subject.written["runtime"]["acp"].get(block, {}).items():
                 yield ("runtime", "acp", block, key), key.strip(), value
-        for block in ("adapter_args", "app_server_args") if acp.codex else ():
-            yield from arguments(("runtime", "acp", "codex", block), getattr(acp.codex, block))
     for node in subject.nodes:
         if prompt := getattr(node.spec, "system_prompt", ""):
             yield (*node.path, "system_prompt"), "", prompt

@@ -14,7 +14,7 @@ from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import KINDS, Kind
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.rules import agents, middlewares, nodes, tools
-from agentcfg.rules.common import CheckedAgent, Context, free_text_findings
+from agentcfg.rules.common import CheckedAgent, Context, free_text_findings, launch_findings
 from agentcfg.schema.check import Decoded, decode
 
 Checked = Decoded[GatewayObject]
@@ -55,6 +55,8 @@ def _agent_findings(agent: Agent, context: Context) -> Iterator[Finding]:
     for rule in (agents.names, agents.runtime, agents.http, agents.policy):
         yield from rule(subject)
     yield from free_text_findings(agents.free_texts(subject), context)
+    if codex := (acp := agent.runtime.acp) and acp.codex:
+        yield from launch_findings(("runtime", "acp", "codex"), codex, context)
     for rule in (nodes.topologies, nodes.models, tools.selections, tools.qualified_names):
         yield from rule(subject)
     if builtin := agent.runtime.builtin:

@@ -10,12 +10,14 @@ from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Finding
 from agentcfg.model.agent import Agent
+from agentcfg.model.base import WireModel
 from agentcfg.model.inheritance import Node
 from agentcfg.model.route import AuthPolicy
 from agentcfg.model.versions import GatewayVersion
 from agentcfg.net import http_url
 from agentcfg.schema.explain import subject
 from agentcfg.secrets.by_value import hide_literals
+from agentcfg.secrets.in_arguments import hide_arguments, hide_command, holds_arguments, holds_command, named_values
 from agentcfg.secrets.marks import MARK
 from agentcfg.source.placeholders import bare_placeholder
 from agentcfg.text import Message, nearest, quote, series, suggest
@@ -184,9 +186,27 @@ def free_text_findings(texts: Iterable[tuple[KeyPath, str, str]], context: Conte
         if text and (placeholder := bare_placeholder(path, text, context.declared)):
             yield placeholder
         elif _holds_credential(name or path[-1], text):
-            yield Finding(
-                "literal-credential", path, "this looks like a credential in plain text", _CREDENTIAL_HINT
-            )
+            yield _literal_credential(path)
+
+
+def launch_findings(path: KeyPath, launch: WireModel, context: Context) -> Iterator[Finding]:
+    """As `free_text_findings`, for each command of a block and each of its arguments."""
+    words: list[tuple[KeyPath, str, bool]] = []
+    for key, value in launch:
+        if holds_command(key):
+            words.append(((*path, key), value, hide_command(value) != value))
+        elif holds_arguments(key):
+            parts = enumerate(zip(named_values(value), hide_arguments(value), strict=True))
+            words += [((*path, key, at), text, shown != value[at]) for at, ((_, text), shown) in parts]
+    for place, text, is_credential in words:
+        if text and (placeholder := bare_placeholder(place, text, context.declared)):
+            yield placeholder
+        elif is_credential:
+            yield _literal_credential(place)
+
+
+def _literal_credential(path: KeyPath) -> Finding:
+    return Finding("literal-credential", path, "this looks like a credential in plain text", _CREDENTIAL_HINT)
 
 
 def doubled_scheme(path: KeyPath, key: str) -> Iterator[Finding]:

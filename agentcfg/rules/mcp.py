@@ -10,6 +10,7 @@ from agentcfg.rules.common import (
     Context,
     doubled_scheme,
     free_text_findings,
+    launch_findings,
     missing,
     not_a_url,
     not_one_of,
@@ -20,7 +21,6 @@ from agentcfg.rules.common import (
 )
 from agentcfg.rules.matching import unmatchable
 from agentcfg.rules.pinning import unpinned_server
-from agentcfg.secrets.by_value import arguments
 
 _TRANSPORT = ("transport",)
 _IGNORED_KEYS = {
@@ -46,6 +46,7 @@ def mcp_service(value: MCPService, context: Context) -> Iterator[Finding]:
         yield not_one_of(("auth", "type"), value.auth.type, AUTH_TYPES)
     yield from doubled_scheme(("auth", "api_key"), value.auth.api_key if value.auth else "")
     yield from free_text_findings(_texts(value), context)
+    yield from launch_findings((), value, context)
 
 
 def _transport(value: MCPService) -> Iterator[Finding]:
@@ -69,9 +70,8 @@ def _transport(value: MCPService) -> Iterator[Finding]:
 
 
 def _texts(value: MCPService) -> Iterator[tuple[KeyPath, str, str]]:
-    for key in ("description", "command", "url", "post_url"):
+    for key in ("description", "url", "post_url"):
         yield (key,), "", getattr(value, key)
-    yield from arguments(("args",), value.args)
     for name, text in value.env.items():
         yield ("env", name), name, text
     for key in ("api_key", "password") if value.auth else ():

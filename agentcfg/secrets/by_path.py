@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from agentcfg.data.trees import ANY, Wire, children, item_name, map_text
-from agentcfg.secrets.by_value import SENSITIVE, arguments, hide_literals, holds_arguments
+from agentcfg.secrets.by_value import SENSITIVE, hide_literals
+from agentcfg.secrets.in_arguments import hide_arguments, hide_command, holds_arguments, holds_command
 from agentcfg.secrets.marks import MARK_START
 
 SecretPath = tuple[str, ...]
@@ -71,7 +72,7 @@ def mask_paths(
 ) -> Wire:
     """A copy of the same shape without the values at the paths. Each other text goes through `hide`.
 
-    With `by_flag`, `hide` gets the value of each of a program's arguments, with its flag as the key.
+    With `by_flag`, a program's command and arguments go through `hide_arguments` instead.
     """
 
     def walk(value: Any, paths: list[SecretPath], parent: str | None) -> Any:
@@ -80,8 +81,9 @@ def mask_paths(
         if isinstance(value, dict):
             return {key: walk(item, paths and _below(paths, key), key) for key, item in value.items()}
         if by_flag and holds_arguments(parent) and not paths and _is_words(value):
-            parts = zip(value, arguments((), value), strict=True)
-            return [word.removesuffix(text) + hide(flag, text) for word, (_, flag, text) in parts]
+            return hide_arguments(value)
+        if by_flag and holds_command(parent) and isinstance(value, str):
+            return hide_command(value)
         if isinstance(value, list):
             return [
                 walk(item, paths and _below(paths, f"={item_name(parent, item)}"), None) for item in value

@@ -1,11 +1,8 @@
 """Recognizing literal credentials, such as tokens and those of URLs, and masking them in any text."""
 
 import re
-from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
 
-from agentcfg.data.trees import KeyPath
 from agentcfg.secrets.marks import MARK, MARK_START, VARIABLE, spell
 
 CREDENTIAL_NAME = re.compile(
@@ -14,9 +11,8 @@ CREDENTIAL_NAME = re.compile(
 )
 """The end of a name whose value is probably a credential."""
 
-_NO_CREDENTIAL = re.compile(r"(?i)|0|1|true|false|none|[~.]?(?:/[\w.-]+){2,}")
+NO_CREDENTIAL = re.compile(r"(?i)|0|1|true|false|none|[~.]?(?:/[\w.-]+){2,}")
 """A switch, or the path of a file that holds one."""
-_HEADER = re.compile(r"([\w-]+): (.+)")
 _WORDS = r"(?:-(?:[a-z]{1,14}|v?[0-9]{1,2}))+(?![\w-])"
 """The rest of an id such as `sk-customer-support-tier-2`."""
 
@@ -66,25 +62,7 @@ def _is_credential_name(name: str) -> bool:
 def is_named_credential(name: object, text: str) -> bool:
     """Whether a setting's name says that its value is a credential, and the value is a literal one."""
     named = isinstance(name, str) and _is_credential_name(name)
-    return named and MARK_START not in text and not _NO_CREDENTIAL.fullmatch(text)
-
-
-def holds_arguments(key: object) -> bool:
-    """Whether the list under this key is a program's arguments."""
-    return key in ("args", "adapter_args", "app_server_args")
-
-
-def arguments(path: KeyPath, words: Sequence[str]) -> Iterator[tuple[KeyPath, str, str]]:
-    """A program's arguments, each with the flag or name that it is the value of."""
-    for index, (before, word) in enumerate(pairwise(("", *words))):
-        name, equals, value = word.partition("=")
-        flag = before if before.startswith("-") and not word.startswith("-") and "=" not in before else ""
-        if header := _HEADER.fullmatch(word):
-            yield (*path, index), header[1], header[2]
-        elif equals and "://" not in name and not is_named_credential(flag, word) and not holds_token(name):
-            yield (*path, index), name, value
-        else:
-            yield (*path, index), flag, word
+    return named and MARK_START not in text and not NO_CREDENTIAL.fullmatch(text)
 
 
 def hide_url_credentials(text: str, *, stars: bool = False) -> str:
@@ -102,6 +80,7 @@ def hide_url_credentials(text: str, *, stars: bool = False) -> str:
 
     def query(pair: re.Match[str]) -> str:
         value = pair[2].rstrip(").,;`>") or pair[2]
+        value = SENSITIVE if f"{value})" == SENSITIVE else value
         return pair[1] + (hidden(value) if _has_literal(value) else value) + pair[2][len(value) :]
 
     return _URL_REST.sub(lambda url: re.sub(_URL_QUERY_SECRET, query, url[0]), re.sub(_URL_USER, user, text))

@@ -108,4 +108,4 @@ def _fields(kind: Kind) -> tuple[set[str], set[str]]:
     parts = (schema, *schema.get("$defs", {}).values())
     fields = {name: str(field) for part in parts for name, field in part["properties"].items()}
     blocks = {name for name, field in fields.items() if "'$ref'" in field}
-    return {*fields, "kind", "only_in"} - blocks - {"args", "options"}, blocks
+    return {*fields, "kind", "only_in"} - blocks - {"command", "args", "options"}, blocks

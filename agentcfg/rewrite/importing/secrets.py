@@ -13,11 +13,10 @@ from agentcfg.secrets.by_value import (
     CREDENTIAL_NAME,
     SENSITIVE,
     TOKEN,
-    arguments,
     hide_credentials,
     hide_url_credentials,
-    holds_arguments,
 )
+from agentcfg.secrets.in_arguments import hide_arguments, hide_command, holds_arguments, holds_command
 from agentcfg.secrets.marks import mark
 
 _FREE_SETTINGS = frozenset({"config_overrides", "options"})
@@ -50,12 +49,13 @@ class Secrets:
             return {name: self._walk(key, (*path, name), item, masked[name]) for name, item in value.items()}
         if isinstance(value, list):
             if holds_arguments(path[-1]):
-                named = (CREDENTIAL_NAME.search(name) for _, name, _ in arguments(path, value))
-                masked = [SENSITIVE if hit else shown for hit, shown in zip(named, masked, strict=True)]
+                words = zip(value, hide_arguments(value), masked, strict=True)
+                masked = [shown if word == hidden else SENSITIVE for word, hidden, shown in words]
             return [self._walk(key, (*path, index), item, masked[index]) for index, item in enumerate(value)]
         if not isinstance(value, str) or not value or path in key.spec.id_paths(has_id=True):
             return value
         is_credential = _FREE_SETTINGS.intersection(path[:-1]) and CREDENTIAL_NAME.search(str(path[-1]))
+        is_credential = is_credential or (holds_command(path[-1]) and hide_command(value) != value)
         whole = masked == SENSITIVE or is_credential or (path[-1] == "proxy_url" and masked != value)
         spans = [(0, len(value))] if whole else _credential_spans(value)
         text, end = "", 0

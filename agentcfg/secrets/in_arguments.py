@@ -1,0 +1,107 @@
+"""Masking the credentials in a program's arguments, which may hold headers, JSON or a whole command line."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+from agentcfg.secrets.by_value import (
+    CREDENTIAL_NAME,
+    NO_CREDENTIAL,
+    SENSITIVE,
+    hide_literals,
+    holds_token,
+    is_named_credential,
+)
+from agentcfg.secrets.marks import MARK_START
+
+_HEADER = re.compile(r"([\w-]+): (.+)")
+_NAME = re.compile(
+    r"""(?<=://) [^\s"';?]{0,500}\?[^\s"';]* | (?<![\w.?-])(?<![\w/]/)(?:
+        (?P<setting>[\w.-]+) (?:\\*["'])? \s*[:=]\s*
+        | (?P<flag>-[\w.-]+ | (?i:bearer)) (?: \s+ | \\*["']\s*,\s* ) (?![\s-])
+    )""",
+    re.VERBOSE,
+)
+"""What leads to a value: `name=`, `"name":`, `--flag ` or `"--flag",`. A part of a URL or a path does not."""
+_VALUE = re.compile(
+    r"""(?P<quote>\\*["']) (?P<quoted>.*?) (?: (?<!\\)(?P=quote) | \Z )
+    | [\[{].*
+    | (?:(?i:bearer|basic|token|bot|apikey)\s+)? (?:(?![;,&][\w -]+=)(?!\\+["'])[^\s"'])+""",
+    re.VERBOSE | re.DOTALL,
+)
+_REST_OF_HEADER = re.compile(r"""(?!\\*["'])(?:(?!\\*["']).)+""")
+_LONG_HEADER = re.compile("(?i)(?:cookie|authorization)$")
+_FURTHER_NAME = re.compile("(?i)(?:cookie|passphrase|pwd|bearer)$")
+_VAGUE_NAME = re.compile(
+    r"(?:(?:^|[_.-])(?i:key|auth|pass|pw|pat|jwt|session)|[a-z](?:Key|Auth|Pass)|(?i:keys|tokens|secrets))$"
+)
+"""These name a credential only if the value looks like one: `--auth oauth` and `sortKey=name` hold none."""
+_RANDOM = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])(?!.*\.[a-z]{3,4}$).{12,}")
+_REFERENCE = re.compile(r"(?:\w+[ :])?\$(?:\{[\w:]+\}|[A-Z_][A-Z0-9_]*)")
+"""A variable that the program or its shell fills in."""
+_LOGIN = re.compile(
+    r"""((?:^|\s)(?:-u|--user)[ =]["']?[^\s:]+:)([^\s"']{8,})|([\w.-]:)([^\s:/]+)(?=@(?:tcp|unix)\()"""
+)
+"""The password in `--user ann:PASSWORD`, and in Go's `ann:PASSWORD@tcp(host)/db`."""
+
+
+def holds_arguments(key: object) -> bool:
+    """Whether the list under this key is a program's arguments."""
+    return key in ("args", "adapter_args", "app_server_args")
+
+
+def holds_command(key: object) -> bool:
+    """Whether the text under this key names a program."""
+    return key in ("command", "adapter_command", "app_server_command")
+
+
+def hide_command(command: str) -> str:
+    """The command without its credentials, since a whole command line may have been written there."""
+    return _hide_argument("", command)
+
+
+def hide_arguments(words: Sequence[str]) -> list[str]:
+    """The arguments without each credential that is written in them. Marks stay."""
+    return [_hide_argument(before, word) for before, word in pairwise(("", *words))]
+
+
+@lru_cache(maxsize=4096)  # templates and environments repeat most arguments
+def _hide_argument(before: str, word: str) -> str:
+    flag = before if re.fullmatch(r"-[\w.-]+", before) and not word.startswith("-") else ""
+    name, equals, value = word.partition("=")
+    if is_named_credential(flag, word):
+        name, value = flag, word
+    elif header := _HEADER.fullmatch(word):
+        name, value = header.groups()
+    elif not equals or "://" in name or holds_token(name):
+        name, value = flag, word
+    if not _REFERENCE.fullmatch(value):
+        word = word.removesuffix(value) + hide_literals(name, value)
+    return _hide_settings(f"{flag} {word}").removeprefix(f"{flag} ")
+
+
+def _hide_settings(text: str) -> str:
+    """The text without each value whose name says that it is a credential."""
+    shown, done = "", 0
+    for lead in _NAME.finditer(text):
+        name, at = lead["setting"] or lead["flag"] or "", lead.end()
+        is_named = CREDENTIAL_NAME.search(name) or _FURTHER_NAME.search(name)
+        if at < done or not (is_named or _VAGUE_NAME.search(name)):
+            continue
+        header = _LONG_HEADER.search(name) and _REST_OF_HEADER.match(text, at)
+        found = header if header and MARK_START not in header[0] else _VALUE.match(text, at)
+        if found:
+            start, end = found.span("quoted" if found.groupdict().get("quote") else 0)
+            if _is_literal(value := text[start:end]) and (is_named or _RANDOM.fullmatch(value[:200])):
+                shown, done = shown + text[done:start] + SENSITIVE, end
+    return _LOGIN.sub(_without_password, shown + text[done:])
+
+
+def _without_password(login: re.Match[str]) -> str:
+    user, password = filter(None, login.groups())
+    return user + SENSITIVE if _is_literal(password) else login[0]
+
+
+def _is_literal(value: str) -> bool:
+    return not (MARK_START in value or NO_CREDENTIAL.fullmatch(value.rstrip(",}")) or _REFERENCE.fullmatch(value))
