@@ -64,7 +64,7 @@ class Journal:
         outcome: Outcome = "applied" if not failed else "partial" if done else "undone"
         complete = not (failed or self._plan.held_back)
         with self.transaction():
-            if entry.gates_changed:
+            if entry.gates_changed or self._basis.gates.safeguards != self._state.gates.safeguards:
                 self._ledger.save_gates(self._basis.gates)
             if entry.changes or entry.claimed or entry.gates_changed or entry.owners:
                 self._close(
@@ -138,7 +138,7 @@ def _new_entry(plan: Plan, actor: str) -> HistoryEntry:
             *(ShownRisk(*each.key, risk.rule, risk.message) for each in plan.changes for risk in each.risks),
         ),
         claimed=sum(key in moved or key not in state.records for key in claimed),
-        gates_changed=basis.gates != state.gates,
+        gates_changed=basis.gates != state.gates or bool(plan.gate_risks),
         owners=tuple(
             OwnerChange(*key, state.records[key].project or None, owner or None)
             for key, owner in moved.items()
@@ -157,7 +157,7 @@ def needs_recording(plan: Plan, ledger: Ledger) -> bool:
     if state.open or basis.gates != state.gates or _unfinished_run(plan, ledger):
         return True
     if not ledger.database.is_outdated():
-        return bool(basis.recording.after)
+        return bool(basis.recording.after) or basis.gates.safeguards != state.gates.safeguards
     return any(_standing(new) != _standing(state.of(key)) for key, new in basis.recording.after.items())
 
 

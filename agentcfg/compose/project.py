@@ -133,6 +133,7 @@ class Project:
             signers=lambda: read_signers(self, settings),
             ledger_given=self.options.ledger is not None,
             declared_version=declared_version(self.options.gateway_version, settings),
+            levels=self.model.rules,
         )
 
     def _declared(self) -> list[Environment]:

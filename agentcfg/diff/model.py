@@ -20,7 +20,7 @@ GRAVITY = (
         "key-widened",
         "drift-overwritten",
     ),
-    *("drift-accepted", "enabled", "limit-raised", "deleted"),
+    *("drift-accepted", "enabled", "limit-raised", "deleted", "model-changed", "prompt-changed"),
 )
 """The rules of risks, the gravest first."""
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from agentcfg.errors import LockedError, RefusedError, StoreError
-from agentcfg.ledger.records import ApprovalGate, Gates, HistoryEntry
+from agentcfg.ledger.records import ApprovalGate, Gates, HistoryEntry, Safeguards
 from agentcfg.net import same_endpoint
 from agentcfg.store.sql.database import Database
 from agentcfg.store.sql.tables import TABLES, Row, from_column, to_column, to_json
@@ -38,6 +38,7 @@ class _GatesRow:
     protect: dict[str, tuple[str, ...]]
     ledger_id: str = ""
     policies: dict[str, dict[str, str]] = field(default_factory=dict)
+    safeguards: dict[str, Safeguards] = field(default_factory=dict)
 
 
 class Ledger:
@@ -120,7 +121,7 @@ class Ledger:
 
     def save_gates(self, gates: Gates) -> None:
         """Remember these gates in place of the last."""
-        body = gates.as_data()
+        body = gates.as_data() | {"safeguards": gates.safeguards}
         with self.database.transaction():
             if gates.approval and gates.approval.signers:
                 body["ledger_id"] = self.gates().ledger_id or secrets.token_hex(16)

@@ -22,6 +22,13 @@ class ApprovalGate(Approval):
     """The file's lines. If `signers` is set and this is empty, nobody can approve."""
 
 
+class Safeguards(NamedTuple):
+    """The settings of a project that stop a plan."""
+
+    error_lints: tuple[str, ...]
+    max_deletes: int
+
+
 @dataclass(frozen=True)
 class Gates:
     """The `approval`, `protect` and error policies of a store."""
@@ -31,11 +38,13 @@ class Gates:
     """Globs, by the project that set them. All of them hold for every project."""
     policies: dict[str, dict[str, str]] = field(default_factory=dict, kw_only=True)
     """By project, each error policy's `checks` by its id."""
+    safeguards: dict[str, Safeguards] = field(default_factory=dict, compare=False, kw_only=True)
+    """By project, as of its last apply. All have them, so recording them is no change of the gates."""
     ledger_id: str = field(default="", compare=False, kw_only=True)
     """Random, and set when signers are first saved. It ties a signature to this store's ledger."""
 
     def as_data(self) -> dict[str, object]:
-        """The gates as JSON's types, without the ledger's id."""
+        """The gates as JSON's types, without the safeguards and the ledger's id."""
         approval = self.approval and self.approval.model_dump()
         return {"approval": approval, "protect": self.protect, "policies": self.policies}
 

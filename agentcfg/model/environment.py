@@ -1,11 +1,12 @@
 """One environment of a project, with its settings."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agentcfg.model.project import Settings
+from agentcfg.model.project import Level, Settings
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
+from agentcfg.secrets.marks import REFERENCE
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,12 @@ class Environment:
     """Whether the ledger comes from the command line, and not from the project file."""
     declared_version: GatewayVersion | None = None
     """What `--gateway-version` or `gateway.version` says, if either does."""
+    levels: Mapping[str, Level] = field(default_factory=dict)
+    """The project's `rules`."""
+
+    def with_vars(self, text: str) -> str:
+        """A setting with the project file's `vars` filled in. Other variables stay."""
+        return REFERENCE.sub(lambda match: str(self.settings.vars.get(match[1], match[0])), text)
 
     @property
     def secret_values(self) -> dict[str, str]:

@@ -21,8 +21,10 @@ RiskRule = Literal[
     "tool-added", "approval-removed", "root-widened", "runtime-changed", "route-opened", "key-widened",
     "provider-added", "secret-exposed", "limit-raised", "enabled", "deleted", "drift-overwritten",
     "drift-accepted", "gate-loosened", "older-commit", "undoes-rollback",
-    "tool-changed",
+    "tool-changed", "model-changed", "prompt-changed",
 ]  # fmt: skip
+ON_REQUEST: frozenset[RiskRule] = frozenset({"model-changed", "prompt-changed"})
+"""The risks that are reported only where `approval.risks` names them."""
 Variables = Annotated[
     dict[str, Any], WithJsonSchema({"type": "object", "propertyNames": {"pattern": VARIABLE_PATTERN}})
 ]
@@ -61,7 +63,8 @@ class Approval(Frozen):
     telegram_executor: TelegramExecutor | None = Field(None, description="Also ask in a Telegram chat.")
     risks: tuple[RiskRule, ...] | None = Field(
         None,
-        description="With `risky`, the risks that need approval. Default: all. `gate-loosened` always does.",
+        description="With `risky`, the risks that need approval. `gate-loosened` always does. "
+        "Default: all but `model-changed` and `prompt-changed`.",
     )
     signers: str = Field(
         "", description="An OpenSSH allowed-signers file in the project. Only their signatures then approve."

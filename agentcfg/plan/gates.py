@@ -10,9 +10,9 @@ from agentcfg.errors import RefusedError
 from agentcfg.ledger.records import ApprovalGate, Gates
 from agentcfg.model.environment import Environment
 from agentcfg.model.globs import covers
-from agentcfg.model.project import Approval, Requirement, RiskRule, Settings, TelegramExecutor
+from agentcfg.model.project import ON_REQUEST, Approval, Requirement, RiskRule, Settings, TelegramExecutor
+from agentcfg.plan.safeguards import lowered_safeguards, safeguards
 from agentcfg.secrets.by_value import SENSITIVE, hide_url_credentials
-from agentcfg.secrets.marks import REFERENCE
 from agentcfg.text import Message, quote, series
 
 _strictness = get_args(Requirement).index
@@ -36,13 +36,10 @@ def _without_credentials(channel: TelegramExecutor | None) -> TelegramExecutor |
 
 def _written_channel(environment: Environment) -> TelegramExecutor | None:
     """The chat's settings with `vars` filled in, so that a new value changes the gate. Others stay."""
-    approval, values = environment.settings.approval, environment.settings.vars
+    approval = environment.settings.approval
     if approval is None or (channel := approval.telegram_executor) is None:
         return None
-    filled = {
-        name: REFERENCE.sub(lambda match: str(values.get(match[1], match[0])), text) for name, text in channel
-    }
-    return channel.model_copy(update=filled)
+    return channel.model_copy(update={name: environment.with_vars(text) for name, text in channel})
 
 
 def wanted_gates(
@@ -56,7 +53,9 @@ def wanted_gates(
     digests = {project: each for project, each in remembered.policies.items() if project not in replaced}
     if policies or environment.project in remembered.policies:
         digests[environment.project] = dict(policies)
-    return Gates(_wanted_approval(environment), protect, policies=digests)
+    kept = {project: each for project, each in remembered.safeguards.items() if project not in replaced}
+    kept[environment.project] = safeguards(environment)
+    return Gates(_wanted_approval(environment), protect, policies=digests, safeguards=kept)
 
 
 def _wanted_approval(environment: Environment) -> ApprovalGate | None:
@@ -80,7 +79,8 @@ def stricter(remembered: Gates, wanted: Gates) -> Gates:
     policies = wanted.policies | {
         project: wanted.policies.get(project, {}) | old for project, old in remembered.policies.items()
     }
-    return Gates(_stricter_approval(remembered.approval, wanted.approval), protect, policies=policies)
+    approval = _stricter_approval(remembered.approval, wanted.approval)
+    return Gates(approval, protect, policies=policies, safeguards=remembered.safeguards)
 
 
 def _stricter_approval(old: ApprovalGate | None, new: ApprovalGate | None) -> ApprovalGate | None:
@@ -88,15 +88,28 @@ def _stricter_approval(old: ApprovalGate | None, new: ApprovalGate | None) -> Ap
     if not (old and new):
         return old or new
     listing = new if new.signers and not (old.signers and _added_signers(old, new)) else old
+    held = {rule for gate in (old, new) for rule in (_held_risks(gate) if gate.risks is None else gate.risks)}
+    is_default = old.risks is None or (new.risks is None and not held & ON_REQUEST)
     strictest = {
         "require": max(old.require, new.require, key=_strictness),
         "timeout": min(old.timeout, new.timeout),
-        "risks": None if old.risks is None or new.risks is None else tuple(sorted({*old.risks, *new.risks})),
+        "risks": None if is_default else tuple(sorted(held)),
         "signers": listing.signers,
         "allowed": listing.allowed,
         "emergency": old.emergency and new.emergency,
     }
     return old.model_copy(update=strictest)
+
+
+def _held_risks(approval: Approval) -> list[str]:
+    rules = get_args(RiskRule)
+    held = {*rules} - ON_REQUEST if approval.risks is None else {"gate-loosened", *approval.risks}
+    return [rule for rule in rules if rule in held]
+
+
+def named_risks(*approvals: Approval | None) -> set[str]:
+    """The rules that any of these names under `risks`."""
+    return {rule for approval in approvals if approval for rule in approval.risks or ()}
 
 
 def _added_signers(old: ApprovalGate, new: ApprovalGate) -> list[str]:
@@ -160,6 +173,7 @@ def loosenings(remembered: Gates, wanted: Gates) -> tuple[Risk, ...]:
     for name, now in remembered.lost_policies(wanted).items():
         wording = "policy {} is edited" if now else "policy {} is removed, or no longer an error"
         messages.append(Message(wording, quote(name), edited=bool(now)))
+    messages += lowered_safeguards(remembered, wanted)
     return tuple(Risk("gate-loosened", message) for message in messages)
 
 
@@ -177,11 +191,10 @@ def _approval_loosenings(old: ApprovalGate | None, new: ApprovalGate | None) -> 
         yield Message("`approval.{}` {}, so other people may be able to approve", "telegram_executor", verb)
     if new:
         yield from _signer_loosenings(old, new)
-    if new and new.risks is not None:
-        before = get_args(RiskRule) if old.risks is None else old.risks
-        if lost := [f"`{rule}`" for rule in before if rule not in (*new.risks, "gate-loosened")]:
+    if new and new.require == "risky":
+        if lost := [f"`{rule}`" for rule in _held_risks(old) if rule not in _held_risks(new)]:
             yield Message("`approval.{}` no longer holds {}", "risks", series(lost, limit=len(lost)))
-        elif old.risks is None:
+        elif old.risks is None and new.risks is not None:
             yield Message("`approval.{}` is set, so risks that later versions find need no approval", "risks")
     if new and new.emergency and not old.emergency:
         yield Message("`approval.{}` is turned on, so a rollback can skip the approval", "emergency")

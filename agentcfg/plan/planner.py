@@ -8,6 +8,7 @@ from agentcfg.diagnostics import Diagnostic, Finding, Severity
 from agentcfg.diff.compare import Compared, compare
 from agentcfg.diff.fields import identical, same
 from agentcfg.diff.model import Change, Risk
+from agentcfg.diff.risks.on_request import with_requested_risks
 from agentcfg.errors import RefusedError
 from agentcfg.ledger.forms import named_form, paths_holding, with_marks
 from agentcfg.ledger.records import Cause, Gates
@@ -99,7 +100,8 @@ class Draft:
         self.writes = [Write(change.key, change.action, self._sides[change.key][1]) for change in changes]
         taken = drift.taken_over(scope, self.unchanged)
         accepted = {key: last for key, last in taken.items() if scope.reaches(key) and self.covers(key)}
-        self.changes = drift.with_accepted(changes, accepted, sides, scope)
+        named = gates.named_risks(self.in_force.approval, scope.desired.environment.settings.approval)
+        self.changes = with_requested_risks(drift.with_accepted(changes, accepted, sides, scope), named)
         self.unchanged = [key for key in self.unchanged if key not in taken]
         self.left_out = frozenset(taken.keys() - accepted.keys())
 

@@ -228,7 +228,7 @@ class PlanScope:
         remaining |= {
             name for name, globs in gates.protect.items() if any(matches(key, globs) for key in released)
         }
-        return {*gates.protect, *gates.policies} - remaining
+        return {*gates.protect, *gates.policies, *gates.safeguards} - remaining
 
     def unmatched_targets(self) -> Iterator[Diagnostic]:
         """An error for each `--target` that matches nothing: a typo must not pass for "No changes"."""

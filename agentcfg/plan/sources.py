@@ -26,6 +26,7 @@ from agentcfg.plan.older_commit import with_older_commit
 from agentcfg.plan.order.parking import is_stopgap
 from agentcfg.plan.planner import Draft
 from agentcfg.plan.recording import Recorder
+from agentcfg.plan.safeguards import disarmed_policies
 from agentcfg.plan.scope import PlanScope, Words, names
 from agentcfg.plan.undone_rollback import with_undone_rollback
 from agentcfg.text import plural
@@ -88,6 +89,8 @@ class SourcesRequest(Request):
         draft.compare()
         draft.order()
         loosened = (*gates.loosenings(state.gates, wanted), *escaped_policies(scope, keys, wanted))
+        dropped = [key for key in draft.undefined.leftovers if not state.of(key).dropped_by]
+        loosened += (*disarmed_policies(wanted, [*dropped, *draft.undefined.deletes]),)
         draft.changes = [with_undone_rollback(change, scope) for change in draft.changes]
         draft.changes, loosened = with_older_commit(draft.changes, loosened, scope, target.ledger)
         cause = Cause(

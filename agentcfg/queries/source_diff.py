@@ -11,6 +11,7 @@ from agentcfg.compose.project_file import load_project
 from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.diff.compare import Compared, compare
 from agentcfg.diff.risks.catalog import with_tool_changes
+from agentcfg.diff.risks.on_request import with_requested_risks
 from agentcfg.errors import InvalidSourcesError
 from agentcfg.ledger.records import Gates
 from agentcfg.model.catalog import NO_TOOLS
@@ -22,6 +23,7 @@ from agentcfg.plan import gates, scope
 from agentcfg.plan.checks.deletions import serving_leftovers
 from agentcfg.plan.model import Comparison, with_loss
 from agentcfg.plan.placing import placed, with_sources
+from agentcfg.plan.safeguards import disarmed_policies, moved_target
 from agentcfg.source.discover import SUFFIXES
 from agentcfg.source.revision import Revision, RevisionError, merge_base
 from agentcfg.text import Message, quote, series
@@ -254,14 +256,19 @@ def _comparison(old: Desired | None, new: Desired | None, dropped: _Dropped) -> 
     warnings = list(new.warnings) if new else []
     if new and (deletes := [change.key for change in changes if change.action == "delete"]):
         warnings += [replace(doubt, severity="warning") for doubt in new.check_deletions(deletes)]
+    loosened = gates.loosenings(_gates(old), wanted := _gates(new))
+    if old and new:
+        loosened += (*disarmed_policies(wanted, old.objects.keys() - new.objects.keys()),)
+        loosened += (*moved_target(old.environment, environment),)
+    named = gates.named_risks(*(side.environment.settings.approval for side in (old, new) if side))
     return Comparison(
         project=environment.project,
         environment=environment.name,
-        changes=tuple(with_sources(changes, new.objects if new else {})),
+        changes=tuple(with_sources(with_requested_risks(changes, named), new.objects if new else {})),
         unchanged=len(selected - {change.key for change in changes}),
         leftovers=tuple(dropped.leftovers),
         prunes=dropped.prunes or not new,
-        gate_risks=gates.loosenings(_gates(old), _gates(new)),
+        gate_risks=loosened,
         notices=tuple(_notices(old, new, dropped)),
         warnings=tuple(warnings),
     )

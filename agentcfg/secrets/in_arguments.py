@@ -104,4 +104,6 @@ def _without_password(login: re.Match[str]) -> str:
 
 
 def _is_literal(value: str) -> bool:
-    return not (MARK_START in value or NO_CREDENTIAL.fullmatch(value.rstrip(",}")) or _REFERENCE.fullmatch(value))
+    return not (
+        MARK_START in value or NO_CREDENTIAL.fullmatch(value.rstrip(",}")) or _REFERENCE.fullmatch(value)
+    )

@@ -79,7 +79,13 @@ def test_no_command_prints_one(site):
     site.define(service, acp_agent(codex={"adapter_args": words}))
     found = site.ws.run("validate", "--all", "--format", "json").json["diagnostics"]
     assert sum(each["rule"] == "literal-credential" for each in found) == 2 * len(HIDDEN) + 1
-    commands = [["validate", "--all"], ["compile"], ["plan"], ["plan", "--format", "json"], ["apply", "--yes"]]
+    commands = [
+        ["validate", "--all"],
+        ["compile"],
+        ["plan"],
+        ["plan", "--format", "json"],
+        ["apply", "--yes"],
+    ]
     for command in [*commands, ["get", "--format", "yaml"], ["history", "1"], ["import", "copy"]]:
         assert X not in site.ws.run(*command, code=0).text, command
     imported = [path.read_text() for path in (site.ws.root / "copy").rglob("*.yaml")]

@@ -7,7 +7,7 @@ from agentcfg.data.trees import Wire
 from agentcfg.diff.model import Risk
 from agentcfg.diff.risks.callers import key_risks, llm_route_risks, mcp_route_risks, route_risks
 from agentcfg.diff.risks.limits import limit_risks
-from agentcfg.diff.risks.runtime import provider_risks, runtime_risks, service_risks
+from agentcfg.diff.risks.runtime import model_risks, provider_risks, runtime_risks, service_risks
 from agentcfg.diff.risks.tools import tool_risks
 from agentcfg.diff.risks.wording import all_named, risk
 from agentcfg.model.agent import Agent
@@ -75,7 +75,7 @@ RISKS_BY_KIND: dict[Kind, Callable[[Any, Any], Iterable[Risk]]] = {
     "mcp_route": mcp_route_risks,
     "mcp_service": service_risks,
     "provider": provider_risks,
-    "managed_model": lambda old, new: (),  # it can only be switched on
+    "managed_model": model_risks,
     "virtual_key": key_risks,
 }
 """Each function takes its kind's model before the change, or None, and after it."""

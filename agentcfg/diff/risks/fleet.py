@@ -4,13 +4,14 @@ from collections.abc import Collection, Container, Iterator, Mapping
 
 from agentcfg.data.trees import KeyPath, Wire
 from agentcfg.diff.model import Change, ForAnyNumber, Risk
+from agentcfg.diff.risks.models import models_gained
 from agentcfg.diff.risks.runtime import provider_address
-from agentcfg.diff.risks.wording import named
+from agentcfg.diff.risks.wording import callers_name, named
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.kinds import ROUTE_KINDS, Key, Kind
 from agentcfg.reach.fleet import UNKNOWN_KEY, Reach
 from agentcfg.reach.routing import Move, Route, Routing
-from agentcfg.text import Message, quote, series
+from agentcfg.text import Message, series
 
 Objects = Mapping[Key, GatewayObject | Wire]
 _ADDRESS_PATHS = ("provider_type",), ("base_url",), ("network", "proxy_url")
@@ -21,7 +22,8 @@ def fleet_risks(changes: Collection[Change], before: Objects, after: Objects) ->
     # Where there is no key at all, the keys are taken to be kept elsewhere.
     known: set[Kind] = {key.kind for key in (*before, *after) if key.kind == "virtual_key"}
     old, new = (Reach(side, known, as_enabled=True) for side in (before, after))
-    found = [*_providers_added(old, new, [change.key for change in changes])]
+    changed = [change.key for change in changes]
+    found = [*_providers_added(old, new, changed), *models_gained(old, new, changed)]
     if any(change.key.kind in ROUTE_KINDS for change in changes):
         told = {change.key for change in changes if any(r.rule == "route-opened" for r in change.risks)}
         found += _openings(old, new, told)
@@ -86,7 +88,9 @@ def _openings(old: Reach, new: Reach, told: Container[Key]) -> Iterator[tuple[Ke
                 if cause == route.key and cause in told and not others:
                     continue
                 if callers := _gainers(old, new, move, route, target):
-                    reach = Message("{} reach {} {}", _who(callers), target.spec.noun, named(target.id))
+                    reach = Message(
+                        "{} reach {} {}", callers_name(callers), target.spec.noun, named(target.id)
+                    )
                     if cause != route.key:
                         predicate = Message("leaves requests to {}, which lets {}", route.key, reach)
                     elif others:
@@ -114,12 +118,3 @@ def _gainers(old: Reach, new: Reach, move: Move, route: Route, target: Key) -> l
     if all(earlier.key != route.key for earlier in move.before):
         had.discard(UNKNOWN_KEY)  # another route may have other keys
     return [] if None in had else [caller for caller in new.admitted(route) if caller not in had]
-
-
-def _who(callers: list[str | None]) -> str:
-    if None in callers:
-        return Message("anyone", needs_key=False)
-    if UNKNOWN_KEY in callers:
-        return Message("whoever has a key for it", needs_key=True)
-    keys = series([quote(str(key)) for key in callers], limit=3)
-    return Message("the keys {}" if len(callers) > 1 else "the key {}", keys)

@@ -10,7 +10,7 @@ from agentcfg.diff.model import ForAnyNumber, Risk
 from agentcfg.diff.risks.wording import all_named, named, risk
 from agentcfg.model.agent import CODEX_ADAPTER, PERMISSION_MODES, Acp, Agent, Http, Runtime
 from agentcfg.model.mcp import MCPService
-from agentcfg.model.provider import Provider, type_name
+from agentcfg.model.provider import ManagedModel, Provider, type_name
 from agentcfg.text import Message, series
 
 _ACP, _HTTP = ("runtime", "acp"), ("runtime", "http")
@@ -56,10 +56,12 @@ def service_risks(old: MCPService | None, new: MCPService) -> Iterator[Risk]:
     yield from _map_risks(("env",), "process's env", was.env, new.env)
     if old and (old.auth, old.auto_auth) != (new.auth, new.auto_auth):
         yield _changed(("auto_auth" if old.auth == new.auth else "auth",), "changes how it signs in (auth)")
+    if was.audit.capture_tool_args and not new.audit.capture_tool_args:
+        yield _changed(("audit", "capture_tool_args"), "no longer records the arguments of its calls (audit)")
 
 
 def provider_risks(old: Provider | None, new: Provider) -> Iterator[Risk]:
-    """Another address or proxy. Without a `base_url`, the provider's type decides the address."""
+    """Another address, proxy or setting, or an erased key. The type decides the default address."""
     (kind, url, proxy), (new_kind, new_url, new_proxy) = provider_address(old), provider_address(new)
     if old and kind != new_kind:
         yield _replaced(("provider_type",), "provider_type", old.provider_type, new.provider_type)
@@ -67,6 +69,20 @@ def provider_risks(old: Provider | None, new: Provider) -> Iterator[Risk]:
     if proxy != new_proxy:
         which = "another" if proxy and new_proxy else "a" if new_proxy else "no"
         yield _changed(("network", "proxy_url"), "now connects through {} proxy (proxy_url)", which)
+    elif old and old.network.proxy_url != proxy == new.network.proxy_url:
+        yield _changed(("network", "proxy_url"), "loses the password of its proxy (proxy_url)")
+    if old and old.api_key and not new.api_key:
+        yield _changed(("api_key",), "loses its stored api_key, of which the ledger has no copy")
+    if old:
+        yield from _map_risks(("options",), "options", old.options, new.options)
+        headers = old.network.extra_headers, new.network.extra_headers
+        yield from _map_risks(("network", "extra_headers"), "extra_headers", *headers)
+
+
+def model_risks(old: ManagedModel | None, new: ManagedModel) -> Iterator[Risk]:
+    """Other credentials for the model's calls."""
+    if (was := old.credential_scope if old else "") != new.credential_scope:
+        yield _replaced(("credential_scope",), "credential_scope", was, new.credential_scope)
 
 
 def provider_address(provider: Provider | None) -> tuple[str, str, str]:
@@ -156,7 +172,9 @@ def _overrides(acp: Acp | None) -> Mapping[str, str]:
     return {key: value for key, value in acp.config_overrides.items() if trim(key)} if acp else {}
 
 
-def _map_risks(path: KeyPath, noun: str, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Risk]:
+def _map_risks(
+    path: KeyPath, noun: str, old: Mapping[str, object], new: Mapping[str, object]
+) -> Iterator[Risk]:
     """One risk for all keys that are set, changed or removed. A removed entry may have been a restriction."""
     groups = {
         "sets {}": [key for key in new if key not in old],

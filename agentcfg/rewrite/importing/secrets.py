@@ -55,7 +55,8 @@ class Secrets:
         if not isinstance(value, str) or not value or path in key.spec.id_paths(has_id=True):
             return value
         is_credential = _FREE_SETTINGS.intersection(path[:-1]) and CREDENTIAL_NAME.search(str(path[-1]))
-        is_credential = is_credential or (holds_command(path[-1]) and hide_command(value) != value)
+        if holds_command(path[-1]) and hide_command(value) != value:
+            masked = SENSITIVE
         whole = masked == SENSITIVE or is_credential or (path[-1] == "proxy_url" and masked != value)
         spans = [(0, len(value))] if whole else _credential_spans(value)
         text, end = "", 0

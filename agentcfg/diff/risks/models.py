@@ -1,0 +1,64 @@
+"""The providers and models that callers gain through a new or edited LLM route."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from agentcfg.diff.model import ForAnyNumber, Risk
+from agentcfg.diff.risks.wording import all_named, callers_name, named
+from agentcfg.model.kinds import Key
+from agentcfg.model.llm_route import LLMRoute
+from agentcfg.reach.fleet import UNKNOWN_KEY, Reach
+from agentcfg.text import Message
+
+_EVERY_MODEL = ""
+_Models = dict[str, set[str]]
+"""The names of models, by their provider."""
+
+
+def models_gained(old: Reach, new: Reach, changed: Collection[Key]) -> Iterator[tuple[Key, Risk]]:
+    """A risk for each provider, or further models of one, that a caller reached through no route before."""
+    routes = [new.routing.routes[key] for key in changed if key.kind == "llm_route" and new.model(key)]
+    had = _reached(old) if routes else {}
+    had.pop(UNKNOWN_KEY, None)  # each route may have other keys
+    for route in routes:
+        # More callers for what the route offered already are `route-opened`, `enabled` or `key-widened`.
+        offered = _offered(was) if (was := old.model(route.key)) else {}
+        callers = [
+            caller
+            for caller in new.admitted(route)
+            if caller is None or (was if caller == UNKNOWN_KEY else Key("virtual_key", caller) in old.objects)
+        ]
+        for provider, models in sorted(_offered(new.model(route.key)).items()):
+            gains: dict[tuple[str, ...], list[str | None]] = defaultdict(list)
+            for caller in callers:
+                sides = offered, had.get(None, {}), had.get(caller, {})
+                before = {name for side in sides for name in side.get(provider, ())}
+                if _EVERY_MODEL not in before and not models <= before:
+                    gains[tuple(sorted(models - before)) if before else ()].append(caller)
+            for names, gainers in gains.items():
+                what = Message("provider {}", named(provider))
+                if names:
+                    which = Message("every model") if _EVERY_MODEL in names else all_named(names)
+                    what = Message("{} of {}", which, what)
+                predicate = ForAnyNumber("can now take {} to {}", callers_name(gainers), what)
+                rule = "route-opened" if names else "provider-added"
+                yield route.key, Risk.about(route.key, rule, predicate, ("target_policy",))
+
+
+def _offered(route: LLMRoute) -> _Models:
+    policy = route.target_policy
+    models = {policy.provider_target.provider_id: {_EVERY_MODEL}} if policy.provider_target else {}
+    for candidate in (each for target in policy.model_targets for each in target.candidates):
+        models.setdefault(candidate.provider_id, set()).add(candidate.upstream_model)
+    return models
+
+
+def _reached(reach: Reach) -> dict[str | None, _Models]:
+    """The models of each caller. A route that is disabled, or wins no request, gives none."""
+    found: dict[str | None, _Models] = defaultdict(lambda: defaultdict(set))
+    for key, route in reach.routing.routes.items():
+        if key.kind == "llm_route" and not reach.model(key).disabled and reach.routing.wins_any(route):
+            for provider, models in _offered(reach.model(key)).items():
+                for caller in reach.admitted(route):
+                    found[caller][provider] |= models
+    return found
