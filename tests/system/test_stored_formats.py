@@ -103,6 +103,8 @@ def assert_prints_the_same(past, env=None, *, but_for_first_write=False):
                 del then["agent/stray"]
         else:
             then = {key: value for key, value in then.items() if key != "store"}
+            if words[0] == "access":  # earlier releases had no rows for ACP and http agents
+                now["access"] = [row for row in now["access"] if row["tool"] != "*"]
             if command == "history" and but_for_first_write:
                 now["applies"] = [entry for entry in now["applies"] if entry["reason"] != "unknown"]
         assert known(now, then) == then, f"{command}, in {project}"
