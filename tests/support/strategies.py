@@ -36,7 +36,9 @@ def _named(key, names, rest, min_size=0):
 
 
 _generation = _some(max_tokens=counts, temperature=st.floats(0, 2), top_p=st.sampled_from([0, 0.1, 1.0]))
-_tools = _named("mcp_service_id", SERVICES, _some(tools=st.lists(st.sampled_from(TOOLS), max_size=4)))
+_tools = _named(
+    "mcp_service_id", SERVICES, _some(tools=st.lists(st.sampled_from(TOOLS), min_size=1, max_size=4))
+)
 _NODE = {"system_prompt": prose, "generation": _generation, "tools": _tools}
 
 
