@@ -63,19 +63,30 @@ def hide_command(command: str) -> str:
 
 def hide_arguments(words: Sequence[str]) -> list[str]:
     """The arguments without each credential that is written in them. Marks stay."""
-    return [_hide_argument(before, word) for before, word in pairwise(("", *words))]
+    return [_hide_argument(_flag(before, word), word) for before, word in pairwise(("", *words))]
+
+
+def named_values(words: Sequence[str]) -> list[tuple[str, str]]:
+    """For each argument, the flag or name that it is the value of, and the end of it that is that value."""
+    return [_named_value(_flag(before, word), word) for before, word in pairwise(("", *words))]
+
+
+def _flag(before: str, word: str) -> str:
+    return before if re.fullmatch(r"-[\w.-]+", before) and not word.startswith("-") else ""
+
+
+def _named_value(flag: str, word: str) -> tuple[str, str]:
+    name, equals, value = word.partition("=")
+    if is_named_credential(flag, word):
+        return flag, word
+    if header := _HEADER.fullmatch(word):
+        return header[1], header[2]
+    return (name, value) if equals and "://" not in name and not holds_token(name) else (flag, word)
 
 
 @lru_cache(maxsize=4096)  # templates and environments repeat most arguments
-def _hide_argument(before: str, word: str) -> str:
-    flag = before if re.fullmatch(r"-[\w.-]+", before) and not word.startswith("-") else ""
-    name, equals, value = word.partition("=")
-    if is_named_credential(flag, word):
-        name, value = flag, word
-    elif header := _HEADER.fullmatch(word):
-        name, value = header.groups()
-    elif not equals or "://" in name or holds_token(name):
-        name, value = flag, word
+def _hide_argument(flag: str, word: str) -> str:
+    name, value = _named_value(flag, word)
     if not _REFERENCE.fullmatch(value):
         word = word.removesuffix(value) + hide_literals(name, value)
     return _hide_settings(f"{flag} {word}").removeprefix(f"{flag} ")

@@ -18,7 +18,8 @@ from agentcfg.model.kinds import Key
 from agentcfg.model.mcp import MCPService
 from agentcfg.net import ProxySettingError, network_fault
 from agentcfg.secrets.by_name import filling
-from agentcfg.secrets.by_value import arguments, hide_literals
+from agentcfg.secrets.by_value import hide_literals
+from agentcfg.secrets.in_arguments import hide_arguments
 from agentcfg.secrets.redaction import Redactor
 from agentcfg.servers import MAX_PAGES, MAX_TOOLS, WAIT_SECONDS, ServerError
 from agentcfg.servers.transports import Watch, open_transport
@@ -45,9 +46,10 @@ def credentials(service: Wire) -> list[str]:
     auth, env = service.get("auth") or {}, service.get("env") or {}
     found = [auth.get("api_key", ""), password := auth.get("password", "")]
     found += [f"{auth.get('username', '')}:{password}"] if password else []
-    words = [(name, text) for _, name, text in arguments((), service.get("args") or ())]
-    for name, text in (*env.items(), *words, ("url", service.get("url", ""))):
-        for part in filling(hide_literals(name, text), text) or ():
+    words, named = service.get("args") or (), (*env.items(), ("url", service.get("url", "")))
+    settings = [(hide_literals(name, text), text) for name, text in named]
+    for shown, text in (*settings, *zip(hide_arguments(words), words, strict=True)):
+        for part in filling(shown, text) or ():
             found += [part, part.removeprefix("Bearer ").rpartition(":")[2]]
     return found
 

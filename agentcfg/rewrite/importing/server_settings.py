@@ -10,7 +10,8 @@ from typing import Any
 from agentcfg.data.trees import Wire
 from agentcfg.rewrite.importing.names import Names, variable_name
 from agentcfg.secrets.by_name import filling
-from agentcfg.secrets.by_value import SENSITIVE, arguments, hide_literals
+from agentcfg.secrets.by_value import SENSITIVE, hide_literals
+from agentcfg.secrets.in_arguments import named_values
 from agentcfg.secrets.marks import MARK_START, mark
 from agentcfg.text import quote
 
@@ -117,13 +118,13 @@ class Conversion:
         command, words = self._take("command", str), [_as_text(word) for word in self._take("args", list)]
         if not words and re.match(r"[\w.-]+\s", command):  # Cursor takes a whole command line
             command, *words = shlex.split(command)
-        flags = [name for _, name, _ in arguments((), words)]
+        flags = [name for name, _ in named_values(words)]
         marked = list(map(self._placeholders, flags, words))
-        pairs = zip(marked, arguments((), marked), strict=True)
+        pairs = zip(marked, named_values(marked), strict=True)
         self.service["command"] = self._text("command", command)
         self.service["args"] = [
             word.removesuffix(value) + self._without_credentials(name or "arg", value)
-            for word, (_, name, value) in pairs
+            for word, (name, value) in pairs
         ]
         self.service["env"] = {}
         for name, written in self._take("env", dict).items():
