@@ -69,7 +69,8 @@ def test_only_turning_the_rule_off_lets_an_empty_secret_through(site):
     for target in ("coder", "more"):
         assert site.refusal("plan", "--target", target, env=EMPTY)["rule"] == "empty-secret"
     site.configure(secrets=["KEY"], rules={"empty-secret": "off"})
-    assert "empty-secret" not in site.apply(env=EMPTY).text
+    shown = site.apply(env=EMPTY).text
+    assert "[empty-secret]" not in shown and "no longer stops a plan for `empty-secret`" in shown
     assert stored_secret(site) == ""
 
 
