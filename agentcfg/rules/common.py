@@ -17,7 +17,13 @@ from agentcfg.model.versions import GatewayVersion
 from agentcfg.net import http_url
 from agentcfg.schema.explain import subject
 from agentcfg.secrets.by_value import hide_literals
-from agentcfg.secrets.in_arguments import hide_arguments, hide_command, holds_arguments, holds_command, named_values
+from agentcfg.secrets.in_arguments import (
+    hide_arguments,
+    hide_command,
+    holds_arguments,
+    holds_command,
+    named_values,
+)
 from agentcfg.secrets.marks import MARK
 from agentcfg.source.placeholders import bare_placeholder
 from agentcfg.text import Message, nearest, quote, series, suggest

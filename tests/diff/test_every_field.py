@@ -140,6 +140,7 @@ HARMLESS = {
     "it declares a use, and grants none": [
         *paths("agent.resources", "provider_ids mcp_service_ids virtual_key_ids"),
         "agent.routes.mcp_route_ids",
+        "project.external",
     ],
     "it shapes the context or the sampling": [
         *paths(NODES, "generation.temperature generation.top_p"),
