@@ -103,7 +103,7 @@ NESTED = {"kind": "sequential", "sub_agents": [{"name": "inner", "topology": ROL
     [
         user(files=["read_*"]),
         user(files=None, exempt=["files/read_*"]),
-        builtin_agent(services=["files"], topology=NESTED),
+        builtin_agent(services=["files"], topology=NESTED, permissions={"mode": "interactive"}),
     ],
 )
 def test_a_glob_needs_its_service_in_a_lock_file(ws, agent):
