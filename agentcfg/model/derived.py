@@ -21,6 +21,8 @@ def derived_lists(agent: Agent) -> Iterator[tuple[tuple[str, str], tuple[str, ..
 
 def with_derived_lists(agent: Agent, written: Wire) -> Agent:
     """The agent with each list that is absent from `written` filled in."""
+    if not agent.runtime.builtin or all(value_at(written, path) is not None for path in _NODE_KEYS):
+        return agent
     blocks = {
         block: getattr(agent, block).model_copy(update={key: ids})
         for (block, key), ids in derived_lists(agent)

@@ -16,7 +16,6 @@ from agentcfg.text import Message, nearest, quote, suggest
 
 MOST_SUGGESTIONS = 20
 """Looking for a near name reads the whole list, which is too slow for a thousand misses."""
-_CLAIMING_KINDS = {spec.name for spec in KINDS.values() if any(each.exclusive for each in spec.references)}
 _ONE_ID_SPACE = "agent, LLM and MCP routes share their ids: choose another"
 
 
@@ -38,9 +37,10 @@ def check_fleet(
     if version.has_a2a_routes:
         yield from _a2a_targets(objects)
     claims: dict[tuple[str, str], tuple[Key, KeyPath]] = {}
+    exclusive = {kind: [*filter(version.is_exclusive, spec.references)] for kind, spec in KINDS.items()}
     for key, value in objects.items():
-        for reference, path, name in key.spec.referenced(value) if key.kind in _CLAIMING_KINDS else ():
-            if version.is_exclusive(reference):
+        for reference in exclusive[key.kind]:
+            for path, name in (each for each in texts_at(value, reference.path) if each[1]):
                 owner, first = claims.setdefault((KINDS[reference.target].id_space, name), (key, path))
                 if owner != key:
                     message = Message("the route {} already belongs to the {}", quote(name), owner)
