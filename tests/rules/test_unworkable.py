@@ -107,7 +107,7 @@ def test_a_placeholder_is_no_literal_credential_and_its_default_is_not_shown(ws)
 
 
 def test_prose_and_escaped_text_may_quote_code(ws):
-    script = STDIO | {"command": "sh", "args": ["-c", "exec docs $TOKEN $${TOKEN:-none}"]}
+    script = STDIO | {"command": "sh", "args": ["-c", "exec docs $TOKEN $${LEVEL:-none}"]}
     prompt = "Explain ${PORT:-80}, ${{ github.sha }}, $TOKEN and {{ name }}."
     assert rules(ws, script, builtin_agent(system_prompt=prompt)) == []
     joined = builtin_agent(system_prompt={"$join": ["Hello.", "Log at ${env:LEVEL}."]})
