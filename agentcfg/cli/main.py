@@ -53,7 +53,7 @@ def _load(name: str) -> click.Command:
 
 def _repeated_options(command: click.Command, words: list[str]) -> Iterator[Diagnostic]:
     """A warning for each option that takes one value and is given several. The values may be secret."""
-    context = click.Context(command, resilient_parsing=True)
+    context = click.Context(command, resilient_parsing=True, **cli.context_settings)
     _, rest, given = command.make_parser(context).parse_args(list(words))
     for option, count in Counter(given).items():
         if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):

@@ -37,7 +37,7 @@ def exit_code(shown):
 
 
 class Reader:
-    """Applies a page's `diff FILE` blocks, saves its `yaml FILE` blocks, and runs its `console` blocks.
+    """Applies a page's `diff FILE` blocks, saves its `yaml FILE` and `json FILE` blocks, and runs its `console` blocks.
 
     `addresses` has the URL to use for each port of localhost. PLAN_ID stands for the last one printed.
     """
@@ -59,7 +59,7 @@ class Reader:
             text = re.sub(r"http://localhost:(\d+)", lambda address: self.addresses[address[1]], written)
             if language == "diff":
                 patch(self.ws.root / file, text)
-            elif language == "yaml" and file:
+            elif language in ("yaml", "json") and file:
                 self.ws.write(file, text)
             elif language == "console":
                 for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:[^$\n].*\n|\n)*)", text):

@@ -1,10 +1,12 @@
 """Each guide runs from an empty folder, and prints what it shows."""
 
+import os
 import shutil
 
 import pytest
 
 from tests.support.manual import Reader, shows
+from tests.support.mcp_servers import filesystem
 from tests.support.turns_double import TurnsDouble
 from tests.support.workspace import REPO
 
@@ -16,7 +18,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-@pytest.mark.parametrize("name", sorted({page.name for page in GUIDES.glob("*.md")} - WITH_A_GATEWAY))
+@pytest.mark.parametrize("name", sorted({page.name for page in GUIDES.glob("*.md")} - WITH_A_GATEWAY - {"lock.md"}))
 def test_a_guide_that_needs_no_gateway(ws, name):
     Reader(ws).follow(GUIDES / name)
 
@@ -44,6 +46,16 @@ def test_upgrade_gateway(ws, gateway):
     gateway.version = "0.7.3"
     reader.follow(page, slice(-1, None))
     assert "budget" not in gateway.agents["assistant"]["policy"]
+
+
+def test_lock(ws):
+    """The page's `npx` leads to the releases that are installed, so that nothing is downloaded."""
+    cases = (f"*@{each}) exec {filesystem(each, '.')['command']} $3;;" for each in ("2026.1.14", "2026.8.31"))
+    npx = ws.write("../bin/npx", f"#!/bin/sh\ncase $2 in {' '.join(cases)} esac\n")
+    npx.chmod(0o755)
+    reader = Reader(ws)
+    reader.env["PATH"] = f"{npx.parent}{os.pathsep}{reader.env['PATH']}"
+    reader.follow(GUIDES / "lock.md")
 
 
 def test_shown_lines_must_be_whole_and_in_order():
