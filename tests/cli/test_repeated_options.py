@@ -23,3 +23,8 @@ def test_a_subcommand_warns_too_and_shows_no_value(ws):
 @pytest.mark.parametrize("words", ["--var A=1 --var B=2", "--strict --strict", "--env dev -- --env x"])
 def test_what_may_be_repeated_is_quiet(ws, words):
     assert "repeated-option" not in ws.run("validate", *words.split()).text
+
+
+def test_looking_for_them_leaves_the_short_help_option(ws):
+    with ws.spawn("schema", "-h") as process:  # click remembers a command's help option in each process
+        assert process.communicate()[0].startswith("Usage: agentcfg schema")

@@ -100,6 +100,11 @@ def test_credentials_become_secrets_and_the_rest_stays(ws, settings, written):
     ws.run("validate", "--project", "new", code=0)
 
 
+def test_an_empty_default_is_still_read_from_the_environment(ws):
+    out = run_import(ws, {"s": {"command": "x", "env": {"KEY": "${API_KEY:-}"}}}).out
+    assert "API_KEY" in out.partition("Set these variables first")[2]
+
+
 def test_an_imported_server_can_be_locked(ws, tmp_path):
     server = scripted(tmp_path / "script", pages=[[tool("in_$MODE")]])
     run_import(ws, {"mcpServers": {"s": server | {"env": {"MODE": "${MODE:-fast}"}}}})

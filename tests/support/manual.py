@@ -37,7 +37,7 @@ def exit_code(shown):
 
 
 class Reader:
-    """Applies a page's `diff FILE` blocks, saves its `yaml FILE` and `json FILE` blocks, and runs its `console` blocks.
+    """Applies a page's `diff FILE` blocks, saves `yaml FILE` and `json FILE`, and runs `console`.
 
     `addresses` has the URL to use for each port of localhost. PLAN_ID stands for the last one printed.
     """

@@ -18,7 +18,9 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-@pytest.mark.parametrize("name", sorted({page.name for page in GUIDES.glob("*.md")} - WITH_A_GATEWAY - {"lock.md"}))
+@pytest.mark.parametrize(
+    "name", sorted({page.name for page in GUIDES.glob("*.md")} - WITH_A_GATEWAY - {"lock.md"})
+)
 def test_a_guide_that_needs_no_gateway(ws, name):
     Reader(ws).follow(GUIDES / name)
 

@@ -71,7 +71,7 @@ class Variables:
             return mark(wanted) if wanted in self.declared else self.new(("place", name), wanted, value)
         if source == "input" and not self._inputs.get(name, {}).get("password"):
             default = self._inputs.get(name, {}).get("default")
-        if default and not (_is_harmless(name, str(default)) and _is_harmless(setting, str(default))):
+        if not (default and _is_harmless(name, str(default)) and _is_harmless(setting, str(default))):
             default = None
         if source == "input" or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
             return self.new(("input", name), variable_name(name), default)

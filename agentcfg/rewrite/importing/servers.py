@@ -147,7 +147,7 @@ def _draft(
             checked = check_object(key.kind, conversion.service, (), secret=[path for _, path in uses])
             if errors := [found.message for found in checked.findings if RULES[found.rule].fixed]:
                 raise ValueError("; ".join(errors))
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             skipped.append((key, str(error)))
             continue
         drafts[key] = Draft(conversion.service, documents.files(key, conversion.service), uses)
