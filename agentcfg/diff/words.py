@@ -10,8 +10,8 @@ _LONG = 60
 """In a line with more characters than this, the changed words get brackets."""
 _CONTEXT = 100
 """The characters kept at each end of a long unchanged stretch."""
-_NEAR = 20
-"""The same, in a sentence."""
+_BETWEEN_ENDS = re.compile(r"\A(.{0,24}(?= )|.{24}).{16,}?((?<= ).{0,24}|\S{24})\Z", re.DOTALL)
+"""A long unchanged stretch, with the few words at each end that a sentence keeps."""
 _LARGE = 20_000
 """Texts with more lines or words than this are matched only if they differ in fewer than this."""
 _WORDS = re.compile(r"[\w\u0300-\u036f]+|.", re.DOTALL)
@@ -79,7 +79,7 @@ def word_diff(old: str, new: str) -> str:
     parts = []
     for gone, come in _runs(old, new):
         if gone == come:
-            parts.append(visible(gone if len(gone) <= 3 * _NEAR else f"{gone[:_NEAR]}...{gone[-_NEAR:]}"))
+            parts.append(visible(_BETWEEN_ENDS.sub(r"\1 ... \2", gone)))
         else:
             show = _escaped if _look_alike(gone, come) else visible
             parts.append(

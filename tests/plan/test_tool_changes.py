@@ -120,6 +120,43 @@ def test_a_description_stays_text_and_hides_nothing(ws):
     )
 
 
+def test_the_risk_has_the_changed_words_of_a_long_description_with_a_few_around_them(ws):
+    start(ws)
+    filler = "These words stay as they are, and say nothing at all. " * 30
+    reworded(ws, f"{filler}Read one file. {filler}")
+    ws.run("apply", "--yes", code=0)
+    reworded(ws, f"{filler}Read each file. {filler}")
+    [risk] = planned(ws)
+    assert risk.endswith(
+        '"These words stay as they ... nothing at all. Read [-one-] {+each+} file. These words stay ... '
+        'and say nothing at all. "'
+    )
+
+
+def test_a_base_whose_lock_file_is_damaged_is_no_all_clear(ws):
+    write_sources(ws, service(), *USERS)
+    ws.write("agentcfg.lock", "{")
+    commit(ws.root)
+    write_lock(ws, files=FILES)
+    text = ws.run("diff", "--base", "HEAD", "--fail-on-risk", code=1).text
+    assert "bad-lock" in text and 'agent "all" can now call' in text
+
+
+def test_sync_holds_a_changed_tool_for_approval(ws, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("sync")
+    start(ws, store=str(outside / "agents.db"))
+    write_sources(ws, service(), *USERS, store=str(outside / "agents.db"), approval={"require": "risky"})
+    ws.run("apply", "--yes", code=0)
+    reworded(ws)
+    commit(ws.root)
+    result = ws.run("sync", "--repo", ws.root, "--once", "--dir", outside / "cache")
+    assert result.code == 3, result.text
+    assert (
+        "{+any+}"
+        in ws.run("approvals", "show", ws.run("plan", "--format", "json").json["plan_id"], code=0).out
+    )
+
+
 def test_an_approval_and_a_saved_plan_cover_only_the_lock_that_was_shown(ws):
     start(ws)
     write_sources(ws, service(), *USERS, approval={"require": "risky"})
