@@ -109,6 +109,7 @@ def project_access(
     agent: str | None = None,
     caller: str | None = None,
     unasked: bool = False,
+    destructive: bool = False,
     from_store: bool = False,
 ) -> list[Access]:
     """Who can make which tool run. A filter that names nothing is an `AgentcfgError`."""
@@ -116,7 +117,7 @@ def project_access(
         project, env, vars, store, ledger, paths=paths, factories=factories, version=gateway_version
     )
     origin = "store" if from_store else "sources"
-    return find_access(options, Filters(tool, agent, caller, unasked), origin).rows
+    return find_access(options, Filters(tool, agent, caller, unasked, destructive), origin).rows
 
 
 def plan_project(

@@ -98,6 +98,7 @@ def history(
 @click.option("--agent", metavar="GLOB", help="Only these agents.")
 @click.option("--caller", metavar="anyone|KEY", help="Only what anyone, or this virtual key, can reach.")
 @click.option("--unasked", is_flag=True, help="Only tools that run without approval.")
+@click.option("--destructive", is_flag=True, help="Only tools that are locked as destructive, or not locked.")
 @click.option(
     "--from", "origin", type=click.Choice(["sources", "store"]), default="sources", help="What to read."
 )
@@ -108,6 +109,7 @@ def access(
     agent: str | None,
     caller: str | None,
     unasked: bool,
+    destructive: bool,
     origin: str,
     output_format: str,
 ) -> None:
@@ -121,7 +123,7 @@ def access(
       agentcfg access --env prod --caller anyone
       agentcfg access --env prod --tool 'tickets/close*' --unasked --from store
     """
-    rows, notices = find_access(options, Filters(tool, agent, caller, unasked), origin)
+    rows, notices = find_access(options, Filters(tool, agent, caller, unasked, destructive), origin)
     if output_format == "json":
         print_json(access_json(rows))
     elif rows:

@@ -7,7 +7,7 @@ import click
 from agentcfg.cli.options import project_options
 from agentcfg.cli.output import Exit, confirm, print_diagnostics, print_lines, progress
 from agentcfg.compose.project import Options
-from agentcfg.model.lock import LOCK_FILE
+from agentcfg.model.catalog import LOCK_FILE
 from agentcfg.render.locking import outcomes_text, programs_text
 from agentcfg.servers import WAIT_SECONDS, require_sdk
 from agentcfg.servers.locking import Locking

@@ -20,7 +20,9 @@ from agentcfg.text import quote, suggest
 def enforce_policies(build: Build) -> dict[str, str]:
     """Report what breaks a policy, leaving out objects with errors. Returns each error policy's checks."""
     # Secrets stay marks, so `forbid` judges alike with and without them. A store may have further objects.
-    reach = Reach({key: built.marked for key, built in build.objects.items()}, known=())
+    reach = Reach(
+        {key: built.marked for key, built in build.objects.items()}, known=(), catalog=build.catalog
+    )
     levels = (
         (ready, build.report.level(ready.policy.id, ready.policy.severity))
         for ready in _prepare(build, reach)

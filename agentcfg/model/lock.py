@@ -9,7 +9,6 @@ from agentcfg.data.hashes import canonical, hash_text
 from agentcfg.data.scalars import well_formed
 from agentcfg.data.trees import Wire, map_text
 from agentcfg.model.base import Frozen
-from agentcfg.model.catalog import LOCK_FILE as LOCK_FILE
 from agentcfg.model.kinds import KINDS
 from agentcfg.model.mcp import MCPService
 from agentcfg.secrets.by_name import without_literals

@@ -29,6 +29,9 @@ class Forbid(Frozen):
         (), min_length=1, description="It can call each of these, which are written as `tool` is."
     )
     unasked: Literal[True] | None = Field(None, description="Only tools that run without asking count.")
+    destructive: Literal[True] | None = Field(
+        None, description="Only tools that are locked as destructive, or are not locked, count."
+    )
     caller: Literal["anyone"] | None = Field(None, description="A route leads to it without a key.")
     provider: Globs | None = Field(
         None, description="Its conversations can go to this provider: a glob, or any of a list."

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from agentcfg.compiler import compile_sources, load_environment
 from agentcfg.compose.project import Options
 from agentcfg.errors import StoreError, UsageError
+from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, KINDS, Key, Kind
 from agentcfg.reach.access import Access, Filters, access_rows, check_filters
 from agentcfg.reach.fleet import Reach
@@ -31,7 +32,7 @@ def _in_sources(options: Options, filters: Filters) -> AccessAnswer:
     """Access as the sources define it. What they lack may be another project's, so it is taken to exist."""
     desired = compile_sources(options, read_secrets=False, warnings_per_rule=0)
     objects = {k: item.masked() if item.secret_paths else item.value for k, item in desired.objects.items()}
-    reach = Reach(objects, _known_kinds(objects))
+    reach = Reach(objects, _known_kinds(objects), catalog=desired.catalog)
     notices = check_filters(reach, filters)
     return AccessAnswer([row.access for row in access_rows(reach, filters)], notices)
 
@@ -57,7 +58,12 @@ def _in_store(options: Options, filters: Filters) -> AccessAnswer:
         existing, wires = state.existing, state.existing.known_wires
         paths = sensitive_paths(options, store, state, wires)
         objects = {key: key.spec.mask(wire, paths[key]) for key, wire in wires.items()}
-        reach = Reach(objects, {*(existing.inventory or ()), *_known_kinds(objects)})
+        locked = ((key.id, each) for key, each in state.last.items() if each.tools)
+        # Where several projects have locked a service, its owner's record counts.
+        catalog = ToolCatalog(
+            {name: s.tools.get(s.project or "", s.tools[min(s.tools)]) for name, s in locked}
+        )
+        reach = Reach(objects, {*(existing.inventory or ()), *_known_kinds(objects)}, catalog=catalog)
         notices = check_filters(reach, filters)
         notices += [
             f"The {KINDS[kind].noun}s are not known: {why}." for kind, why in existing.unlisted.items()

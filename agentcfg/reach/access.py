@@ -56,13 +56,18 @@ class Filters(NamedTuple):
     agent: str | None = None
     caller: str | None = None
     unasked: bool = False
+    destructive: bool = False
 
 
 def access_rows(reach: Reach, filters: Filters) -> Iterator[AccessRow]:
     """The rows of the agents, and then those of the MCP routes."""
     shown = cache(lambda text: str(mask({"": text}, ())[""]))
-    fits = cache(lambda tool: filters.tool is None or tool.fits(filters.tool))
     wanted = {None} if filters.caller == "anyone" else {None, UNKNOWN_KEY, filters.caller}
+
+    @cache
+    def fits(tool: Tool) -> bool:
+        named = filters.tool is None or tool.fits(filters.tool)
+        return named and (not filters.destructive or reach.catalog.is_destructive(*tool))
 
     def callers(target: Key) -> tuple[Caller, ...]:
         return tuple(one for one in reach.callers(target) if filters.caller is None or one.key in wanted)
@@ -84,7 +89,9 @@ def access_rows(reach: Reach, filters: Filters) -> Iterator[AccessRow]:
                 parts = _by_callers(row, found, can_approve=row.access.asks and not refuses)
                 yield from (part for part in parts if not (filters.unasked and part.access.asks))
     for service in sorted(_routed_services(reach)) if filters.agent is None else ():
-        if fits(tool := Tool(service)) and (found := callers(Key("mcp_service", service))):
+        tool, locked = Tool(service), reach.catalog.get(service) if filters.destructive else None
+        offered = [tool] if locked is None else [Tool(service, name) for name in locked]
+        if any(map(fits, offered)) and (found := callers(Key("mcp_service", service))):
             yield AccessRow(Access(None, None, shown(str(tool)), False, found), tool)
 
 
@@ -142,6 +149,7 @@ def _is_unlisted(reach: Reach, agent_id: str, glob: str | None) -> bool:
 def _check_tool(reach: Reach, glob: str) -> list[str]:
     agents = [reach.model(Key("agent", name)) for name in _ids(reach, "agent")]
     held = {power.tool for agent in agents for power in agent_powers(agent)}
+    held |= {Tool(service, name) for service, tools in reach.catalog.items() for name in tools}
     named = sorted(tool for tool in held if tool.name)
     if glob in _EVERY_TOOL or any(tool.fits(glob) for tool in named):
         return []
@@ -159,6 +167,8 @@ def _check_tool(reach: Reach, glob: str) -> list[str]:
     if not any(Tool(service).fits(glob) for service in services):
         known = [f"{service}/*" for service in sorted(services)]
         hint = hint or suggest(f"{glob.partition('/')[0]}/*", known, "write SERVICE/NAME, or */NAME")
+    elif all(service in reach.catalog for service in services if Tool(service).fits(glob)):
+        hint = hint or "`agentcfg tools` lists the locked tools"
     elif not meant or glob.endswith("/*") or any(tool.fits(glob) for tool in whole):
         notice = f"No agent names a tool like {quote(glob)}, so its spelling could not be checked"
         return [] if glob.endswith("/*") else [f"{notice}: {hint}" if hint else f"{notice}."]

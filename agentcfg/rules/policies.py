@@ -122,9 +122,9 @@ def _forbidden_grants(forbid: Forbid, key: Key, reach: Reach) -> list[list[Grant
     if not reach.is_on(key):
         return []
     tools = [as_globs(globs) for globs in (forbid.tool, *forbid.together) if globs]
-    found = [_tools(key, reach, globs, unasked=bool(forbid.unasked)) for globs in tools]
-    if forbid.unasked and not tools:
-        found.append(_tools(key, reach, ("*",), unasked=True) + _coding_tools(key, reach))
+    found = [_tools(key, reach, globs, forbid) for globs in tools]
+    if (forbid.unasked or forbid.destructive) and not tools:
+        found.append(_tools(key, reach, ("*",), forbid) + _coding_tools(key, reach, forbid))
     if forbid.provider:
         found.append(_providers(key, reach, as_globs(forbid.provider)))
     if forbid.caller:
@@ -142,6 +142,7 @@ class NamesInUse:
     def __init__(self, reach: Reach) -> None:
         agents = (reach.model(key) for key in reach.objects if key.kind == "agent")
         self._tools = {power.tool for agent in agents for power in agent_powers(agent)}
+        self._tools |= {Tool(service, name) for service, tools in reach.catalog.items() for name in tools}
         routed = (target for route in reach.routing.routes.values() for target in route.targets)
         keys = {*reach.objects, *routed, *(Key("mcp_service", tool.service) for tool in self._tools)}
         self._services, self._providers = (
@@ -174,15 +175,17 @@ class NamesInUse:
         return (meant := near_miss(name, sorted(offered))) and f"{service}/{meant}"
 
 
-def _tools(key: Key, reach: Reach, globs: tuple[str, ...], *, unasked: bool) -> list[Grant]:
-    grants = []
+def _tools(key: Key, reach: Reach, globs: tuple[str, ...], forbid: Forbid) -> list[Grant]:
+    grants, catalog = [], reach.catalog
     for power in reach.powers(key.id):
-        if not any(map(power.tool.fits, globs)):
+        is_harmless = forbid.destructive and not catalog.is_destructive(*power.tool)
+        if is_harmless or not any(map(power.tool.fits, globs)):
             continue
-        if unasked and power.asks:
-            grants += _approved_by_anyone(key, reach, power.path, f"`{power.tool}`")
+        label = (catalog.label(*power.tool) or " (not locked)") if forbid.destructive else ""
+        if forbid.unasked and power.asks:
+            grants += _approved_by_anyone(key, reach, power.path, f"`{power.tool}`{label}")
         else:
-            grants.append(_tool(key, reach.model(key), power, unasked=unasked))
+            grants.append(_tool(key, reach.model(key), power, label, unasked=bool(forbid.unasked)))
     return grants
 
 
@@ -193,24 +196,26 @@ def _approved_by_anyone(key: Key, reach: Reach, path: KeyPath, what: str) -> lis
     return [Grant(key, path, text.format(way.text, what)) if way.sure else way for way in ways_in]
 
 
-def _tool(key: Key, agent: Agent, power: Power, *, unasked: bool) -> Grant:
+def _tool(key: Key, agent: Agent, power: Power, label: str, *, unasked: bool) -> Grant:
     if is_hidden(str(power.tool)):
         return Grant(key, power.path, "a secret hides which tool this is", sure=False)
     if unasked and power.may_ask:
         return Grant(key, power.path, f"a secret decides whether `{power.tool}` asks first", sure=False)
     if not unasked:
-        return Grant(key, power.path, f"it can call `{power.tool}`")
+        return Grant(key, power.path, f"it can call `{power.tool}`{label}")
     builtin = agent.runtime.builtin
     is_written = builtin and builtin.permissions and builtin.permissions.mode
     path = power.approval_path if is_written else power.path
-    return Grant(key, path, f"it can call `{power.tool}` without asking")
+    return Grant(key, path, f"it can call `{power.tool}`{label} without asking")
 
 
-def _coding_tools(key: Key, reach: Reach) -> list[Grant]:
+def _coding_tools(key: Key, reach: Reach, forbid: Forbid) -> list[Grant]:
     mode = acp.permission_mode if (acp := reach.model(key).runtime.acp) else ""
     path = ("runtime", "acp", "permission_mode")
     if is_hidden(mode):
         return [Grant(key, path, "a secret decides whether it asks", sure=False)]
+    if not forbid.unasked and acp and mode != "deny":
+        return [Grant(key, path, "it can run a coding agent's tools, which are not locked")]
     if mode == "interactive":
         return _approved_by_anyone(key, reach, path, "its requests")
     return [Grant(key, path, "it approves its own requests")] if mode == "auto_approve" else []

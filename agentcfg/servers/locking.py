@@ -12,7 +12,8 @@ from agentcfg.data.hashes import canonical
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import AgentcfgError, InvalidSourcesError, UsageError
 from agentcfg.files import create_file, replace_file
-from agentcfg.model.lock import LOCK_FILE, Lock, LockedTool, LockEntry
+from agentcfg.model.catalog import LOCK_FILE
+from agentcfg.model.lock import Lock, LockedTool, LockEntry
 from agentcfg.source.lock_file import MAX_LOCK_BYTES, lock_text, read_lock
 from agentcfg.text import quote, suggest
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from agentcfg.data.trees import KeyPath, format_path
 from agentcfg.diagnostics import Diagnostic
+from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.kinds import Key
 from agentcfg.model.policy import Policy
 from agentcfg.plan.final_state import FinalState
@@ -19,7 +20,8 @@ _HINT = "choose another entry, or other objects with --target; `agentcfg disable
 def broken_policies(final: FinalState) -> Iterator[Diagnostic]:
     """An error for each of the project's objects that would newly break a policy. It quotes no value."""
     scope = final.scope
-    before, after = _reach(FinalState(scope, {})), _reach(final)
+    before = _reach(FinalState(scope, {}), scope.state.catalog(scope.desired.environment.project))
+    after = _reach(final, scope.desired.catalog)
     keys = [key for key in final.wires if key in scope.desired.objects or scope.our_record(key)]
     for name, checks in sorted(scope.state.gates.policies.get(scope.desired.environment.project, {}).items()):
         policy = Policy.from_checks(checks)
@@ -36,12 +38,12 @@ def broken_policies(final: FinalState) -> Iterator[Diagnostic]:
                 yield Diagnostic(_RULE, "error", message, _HINT, objects=(key.id,))
 
 
-def _reach(final: FinalState) -> Reach:
+def _reach(final: FinalState, catalog: ToolCatalog) -> Reach:
     """The objects as `enable` would leave them, since that checks no policy."""
     wires = final.wires
     kept_off = final.scope.state.kept_off
     enabled = {key: each.enabled(key, wires[key]) for key, each in kept_off.items() if key in wires}
-    return Reach({**wires, **enabled}, known=())
+    return Reach({**wires, **enabled}, known=(), catalog=catalog)
 
 
 def _breach(ready: ReadyPolicy, key: Key, reach: Reach) -> tuple[Key, KeyPath] | None:
