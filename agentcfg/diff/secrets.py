@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from agentcfg.data.trees import KeyPath, Wire, children, format_path, item_name, leaves, value_at
 from agentcfg.diff.model import Risk
-from agentcfg.model.kinds import Key
+from agentcfg.model.kinds import FREE_MAPS, Key
 from agentcfg.secrets.by_name import UNNAMED, filling, map_leaves, same_by_name, stand_in, without_literals
 from agentcfg.secrets.by_path import SecretPath, in_any_item, mask_paths
 from agentcfg.secrets.by_value import SENSITIVE
@@ -19,7 +19,6 @@ from agentcfg.secrets.redaction import Redactor
 from agentcfg.text import Message, pieces
 
 _NAMING_KEY = re.compile(r"(\w+_)?(ids?|type|mode)|kind|protocol|transport|strategy|methods|expires_at")
-_FREE_MAPS = {"env", "config_overrides", "extra_headers", "options"}
 
 
 class SecretText(NamedTuple):
@@ -73,7 +72,7 @@ def without_own_texts(wire: Wire, other: Wire | None) -> Wire:
 
     def show(path: KeyPath, value: Any) -> Any:
         name = next((part for part in reversed(path) if isinstance(part, str)), "")
-        is_name = _NAMING_KEY.fullmatch(name) and not _FREE_MAPS.intersection(path)
+        is_name = _NAMING_KEY.fullmatch(name) and not FREE_MAPS.intersection(path)
         return SENSITIVE if value and isinstance(value, str) and value not in known and not is_name else value
 
     shown: Wire = map_leaves(wire, show)

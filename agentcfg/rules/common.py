@@ -18,8 +18,10 @@ from agentcfg.net import http_url
 from agentcfg.schema.explain import subject
 from agentcfg.secrets.by_value import hide_literals
 from agentcfg.secrets.in_arguments import (
+    FREE_SETTINGS,
     hide_arguments,
     hide_command,
+    hide_settings,
     holds_arguments,
     holds_command,
     named_values,
@@ -191,7 +193,9 @@ def free_text_findings(texts: Iterable[tuple[KeyPath, str, str]], context: Conte
     for path, name, text in texts:
         if text and (placeholder := bare_placeholder(path, text, context.declared)):
             yield placeholder
-        elif _holds_credential(name or path[-1], text):
+        elif _holds_credential(name or path[-1], text) or (
+            FREE_SETTINGS.intersection(path) and hide_settings(text) != text
+        ):
             yield _literal_credential(path)
 
 

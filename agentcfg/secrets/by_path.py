@@ -5,7 +5,14 @@ from typing import Any
 
 from agentcfg.data.trees import ANY, Wire, children, item_name, map_text
 from agentcfg.secrets.by_value import SENSITIVE, hide_literals
-from agentcfg.secrets.in_arguments import hide_arguments, hide_command, holds_arguments, holds_command
+from agentcfg.secrets.in_arguments import (
+    FREE_SETTINGS,
+    hide_arguments,
+    hide_command,
+    hide_settings,
+    holds_arguments,
+    holds_command,
+)
 from agentcfg.secrets.marks import MARK_START
 
 SecretPath = tuple[str, ...]
@@ -72,14 +79,15 @@ def mask_paths(
 ) -> Wire:
     """A copy of the same shape without the values at the paths. Each other text goes through `hide`.
 
-    With `by_flag`, a program's command and arguments go through `hide_arguments` instead.
+    With `by_flag`, credentials inside a program's command, arguments and free settings are masked too.
     """
 
     def walk(value: Any, paths: list[SecretPath], parent: str | None) -> Any:
         if () in paths:
             return map_text(value, lambda _: SENSITIVE) if isinstance(value, dict | list) else SENSITIVE
         if isinstance(value, dict):
-            return {key: walk(item, paths and _below(paths, key), key) for key, item in value.items()}
+            shown = {key: walk(item, paths and _below(paths, key), key) for key, item in value.items()}
+            return map_text(shown, hide_settings) if by_flag and parent in FREE_SETTINGS else shown
         if by_flag and holds_arguments(parent) and not paths and _is_words(value):
             return hide_arguments(value)
         if by_flag and holds_command(parent) and isinstance(value, str):

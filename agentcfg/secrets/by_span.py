@@ -13,7 +13,7 @@ SHOWN_SECTIONS = ("apiVersion", "kind", "agents", "agentRoutes", "acpServices", 
 # `env` and its likely misspellings: the finding may be about that very key.
 _PRIVATE_KEY = re.compile(
     r"(?i)\s*(?:[env]{2,4}s?|env[_-]?var\w*|envi?ron?(?:ment)?|(?:extra[_-]?)?headers?|virtual_key"
-    r"|\w+_(?:args|command)|proxy(?:[_-]?url)?)\s*"
+    r"|\w+_(?:args|command)|config_overrides|proxy(?:[_-]?url)?)\s*"
 )
 _MAY_BE_PRIVATE = re.compile(
     r"(?i)\benv\b|GatewayBundle|\b(?-i:Provider|MCPService|VirtualKey)\b"

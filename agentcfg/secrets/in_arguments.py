@@ -15,6 +15,9 @@ from agentcfg.secrets.by_value import (
 )
 from agentcfg.secrets.marks import MARK_START
 
+FREE_SETTINGS = frozenset({"config_overrides", "options"})
+"""Maps of settings that go to another program. A value there may hold JSON or further settings."""
+
 _HEADER = re.compile(r"([\w-]+): (.+)")
 _NAME = re.compile(
     r"""(?<=://) [^\s"';?]{0,500}\?[^\s"';]* | (?<![\w.?-])(?<![\w/]/)(?:
@@ -89,10 +92,10 @@ def _hide_argument(flag: str, word: str) -> str:
     name, value = _named_value(flag, word)
     if not _REFERENCE.fullmatch(value):
         word = word.removesuffix(value) + hide_literals(name, value)
-    return _hide_settings(f"{flag} {word}").removeprefix(f"{flag} ")
+    return hide_settings(f"{flag} {word}").removeprefix(f"{flag} ")
 
 
-def _hide_settings(text: str) -> str:
+def hide_settings(text: str) -> str:
     """The text without each value whose name says that it is a credential."""
     shown, done = "", 0
     for lead in _NAME.finditer(text):

@@ -1,4 +1,4 @@
-"""A credential inside one of a program's arguments is reported, and never printed."""
+"""A credential inside one of a program's arguments or settings is reported, and never printed."""
 
 import json
 
@@ -76,9 +76,11 @@ def test_the_text_around_a_credential_is_shown():
 def test_no_command_prints_one(site):
     words = [word for each in HIDDEN for word in each]
     service = SERVICE | {"command": f"env API_KEY={X} npx", "args": words}
-    site.define(service, acp_agent(codex={"adapter_args": words}))
+    settings = {"server": json.dumps({"apiKey": X})}
+    provider = {"kind": "Provider", "id": "p", "provider_type": "ollama", "options": settings}
+    site.define(service, provider, acp_agent(codex={"adapter_args": words}, config_overrides=settings))
     found = site.ws.run("validate", "--all", "--format", "json").json["diagnostics"]
-    assert sum(each["rule"] == "literal-credential" for each in found) == 2 * len(HIDDEN) + 1
+    assert sum(each["rule"] == "literal-credential" for each in found) == 2 * len(HIDDEN) + 3
     commands = [
         ["validate", "--all"],
         ["compile"],

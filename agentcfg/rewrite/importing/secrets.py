@@ -16,11 +16,15 @@ from agentcfg.secrets.by_value import (
     hide_credentials,
     hide_url_credentials,
 )
-from agentcfg.secrets.in_arguments import hide_arguments, hide_command, holds_arguments, holds_command
+from agentcfg.secrets.in_arguments import (
+    FREE_SETTINGS,
+    hide_arguments,
+    hide_command,
+    hide_settings,
+    holds_arguments,
+    holds_command,
+)
 from agentcfg.secrets.marks import mark
-
-_FREE_SETTINGS = frozenset({"config_overrides", "options"})
-"""Maps in which a value's name may say that it is a credential."""
 
 
 class Secrets:
@@ -54,7 +58,9 @@ class Secrets:
             return [self._walk(key, (*path, index), item, masked[index]) for index, item in enumerate(value)]
         if not isinstance(value, str) or not value or path in key.spec.id_paths(has_id=True):
             return value
-        is_credential = _FREE_SETTINGS.intersection(path[:-1]) and CREDENTIAL_NAME.search(str(path[-1]))
+        is_credential = FREE_SETTINGS.intersection(path[:-1]) and (
+            CREDENTIAL_NAME.search(str(path[-1])) or hide_settings(value) != value
+        )
         if holds_command(path[-1]) and hide_command(value) != value:
             masked = SENSITIVE
         whole = masked == SENSITIVE or is_credential or (path[-1] == "proxy_url" and masked != value)
