@@ -13,6 +13,7 @@ demo: $(READY)
 # The floor for coverage holds only for the whole suite, which is a run without ARGS.
 test: lint
 	rm -rf .coverage
+	@$(BIN)/python -m compileall -q agentcfg
 	$(BIN)/coverage run -m pytest -n auto $(ARGS)
 	@$(BIN)/coverage combine --quiet
 	@$(BIN)/coverage report > .coverage/report.txt $(if $(ARGS),--fail-under=0); status=$$?; \

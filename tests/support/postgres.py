@@ -134,8 +134,10 @@ def postgres():
 
 @pytest.fixture
 def postgres_url(postgres):
-    """An empty database."""
-    return postgres.new_database()
+    """An empty database. It is dropped at once, since hundreds of them take a minute to delete."""
+    url = postgres.new_database()
+    yield url
+    postgres.sql(f"DROP DATABASE IF EXISTS {url.rpartition('/')[2]} WITH (FORCE)")
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
