@@ -18,7 +18,7 @@ from agentcfg.plan.model import Plan
 from agentcfg.plan.older_commit import environment_history, is_new_commit
 from agentcfg.plan.rollback_point import History, is_unfinished_apply
 from agentcfg.secrets.by_value import hide_literals
-from agentcfg.store.protocol import Stored, WritesFailedError
+from agentcfg.store.protocol import NotRefreshedError, Stored, WritesFailedError
 
 
 class Journal:
@@ -28,7 +28,11 @@ class Journal:
         self._plan, self._basis, self._state = plan, plan.basis, plan.basis.state
         self._ledger, self._in_database, self._locked = target.ledger, target.store.is_database, locked
         self._final = dict(self._basis.recording.intended)
-        self.entry = _new_entry(plan, actor)
+        self._store = target.store
+        # The entries that it closes pass on their stale agents, whether or not it refreshes them.
+        stale = self._basis.refreshes.ever_stale | (self._state.left_stale() if locked else set())
+        versions = {key.id: self._state.version(key) or "" for key in sorted(stale)}
+        self.entry = replace(_new_entry(plan, actor), stale_agents=versions, refreshed=len(plan.refreshes))
 
     def transaction(self) -> AbstractContextManager[None]:
         """A transaction on the ledger. Once the lock is lost, it could overwrite the next holder's rows."""
@@ -49,27 +53,31 @@ class Journal:
             recovered.close(ledger)
         add_states(ledger, number, "found", recording.found)
         add_states(ledger, number, "written", recording.before)
-        if self._plan.changes and not self._in_database:
+        if (self._plan.changes or self.entry.stale_agents) and not self._in_database:
             add_states(ledger, number, "intended", recording.intended)
             ledger.save_entry(self.entry, is_open=True)
             if self.entry.gates_changed:
                 ledger.save_gates(stricter(self._state.gates, self._basis.gates))
 
-    def end(self, live: Mapping[Key, Stored], failed: Collection[Key]) -> None:
+    def end(
+        self, live: Mapping[Key, Stored], failed: Collection[Key], unrefreshed: Collection[NotRefreshedError]
+    ) -> None:
         """Record the written objects, which are in `live`, and the rest. What `failed` is as before."""
         recording, entry = self._basis.recording, self.entry
         states = {key: state.at(live.get(key)) for key, state in self._final.items()} | dict(recording.after)
         states |= {key: self._state.of(key) for key in failed}
         done = tuple(each for each in entry.changes if Key(each.kind, each.id) not in failed)
-        outcome: Outcome = "applied" if not failed else "partial" if done else "undone"
-        complete = not (failed or self._plan.held_back)
+        outcome: Outcome = (
+            "applied" if not (failed or unrefreshed) else "partial" if done or unrefreshed else "undone"
+        )
+        complete = not (failed or unrefreshed or self._plan.held_back)
+        stale, refreshed = self._after_refreshes([each.key for each in unrefreshed if not each.lasting])
+        ended = replace(entry, outcome=outcome, changes=done or entry.changes, complete=complete)
         with self.transaction():
             if entry.gates_changed or self._basis.gates.safeguards != self._state.gates.safeguards:
                 self._ledger.save_gates(self._basis.gates)
-            if entry.changes or entry.claimed or entry.gates_changed or entry.owners:
-                self._close(
-                    replace(entry, outcome=outcome, changes=done or entry.changes, complete=complete), states
-                )
+            if entry.changes or entry.claimed or entry.gates_changed or entry.owners or entry.stale_agents:
+                self._close(replace(ended, stale_agents=stale), states, refreshed)
             else:
                 add_states(self._ledger, self._state.last_number, "written", states)
             changed = entry.changes and not entry.repair
@@ -86,18 +94,48 @@ class Journal:
             if (state := settle(key, intention, self._state.of(key), stored)[1]) != self._state.of(key):
                 states[key] = state
         outcome: Outcome = "partial" if failure.left or failure.unknown else "undone"
+        stale, refreshed = self._after_refreshes(
+            self._basis.refreshes.ever_stale if failure.unknown else failure.stale
+        )
+        entry = replace(self.entry, outcome=outcome, stale_agents=stale)
         with self.transaction():
-            self._close(replace(self.entry, outcome=outcome), states, in_doubt=bool(failure.unknown))
+            self._close(entry, states, refreshed, in_doubt=bool(failure.unknown))
+
+    def _after_refreshes(self, stale: Collection[Key]) -> tuple[dict[str, str], dict[Key, Stored]]:
+        """The entry's `stale_agents` from now on, and the refreshed agents whose states need a version."""
+        ours, before = self._basis.refreshes.ever_stale, self._state.existing.objects
+        keys = [
+            key
+            for key in ours & before.keys()
+            if self._basis.recording.after.get(key, self._state.of(key)).needs_version(before[key].updated_at)
+        ]
+        try:
+            now = self._store.read().objects if keys else {}
+        except StoreError:
+            return self.entry.stale_agents, {}  # the next command reads the versions
+        fresh = {key.id for key in ours.difference(stale)}
+        left = {name: version for name, version in self.entry.stale_agents.items() if name not in fresh}
+        unchanged = {key: now[key] for key in keys if key in now and now[key].wire == before[key].wire}
+        return {key.id: "" for key in stale} | left, unchanged
 
     def _close(
-        self, entry: HistoryEntry, states: Mapping[Key, ObjectState], *, in_doubt: bool = False
+        self,
+        entry: HistoryEntry,
+        states: Mapping[Key, ObjectState],
+        refreshed: Mapping[Key, Stored],
+        *,
+        in_doubt: bool = False,
     ) -> None:
-        """An object that a later entry has touched is left for the next command to look at."""
+        """Stale agents, and objects that a later entry has touched, are left for the next command."""
         overtaken = self._touched_meanwhile()
         add_states(
             self._ledger, entry.number, "written", {k: s for k, s in states.items() if k not in overtaken}
         )
-        self._ledger.save_entry(entry, in_doubt or bool(overtaken & self._final.keys()))
+        for key, stored in refreshed.items():
+            last = state_as_of(self._ledger, key)
+            if last and last.version == self._state.version(key) != stored.updated_at:
+                add_states(self._ledger, None, "written", {key: last.at(stored)})
+        self._ledger.save_entry(entry, in_doubt or bool(entry.stale_agents or overtaken & self._final.keys()))
 
     def _touched_meanwhile(self) -> set[Key]:
         if self._ledger.last_number() <= self.entry.number:

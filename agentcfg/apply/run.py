@@ -20,7 +20,7 @@ from agentcfg.plan.rotation import RotateRequest
 from agentcfg.plan.saved import refuse_moved
 from agentcfg.plan.sources import SourcesRequest
 from agentcfg.plan.switching import SwitchRequest, ledger_notice
-from agentcfg.store.protocol import ChangedError, Stored, WritesFailedError
+from agentcfg.store.protocol import ChangedError, Gateway, NotRefreshedError, Stored, WritesFailedError
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ class Run:
     on_write: Callable[[], None] = lambda: None
     on_wait: Callable[[str], None] = lambda holder: None
     _notices: list[str] = field(default_factory=list)
+    _unrefreshed: list[NotRefreshedError] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._request = self.plan.basis.request
@@ -84,10 +85,14 @@ class Run:
                 failed = self._write(journal)
             note_commit(self.plan, ledger, self.actor)
         unsure = [] if locked else at_risk_from_others(self.plan, store)
+        stale = {
+            each.key: HeldBack.of(each.key, each.rule, str(each), each.hint) for each in self._unrefreshed
+        }
         done = replace(
             self.plan,
             changes=tuple(change for change in self.plan.changes if change.key not in failed),
-            held_back=(*self.plan.held_back, *failed.values(), *unsure),
+            held_back=(*self.plan.held_back, *failed.values(), *stale.values(), *unsure),
+            refreshes=tuple(each for each in self.plan.refreshes if each.key not in stale),
             notices=(*self.plan.notices, *self._notices),
         )
         return Applied(done, journal.entry.approved_by, journal.entry)
@@ -180,6 +185,7 @@ class Run:
         failed: dict[Key, HeldBack] = {}
         if isinstance(self._request, SwitchRequest):
             live, failed = switch(self.plan, self._request, self.target.store, self.on_write)
+            self._refresh_after_switch(journal)
         elif isinstance(self._request, RotateRequest):
             live = rotate(self.plan, self.target.store, self.on_write)
         else:
@@ -187,7 +193,7 @@ class Run:
         try:
             with self._unless_ledger_fails():
                 if self._has_ledger:
-                    journal.end(live, failed.keys())
+                    journal.end(live, failed.keys(), self._unrefreshed)
         except StoreError as error:
             if self.target.store.is_database or not self.plan.writes:
                 raise
@@ -197,13 +203,22 @@ class Run:
             ) from None
         return failed
 
+    def _refresh_after_switch(self, journal: Journal) -> None:
+        store = self.target.store
+        if self.plan.refreshes and isinstance(store, Gateway):
+            self._unrefreshed = store.refresh([each.key for each in self.plan.refreshes])
+            if self._has_ledger:
+                with suppress(StoreError):
+                    self._switch_off_again(journal)
+
     def _write_all_or_none(self, journal: Journal) -> Mapping[Key, Stored]:
         basis, store = self.plan.basis, self.target.store
-        if not basis.writes:
+        if not (basis.writes or self.plan.refreshes):
             return {}
         try:
             guard = partial(self._guard, journal)
-            return store.write(basis.writes, basis.state.existing, lambda _: self.on_write(), guard=guard)
+            existing = replace(basis.state.existing, stale_agents=basis.refreshes.stale_at_start)
+            return store.write(basis.writes, existing, lambda _: self.on_write(), guard=guard)
         except WritesFailedError as failure:
             with suppress(StoreError):  # the entry then stays open, and the store's failure matters more
                 journal.fail(failure)

@@ -42,9 +42,10 @@ def at_risk_from_others(plan: Plan, store: Store) -> list[HeldBack]:
     for key in request.matched(state, store):
         for entry, intentions, _ in state.open:
             forms = (intentions[key].before, *intentions[key].steps) if key in intentions else ()
-            if entry.command != "disable" and any(
+            writes_on = entry.command != "disable" and any(
                 each and each.wire and not is_off(each.wire) for each in forms
-            ):
+            )
+            if writes_on or (key.kind == "agent" and key.id in entry.stale_agents):
                 message = (
                     f"{key} is off now, but entry {entry.number} ({entry.command} by {entry.actor}) is "
                     "still at work on it, and a write that is on its way could switch it on"

@@ -19,6 +19,7 @@ from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.documents import COMPANIONS, DOCUMENTS
 from agentcfg.model.kinds import BY_DOCUMENT, Key, Kind
+from agentcfg.reach.fleet import Reach
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.check import check_object
 from agentcfg.rules.fleet import (
@@ -29,6 +30,7 @@ from agentcfg.rules.fleet import (
     tied_routes,
     undefined_references,
 )
+from agentcfg.rules.models import model_faults
 from agentcfg.schema.check import decode, rests_on
 from agentcfg.secrets.marks import MARK
 from agentcfg.source.host import Host
@@ -201,7 +203,16 @@ class Build:
         sources, values = self.sources, {key: built.marked for key, built in self.objects.items()}
         lints = () if self._version.refuses_ties else tied_routes(values)
         misfiled = misfiled_routes(values, self._version)
-        for conflict in (*check_fleet(values, self._version), *shared_ids(values), *misfiled, *lints):
+        models = model_faults(
+            Reach({key: built.marked for key, built in self.objects.items() if built.sound}, known=())
+        )
+        for conflict in (
+            *check_fleet(values, self._version),
+            *shared_ids(values),
+            *misfiled,
+            *lints,
+            *models,
+        ):
             if not (conflict.missing and sources.index.may_define(conflict.missing.id)):
                 self._conflict(conflict)
         for key, built in self.objects.items():  # the gateway's own CLI compares ids after trimming

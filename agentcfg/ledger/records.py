@@ -144,6 +144,10 @@ class HistoryEntry(Cause):
     """Whether the ledger has the objects as the entry left them."""
     complete: bool = False
     """Whether the command recorded that it had done all that it was asked to do, or a later run found so."""
+    stale_agents: dict[str, str] = field(default_factory=dict, kw_only=True)
+    """While it is open: the agents that may have missed a write, by id, each with its version before."""
+    refreshed: int = field(default=0, kw_only=True)
+    """How many running agents it set out to write unchanged."""
 
     @property
     def keys(self) -> list[Key]:

@@ -39,8 +39,8 @@ class Recovered(NamedTuple):
 
     def close(self, ledger: Ledger) -> None:
         """Record both. Call it under the lock, which shows that the command has ended."""
-        add_states(ledger, self.entry.number, "written", self.states)
-        ledger.save_entry(self.entry)
+        add_states(ledger, None, "written", self.states)
+        ledger.save_entry(replace(self.entry, stale_agents={}))
 
 
 def open_entries(ledger: Ledger) -> list[OpenEntry]:
@@ -74,6 +74,10 @@ def recover(opened: OpenEntry, last: Mapping[Key, ObjectState], stored: Mapping[
         )
         if state != old:
             states[key] = replace(state, number=entry.number)
+    for name, version in entry.stale_agents.items():  # a refresh moves only the version
+        old, now = last.get(key := Key("agent", name), UNSEEN), stored.get(key)
+        if key not in states and old.needs_version(version) and old.describes(now) and old.at(now) != old:
+            states[key] = old.at(now)
     if entry.outcome == "unfinished":
         entry = replace(entry, outcome=_outcome(set(progress.values())))
     return Recovered(entry, states)

@@ -1,6 +1,6 @@
 """One reading of a store together with its ledger."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,6 +18,7 @@ from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import Key, Kind
+from agentcfg.model.switching import is_off
 from agentcfg.secrets.by_path import SecretPath, in_any_item, widen
 from agentcfg.store.dialect import in_dialect
 from agentcfg.store.protocol import Existing, Store
@@ -58,6 +59,13 @@ class State:
     def kept_off(self) -> dict[Key, KeptOff]:
         """The objects that `disable` keeps off, whether or not they exist."""
         return {key: each.kept_off for key, each in self.last.items() if each.kept_off}
+
+    def left_stale(self, commands: Container[str] | None = None) -> set[Key]:
+        """The enabled agents that open entries, of these commands or of any, may not have refreshed."""
+        entries = (each.entry for each in self.open if commands is None or each.entry.command in commands)
+        keys = {Key("agent", name) for entry in entries for name in entry.stale_agents}
+        stored = self.existing.objects
+        return {key for key in keys if key in stored and not is_off(stored[key].wire)}
 
     def in_dialect(self, store: Store, environment: Environment) -> Self:
         """The state with the store's objects as a project that declares this environment sees them."""

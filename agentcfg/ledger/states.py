@@ -113,6 +113,10 @@ class ObjectState:
         hides_values = self.version and (self.lacks or self.secret_paths)
         return not self.describes(stored) or bool(stored and hides_values and not stored.is_at(self.version))
 
+    def needs_version(self, version: str) -> bool:
+        """Whether the state is of this version, and would lose its meaning if only the timestamp moved."""
+        return self.version == version != "" and bool(self.lacks or self.secret_paths or not self.known)
+
 
 UNSEEN = ObjectState(None, "", None, frozenset(), known=False)
 """The state of an object that has no row."""
@@ -185,14 +189,22 @@ def last_sequence(ledger: Ledger) -> int:
 
 def add_states(
     ledger: Ledger,
-    number: int,
+    number: int | None,
     stage: Stage,
     states: Mapping[Key, ObjectState] | Iterable[tuple[Key, ObjectState]],
 ) -> None:
-    """Add a row of this history entry for each state. Call it inside a transaction."""
+    """Inside a transaction, add a row for each state: of this history entry, or with None of its own."""
     pairs = states.items() if isinstance(states, Mapping) else states
     rows = [
-        (ledger.key, sequence, key.kind, to_column(key.id), number, stage, _encoded(state))
+        (
+            ledger.key,
+            sequence,
+            key.kind,
+            to_column(key.id),
+            state.number if number is None else number,
+            stage,
+            _encoded(state),
+        )
         for sequence, (key, state) in enumerate(pairs, last_sequence(ledger) + 1)
     ]
     ledger.database.execute_many(_ADD, rows)

@@ -44,6 +44,16 @@ class Reference(NamedTuple):
         """The objects that this id may stand for."""
         return [Key(kind, name) for kind in self.kinds]
 
+    def names(self, value: GatewayObject | Wire | None) -> Iterator[tuple[KeyPath, str]]:
+        """The ids in an object, by path. A managed model's starts with the `provider_id` beside it."""
+        found = texts_at(value, self.path)
+        if self.target != "managed_model":
+            return found
+        providers = {path[:-1]: name for path, name in texts_at(value, (*self.path[:-1], "provider_id"))}
+        return (
+            (path, f"{owner}/{name}") for path, name in found if name and (owner := providers.get(path[:-1]))
+        )
+
     @property
     def noun(self) -> str:
         """What messages call the target."""
@@ -130,7 +140,7 @@ class KindSpec(NamedTuple):
     def referenced(self, value: GatewayObject | Wire | None) -> Iterator[tuple[Reference, KeyPath, str]]:
         """Each id that the object names, with its reference and its path."""
         for reference in self.references:
-            for path, name in texts_at(value, reference.path):
+            for path, name in reference.names(value):
                 if name:
                     yield reference, path, name
 
@@ -206,6 +216,9 @@ _ALL = (
         references=(
             Reference(("target_policy", "provider_target", "provider_id"), "provider"),
             Reference(("target_policy", "model_targets", ANY, "candidates", ANY, "provider_id"), "provider"),
+            Reference(
+                ("target_policy", "model_targets", ANY, "candidates", ANY, "upstream_model"), "managed_model"
+            ),
         ),
         view_fields=_VIEW,
     ),

@@ -47,6 +47,13 @@ class WriteOutput(ObjectAction):
     parks: bool
 
 
+class RefreshOutput(ObjectName):
+    """A running agent that is written unchanged. Without `causes`, an earlier command did not get to it."""
+
+    causes: list[ObjectName]
+    effects: list[str]
+
+
 class HeldBackOutput(ObjectName):
     """An object whose change is left out, and why."""
 
@@ -86,6 +93,7 @@ class PlanOutput(EnvironmentDiff):
     writes: list[WriteOutput]
     held_back: list[HeldBackOutput]
     diagnostics: list[DiagnosticOutput]
+    refreshes: NotRequired[list[RefreshOutput]]
     deletions_unknown: NotRequired[Literal[True]]
 
 

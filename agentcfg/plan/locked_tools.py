@@ -32,6 +32,12 @@ def _services(scope: PlanScope) -> list[str]:
     return [key.id for key in keys if key in selected or (key not in defined and scope.reaches(key))]
 
 
+def with_other_tools(scope: PlanScope) -> set[Key]:
+    """The locked services whose tools differ from those last applied."""
+    old, new = applied_catalog(scope), scope.desired.catalog
+    return {Key("mcp_service", name) for name in new if name in old and old[name] != new[name]}
+
+
 def with_lock_changes(changes: list[Change], final: FinalState) -> list[Change]:
     """The changes, with the risks of the tools that differ from those last applied."""
     scope = final.scope

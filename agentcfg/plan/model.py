@@ -89,6 +89,25 @@ class Recording(NamedTuple):
     """The states that must hold before the first write."""
 
 
+class Refresh(NamedTuple):
+    """A running agent that is written unchanged, so that a gateway builds it anew."""
+
+    key: Key
+    causes: tuple[Key, ...]
+    """The LLM routes and MCP services whose changes it would miss. Empty if an earlier command left it so."""
+    effects: tuple[str, ...]
+
+
+class Refreshes(NamedTuple):
+    """What a plan does about running agents."""
+
+    agents: tuple[Refresh, ...] = ()
+    stale_at_start: frozenset[Key] = frozenset()
+    ever_stale: frozenset[Key] = frozenset()
+    """The agents that would be left stale if the command were killed at the wrong moment."""
+    notices: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Basis:
     """What a plan was made from and what it writes, which only an apply needs. It holds secrets."""
@@ -104,6 +123,7 @@ class Basis:
     approval: ApprovalGate | None = field(repr=False)
     """The gate in force: the stricter of the ledger's and the project file's."""
     record: Callable[[], Recording] = field(repr=False)
+    refreshes: Refreshes = field(default_factory=Refreshes)
 
     @cached_property
     def recording(self) -> Recording:
@@ -179,11 +199,12 @@ class Comparison:
     """The plan prunes with a ledger that may not be the one that says what the project owns."""
     prunes: bool = False
     """The flag or the project file asks for deletions."""
+    refreshes: tuple[Refresh, ...] = ()
 
     @property
     def has_changes(self) -> bool:
-        """Whether an apply would change an object or a gate."""
-        return bool(self.changes or self.gate_risks)
+        """Whether an apply would change an object, a gate or a running agent."""
+        return bool(self.changes or self.gate_risks or self.refreshes)
 
     @property
     def may_differ(self) -> bool:

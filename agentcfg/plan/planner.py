@@ -16,14 +16,16 @@ from agentcfg.model.desired import DesiredObject
 from agentcfg.model.kinds import Key
 from agentcfg.plan import drift, gates, live
 from agentcfg.plan.checks.references import check_references, unchecked_references, unlisted_users
+from agentcfg.plan.checks.serving import check_models, check_providers
 from agentcfg.plan.checks.unusable import check_usable
 from agentcfg.plan.digests import plan_id
 from agentcfg.plan.final_state import FinalState
-from agentcfg.plan.locked_tools import with_lock_changes
+from agentcfg.plan.locked_tools import with_lock_changes, with_other_tools
 from agentcfg.plan.model import Basis, HeldBack, Plan, PlannedWrite, Private, Recording, Request, with_loss
 from agentcfg.plan.order.ordering import order_writes
 from agentcfg.plan.order.parking import route_outages
 from agentcfg.plan.placing import placed, with_sources
+from agentcfg.plan.refreshes import plan_refreshes
 from agentcfg.plan.scope import PlanScope
 from agentcfg.plan.without_secrets import stored_names, with_stored_secrets
 from agentcfg.rules.fleet import breaches
@@ -83,6 +85,7 @@ class Draft:
         found += [*check_references(scope.selected, final), *unlisted_users(final)]
         found += live.check_a2a_writes(final)
         found += live.check_tools(final, self.store, missing_tools)
+        found += [*check_models(scope.selected, final), *check_providers(scope.selected, final, self.store)]
         if deletes:
             found += [*scope.desired.check_deletions(deletes), *scope.misspelt_protection(deletes)]
         errors = [each for each in found if each.severity == "error"]
@@ -136,7 +139,10 @@ class Draft:
         if gate_risks:
             in_force = gates.in_force_for(in_force, self.wanted, changes_objects=bool(changes))
         approval = gates.approval_in_force(in_force, environment)
-        said = [*self._notices(), *notices]
+        elsewhere = {change.key for change in self.changes} - {write.key for write in self.writes}
+        elsewhere |= with_other_tools(scope) & {change.key for change in changes}
+        refreshes = plan_refreshes(state.existing, self.writes, elsewhere, state.left_stale())
+        said = [*self._notices(), *refreshes.notices, *notices]
         if self.wanted != state.gates and not gate_risks:
             said.append("An apply records today's `approval`, `protect` and policies in the ledger.")
         if unknown := () if store.is_database else tuple(self.undefined.unrecorded):
@@ -168,7 +174,10 @@ class Draft:
             prunes=scope.prunes,
             secrets_uncompared=not desired.secrets_read
             and any(item.secret_paths for item in desired.objects.values()),
-            private=Private(Basis(request, state, cause, self.wanted, tuple(self.writes), approval, record)),
+            refreshes=refreshes.agents,
+            private=Private(
+                Basis(request, state, cause, self.wanted, tuple(self.writes), approval, record, refreshes)
+            ),
         )
 
     def _notices(self) -> Iterator[str]:

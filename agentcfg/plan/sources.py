@@ -29,6 +29,7 @@ from agentcfg.plan.recording import Recorder
 from agentcfg.plan.safeguards import disarmed_policies
 from agentcfg.plan.scope import PlanScope, Words, names
 from agentcfg.plan.undone_rollback import with_undone_rollback
+from agentcfg.rules.models import listed_routes, logical_routes
 from agentcfg.text import plural
 
 _WORDS = Words(
@@ -61,7 +62,18 @@ class SourcesRequest(Request):
     def read(self, target: Target) -> State:
         """A database gives every kind at no cost. A gateway is asked for those that the project has."""
         state = read_state(target, lambda last: ALL_KINDS if target.store.is_database else self._kinds(last))
+        if "managed_model" not in state.kinds and self._relies_on_models(state):
+            kinds: frozenset[Kind] = state.kinds | {"managed_model"}
+            state = read_state(target, lambda _: kinds, skip_closed=True)
         return state.in_dialect(target.store, self.environment)
+
+    def _relies_on_models(self, state: State) -> bool:
+        """Whether the sources define or call a logical LLM route."""
+        values = {key: item.value for key, item in self.desired.objects.items()}
+        logical = logical_routes({**state.existing.known_wires, **values})
+        return bool(logical) and any(
+            key in logical or logical & listed_routes(value) for key, value in values.items()
+        )
 
     def _kinds(self, last: Mapping[Key, ObjectState]) -> frozenset[Kind]:
         settings = self.environment.settings

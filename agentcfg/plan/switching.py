@@ -22,6 +22,7 @@ from agentcfg.plan import gates, live
 from agentcfg.plan.checks.ledger import check_address, check_ledger
 from agentcfg.plan.model import Basis, HeldBack, Plan, PlannedWrite, Private, Recording, Request
 from agentcfg.plan.recording import as_found
+from agentcfg.plan.refreshes import plan_refreshes
 from agentcfg.plan.scope import kept_off_notices, unmatched
 from agentcfg.reach.fleet import Reach
 from agentcfg.secrets.by_value import hide_literals
@@ -99,6 +100,9 @@ class SwitchRequest(Request):
         versions = [(*key, state.version(key), state.kept_off.get(key)) for key in keys]
         record = partial(self._recording, keys, written, state)
         notices = [*_stopped_agents(state, writes), *self._notices(store, state, set(matched) - set(due))]
+        # Without a ledger, nothing says whether an earlier `disable` got as far as the agents.
+        elsewhere = {*(matched if self.ledger_down else keys)} - {*written, *held}
+        refreshes = plan_refreshes(state.existing, writes, elsewhere, state.left_stale(("disable", "enable")))
         return Plan(
             id=digest([environment.name, store.identity, cause.command, versions]),
             project=environment.project,
@@ -106,14 +110,15 @@ class SwitchRequest(Request):
             store=store.identity,
             changes=tuple(changes),
             unchanged=len(matched) - len(due),
-            notices=tuple(notices),
+            notices=(*notices, *refreshes.notices),
+            refreshes=refreshes.agents,
             needs_approval=gates.needs_approval(approval, changes, ()),
             writes=tuple(PlannedWrite(key, "update", parks=False) for key in written),
             held_back=tuple(
                 not_switched(key, why, "change it in the store's own configuration")
                 for key, why in held.items()
             ),
-            private=Private(Basis(self, state, cause, state.gates, writes, approval, record)),
+            private=Private(Basis(self, state, cause, state.gates, writes, approval, record, refreshes)),
         )
 
     def matched(self, state: State, store: Store) -> list[Key]:

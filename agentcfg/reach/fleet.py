@@ -149,7 +149,11 @@ class Reach:
 
     def _route(self, key: Key) -> Route:
         value = self.model(key)
-        targets = {Key(reference.target, name) for reference, _, name in key.spec.referenced(value)}
+        targets = {
+            Key(reference.target, name)
+            for reference, _, name in key.spec.referenced(value)
+            if reference.target != "managed_model"
+        }
         needs_key = value.auth_policy.require_virtual_key
         return Route(key, RouteMatch.of(value), tuple(sorted(targets)), needs_key, not self.is_on(key))
 

@@ -57,6 +57,8 @@ def _changes(entry: HistoryEntry) -> Iterator[str]:
     else:
         counts = Counter(str(change.action) for change in entry.changes)
         yield from (f"{counts[action]:,} {action}d" for action in SIGNS if counts[action])
+    if entry.refreshed:
+        yield f"{entry.refreshed:,} refreshed"
     if entry.claimed:
         yield f"{entry.claimed:,} claimed"
     if given := _given_up(entry):

@@ -55,7 +55,11 @@ def _column(*path: str) -> Callable[[Wire], str]:
 
 
 def _providers(route: Wire) -> str:
-    return ",".join(dict.fromkeys(name for _, _, name in KINDS["llm_route"].referenced(route)))
+    return ",".join(
+        dict.fromkeys(
+            name for each, _, name in KINDS["llm_route"].referenced(route) if each.target == "provider"
+        )
+    )
 
 
 def _address(service: Wire) -> str:

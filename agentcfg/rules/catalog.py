@@ -104,6 +104,8 @@ _ALL = (
     _error("duplicate-id", "Two documents share an id", "X01"),
     _error("route-conflict", "Two agents claim one LLM or MCP route", "X02"),
     _error("unknown-agent", "An agent route leads to no agent", "X03 X04"),
+    _error("unknown-model", "An agent asks a logical LLM route for a model that it does not offer"),
+    _error("model-without-tools", "An agent has tools, and its model can't call any"),
     _error("dangling-reference", "A bundle's agent refers to something that the bundle lacks", "X05 M03"),
     # The lock file
     _error("bad-lock", "The lock file is damaged, in a merge conflict, or from a newer agentcfg"),
@@ -137,6 +139,7 @@ _ALL = (
     _lint("unsent-skill-file", "A skill names a file that does not reach the agent"),
     _lint("unused-var", "Nothing uses a `--var`"),
     _lint("open-route", "A route needs no key"),
+    _lint("unusable-model", "Every candidate of an agent's model is disabled"),
     _lint("tied-routes", "Two routes match the same requests equally well"),
     _lint("overwritten-protocol", "The gateway would replace a route's `protocol` or `kind`"),
     _lint("unknown-section", "A bundle has a section that the gateway would drop"),

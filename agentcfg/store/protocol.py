@@ -1,10 +1,10 @@
 """What every store does. A store reads and writes; planning is shared."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from agentcfg.data.trees import Wire
 from agentcfg.diagnostics import Diagnostic
@@ -79,6 +79,8 @@ class Existing:
     """The kinds that `inventory` lacks since their list is closed, each with the request and its answer."""
     blocked: frozenset[Key] = frozenset()
     """The objects that a gateway blocks after a write that failed half-way, until they are recovered."""
+    stale_agents: Collection[Key] = ()
+    """For `write` on a gateway: agents to refresh, besides those that would miss one of the writes."""
 
     def closed_notices(self) -> list[str]:
         """A note for each kind that a reading with `skip_closed` left out."""
@@ -145,6 +147,7 @@ class Store(Protocol):
 
         A gateway's store calls `guard` just before each write, and each write that undoes one. A
         `ChangedError` from it stops that write. After any other `StoreError`, nothing more is written.
+        It also refreshes the running agents that would miss a write, or its undo.
         """
 
     def switch(self, stored: Stored, change: Callable[[Wire], Wire]) -> None:
@@ -152,6 +155,33 @@ class Store(Protocol):
 
     def close(self) -> None:
         """Let go of connections."""
+
+
+@runtime_checkable
+class Gateway(Protocol):
+    """What only a gateway's store can do."""
+
+    def refresh(self, agents: Collection[Key]) -> list["NotRefreshedError"]:
+        """Write the enabled ones of these agents unchanged. Returns an error for each that fails."""
+
+    def provider_types(self) -> dict[str, bool] | None:
+        """Whether each type of provider that it has is switched on. None if that can't be read."""
+
+    def providers_with_credentials(self) -> set[str] | None:
+        """The lower-case ids of the providers with an enabled credential besides their `api_key`, or None."""
+
+
+class NotRefreshedError(StoreError):
+    """A running agent could not be written, so it may go on with what it was built from."""
+
+    rule = "not-refreshed"
+
+    def __init__(self, key: Key, why: str, hint: str | None, *, lasting: bool = False) -> None:
+        message = f"could not refresh {key}, which may keep its earlier LLM routes and tools: {why}"
+        super().__init__(message, hint=hint)
+        self.key = key
+        self.lasting = lasting
+        """The gateway refused the agent's content, so another try is of no use."""
 
 
 class ChangedError(StoreError):
@@ -174,6 +204,7 @@ class WritesFailedError(StoreError):
         left: Mapping[Key, Stored | None],
         unknown: frozenset[Key],
         interrupted: bool,
+        stale: Collection[Key] = (),
     ) -> None:
         super().__init__(message, diagnostics=diagnostics)
         self.restored = restored
@@ -183,3 +214,5 @@ class WritesFailedError(StoreError):
         self.unknown = unknown
         """Objects that may hold what this apply sent, now or later, or that someone has changed since."""
         self.interrupted = interrupted
+        self.stale = stale
+        """The agents that the next command is to refresh."""

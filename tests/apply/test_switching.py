@@ -320,6 +320,7 @@ def test_if_the_store_is_in_doubt_it_must_be_named(site, text):
 )
 def test_it_lists_the_agents_that_will_stop_working(any_site, kind, why):
     agent = builtin_agent(route="pool", tools=[{"mcp_service_id": "docs"}])
+    agent["runtime"]["builtin"]["model"]["model"] = "fast"
     agent["resources"] = {"mcp_service_ids": ["docs"]}
     define_all(any_site, [agent if "runtime" in each else each for each in every_kind()])
     any_site.apply()

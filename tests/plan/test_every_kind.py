@@ -51,7 +51,9 @@ def bundle(documents):
 
 
 def bare(site):
-    """The site, without the objects that a gateway double would make up for its agents."""
+    """The site, without the objects that a gateway double would make up, and with a credential."""
+    if site.gateway:
+        site.gateway.credentials["main"] = {"provider_id": "main", "provider_type": "openai"}
     site.gateway = None
     return site
 

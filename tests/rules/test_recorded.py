@@ -75,6 +75,7 @@ STRICTER = {
     "llm-route-protocol-unknown": "invalid-value",
     "mcp-route-misspelt-auth": "unknown-key",
     "key-with-secret": "unknown-key",
+    "all-kinds": "unknown-model",  # its agent names no model, and its route has no default
 }
 # Bundles that name something which they lack. Another project may own it, so that is for a plan to judge.
 LEFT_TO_THE_PLAN = {"key-route-not-in-bundle"}

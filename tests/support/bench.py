@@ -68,6 +68,7 @@ class Bench:
                 self.double.plays[turn["prompt"]] = plays or turn.get("script")
         if self.engine == "gateway":
             compiled = self.ws.run("compile", "--format", "json", "--show-secrets", env=self.env, code=0).json
+            self.double.gateway.provide(*compiled["agents"])
             self.double.gateway.agents = {item["id"]: item for item in compiled["agents"]}
             self.double.gateway.routes = {item["id"]: item for item in compiled["agent_routes"]}
 

@@ -5,13 +5,14 @@ from urllib.parse import parse_qsl, unquote
 
 from tests.support.gateway_agent_rules import owned_routes, validate
 from tests.support.gateway_objects import Refused, decode, need, parse
-from tests.support.gateway_resources import KINDS, Resources
+from tests.support.gateway_resources import KINDS, LIST_SECRET, Resources
 from tests.support.gateway_rules import check_a2a_match, check_route_id
+from tests.support.gateway_serving import Serving
 from tests.support.gateway_state import NO_METHOD, NO_PAGE, STAMPS
 
 
-class Admin(Resources):
-    """`State` has the collections, and `Resources` the six other kinds."""
+class Admin(Resources, Serving):
+    """`State` has the collections, `Resources` the six other kinds, and `Serving` the public listener."""
 
     def put_agent(self, agent):
         """Create or replace an agent behind the client's back, by the gateway's own rules."""
@@ -88,7 +89,21 @@ class Admin(Resources):
                     for key in ("llm", "mcp", "acp", "builtin", "pipeline", *["a2a"] * self.since(0, 6))
                 }
             case ["llm", "provider_types"]:
-                return {"items": [{"provider_type": name, "enabled": True} for name in self.provider_types()]}
+                return {
+                    "items": [
+                        {"provider_type": name, "enabled": name not in self.types_off}
+                        for name in self.provider_types()
+                    ]
+                }
+            case ["credentials"]:
+                keyed = [name for name, item in self.providers.items() if item.get("api_key")]
+                made = {f"provider-config-api-key:{name}": {"provider_id": name} for name in keyed}
+                items = (self.credentials | made).items()
+                return {
+                    "items": [
+                        {"id": name, "attributes": {"api_key": LIST_SECRET}, **item} for name, item in items
+                    ]
+                }
             case ["manifest"] if self.since(0, 7):
                 module = {"id": "online.agentguide.community.gateway", "version": self.version}
                 edition = {"name": "community", **({"version": self.version} if self.since(0, 7, 1) else {})}

@@ -169,6 +169,8 @@ class Resources(State):
         name, held = _name(item), self.held(kind.name)
         if kind.name == "provider":
             rules.check_provider(item, self.provider_types())
+            written = item["provider_type"]
+            need(written not in self.types_off, f"provider type is disabled: {written}", 500)
         else:
             getattr(rules, f"check_{kind.name}")(item)
         status = 500 if kind.name == "provider" and not replace else 409

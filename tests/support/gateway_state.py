@@ -29,7 +29,9 @@ class State:
         self.managed_models = {}
         """By the pair of provider and upstream model."""
         self.credentials = {}
-        """By id, each with its `provider_id` and `provider_type`. They only stand in a provider's way."""
+        """By id, each with its `provider_id` and `provider_type`, and perhaps `disabled`."""
+        self.types_off = set()
+        """The provider types that startup configuration switches off."""
         self.read_only = set()
         """Ids of the routes, of any kind, that come from startup configuration."""
         self.read_only_providers = set()
@@ -51,6 +53,7 @@ class State:
         """Each write moves the clock on by one of these, in microseconds."""
         self._first_stamps = {}
         """By kind and id, the timestamps that the last write answered with. They go when someone lists."""
+        self._built = {}
         self._discovered = set()
         self._tags = {}
         self._random = random.Random(0)

@@ -143,6 +143,10 @@ def whole_gateway(random, version):
         for name in providers
         for model in some(("small", "org/large"))
     ]
+    small = [
+        {"kind": "ManagedModel", "provider_id": name, "upstream_model": "small"} for name in providers[:2]
+    ]
+    documents += [each for each in small if not any(each.items() <= other.items() for other in documents)]
     documents += [
         {"kind": "MCPService", "id": name, "name": name, "transport": "stdio", "command": "serve"}
         | random.choice([{}, {"env": {"TOKEN": random.choice("xy") * 12}}])
@@ -183,7 +187,8 @@ def _provider(random, name):
 def _target_policy(random, providers):
     direct = {"provider_target": {"provider_id": random.choice(providers)}}
     candidates = [{"provider_id": name, "upstream_model": "small"} for name in providers[:2]]
-    return random.choice([direct, {"model_targets": [{"name": "fast", "candidates": candidates}]}])
+    logical = {"default_model": "fast", "model_targets": [{"name": "fast", "candidates": candidates}]}
+    return random.choice([direct, logical])
 
 
 def _listing_agent(random, name, free, version):

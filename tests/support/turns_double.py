@@ -4,6 +4,7 @@ import json
 import queue
 import uuid
 
+from tests.support.gateway_objects import Refused
 from tests.support.loopback import LoopbackDouble
 
 _OPTIONS = [{"optionId": f"o-{kind}", "kind": kind} for kind in ("allow_always", "allow_once", "reject_once")]
@@ -47,6 +48,11 @@ class TurnsDouble(LoopbackDouble):
             or (not runtime.get("thread_id") if acp else runtime)
         ):
             return http.answer(400, {"error": "invalid request"})
+        try:
+            if "builtin" in agent["runtime"]:
+                self.gateway.turn(agent["id"])
+        except Refused as refusal:
+            return http.answer(refusal.status, {"error": str(refusal)})
         return self._stream(http, agent, body.get("session_id") or str(uuid.uuid4()))
 
     def _admits(self, http, route):

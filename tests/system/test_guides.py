@@ -31,6 +31,7 @@ def test_first_agent(ws, gateway):
         Reader(ws, {"8019": gateway.url, "8080": turns.url}).follow(GUIDES / "first-agent.md")
     [request] = turns.requests
     assert request["headers"]["Authorization"] == f"Bearer {gateway.virtual_keys['assistant-key']['key']}"
+    assert gateway.turn("translator") == ("main", "qwen3", [])
 
 
 def test_adopt(ws, gateway):

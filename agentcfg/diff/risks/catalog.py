@@ -24,7 +24,7 @@ _LESS_SAFE = {
     "open_world": (True, "now reaches the open world"),
 }
 """For each hint, its less safe value, and what a change to that is called."""
-_NO_WRITE = ("nothing is written: only its entry in the lock file changes",)
+_NO_WRITE = ("it is not written: only its entry in the lock file changes",)
 
 
 def with_tool_changes(

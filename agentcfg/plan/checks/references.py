@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from agentcfg.data.trees import texts_at
 from agentcfg.diagnostics import Diagnostic, Finding, Listed
 from agentcfg.diff.fields import same
 from agentcfg.model.desired import DesiredObject
@@ -32,7 +31,7 @@ def check_references(selected: Iterable[DesiredObject], final: FinalState) -> li
         is_changed = item.key in final.written and not same({**before, "disabled": True}, item.wire)
         for reference, name in _missing(item, final):
             finding = _missing_finding(item, reference, name, final, len(errors) + len(warnings))
-            if reference.any_route and name in dict(texts_at(before, reference.path)).values():
+            if reference.any_route and name in dict(reference.names(before)).values():
                 warnings.append((item, _stale_finding(item.key, finding)))
             else:
                 (errors if is_changed else warnings).append((item, finding))
@@ -56,7 +55,7 @@ def _missing_finding(
     item: DesiredObject, reference: Reference, name: str, final: FinalState, earlier: int
 ) -> Finding:
     noun, place, defined = reference.noun, final.place, final.scope.desired.objects
-    written = {text: where for where, text in texts_at(item.marked, reference.path)}
+    written = {text: where for where, text in reference.names(item.marked)}
     words = final.scope.words
     hint = f"{words.remedy}, or create it in the {place} first"
     if name not in written:

@@ -6,6 +6,7 @@ from agentcfg.data.trees import ANY, texts_at, value_at
 from agentcfg.diagnostics import Diagnostic, Finding, Listed
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.kinds import Key
+from agentcfg.model.switching import is_off
 from agentcfg.plan.final_state import FinalState
 from agentcfg.plan.placing import Found, placed
 from agentcfg.reach.fleet import Reach
@@ -17,7 +18,7 @@ _NEEDS_KEY = ("auth_policy", "require_virtual_key")
 
 def check_usable(selected: Collection[DesiredObject], final: FinalState) -> list[Diagnostic]:
     """Warnings for disabled targets, for tied routes, and for routes that need a key which nobody has."""
-    enabled = [item for item in selected if not item.wire.get("disabled")]
+    enabled = [item for item in selected if not is_off(item.wire)]
     found = [*_disabled_targets(enabled, final), *_disabled_for_others(selected, final)]
     found += _ties_with_others(selected, final)
     return placed([*found, *_routes_without_key(enabled, final)], "warning")
@@ -31,7 +32,7 @@ def _disabled_targets(enabled: list[DesiredObject], final: FinalState) -> Iterat
     for item in enabled:
         for reference, path, name in item.key.spec.referenced(item.marked):
             target = final.target(reference, name)
-            if target and final.wires[target].get("disabled"):
+            if target and is_off(final.wires[target]):
                 hint = "requests that need it will fail for as long as it is disabled"
                 message = Message("{} is disabled", target)
                 yield item, Finding("disabled-target", path, message, hint, listed=_disabled(target))
@@ -39,16 +40,22 @@ def _disabled_targets(enabled: list[DesiredObject], final: FinalState) -> Iterat
 
 def _disabled_for_others(selected: Collection[DesiredObject], final: FinalState) -> Iterator[Found]:
     """Each object that the plan writes as disabled, if enabled objects outside the plan name it."""
-    off = {key for key, wire in final.written.items() if wire and wire.get("disabled")}
+    off = {key for key, wire in final.written.items() if wire and is_off(wire)}
     users: dict[Key, list[str]] = {}
     for key in sorted(final.wires.keys() - {item.key for item in selected}) if off else ():
         for reference, _, name in key.spec.referenced(wire := final.wires[key]):
-            if (target := final.target(reference, name)) in off and not wire.get("disabled"):
+            if (target := final.target(reference, name)) in off and not is_off(wire):
                 users.setdefault(target, []).append(str(key))
     for target, names in users.items():
         message = f"{target} is disabled, and is named by {series(names, limit=3)}"
         hint = "requests that need it will fail: tell whoever owns those"
-        finding = Finding("disabled-target", ("disabled",), message, hint, listed=_disabled(target))
+        finding = Finding(
+            "disabled-target",
+            ("enabled" if target.kind == "managed_model" else "disabled",),
+            message,
+            hint,
+            listed=_disabled(target),
+        )
         yield final.scope.desired.objects[target], finding
 
 

@@ -62,6 +62,8 @@ class Waits:
                 # An agent may name a key that names the agent's route. The key is the one to come last.
                 preferred = self.preferred[0 if PLACE[target.kind] < PLACE[key.kind] else 2]
                 (self.firm if self._is_checked(reference) else preferred).add((key, target))
+            elif reference.target == "llm_route":  # written before its route, an agent would need a refresh
+                self.preferred[2].add((key, target))
         if is_final(self.writes[key]):
             return
         for reference, target in self.targets(key, self.old.get(key)):

@@ -5,10 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from pydantic import ValidationError
+
+from agentcfg.data.trees import Wire
 from agentcfg.diff.model import Change, FieldChange
 from agentcfg.diff.shared_risks import OWN_ID, without_own_id
 from agentcfg.diff.words import Matcher, Pieces, changed_words, visible
-from agentcfg.model.kinds import KINDS
+from agentcfg.model.defaults import without_defaults
+from agentcfg.model.kinds import KINDS, Key
+from agentcfg.model.versions import DEFAULT_VERSION
 from agentcfg.render.lines import Span
 from agentcfg.secrets.by_name import map_leaves
 from agentcfg.secrets.by_value import SENSITIVE
@@ -24,14 +29,21 @@ Spans = list[Span]
 
 
 def change_lines(change: Change) -> Iterator[Spans]:
-    """Every field of an update, or the whole of an object that comes or goes."""
+    """Every field of an update, a new object without its defaults, or the whole of a deleted one."""
     if change.action == "update":
         for field in change.fields:
             yield from _field_lines(field)
     elif change.after is not None:
-        yield from _marked("+", _yaml(change.after))
+        yield from _marked("+", _yaml(_as_written(change.key, change.after)))
     else:
         yield from _marked("-", _yaml(change.before))
+
+
+def _as_written(key: Key, wire: Wire) -> Wire:
+    try:
+        return without_defaults(key, wire, DEFAULT_VERSION)
+    except ValidationError:  # a mask stands where the model takes no such text
+        return wire
 
 
 def alike(changes: Sequence[Change]) -> list[list[Change]]:

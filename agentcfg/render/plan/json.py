@@ -45,6 +45,16 @@ def plan_json(plan: Plan) -> PlanOutput:
         ],
         "diagnostics": diagnostics_json(plan.warnings)["diagnostics"],
     }
+    if plan.refreshes:
+        output["refreshes"] = [
+            {
+                "kind": key.kind,
+                "id": key.id,
+                "causes": [{"kind": cause.kind, "id": cause.id} for cause in causes],
+                "effects": list(effects),
+            }
+            for key, causes, effects in plan.refreshes
+        ]
     if plan.deletions_unknown:
         output["deletions_unknown"] = True
     return output

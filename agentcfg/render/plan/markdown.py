@@ -12,7 +12,7 @@ from itertools import zip_longest
 from urllib.parse import quote as percent_encode
 
 from agentcfg.diff.model import GRAVITY, Change, Risk
-from agentcfg.plan.model import Comparison, Plan
+from agentcfg.plan.model import Comparison, Plan, Refresh
 from agentcfg.render.graph import graph_mermaid, mark_changes, outline, shape
 from agentcfg.render.lines import clip, paint
 from agentcfg.render.markdown import code, fence, sentence
@@ -20,11 +20,13 @@ from agentcfg.render.plan.changes import alike, by_kind, change_lines
 from agentcfg.render.plan.risks import IN_FULL, RiskLine, risk_lines
 from agentcfg.render.plan.summary import (
     DELETIONS_UNKNOWN,
+    REFRESHED,
     change_counts,
     counts_by_kind,
     leftovers_title,
     matching,
     no_changes,
+    refresh_reason,
 )
 from agentcfg.text import Message, plural, quote, series
 
@@ -191,6 +193,7 @@ def sections(plan: Comparison) -> list[Section]:
         _bullets("Outages", "outage", 0.05, (("**parked**:", text) for text in parked)),
         _bullets("Held back", "held-back change", 0.05, problems),
         Section("Changes", "change", len(plan.changes), _folded_changes(groups), 0.15, "\n\n"),
+        _bullets(REFRESHED, "refreshed agent", 0, map(_refresh, plan.refreshes)),
         Section(IN_FULL, "risk detail", sum(line.total for line in in_full), _in_full(in_full), 0.1, "\n"),
         _bullets(leftovers_title(plan, "`--prune`"), "leftover", 0.04, leftovers),
         _bullets("Notes", "note", 0.05, notes),
@@ -221,6 +224,11 @@ def _by_turns(changes: list[Change]) -> list[Change]:
 def _deletion(change: Change) -> tuple[str, str]:
     loss = change.key.spec.lost_on_delete
     return "**deleted**:", Message("{}; {}" if loss in change.effects else "{}", change.key, loss)
+
+
+def _refresh(refresh: Refresh) -> tuple[str, str]:
+    effects = "".join(f"; {effect}" for effect in refresh.effects)
+    return "**refreshed**:", Message("{}: {}{}", refresh.key, refresh_reason(refresh), effects)
 
 
 def _omissions(parts: list[Section], command: str) -> str:

@@ -7,10 +7,11 @@ from typing import get_args
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.diff.model import Risk
 from agentcfg.model.kinds import AGENT_KINDS, Action, counted
-from agentcfg.plan.model import Comparison, Plan
-from agentcfg.text import plural, series
+from agentcfg.plan.model import Comparison, Plan, Refresh
+from agentcfg.text import Message, plural, series
 
 DELETIONS_UNKNOWN = "This plan can't see deletions: it lacks the ledger that says what the project owns."
+REFRESHED = "Written unchanged, so that the running agents follow"
 
 
 def change_counts(plan: Comparison) -> str:
@@ -18,7 +19,15 @@ def change_counts(plan: Comparison) -> str:
     deletes = f"{plan.count('delete'):,} to delete"
     if plan.deletions_unknown:
         deletes = f"at least {deletes}" if plan.count("delete") else "deletions unknown"
-    return f"{plan.count('create'):,} to create, {plan.count('update'):,} to update, {deletes}"
+    refreshes = f", {len(plan.refreshes):,} to refresh" if plan.refreshes else ""
+    return f"{plan.count('create'):,} to create, {plan.count('update'):,} to update, {deletes}{refreshes}"
+
+
+def refresh_reason(refresh: Refresh) -> str:
+    """Why an agent is refreshed."""
+    if not refresh.causes:
+        return "an earlier command may have stopped before refreshing it"
+    return Message("holds a copy of {}", series([str(key) for key in refresh.causes], limit=3))
 
 
 def counts_by_kind(plan: Plan) -> list[str]:

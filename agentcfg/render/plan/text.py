@@ -8,18 +8,20 @@ from textwrap import wrap
 
 from agentcfg.diff.model import Change
 from agentcfg.model.kinds import AGENT_KINDS
-from agentcfg.plan.model import Comparison, Plan
+from agentcfg.plan.model import Comparison, Plan, Refresh
 from agentcfg.render.lines import SIGNS, Line, Span, width
 from agentcfg.render.objects import OVERVIEWS
 from agentcfg.render.plan.changes import COLOURS, alike, by_kind, change_lines
 from agentcfg.render.plan.risks import IN_FULL, RiskLine, risk_lines
 from agentcfg.render.plan.summary import (
     DELETIONS_UNKNOWN,
+    REFRESHED,
     change_counts,
     counts_by_kind,
     leftovers_title,
     matching,
     no_changes,
+    refresh_reason,
 )
 from agentcfg.text import Quoted, pieces, plural, printable, quote
 
@@ -49,6 +51,7 @@ def sections(plan: Comparison) -> list[tuple[str, Iterable[Line]]]:
         ("Held back", ([("  ! ", "red"), problem.message] for problem in plan.held_back)),
         ("Updates", _updates(by_action["update"])),
         ("New", _creates(by_action["create"])),
+        (REFRESHED, _refreshes(plan.refreshes)),
         (IN_FULL, _risks(in_full, ids=True)),
         ("Order of writes", _writes(plan) if any(write.parks for write in plan.writes) else ()),
         (leftovers_title(plan, "--prune"), (f"  ? {key}" for key in plan.leftovers)),
@@ -66,6 +69,8 @@ def applied_text(plan: Plan, approved_by: str | None) -> Iterator[Line]:
         counts += f", {accepted:,} accepted as found in the store"
     if recorded := len(unwritten) - accepted:
         counts += f", {recorded:,} changed only in the ledger"
+    if plan.refreshes:
+        counts += f", {len(plan.refreshes):,} refreshed"
     gates = " The gates are loosened." if plan.gate_risks else ""
     approval = f" Approved by {approved_by}." if approved_by else ""
     yield [("Applied:", "bold green"), f" {counts}.{gates}{approval}"]
@@ -169,6 +174,20 @@ def _creates(changes: Sequence[Change]) -> Iterator[Line]:
         yield from [""] if whole else []
         yield from _briefly(rest)
         yield [("  To see some of these whole, pass --target; to see all, --format json.", "dim")]
+
+
+def _refreshes(refreshes: Sequence[Refresh]) -> Iterator[Line]:
+    """A line for each agent. Many that have the same causes and effects share a list of their ids."""
+    groups: dict[object, list[Refresh]] = {}
+    for refresh in refreshes:
+        groups.setdefault((refresh.causes, refresh.effects), []).append(refresh)
+    for group in groups.values():
+        many = len(group) > _MOST_LINES
+        for refresh in group[:1] if many else group:
+            name = f"each of {len(group):,} agents" if many else refresh.key
+            yield [(f"  = {name}", "bold"), (f"  {refresh_reason(refresh)}", "dim")]
+            yield from ([(f"      * {effect}", "cyan")] for effect in refresh.effects)
+        yield from _id_list(each.key.id for each in group) if many else ()
 
 
 def _writes(plan: Comparison) -> Iterator[Line]:

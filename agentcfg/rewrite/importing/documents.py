@@ -1,14 +1,11 @@
 """One object as source files: its document, and the long texts that it includes."""
 
 import re
-from collections.abc import Callable
-from copy import deepcopy
 from typing import Any
 
 from agentcfg.data.trees import Wire, item_name
-from agentcfg.model.agent import Agent
-from agentcfg.model.derived import derived_lists
-from agentcfg.model.kinds import AGENT_KINDS, FREE_MAPS, Key
+from agentcfg.model.defaults import without_defaults
+from agentcfg.model.kinds import FREE_MAPS, Key
 from agentcfg.model.versions import GatewayVersion
 from agentcfg.rewrite.importing.names import Names, safe_stem
 from agentcfg.rewrite.scaffold import schema_line
@@ -16,8 +13,6 @@ from agentcfg.secrets.marks import MARK_START, spell
 from agentcfg.yamledit.writer import dump_yaml
 
 _TEXT_FOLDERS = {"docs": "docs", "skills": "skills"}
-_ALWAYS_WRITTEN = ("id", "enabled", "auth_policy")
-"""Kept although they may be defaults, so that no reader guesses."""
 _LONG_CHARACTERS, _LONG_LINES = 200, 4
 # `$file` drops a BOM, turns CR into LF and expands no secret; git takes control characters for binary.
 _NOT_FOR_A_FILE = re.compile(
@@ -37,7 +32,7 @@ class Documents:
         stem = self._names.take(f"{key.spec.folder}/{safe_stem(key.id)}")
         name = f"{stem}.yaml"
         texts: dict[str, str] = {}
-        plain = key.spec.as_document(_without_defaults(key, marked, self._version))
+        plain = key.spec.as_document(without_defaults(key, marked, self._version))
         document = self._as_source(plain, "", "prompts", [stem.partition("/")[2]], texts)
         return {name: schema_line(name) + dump_yaml(document), **texts}
 
@@ -73,42 +68,3 @@ def _stem(field: str, item: object) -> list[str]:
 def _suits_a_file(text: str) -> bool:
     is_long = len(text) > _LONG_CHARACTERS or text.rstrip().count("\n") >= _LONG_LINES
     return is_long and not _NOT_FOR_A_FILE.search(text)
-
-
-def normalized(key: Key, data: Wire, version: GatewayVersion) -> Wire:
-    """The object as that version of the gateway would store it."""
-    return key.spec.model.model_validate(data).in_dialect(version).to_wire()
-
-
-def _without_defaults(key: Key, wire: Wire, version: GatewayVersion) -> Wire:
-    """The object less what normalization fills in. `permission_mode` stays, so that no reader guesses."""
-    if key.kind not in AGENT_KINDS:
-        tidy, whole = deepcopy(wire), normalized(key, wire, version)
-        _drop_needless(tidy, lambda: normalized(key, tidy, version) == whole)
-        return tidy
-    if key.kind == "agent_route":
-        return _without(wire, kind="agent", protocol="agent", disabled=False, match_policy={})
-    tidy = dict(wire)
-    for (block, name), ids in derived_lists(Agent.model_validate(wire)):
-        tidy[block] = _without(wire.get(block, {}), **{name: list(ids)})
-    tidy = _without(tidy, routes={}, resources={}, policy={}, disabled=False)
-    runtime = tidy.get("runtime", {})
-    if builtin := runtime.get("builtin"):
-        tidy["runtime"] = {**runtime, "builtin": _without(builtin, topology={"kind": "single"})}
-    if acp := runtime.get("acp"):
-        tidy["runtime"] = {**runtime, "acp": _without(acp, allowed_roots=[acp["cwd"]])}
-    return tidy
-
-
-def _drop_needless(block: Wire, is_same: Callable[[], bool]) -> None:
-    """Take each key out of the block, at any depth, if the object is the same without it."""
-    for name, value in list(block.items()):
-        del block[name]
-        if name in _ALWAYS_WRITTEN or not is_same():
-            block[name] = value
-            if isinstance(value, dict) and name not in (*FREE_MAPS, *_ALWAYS_WRITTEN):
-                _drop_needless(value, is_same)
-
-
-def _without(block: Wire, **defaults: object) -> Wire:
-    return {name: value for name, value in block.items() if name not in defaults or value != defaults[name]}

@@ -16,12 +16,13 @@ from agentcfg.data.trees import KeyPath, Wire, format_path, map_text
 from agentcfg.errors import InvalidSourcesError, RefusedError
 from agentcfg.ledger.state import State, read_state
 from agentcfg.ledger.target import open_target
+from agentcfg.model.defaults import normalized
 from agentcfg.model.kinds import ALL_KINDS, KINDS, Key, required_targets
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.outputs.objects import ImportedSecretOutput, ImportOutput, SecretUseOutput
 from agentcfg.queries.known_secrets import sensitive_paths
-from agentcfg.rewrite.importing.documents import Documents, normalized
+from agentcfg.rewrite.importing.documents import Documents
 from agentcfg.rewrite.importing.names import Names, safe_stem
 from agentcfg.rewrite.importing.secrets import Secrets
 from agentcfg.rewrite.importing.settings import SIGNERS_FILE, ImportedSettings

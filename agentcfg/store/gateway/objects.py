@@ -35,6 +35,14 @@ def fetch(client: AdminClient, key: Key, path: str) -> Stored | None:
     return without_version(key, answer.body)
 
 
+def whole_body(client: AdminClient, key: Key, path: str) -> Wire:
+    """The object as a body for a PUT, with the fields that we don't know, since what is omitted is erased."""
+    answer = client.get(path)
+    if answer.status != 200 or answer.body is None or not is_view(key.kind, answer.body):
+        raise client.unexpected(answer)
+    return {name: value for name, value in answer.body.items() if name not in key.spec.view_fields}
+
+
 def recover(client: AdminClient, path: str, view: object = None) -> None:
     """Have the gateway settle the write that failed half-way, and so unblock the object."""
     if (answer := client.repeat("POST", f"{path}/recover")).status != 200:

@@ -1,6 +1,6 @@
 """A running agent-gateway as a store: reading it, and writing a plan."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
@@ -15,19 +15,23 @@ from agentcfg.store.gateway.client import AdminClient, segment
 from agentcfg.store.gateway.connection import parse_address
 from agentcfg.store.gateway.objects import (
     fetch,
-    is_view,
     object_path,
     read_lists,
     recover,
     same_content,
+    whole_body,
     wire_of,
 )
 from agentcfg.store.gateway.reading import read_gateway
+from agentcfg.store.gateway.refresh import refresh_agents, refresh_stale
 from agentcfg.store.gateway.undo import RevertedError, Undo, failure_report, unconfirmed_report
-from agentcfg.store.protocol import Existing, Guard, Stored, Write, WritesFailedError
+from agentcfg.store.protocol import Existing, Guard, NotRefreshedError, Stored, Write, WritesFailedError
+from agentcfg.store.stale_agents import StaleAgents, needs_fresh_agents
 from agentcfg.text import series
 
 _WITH_OWN_CALLS = ("provider", "llm_route", "virtual_key")
+_FROM_API_KEY = "provider-config-api-key:"
+"""The start of the id of a credential that a gateway makes from a provider's `api_key`."""
 
 
 class GatewayStore:
@@ -81,6 +85,28 @@ class GatewayStore:
         except StoreError:
             return None
 
+    def provider_types(self) -> dict[str, bool] | None:
+        """Whether each type of provider that it has is switched on. None if that can't be read."""
+        items = self._items("/admin/llm/provider_types") or ()
+        return {str(item.get("provider_type")): item.get("enabled") is not False for item in items} or None
+
+    def providers_with_credentials(self) -> set[str] | None:
+        """The lower-case ids of the providers with an enabled credential besides their `api_key`, or None."""
+        if (items := self._items("/admin/credentials")) is None:
+            return None
+        own = (item for item in items if not str(item.get("id")).startswith(_FROM_API_KEY))
+        return {str(item.get("provider_id")).lower() for item in own if not item.get("disabled")}
+
+    def _items(self, path: str) -> list[Wire] | None:
+        """The items of a list, or None if the gateway or its proxy does not give it."""
+        answer = self._client.get(path)
+        items = answer.body.get("items", "") if answer.status == 200 and answer.body else ""
+        return (
+            [item for item in items or () if isinstance(item, dict)]
+            if isinstance(items, list | None)
+            else None
+        )
+
     def transaction(self) -> AbstractContextManager[object]:
         """Does nothing."""
         return nullcontext()
@@ -103,27 +129,42 @@ class GatewayStore:
         goals = {write.key: write.wire for write in writes}
         client, interrupts = self._client, Interrupts()
         attempts: list[Attempt] = []
-        blocked = set(existing.blocked)
+        blocked, stale = set(existing.blocked), StaleAgents(existing)
         with interrupts.caught():
             try:
                 for write in writes:
+                    if needs_fresh_agents(write.key, write.wire):
+                        self._refresh_or_raise(stale, guard)
                     goal = write.wire if write.action == "create" else goals[write.key]
                     attempt = Attempt(client, write.key, standing[write.key], write.wire, goal)
                     attempts.append(attempt)
                     self._unblock_provider(attempt, blocked)
-                    attempt.run(guard)
+                    try:
+                        attempt.run(guard)
+                    finally:
+                        if attempt.status != "not done" and (attempt.done or write.key.kind != "agent"):
+                            stale.note_write(write.key, wire_of(attempt.before), write.wire)
                     standing[write.key] = attempt.after
                     on_write(write)
+                self._refresh_or_raise(stale, guard)
                 return self._confirm(goals, existing)
             except WritesFailedError:
                 raise
             except BaseException as cause:
                 interrupts.shield_undo()
-                undo = Undo(client, attempts, guard)
+                undo = Undo(client, attempts, guard, stale)
                 undo.run(wait_for_last=not isinstance(cause, AgentcfgError))
                 if not isinstance(cause, AgentcfgError | OSError | KeyboardInterrupt):
                     raise
                 raise failure_report(cause, writes, attempts, undo, existing) from None
+
+    def _refresh_or_raise(self, stale: StaleAgents, guard: Guard) -> None:
+        if errors := refresh_stale(self._client, stale, guard):
+            raise errors[0]
+
+    def refresh(self, agents: Collection[Key]) -> list[NotRefreshedError]:
+        """Write the enabled ones of these agents unchanged. Returns an error for each that fails."""
+        return refresh_agents(self._client, agents, lambda key, wire: None)
 
     def switch(self, stored: Stored, change: Callable[[Wire], Wire]) -> None:
         """Switch one object off or on. The caller confirms the result from the lists.
@@ -137,12 +178,7 @@ class GatewayStore:
         if key.kind in _WITH_OWN_CALLS:
             body, answer = stored.wire, client.repeat("POST", f"{path}/{'disable' if off else 'enable'}")
         else:
-            answer = client.get(path)
-            if answer.status != 200 or answer.body is None or not is_view(key.kind, answer.body):
-                raise client.unexpected(answer)
-            body = change(
-                {name: value for name, value in answer.body.items() if name not in key.spec.view_fields}
-            )
+            body = change(whole_body(client, key, path))
             answer = client.send("PUT", path, body)
         if answer.status < 300:
             return

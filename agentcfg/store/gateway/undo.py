@@ -10,8 +10,18 @@ from agentcfg.model.kinds import Key
 from agentcfg.store.gateway.attempt import Attempt
 from agentcfg.store.gateway.client import AdminClient
 from agentcfg.store.gateway.objects import read_lists, same_content, wire_of
-from agentcfg.store.protocol import ChangedError, Existing, Guard, Stored, Write, WritesFailedError
-from agentcfg.text import plural
+from agentcfg.store.gateway.refresh import refresh_stale
+from agentcfg.store.protocol import (
+    ChangedError,
+    Existing,
+    Guard,
+    NotRefreshedError,
+    Stored,
+    Write,
+    WritesFailedError,
+)
+from agentcfg.store.stale_agents import StaleAgents, needs_fresh_agents
+from agentcfg.text import plural, series
 
 _MOST_FAILED_READS = 3
 """After this many in a row the gateway is gone, and each further object would only wait out its retries."""
@@ -21,8 +31,12 @@ _AGAIN = "run the same command again: it starts from what the gateway holds then
 class Undo:
     """Undoes the attempts that landed, last first, so the gateway has accepted each state before."""
 
-    def __init__(self, client: AdminClient, attempts: Sequence[Attempt], guard: Guard) -> None:
+    def __init__(
+        self, client: AdminClient, attempts: Sequence[Attempt], guard: Guard, stale: StaleAgents
+    ) -> None:
         self._client = client
+        self.stale = stale
+        self.not_refreshed: list[NotRefreshedError] = []
         self._guard = guard
         self._attempts = attempts
         self._last = attempts[-1] if attempts else None
@@ -57,11 +71,15 @@ class Undo:
             for attempt in [attempt for attempt in reversed(self._attempts) if attempt.status == "landed"]:
                 self._reverse(attempt)
             self._catch_late_write()
+            self._refresh()
             self._read_versions()
         except StoreError as error:
             self.stopped = str(error)
         except KeyboardInterrupt:
             self.stopped = "the undo was interrupted too"
+
+    def _refresh(self) -> None:
+        self.not_refreshed = refresh_stale(self._client, self.stale, self._check_guard)
 
     def _read_versions(self) -> None:
         """Give each object in `standing` its `updated_at` from the lists. A managed model has none."""
@@ -121,6 +139,10 @@ class Undo:
             self.lost.add(key)
             self.problems[key] = key.spec.lost_on_delete
             return False
+        if needs_fresh_agents(key, wire) and self.stale.now.keys() - {
+            each.key for each in self.not_refreshed
+        }:
+            self._refresh()
         reversal = Attempt(self._client, key, standing, wire, goal=wire)
         self._reversals.append(reversal)
         try:
@@ -139,6 +161,7 @@ class Undo:
         finally:
             if reversal.done:
                 self.standing[key] = reversal.after
+                self.stale.note_write(key, wire, wire_of(standing), undone=True)
         self.problems.pop(key, None)
         self._failed_reads = 0
         return True
@@ -184,6 +207,7 @@ def failure_report(
     diagnostics += _left(landed, undo, as_began)
     diagnostics += [_found(write) for write, _ in found.values()]
     diagnostics += [_unknown(key) for key in sorted(unknown)]
+    diagnostics += _still_stale(undo)
     if undone := [write for write in reversed(landed) if write.key in as_began]:
         diagnostics.append(Diagnostic("writes-undone", "warning", f"done, then undone:{_list(undone)}"))
     untouched = [write for write, a in tried if a.status == "not done"]
@@ -196,6 +220,7 @@ def failure_report(
         left=left | {key: stored for key, (_, stored) in found.items()},
         unknown=unknown | undo.theirs,
         interrupted=interrupted,
+        stale=undo.stale.now.keys() - {each.key for each in undo.not_refreshed if each.lasting},
     )
 
 
@@ -203,7 +228,7 @@ def _what_failed(cause: BaseException, writes: Sequence[Write], attempts: Sequen
     position = f"write {len(attempts):,} of {len(writes):,}"
     if isinstance(cause, KeyboardInterrupt):
         return f"interrupted at {position}" if attempts else "interrupted"
-    if isinstance(cause, RevertedError):
+    if isinstance(cause, RevertedError | NotRefreshedError):
         return str(cause)
     return f"could not {_name(writes[len(attempts) - 1])} ({position}): {cause}"
 
@@ -234,6 +259,13 @@ def _left(landed: Sequence[Write], undo: Undo, as_began: set[Key]) -> Iterator[D
         reason = undo.problems.get(key) or undo.stopped
         hint = f"its callers are locked out; to finish the work, {_AGAIN}" if key in undo.lost else _AGAIN
         yield Diagnostic("write-left", "error", f"done, and not undone: {what}: {reason}", hint)
+
+
+def _still_stale(undo: Undo) -> Iterator[Diagnostic]:
+    if names := series([str(key) for key in sorted(undo.stale.now)], limit=6):
+        message = f"not refreshed, and so perhaps running on what was undone: {names}"
+        hint = next((each.hint for each in undo.not_refreshed if each.lasting), _AGAIN)
+        yield Diagnostic("not-refreshed", "error", message, hint)
 
 
 def _found(write: Write) -> Diagnostic:

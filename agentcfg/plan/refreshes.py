@@ -1,0 +1,44 @@
+"""The agents that a plan writes unchanged, since they would miss its other writes."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from agentcfg.model.kinds import Key
+from agentcfg.plan.live import effects
+from agentcfg.plan.model import Refresh, Refreshes
+from agentcfg.rules.agents import is_addressable
+from agentcfg.store.protocol import Existing, Write
+from agentcfg.store.stale_agents import StaleAgents, needs_fresh_agents
+from agentcfg.text import series
+
+
+def plan_refreshes(
+    existing: Existing, writes: Sequence[Write], elsewhere: Collection[Key], left_stale: Collection[Key]
+) -> Refreshes:
+    """The refreshes that go with these writes, which are in order. A database needs none.
+
+    `elsewhere` are objects that have changed without a write of ours: by hand, or in a server's tools.
+    `left_stale` are the agents that an earlier command did not get to.
+    """
+    if existing.inventory is None or not (writes or elsewhere or left_stale):
+        return Refreshes()
+    stale, wires = StaleAgents(replace(existing, stale_agents=left_stale)), existing.wires
+    for key in (key for key in elsewhere if key.kind != "agent"):
+        stale.note_write(key, None, wires.get(key))
+    at_start, made = frozenset(stale.now), dict[Key, set[Key]]()
+    for write in writes:
+        if needs_fresh_agents(write.key, write.wire):
+            made, stale.now = made | stale.now, {}
+        stale.note_write(write.key, wires.get(write.key), write.wire)
+        wires[write.key] = write.wire or {}
+    shown = tuple(_refresh(key, causes, existing) for key, causes in sorted((made | stale.now).items()))
+    users = {user for key in (*elsewhere, *(write.key for write in writes)) for user in stale.users_of(key)}
+    names = series([str(user) for user in sorted(users) if not is_addressable(user.id)], limit=6)
+    notice = f"Until the gateway restarts, this may not reach {names}: the Admin API can't address that id."
+    return Refreshes(shown, at_start, frozenset(stale.ever), (notice,) if names else ())
+
+
+def _refresh(key: Key, causes: set[Key], existing: Existing) -> Refresh:
+    stored = existing.objects.get(key)
+    said = effects(Write(key, "update", stored.wire if stored else None), stored)
+    return Refresh(key, tuple(sorted(causes)), tuple(said))

@@ -1,0 +1,81 @@
+"""Whether the models that builtin agents ask of logical LLM routes can answer. A direct route takes any."""
+
+from collections.abc import Iterator, Mapping
+
+from agentcfg.data.trees import ANY, Wire, texts_at
+from agentcfg.diagnostics import Finding
+from agentcfg.model.base import GatewayObject
+from agentcfg.model.inheritance import Node, resolve_nodes
+from agentcfg.model.kinds import Key
+from agentcfg.model.llm_route import LOGICAL, ModelTarget, TargetPolicy
+from agentcfg.reach.fleet import Reach
+from agentcfg.reach.tools import is_hidden
+from agentcfg.rules.fleet import Conflict
+from agentcfg.text import Message, quote, series, suggest
+
+
+def logical_routes(objects: Mapping[Key, GatewayObject | Wire]) -> set[Key]:
+    """The LLM routes that offer named models."""
+    routes = (key for key in objects if key.kind == "llm_route")
+    return {
+        key for key in routes if LOGICAL in dict(texts_at(objects[key], ("target_policy", "type"))).values()
+    }
+
+
+def listed_routes(agent: GatewayObject | Wire) -> set[Key]:
+    """The LLM routes that an agent may call."""
+    return {Key("llm_route", name) for _, name in texts_at(agent, ("routes", "llm_route_ids", ANY))}
+
+
+def model_faults(reach: Reach) -> Iterator[Conflict]:
+    """Each model call that fails on every turn. `other` is the route. What a secret hides is passed over."""
+    logical = logical_routes(reach.objects)
+    for key, value in reach.objects.items() if logical else ():
+        if key.kind != "agent" or logical.isdisjoint(listed_routes(value)) or not reach.model(key):
+            continue
+        found: dict[Finding, Key] = {}
+        for node in resolve_nodes(reach.model(key)):
+            route = Key("llm_route", node.model.llm_route_id)
+            if node.calls_model and not node.in_custom and route in logical and reach.model(route):
+                found |= dict.fromkeys(_faults(node, route, reach), route)
+        yield from (Conflict(key, finding, route) for finding, route in found.items())
+
+
+def _faults(node: Node, route: Key, reach: Reach) -> Iterator[Finding]:
+    policy: TargetPolicy = reach.model(route).target_policy
+    targets = {target.name: target for target in policy.model_targets}
+    name = node.model.model or policy.default_model
+    path = (*node.model_path, "model" if node.model.model else "llm_route_id")
+    if name in targets and not is_hidden(name):
+        if fault := _candidates_fault(targets[name], bool(node.tools), route, reach):
+            yield Finding(fault[0], path, *fault[1:])
+    elif targets and not any(map(is_hidden, [name, *targets])):
+        hint = f"it offers {series([quote(each) for each in targets], limit=6)}"
+        related = ((("target_policy", "model_targets"), "the route's models"),)
+        if not name:
+            message = Message("no model is named, and the {} has no `default_model`", route)
+            yield Finding("unknown-model", path, message, f"set `model`: {hint}", related=related)
+        elif node.model.model:
+            message = Message("the {} does not offer the model {}", route, quote(name))
+            yield Finding("unknown-model", path, message, suggest(name, targets, hint), related=related)
+
+
+def _candidates_fault(
+    target: ModelTarget, has_tools: bool, route: Key, reach: Reach
+) -> tuple[str, str, str] | None:
+    """The rule, message and hint if the gateway would skip every candidate."""
+    keys = [Key("managed_model", f"{each.provider_id}/{each.upstream_model}") for each in target.candidates]
+    if not keys or any(reach.is_on(key) and not reach.model(key) for key in keys):
+        return None  # one that is not known may serve
+    enabled = {key: model for key in keys if (model := reach.model(key)) and model.enabled}
+    asked = Message("the model {} of the {}", quote(target.name), route)
+    if not enabled:
+        hint = f"define and enable {series([str(key) for key in keys], 'or', limit=3)}"
+        return "unusable-model", Message("{} has no candidate with an enabled managed model", asked), hint
+    if has_tools and all(
+        each.capability_overrides and not each.capability_overrides.tools for each in enabled.values()
+    ):
+        names = series([str(key) for key in enabled], "or", limit=3)
+        hint = f"add `tools: true` to the `capability_overrides` of {names}, or choose another model"
+        return "model-without-tools", Message("the agent has tools, and {} can't call any", asked), hint
+    return None
