@@ -1,6 +1,7 @@
 """Reading `agentcfg.lock`, and the text that is written to it."""
 
 import json
+import math
 import re
 from pathlib import Path
 from typing import Any, NoReturn
@@ -17,6 +18,8 @@ from agentcfg.source.events import SourceError
 from agentcfg.text import escape_hidden, quote
 
 MAX_LOCK_BYTES = 64 * 2**20
+_DEEPEST = 128
+"""More levels than `agentcfg lock` ever writes, and few enough for every later stage."""
 _CONFLICT = re.compile(r"^(?:<{7}|={7}|>{7})", re.MULTILINE)
 _RESTORE = "restore it from git, or delete it and run `agentcfg lock`"
 
@@ -44,12 +47,16 @@ def read_lock(tree: SourceTree, root: Path) -> Lock | None:
 def parse_lock(text: str, name: str = LOCK_FILE) -> Lock:
     """The lock in a file's text. Raises `InvalidSourcesError`."""
     try:
-        data = json.loads(text, object_pairs_hook=_without_repeats, parse_constant=_no_constant)
+        data = json.loads(
+            text, object_pairs_hook=_without_repeats, parse_constant=_finite, parse_float=_finite
+        )
         version = data.get("format_version") if isinstance(data, dict) else None
         if type(version) is not int:
             _refuse(name, "is damaged: it has no `format_version`")
         if version > LOCK_VERSION:
             _refuse(name, f"has format {version}, from a newer agentcfg", "upgrade agentcfg")
+        if _is_too_deep(data):
+            raise RecursionError
         return Lock.model_validate(data)
     except json.JSONDecodeError as error:
         if conflict := _CONFLICT.search(text):
@@ -95,8 +102,18 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Wire:
     return mapping
 
 
-def _no_constant(word: str) -> NoReturn:
-    raise ValueError(f"{word} is no JSON value")
+def _finite(word: str) -> float:
+    if not math.isfinite(number := float(word)):
+        raise ValueError(f"{quote(word)} is no finite number")
+    return number
+
+
+def _is_too_deep(data: Wire) -> bool:
+    level: list[Any] = [data]
+    for _ in range(_DEEPEST):
+        inner = (item for part in level for item in (part.values() if type(part) is dict else part))
+        level = [item for item in inner if type(item) in (dict, list)]
+    return bool(level)
 
 
 def _refuse(name: str, what: str, hint: str = _RESTORE, line: int | None = None) -> NoReturn:

@@ -234,6 +234,13 @@ def test_another_projects_agent_that_takes_the_service_whole_is_named(ws):
     assert planned(ws, "--project", "other") == []
 
 
+def test_a_renamed_project_is_compared_with_what_it_applied_before(ws):
+    start(ws)
+    write_sources(ws, service(), *USERS, name="renamed")
+    reworded(ws)
+    assert [risk.partition(":")[0] for risk in planned(ws, "--adopt")] == ["tool-changed"]
+
+
 def upgraded(ws, old):
     """The risks about tools when server-filesystem goes from this release to 2026.8.31."""
     agents = (

@@ -75,9 +75,11 @@ def test_an_entry_is_found_by_its_settings_or_else_by_its_environment():
         (TEXT.replace('"theirs"', '"files"'), 'the key "files" is given twice'),
         (TEXT.replace('"write"', '"read"'), 'the tool "read" is listed twice'),
         (TEXT.replace('"read_only": true', '"read_only": "yes"'), "tools[0].read_only"),
-        (TEXT.replace('"object"', "NaN"), "NaN is no JSON value"),
+        (TEXT.replace('"object"', "NaN"), "no finite number"),
+        (TEXT.replace('"object"', "1e999"), "no finite number"),
+        (TEXT.replace('"object"', "[" * 200 + "]" * 200), "nests too deeply"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_file_that_cannot_be_used_is_an_error(tmp_path, content, cause):
     with pytest.raises(InvalidSourcesError) as raised:
