@@ -28,7 +28,7 @@ def test_an_apply_without_changes_sends_no_write(ws, gateway):
         for route in {route for routes in case["normalized"]["routes"].values() for route in routes}:
             text = text.replace(route, f"{route}{number:03}") if len(route) > 4 else text
         agents.append(json.loads(text))
-    stage(ws, gateway, agents, factories=["linked-factory"])
+    stage(ws, gateway, agents, factories=["linked-factory"], rules={"empty-tool-list": "warning"})
     gateway.factories.add("linked-factory")
     for agent in ws.run("compile", "--format", "json", code=0).json["agents"]:
         gateway.provide(agent)
