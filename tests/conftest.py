@@ -28,7 +28,11 @@ def ws(tmp_path, monkeypatch):
     root.mkdir()
     monkeypatch.chdir(root)
     for name in list(os.environ):
-        if name.startswith(("GITHUB_", "GITLAB_", "AGW_", "GIT_")) or name in ("FORCE_COLOR", "NO_COLOR"):
+        if name.startswith(("GITHUB_", "GITLAB_", "AGW_", "GIT_")) or name in (
+            "FORCE_COLOR",
+            "NO_COLOR",
+            "AGENTCFG_ENV",
+        ):
             monkeypatch.delenv(name)
     return Workspace(root)
 

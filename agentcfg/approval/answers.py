@@ -141,7 +141,8 @@ def seek_approval(
         if wait and plan.approval and plan.approval.telegram_executor:
             from agentcfg.approval.chat import open_chat
 
-            chat = channels.enter_context(open_chat(registry, plan.approval.telegram_executor))
+            settings, environment = plan.approval.telegram_executor, plan.basis.request.environment
+            chat = channels.enter_context(open_chat(registry, settings, environment))
         entry = open_request(registry, plan, requester, wording)
         if chat:
             chat.ask(entry)

@@ -4,7 +4,6 @@ import hashlib
 import hmac
 import json
 import math
-import os
 import re
 import secrets
 import socket
@@ -23,6 +22,7 @@ from agentcfg.approval.answers import settle
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import APPROVE, OPTIONS, REJECT, TIMED_OUT, Result, StoredRequest
 from agentcfg.errors import AgentcfgError, StoreError
+from agentcfg.model.environment import Environment
 from agentcfg.model.project import TelegramExecutor
 from agentcfg.net import ProxySettingError, http_client, http_url, json_object, network_fault
 from agentcfg.secrets.by_value import hide_url_credentials
@@ -61,12 +61,15 @@ class Endpoints:
     port: int
 
     @classmethod
-    def of(cls, settings: TelegramExecutor) -> "Endpoints":
+    def of(cls, settings: TelegramExecutor, environment: Environment) -> "Endpoints":
         """The settings' endpoints. One that can't work raises `ChannelError`, which repeats no value."""
-        listen = _listen_address(_filled("listen", settings.listen))
+        listen = _listen_address(_filled("listen", settings.listen, environment))
         if listen is None:
             raise ChannelError(f"{_key('listen')} is not host:port", hint="write it like `0.0.0.0:8090`")
-        executor, callback = (_checked_url(name, getattr(settings, name)) for name in ("url", "callback_url"))
+        executor, callback = (
+            _checked_url(name, _filled(name, getattr(settings, name), environment))
+            for name in ("url", "callback_url")
+        )
         return cls(executor, callback, *listen)
 
     @property
@@ -79,14 +82,14 @@ def _key(name: str) -> str:
     return f"`approval.telegram_executor.{name}`"
 
 
-def _filled(name: str, text: str) -> str:
-    """A setting with its variables from the process. With `vars`, a commit could redirect a stored gate."""
+def _filled(name: str, text: str, environment: Environment) -> str:
+    """A setting with its variables read as secrets. With `vars`, a commit could redirect a stored gate."""
 
     def value(variable: str) -> str:
-        if not os.environ.get(variable):
+        if not (found := environment.secret(variable)):
             hint = f"set {variable} in the environment of `apply`"
             raise ChannelError(f"{_key(name)} needs `${{{variable}}}`, which is not set", hint=hint)
-        return os.environ[variable]
+        return found
 
     return expand_setting(text, value).strip()
 
@@ -101,7 +104,7 @@ def _listen_address(text: str) -> tuple[str, int] | None:
 
 
 def _checked_url(name: str, text: str) -> SplitResult:
-    if (url := http_url(_filled(name, text))) is None:
+    if (url := http_url(text)) is None:
         raise ChannelError(f"{_key(name)} is not an http(s) URL", hint="write it like `https://host:8080`")
     return url
 
@@ -282,9 +285,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def open_chat(registry: Registry, settings: TelegramExecutor) -> Iterator[Chat]:
+def open_chat(registry: Registry, settings: TelegramExecutor, environment: Environment) -> Iterator[Chat]:
     """The chat, which takes callbacks for the length of the block."""
-    endpoints = Endpoints.of(settings)
+    endpoints = Endpoints.of(settings, environment)
     chat = Chat(registry, endpoints)
     try:
         server = _Server(endpoints.host, endpoints.port, chat)

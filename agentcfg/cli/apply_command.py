@@ -48,6 +48,7 @@ def command(options: Options, flags: PlanOptions, plan_path: Path | None, how: A
         options,
         read_secrets=True,
         allow_empty=flags.allow_mass_delete,
+        targets=flags.targets,
         warnings_per_rule=WARNINGS_SHOWN if how.output_format == "text" else None,
     )
     request = SourcesRequest.of(desired, flags)

@@ -156,7 +156,8 @@ class ApplyDialogue(Callbacks):
         """Tell the requester what happens next."""
 
         def announce(request: StoredRequest) -> None:
-            lines = list(pending_text(request, list(as_arguments(self.options, sources=False))))
+            arguments = as_arguments(self.options, plan.basis.request.environment, sources=False)
+            lines = list(pending_text(request, list(arguments)))
             if earlier and earlier.number != request.number:
                 lines.append(f"This is a new request: {outcome(earlier)}.")
             if not self.wait:

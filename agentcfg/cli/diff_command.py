@@ -50,7 +50,7 @@ def command(
     warnings_per_rule = WARNINGS_SHOWN if output_format == "text" else None
     if base is not None and to_env is None:
         diff = diff_revision(options, base, warnings_per_rule, prune=prune)
-    elif base is None and to_env is not None and options.env is not None:
+    elif base is None and to_env is not None and (options.env or options.default_env):
         diff = diff_environments(options, to_env, warnings_per_rule)
     else:
         hint = "pass either --base REV, as in `--base main`, or --env NAME with --to-env NAME"

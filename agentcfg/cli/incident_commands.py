@@ -110,6 +110,11 @@ def rotate(options: Options, selector: str, reason: str | None, how: ApplyFlags)
     """
     request = RotateRequest(load_connection(options), PlanOptions(targets=(selector,)), reason=reason)
     code = run_request(request, options, how)
-    words = ["agentcfg", "get", "/".join(request.key), *as_arguments(options, sources=False)]
+    words = [
+        "agentcfg",
+        "get",
+        "/".join(request.key),
+        *as_arguments(options, request.environment, sources=False),
+    ]
     print_lines(["Read the new secret with:", f"  {shlex.join(words)} --show-secrets"], err=True)
     return code

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import functools
+import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -8,14 +9,19 @@ from typing import Any
 
 import click
 
+from agentcfg.cli.output import print_warnings
 from agentcfg.compose.project import Options
-from agentcfg.data.system_text import to_system
+from agentcfg.data.system_text import from_system, to_system
+from agentcfg.diagnostics import Diagnostic
 from agentcfg.model.project import VARIABLE_PATTERN
 from agentcfg.source.host import Files, Host
+from agentcfg.source.secret_files import read_env_file
 from agentcfg.source.tracked import TrackedFiles
+from agentcfg.text import quote, series
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
+_ENV_VARIABLE = "AGENTCFG_ENV"
 
 
 def _parse_vars(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -39,9 +45,21 @@ _OPTIONS = {
     "project": click.option(
         "--project", type=PATH, help="The project file or its folder. Default: the nearest agentcfg.yaml."
     ),
-    "env": click.option("--env", metavar="NAME", help="The environment."),
+    "env": click.option(
+        "--env",
+        metavar="NAME",
+        help=f"The environment. Where one is needed, the default is ${_ENV_VARIABLE}.",
+    ),
     "vars": click.option(
         "--var", "vars", metavar="NAME=VALUE", multiple=True, callback=_parse_vars, help="Set a variable."
+    ),
+    "env_files": click.option(
+        "--env-file",
+        "env_files",
+        type=PATH,
+        metavar="FILE",
+        multiple=True,
+        help="Read secrets from this dotenv file.",
     ),
     "factories": click.option(
         "--factory",
@@ -79,7 +97,22 @@ def project_options(*, paths: bool = True, project: bool = True, store: bool = F
     """Add the options that choose a project, as the argument `options`."""
     offered = {"paths": paths, "project": project, "store": store, "ledger": store}
     chosen = {name: option for name, option in _OPTIONS.items() if offered.get(name, True)}
-    return gathered("options", lambda **given: Options(**given, host=Host(may_fork=True)), chosen)
+    return gathered("options", _project_options, chosen)
+
+
+def _project_options(env_files: tuple[Path, ...], **given: Any) -> Options:
+    host = Host(may_fork=True, env_files=tuple(map(read_env_file, env_files)))
+    for path, variables in host.env_files:
+        if hidden := [name for name, value in variables.items() if _is_overridden(name, value)]:
+            message = f"the process environment overrides {series(hidden)} of {quote(str(path), 200)}"
+            hint = "to use the file's value, unset the variable"
+            print_warnings([Diagnostic("overridden-secret", "warning", message, hint)])
+    return Options(**given, default_env=from_system(os.environ.get(_ENV_VARIABLE, "")) or None, host=host)
+
+
+def _is_overridden(name: str, value: str) -> bool:
+    other_form = name.removesuffix("_FILE") if name.endswith("_FILE") else f"{name}_FILE"
+    return bool(os.environ.get(other_form)) or from_system(os.environ.get(name) or value) != value
 
 
 def _chosen_files(ctx: click.Context, param: click.Parameter, tracked: bool) -> Files:

@@ -64,6 +64,7 @@ def command(
         options,
         read_secrets=not no_secrets,
         allow_empty=flags.allow_mass_delete,
+        targets=flags.targets,
         warnings_per_rule=WARNINGS_SHOWN if output_format == "text" and not out else None,
     )
     request = SourcesRequest.of(desired, flags)
@@ -79,7 +80,8 @@ def command(
         print_lines([f"The plan was not saved as {out}."] if out else [], err=True)
         return Exit.FAILED
     if out:
-        apply = shlex.join(["agentcfg", "apply", "--plan", str(out), *as_arguments(options, sources=True)])
+        arguments = as_arguments(options, desired.environment, sources=True)
+        apply = shlex.join(["agentcfg", "apply", "--plan", str(out), *arguments])
         print_lines([f"Saved as {out}. Carry it out with:", f"  {apply}"], err=True)
     return Exit.CHANGES if detailed_exitcode and plan.may_differ else Exit.OK
 

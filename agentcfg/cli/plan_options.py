@@ -1,12 +1,13 @@
 """The options that `plan` and `apply` share."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import click
 
 from agentcfg.cli.options import gathered
 from agentcfg.compose.project import Options
-from agentcfg.compose.project_file import load_project
+from agentcfg.model.environment import Environment
 from agentcfg.plan.model import PlanOptions
 from agentcfg.secrets.by_value import SENSITIVE, hide_literals, hide_url_credentials
 
@@ -40,15 +41,19 @@ plan_options = gathered("flags", PlanOptions, PLAN_OPTIONS)
 """Adds the options that shape a plan, as the argument `flags`."""
 
 
-def as_arguments(options: Options, *, sources: bool) -> Iterator[str]:
+def as_arguments(options: Options, environment: Environment, *, sources: bool) -> Iterator[str]:
     """The arguments that lead another command to the same ledger and, with `sources`, to the same objects."""
+    if options.default_env and environment.in_project:  # whoever runs the other command may have another
+        options = replace(options, env=environment.name)
     for name in ("project", "env", "store", "ledger", "gateway_version"):
         if (value := getattr(options, name)) is not None:
             yield from (f"--{name.replace('_', '-')}", hide_url_credentials(str(value)))
     if sources:
         for name, value in options.vars.items():
-            is_secret = name in load_project(options).model.secrets
+            is_secret = name in environment.secret_names
             yield from ("--var", f"{name}={SENSITIVE if is_secret else hide_literals(None, value)}")
+        for file in options.host.env_files:
+            yield from ("--env-file", str(file.path) if file.path.is_file() else "FILE")
         for name in options.factories:
             yield from ("--factory", name)
         yield from map(str, options.paths)

@@ -1,6 +1,5 @@
 """`agentcfg test` and `report`: running the tests of agents, and reading their reports."""
 
-import os
 from pathlib import Path
 
 import click
@@ -16,6 +15,7 @@ from agentcfg.evals.session import EngineSettings, run_session
 from agentcfg.model.test import ENGINES, EngineName
 from agentcfg.outputs.reports import TestOutput
 from agentcfg.render.reports import runs_junit, runs_text
+from agentcfg.source.host import Host
 from agentcfg.text import plural
 
 _ENGINE_OF = {"model_url": "copilot", "turns_url": "gateway"}
@@ -76,7 +76,7 @@ def test(
       agentcfg test --env staging --engine gateway --format junit
     """
 
-    connection = _connection(engine, addresses)
+    connection = _connection(engine, addresses, options.host)
     if not all(model.strip() for model in models):
         raise UsageError("--model is empty", hint="name a model, or leave the option out")
     session = run_session(
@@ -98,7 +98,7 @@ def test(
     return Exit.FAILED if session["summary"]["failed"] or session["summary"]["errors"] else Exit.OK
 
 
-def _connection(engine: EngineName, addresses: dict[str, str | None]) -> EngineSettings:
+def _connection(engine: EngineName, addresses: dict[str, str | None], host: Host) -> EngineSettings:
     """The engine's addresses and keys. An address for another engine is refused: `--engine` was forgotten."""
     for name, owner in _ENGINE_OF.items():
         source = click.get_current_context().get_parameter_source(name)
@@ -107,7 +107,7 @@ def _connection(engine: EngineName, addresses: dict[str, str | None]) -> EngineS
             raise UsageError(f"{flag} has no effect on the {engine} engine", hint=f"add `--engine {owner}`")
     given = {name: value or "" for name, value in addresses.items()}
     # Keys have no flags: other users of a machine can read a command line.
-    keys = {name: os.environ.get(f"AGENTCFG_{name.upper()}", "") for name in ("model_api_key", "virtual_key")}
+    keys = {name: host.secret(f"AGENTCFG_{name.upper()}") or "" for name in ("model_api_key", "virtual_key")}
     return EngineSettings(**given, **keys)
 
 

@@ -15,6 +15,7 @@ from agentcfg.compose.variables import Expanded, expand
 from agentcfg.data.scalars import trim, well_formed
 from agentcfg.data.trees import Wire, map_text
 from agentcfg.diagnostics import Finding
+from agentcfg.errors import AgentcfgError
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.documents import COMPANIONS, DOCUMENTS
@@ -241,10 +242,10 @@ class Build:
         related = tuple((other.unit.written_path(path, wire), label) for path, label in finding.related)
         self.report.in_unit(built.unit, finding._replace(related=related), other=other.unit)
 
-    def read_secrets(self) -> None:
-        """Fill in secrets, and make the checks that had to wait for their values."""
+    def read_secrets(self, keys: Iterable[Key]) -> None:
+        """Fill in the secrets of these objects, and make the checks that had to wait for their values."""
         host = self.sources.project.options.host
-        waiting = {key: built for key, built in self.objects.items() if built.unit.expanded.secrets}
+        waiting = {key: self.objects[key] for key in keys if self.objects[key].unit.expanded.secrets}
         for key, built in waiting.items():
             findings = list(secret_findings(built.unit, host))
             for finding in findings:
@@ -282,12 +283,16 @@ def _misplaced_secrets(unit: Unit) -> Iterator[Finding]:
 
 
 def secret_findings(unit: Unit, host: Host) -> Iterator[Finding]:
-    """Secrets that the unit needs and that are unset, empty or end in white space."""
+    """Secrets that the unit needs and that are unset, unreadable, empty or end in white space."""
     for path, names in unit.expanded.secrets.items():
         for name in names:
-            value = unit.scope.secret(name, host)
+            try:
+                value = unit.scope.secret(name, host)
+            except AgentcfgError as error:
+                yield Finding("missing-secret", path, str(error), error.hint or "")
+                continue
             if value is None:
-                hint = f"set {name} in the environment; `plan --no-secrets` does without"
+                hint = f"set {name} or {name}_FILE, or pass --env-file; `plan --no-secrets` does without"
                 yield Finding("missing-secret", path, f"the secret {name} is not set", hint)
             elif not value.strip():
                 hint = "CI systems give an empty value for a secret that they do not have"

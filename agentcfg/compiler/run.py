@@ -14,7 +14,7 @@ from agentcfg.compose.project import Options, Project
 from agentcfg.compose.project_file import load_project
 from agentcfg.diagnostics import Diagnostic, Finding, Severity
 from agentcfg.errors import InvalidSourcesError
-from agentcfg.model.desired import Desired, DesiredObject, DesiredTest
+from agentcfg.model.desired import Desired, DesiredObject, DesiredTest, is_targeted
 from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import Key, Kind
 from agentcfg.secrets.by_path import SecretPath, marked_paths
@@ -63,19 +63,34 @@ def validate_sources(options: Options, *, warnings_per_rule: int | None = None) 
 
 
 def compile_sources(
-    options: Options, *, read_secrets: bool, allow_empty: bool = False, warnings_per_rule: int | None = None
+    options: Options,
+    *,
+    read_secrets: bool,
+    allow_empty: bool = False,
+    warnings_per_rule: int | None = None,
+    targets: Sequence[str] = (),
 ) -> Desired:
     """The chosen environment's desired state. An error anywhere stops it, whatever PATHS say.
 
     Warnings past `warnings_per_rule` are only counted, which saves finding their lines. 0 drops them all.
+    Secrets are read only for what PATHS and `targets` leave in, so a plan must be given the same targets.
     """
     return build_sources(
-        options, read_secrets=read_secrets, allow_empty=allow_empty, warnings_per_rule=warnings_per_rule
+        options,
+        read_secrets=read_secrets,
+        allow_empty=allow_empty,
+        warnings_per_rule=warnings_per_rule,
+        targets=targets,
     )[1]
 
 
 def build_sources(
-    options: Options, *, read_secrets: bool, allow_empty: bool = False, warnings_per_rule: int | None = None
+    options: Options,
+    *,
+    read_secrets: bool,
+    allow_empty: bool = False,
+    warnings_per_rule: int | None = None,
+    targets: Sequence[str] = (),
 ) -> tuple[Build, Desired]:
     """The result of `compile_sources`, and the build from which `compile --explain` traces values."""
     project = load_project(options)
@@ -86,7 +101,9 @@ def build_sources(
     warn_of_skipped(sources)
     build = Build(sources, environment.name)
     if read_secrets:
-        build.read_secrets()
+        build.read_secrets(
+            key for key in _selected(build) if is_targeted(key, _companion_of(build.objects[key]), targets)
+        )
     return build, _to_desired(build, environment, warnings_per_rule, read_secrets=read_secrets)
 
 
@@ -188,10 +205,14 @@ def _selected(build: Build) -> list[Key]:
 def _desired(build: Build, key: Key) -> DesiredObject:
     built = build.objects[key]
     diagnose = partial(_diagnose, build, built)
-    agent = Key("agent", built.unit.agent_id) if built.unit.base and built.unit.agent_id else None
+    agent = _companion_of(built)
     paths = _secret_paths(built)
     file = os.path.relpath(built.unit.entry.document.file.path, build.sources.project.root)
     return DesiredObject(key, built.value, built.marked, paths, diagnose, built.empty_secrets, agent, file)
+
+
+def _companion_of(built: Built) -> Key | None:
+    return Key("agent", built.unit.agent_id) if built.unit.base and built.unit.agent_id else None
 
 
 def _diagnose(build: Build, built: Built, finding: Finding, severity: Severity) -> Diagnostic:

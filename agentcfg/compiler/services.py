@@ -34,7 +34,7 @@ class Service:
 def compile_services(sources: Sources, environment: str) -> list[Service]:
     """Each service that the environment defines or names, with whichever secrets are set."""
     build = Build(sources, environment)
-    build.read_secrets()
+    build.read_secrets(key for key in build.objects if key.kind == "mcp_service")
     services = {
         name: Service(name, environment)
         for key, built in build.objects.items()
@@ -52,13 +52,13 @@ def _service(build: Build, built: Built) -> Service:
     unit, host = built.unit, build.sources.project.options.host
     names = {name for used in unit.expanded.secrets.values() for name in used}
     missing = (found for found in secret_findings(unit, host) if found.rule == "missing-secret")
-    hint = "set it in the environment, or name the other services"
+    hint = "set it, pass --env-file, or name the other services"
     return Service(
         built.marked.id,
         build.environment,
         built.marked,
         built.value,
-        tuple(unit.scope.secret(name, host) or "" for name in names),
+        tuple(map(build.sources.project.environment(build.environment).secret_to_mask, names)),
         () if built.sound else tuple(build.report.errors_of(unit)),
         tuple(build.report.diagnose(unit, found._replace(hint=hint), "error") for found in missing),
     )

@@ -49,6 +49,8 @@ class Options:
     gateway_version: str | None = None
     store: str | None = field(default=None, repr=False)
     ledger: str | None = field(default=None, repr=False)
+    default_env: str | None = field(default=None, compare=False)
+    """AGENTCFG_ENV. It narrows no command that takes every environment, or a check would pass on a part."""
     host: Host = field(default_factory=Host, repr=False, compare=False)
     parsed: dict[Path, SourceFile] | None = field(default=None, repr=False, compare=False)
     """If given, source files are kept here, so that another revision need not parse the same text again."""
@@ -92,8 +94,13 @@ class Project:
         return names if name is None else [name]
 
     def chosen_environment(self) -> str:
-        """The environment that `--env` names, or the only one."""
+        """The environment that `--env` names, or else AGENTCFG_ENV, or the only one."""
         names = self.chosen_environments()
+        if self.file and self.options.env is None and (name := self.options.default_env):
+            if name not in names:
+                message = f"there is no environment {quote(name)}, which AGENTCFG_ENV names"
+                raise UsageError(message, hint=suggest(name, names), rule="unknown-environment")
+            return name
         if len(names) > 1:
             raise UsageError(
                 "the project has several environments", hint=f"add --env with {series(names, 'or')}"
@@ -196,7 +203,9 @@ def _connection_value(name: str, scope: VariableScope, host: Host) -> str:
         message = (
             f"a connection setting needs `${{{name}}}`, which is {'not set' if value is None else 'empty'}"
         )
-        raise AgentcfgError(message, hint=f"set {name} in the environment", rule="unknown-variable")
+        raise AgentcfgError(
+            message, hint=f"set {name} or {name}_FILE, or pass --env-file", rule="unknown-variable"
+        )
     return value
 
 

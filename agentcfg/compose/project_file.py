@@ -115,7 +115,9 @@ def _connection_settings(options: Options, data: dict[str, Any]) -> dict[str, An
     own: dict[str, Any] = picked(data, [*keys, "environments"], ProjectFile.model_fields)
     if isinstance(blocks := own.get("environments"), dict):
         own["environments"] = {
-            name: picked(block, keys, Settings.model_fields) if options.env in (None, name) else {}
+            name: picked(block, keys, Settings.model_fields)
+            if (options.env or options.default_env) in (None, name)
+            else {}
             for name, block in blocks.items()
         }
     if isinstance(name := data.get("name"), str) and name.strip():

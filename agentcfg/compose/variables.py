@@ -85,8 +85,8 @@ class VariableScope:
         return frozenset((*self.variables, *(self.secrets or ())))
 
     def secret(self, name: str, host: Host) -> str | None:
-        """A secret's value, from `--var` or else from the process."""
-        return self.given_secrets.get(name, host.variable(name))
+        """A secret's value, from `--var` or else from the host."""
+        return self.given_secrets[name] if name in self.given_secrets else host.secret(name)
 
     @property
     def has_agent_id(self) -> bool:

@@ -9,7 +9,6 @@ from urllib.parse import unquote
 from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
 from agentcfg.compose.project_file import load_project
-from agentcfg.data.trees import map_text
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import UsageError
 from agentcfg.evals.engines.mock import MockEngine
@@ -20,7 +19,6 @@ from agentcfg.evals.runner import plan_trials, run_trials, select_tests
 from agentcfg.files import STATE_FOLDER
 from agentcfg.model.desired import Desired
 from agentcfg.model.project import GatewaySettings
-from agentcfg.model.route import AgentRoute
 from agentcfg.model.test import EngineName
 from agentcfg.net import http_url
 from agentcfg.outputs.reports import TestOutput
@@ -44,7 +42,7 @@ def make_engine(name: EngineName, desired: Desired, connection: EngineSettings) 
 
         in_url = _url_credentials(connection.model_url, "the model URL") if connection.model_url else []
         key = _header_value(connection.model_api_key, "the model's API key")
-        return CopilotEngine(connection.model_url, key, in_url)
+        return CopilotEngine(connection.model_url, key, in_url, desired.environment)
     if name == "gateway":
         return _gateway(desired, connection)
     return MockEngine()
@@ -61,16 +59,12 @@ def _gateway(desired: Desired, connection: EngineSettings) -> Engine:
         message = f"environment {quote(environment.name)} does not say where its gateway serves turns"
         raise UsageError(message, hint="set `gateway.turns_url` in the project file, or pass --turns-url")
     tested = {item.test.agent for item in desired.tests if item.selected}
-    routes = [
-        AgentRoute.model_validate(map_text(route.to_wire(), GatewayEngine.fill))
-        for route in desired.agent_routes
-        if route.agent_id in tested
-    ]
+    routes = [route for route in desired.agent_routes if route.agent_id in tested]
     key = connection.virtual_key or environment.expand(settings.virtual_key)
     tls = tls_context(url, settings, environment)
     if _url_credentials(url, "the turns URL"):
         raise UsageError("the turns URL holds a user or password, which turns do not use", hint=KEY_HINT)
-    return GatewayEngine(url, _header_value(key, "the virtual key"), routes, tls)
+    return GatewayEngine(url, _header_value(key, "the virtual key"), routes, tls, environment)
 
 
 def _url_credentials(url: str, what: str) -> list[str]:

@@ -12,7 +12,7 @@ from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.environment import Environment
-from agentcfg.model.globs import named_kinds
+from agentcfg.model.globs import matches, named_kinds
 from agentcfg.model.kinds import AGENT_KINDS, Key, Kind
 from agentcfg.model.route import AgentRoute
 from agentcfg.secrets.by_path import SecretPath
@@ -61,6 +61,11 @@ class DesiredObject:
         return self.key.spec.mask(self.wire, self.secret_paths)
 
 
+def is_targeted(key: Key, companion_of: Key | None, targets: Sequence[str]) -> bool:
+    """Whether `--target` leaves an object in. A targeted agent brings its companions."""
+    return not targets or matches(key, targets) or bool(companion_of and matches(companion_of, targets))
+
+
 @dataclass(frozen=True)
 class DesiredTest:
     """One Test document. Secrets in it stay marks."""
@@ -92,6 +97,7 @@ class Desired:
     selected: frozenset[Key] | None
     """What PATHS narrow the work to, inside a project. A narrowed plan deletes nothing."""
     secrets_read: bool
+    """Whether the objects that PATHS and `--target` leave in have their secrets' values."""
     tests: tuple[DesiredTest, ...] = ()
     policies: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     """Each error policy's `checks`, by its id."""

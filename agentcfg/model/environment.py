@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from agentcfg.errors import AgentcfgError
 from agentcfg.model.project import Level, Settings
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.secrets.marks import REFERENCE
@@ -26,7 +27,7 @@ class Environment:
     signers: Callable[[], tuple[str, ...]] = field(default=tuple, repr=False, compare=False)
     """Reads the lines of the file that `approval.signers` names."""
     secret: Callable[[str], str | None] = field(default=lambda name: None, repr=False, compare=False)
-    """A secret's value, from `--var` or the process. None if it is not set."""
+    """A secret's value, from `--var` or the host. None if it is not set, and an error if it can't be read."""
     in_project: bool = False
     """Whether a project file defines it."""
     secret_names: tuple[str, ...] = ()
@@ -41,10 +42,17 @@ class Environment:
         """A setting with the project file's `vars` filled in. Other variables stay."""
         return REFERENCE.sub(lambda match: str(self.settings.vars.get(match[1], match[0])), text)
 
+    def secret_to_mask(self, name: str) -> str:
+        """A secret's value, or nothing if it can't be had. Masking must not make a command need it."""
+        try:
+            return self.secret(name) or ""
+        except AgentcfgError:
+            return ""
+
     @property
     def secret_values(self) -> dict[str, str]:
         """The declared secrets that are set, by name."""
-        return {name: value for name in self.secret_names if (value := self.secret(name))}
+        return {name: value for name in self.secret_names if (value := self.secret_to_mask(name))}
 
     @property
     def gateway_version(self) -> GatewayVersion:

@@ -10,7 +10,7 @@ from agentcfg.diagnostics import Diagnostic
 from agentcfg.ledger.forms import named_form
 from agentcfg.ledger.state import State
 from agentcfg.ledger.states import NOBODY, KeptOff, ObjectState
-from agentcfg.model.desired import Desired, DesiredObject
+from agentcfg.model.desired import Desired, DesiredObject, is_targeted
 from agentcfg.model.globs import matches, respelt, split
 from agentcfg.model.kinds import Key
 from agentcfg.model.switching import switched_off
@@ -35,16 +35,12 @@ class Words(NamedTuple):
 
 
 def selected_objects(desired: Desired, options: PlanOptions) -> list[DesiredObject]:
-    """The desired objects that PATHS and `--target` leave in. A targeted agent brings its companions."""
+    """The desired objects that PATHS and `--target` leave in."""
     return [
         item
         for key, item in desired.objects.items()
         if (desired.selected is None or key in desired.selected)
-        and (
-            not options.targets
-            or matches(key, options.targets)
-            or (item.companion_of and matches(item.companion_of, options.targets))
-        )
+        and is_targeted(key, item.companion_of, options.targets)
     ]
 
 

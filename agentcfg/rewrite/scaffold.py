@@ -122,8 +122,14 @@ def _add_project(scaffold: Scaffold) -> None:
     for path, text in editor_schemas():
         scaffold.create(path, text)
     scaffold.create(".gitignore", starter_text("gitignore"))
-    if not _has(root / ".gitignore", r"^/?\.agentcfg\b"):
-        scaffold.to_add[".gitignore"] = starter_text("gitignore")
+    entries = re.findall(r"#.*\n(?:[^#].*\n)+", starter_text("gitignore"))
+    patterns = (r"^/?\.agentcfg\b", r"^[*/]*\.env\*?\s*$")
+    if lacking := [
+        text
+        for text, pattern in zip(entries, patterns, strict=True)
+        if not _has(root / ".gitignore", pattern)
+    ]:
+        scaffold.to_add[".gitignore"] = "".join(lacking)
 
 
 def _add_hooks(scaffold: Scaffold) -> None:

@@ -24,6 +24,8 @@ _BEFORE_AN_ID = r'agent|route|factory|service|provider|field|credential|configur
 _QUOTED = re.compile(rf'(\b(?:{_BEFORE_AN_ID}) )?"(?:[^"\\]|\\.)*"?')
 _ASSIGNED = re.compile(r"(?<=\w=)\S+")
 _LIKE_A_TOKEN = re.compile(r"(?<![\w+/-])(?:[sv]k-[\w-]+|(?=[A-Za-z_+/-]*\d)[\w+/-]{16,}=*)")
+VALUES_FROM_FILES: set[str] = set()
+"""All that this process has read from env files and secret files. It serves only for masking."""
 _HOLE = "\0"
 """Stands for a masked value between the steps of `mask_gateway_error`, so that none masks the mask."""
 
@@ -78,8 +80,8 @@ def mask_gateway_error(text: str, credentials: Iterable[str], objects: Iterable[
 
     It may repeat anything that was sent or is stored, so all that looks like a value is masked too.
     """
-    # Secrets come from the process environment, and may be only a part of some field.
-    values = {value for value in os.environ.values() if len(value) >= SHORTEST_SECRET}
+    # A secret may be only a part of some field.
+    values = {value for value in (*os.environ.values(), *VALUES_FROM_FILES) if len(value) >= SHORTEST_SECRET}
     for form in _longest_first(values.union(credentials, *map(_values_but_names, objects))):
         if form in text:
             text = re.sub(_pattern(form), _HOLE, text)

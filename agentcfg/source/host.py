@@ -1,4 +1,4 @@
-"""All that the compiler takes from outside: files, the working directory and the process's variables."""
+"""All that the compiler takes from outside: files, the working directory and secrets."""
 
 import os
 import stat
@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from agentcfg.data.system_text import from_system
+from agentcfg.data.system_text import from_system, to_system
+from agentcfg.errors import AgentcfgError
 from agentcfg.source.git import ask_git
+from agentcfg.source.secret_files import EnvFile, read_secret_file
 
 _SUBMODULE, _LINK = "160000", "120000"
 
@@ -100,12 +102,28 @@ class Host:
     variables: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
     may_fork: bool = False
     """Whether work may be spread over child processes. Only the command line allows it."""
+    env_files: tuple[EnvFile, ...] = ()
+    _secret_files: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+    """By path, each file that was read. A copy of the host reads anew, as each round of `sync` must."""
 
     def absolute(self, path: str | Path) -> Path:
         """The path from the working directory, without `..`. Links are not followed."""
         return Path(os.path.normpath(self.cwd / path))
 
-    def variable(self, name: str) -> str | None:
-        """A process variable's value, if it is set."""
-        value = self.variables.get(name)
-        return value and from_system(value)
+    def secret(self, name: str) -> str | None:
+        """The value of `NAME`, or that in the file `NAME_FILE`. Every secret and credential is read here.
+
+        The process comes first, and then the env files from the last. An empty value gives way to any other.
+        """
+        found = None
+        for variables in (self.variables, *(file.variables for file in reversed(self.env_files))):
+            value, path = variables.get(name), variables.get(f"{name}_FILE")
+            if value and path:
+                message = f"both {name} and {name}_FILE are set"
+                raise AgentcfgError(message, hint="unset one of them", rule="missing-secret")
+            if path and path not in self._secret_files:
+                self._secret_files[path] = read_secret_file(name, to_system(path))
+            if value or path:
+                return self._secret_files[path] if path else from_system(value or "")
+            found = found if value is None else value
+        return found

@@ -109,7 +109,12 @@ class Sync:
 
     def _compile(self, done: Round) -> Desired:
         done.commit = self.checkout.update()
-        return compile_sources(self._options(), read_secrets=True, allow_empty=self.flags.allow_mass_delete)
+        return compile_sources(
+            self._options(),
+            read_secrets=True,
+            allow_empty=self.flags.allow_mass_delete,
+            targets=self.flags.targets,
+        )
 
     def _apply(self, desired: Desired, done: Round) -> Status:
         request = SourcesRequest.of(desired, self.flags, repairs_drift=True)

@@ -8,6 +8,7 @@
 variables:
   # Replace with your copy of agentcfg, pinned to a commit.
   AGENTCFG_SOURCE: git+https://YOUR-GIT-HOST/YOUR-ORG/agentcfg.git@main
+  # The environment to deploy. `validate` and `diff` check every environment even so.
   AGENTCFG_ENV: prod
 
 stages: [validate, plan, apply]

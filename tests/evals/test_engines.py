@@ -422,3 +422,10 @@ def test_copilot_says_which_skills_it_drops(on_copilot):
     result = on_copilot.result(agent, plays=[*plays, SAY], expect={"never_uses_skills": ["long"]}, code=1)
     assert [event["data"] for event in result["events"] if event["type"] == "skill"] == list(kept)
     assert [note.split('"')[1] for note in result["notes"] if "drops" in note] == list(dropped)
+
+
+def test_a_secret_from_a_file_is_looked_for_and_masked(on_gateway, tmp_path):
+    (tmp_path / "code").write_text("open-sesame\n")
+    on_gateway.env["CODE_FILE"] = str(tmp_path / "code")
+    test = {"plays": [{"say": "It is open-sesame."}], "expect": {"contains": ["${CODE}"]}}
+    assert on_gateway.result(project={"secrets": ["CODE"]}, **test)["text"] == "It is (sensitive)."

@@ -74,9 +74,9 @@ def test_only_turning_the_rule_off_lets_an_empty_secret_through(site):
     assert stored_secret(site) == ""
 
 
-def test_an_empty_secret_that_is_not_written_is_a_warning(site):
+def test_an_empty_secret_outside_the_target_is_not_read(site):
     site.define(holder(), builtin_agent())
-    assert "warning[empty-secret]" in site.apply("--target", "support", env=EMPTY).err
+    assert "empty-secret" not in site.apply("--target", "support", env=EMPTY).text
     assert stored_secret(site) == "planted"
 
 

@@ -373,3 +373,10 @@ def test_a_gateway_that_agrees_leaves_the_hints(gateway_site, tmp_path):
     site.gateway.tools["s"] = ["read", "write"]
     lock(ws, "--through-gateway", "--check", code=1)
     assert "is no gateway" in lock(ws, "--through-gateway", "--store", "a.db", code=1).err
+
+
+def test_a_secret_from_an_env_file_reaches_only_its_own_setting(ws):
+    serve(ws, more={"env": {"KEY": "${TOKEN}"}}, pages=[[tool("t", "Key $KEY, and $UNRELATED.")]])
+    ws.write(".env", f"TOKEN={SECRET}\nUNRELATED=planted-elsewhere\n")
+    lock(ws, "--env-file", ".env")
+    assert tools(ws)["t"]["description"] == "Key (sensitive), and $UNRELATED."

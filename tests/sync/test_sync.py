@@ -281,3 +281,16 @@ def test_the_systemd_unit_is_valid(ws):
     assert done.returncode == 0 and unit.name not in done.stderr, done.stderr
     words = text.partition("ExecStart=")[2].partition("\n")[0].split()[1:]
     ws.run(*words, "--help", code=0)
+
+
+def test_each_round_reads_a_secret_file_anew(remote, tmp_path, monkeypatch):
+    remote.site.configure(secrets=["KEY"])
+    remote.push(acp_agent(env={"A": "${KEY}"}))
+    (tmp_path / "key").write_text("first-value\n")
+    monkeypatch.setenv("KEY_FILE", "../key")
+    with remote.running() as (_, until):
+        until("applied")
+        (tmp_path / "new").write_text("second-value\n")
+        (tmp_path / "new").replace(tmp_path / "key")
+        until("applied")
+    assert remote.site.stored()["coder"]["runtime"]["acp"]["env"] == {"A": "second-value"}

@@ -211,8 +211,7 @@ class Engine(ABC):
         self._sessions: dict[str, Session] = {}
         self._running = False
 
-    @staticmethod
-    def fill(text: str) -> str:
+    def fill(self, text: str) -> str:
         """The text with what the agent sees of each secret: `${NAME}`, unless it is a deployed agent."""
         return spell(text)
 

@@ -1,7 +1,6 @@
 """Building reports from trials. Every text from a test, a model or a server is masked here, by value."""
 
 import json
-import os
 import secrets
 import time
 from collections import Counter
@@ -42,7 +41,7 @@ def build_reports(
     everywhere = frozenset([*_secret_values(desired, secret_names), *engine.credentials])
     redactor = cache(Redactor)
     for group in groups:
-        hide = redactor(everywhere.union(_env_values(agents[group[0].item.test.agent])))
+        hide = redactor(everywhere.union(_env_values(agents[group[0].item.test.agent], desired)))
         for index in range(len(group[0].item.test.conversation)):
             turns.append(_run(desired, engine, group, index, hide))
     skipped = [_subject(item, 0) for item in tests if engine.name not in item.test.engines]
@@ -85,16 +84,18 @@ def _secret_values(desired: Desired, declared: Iterable[str]) -> Iterator[str]:
     documents = [item.marked.to_wire() for item in desired.objects.values() if item.secret_paths]
     documents += [item.test.model_dump(mode="json") for item in desired.tests]
     for name in {*declared, *MARK.findall(json.dumps(documents, ensure_ascii=False))}:
-        yield os.environ.get(name, "")
+        yield desired.environment.secret_to_mask(name)
     for agent in desired.agents:
-        yield from (value for value in _env_values(agent) if len(value) >= SHORTEST_SECRET)
+        yield from (value for value in _env_values(agent, desired) if len(value) >= SHORTEST_SECRET)
 
 
-def _env_values(agent: Agent) -> Iterator[str]:
+def _env_values(agent: Agent, desired: Desired) -> Iterator[str]:
     """The values of `acp.env`, as far as this process knows them."""
     for value in agent.runtime.acp.env.values() if agent.runtime.acp else ():
         if not MARK.fullmatch(value):
-            yield MARK.sub(lambda found: os.environ.get(found[1]) or spell(found[0]), value)
+            yield MARK.sub(
+                lambda found: desired.environment.secret_to_mask(found[1]) or spell(found[0]), value
+            )
 
 
 def worst_verdicts(turns: Iterable[shapes.Run]) -> list[tuple[shapes.Subject, str, shapes.Verdict]]:

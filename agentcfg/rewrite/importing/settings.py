@@ -56,7 +56,7 @@ class ImportedSettings:
             settings["ledger"] = ledger
             if gateway := given.gateway and self._gateway(given.gateway):
                 settings["gateway"] = gateway
-            if not (given.gateway and given.gateway.basic_auth) and os.environ.get(AUTH_VARIABLE):
+            if not (given.gateway and given.gateway.basic_auth) and self._environment.secret(AUTH_VARIABLE):
                 self.variables[self._names.take(AUTH_VARIABLE)] = "gateway.basic_auth"
         else:
             settings["store"] = self._database("store", store)

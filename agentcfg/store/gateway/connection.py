@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx
 
-from agentcfg.data.system_text import from_system, to_system
+from agentcfg.data.system_text import to_system
 from agentcfg.errors import StoreError
 from agentcfg.model.environment import Environment
 from agentcfg.model.project import AUTH_VARIABLE, GatewaySettings
@@ -96,7 +96,7 @@ def _basic_auth(address: Address, settings: GatewaySettings, environment: Enviro
     if settings.basic_auth:
         origin, pair = "`gateway.basic_auth`", environment.expand(settings.basic_auth)
     else:
-        origin, pair = AUTH_VARIABLE, from_system(os.environ.get(AUTH_VARIABLE, ""))
+        origin, pair = AUTH_VARIABLE, environment.secret(AUTH_VARIABLE) or ""
     if pair and ":" not in pair:
         raise _bad_setting(f"{origin} has no colon", "write it as user:password")
     return pair.rstrip("\r\n")

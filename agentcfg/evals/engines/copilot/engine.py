@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from agentcfg.evals.engines.protocol import Engine, EngineError, Exchange, TurnError, Workspace
 from agentcfg.model.agent import Agent
+from agentcfg.model.environment import Environment
 from agentcfg.text import quote
 
 if TYPE_CHECKING:
@@ -31,9 +32,11 @@ class CopilotEngine(Engine):
 
     name = "copilot"
 
-    def __init__(self, base_url: str, api_key: str, url_credentials: list[str]) -> None:
+    def __init__(
+        self, base_url: str, api_key: str, url_credentials: list[str], environment: Environment
+    ) -> None:
         self._base_url, self._api_key = base_url, api_key
-        self._token = next(filter(None, map(os.environ.get, _TOKEN_VARIABLES)), "")
+        self._token = next(filter(None, map(environment.secret, _TOKEN_VARIABLES)), "")
         super().__init__([api_key, self._token, *url_credentials])
         self._client: CopilotClient | None = None
         self._home: Workspace | None = None

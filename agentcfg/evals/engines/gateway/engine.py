@@ -1,7 +1,6 @@
 """The engine that talks to a deployed agent, through its route."""
 
 import json
-import os
 import ssl
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -10,10 +9,11 @@ from urllib.parse import quote as url_quote
 
 import httpx
 
-from agentcfg.data.system_text import from_system
+from agentcfg.data.trees import map_text
 from agentcfg.errors import AgentcfgError
 from agentcfg.evals.engines.gateway.events import SseReader, TurnReader
 from agentcfg.evals.engines.protocol import Engine, EngineError, Exchange, TurnError
+from agentcfg.model.environment import Environment
 from agentcfg.model.route import AgentRoute
 from agentcfg.net import ProxySettingError, http_client, json_object, network_fault
 from agentcfg.secrets.marks import MARK
@@ -35,19 +35,26 @@ class GatewayEngine(Engine):
 
     name = "gateway"
 
-    def __init__(self, url: str, key: str, routes: Sequence[AgentRoute], tls: ssl.SSLContext | None) -> None:
+    def __init__(
+        self,
+        url: str,
+        key: str,
+        routes: Sequence[AgentRoute],
+        tls: ssl.SSLContext | None,
+        environment: Environment,
+    ) -> None:
         super().__init__([key])
-        self._url, self._key, self._routes, self._tls = url.rstrip("/"), key, routes, tls
+        self._url, self._key, self._tls, self._secret = url.rstrip("/"), key, tls, environment.secret
+        self._routes = [AgentRoute.model_validate(map_text(route.to_wire(), self.fill)) for route in routes]
         self._client: httpx.AsyncClient | None = None
 
-    @staticmethod
-    def fill(text: str) -> str:
+    def fill(self, text: str) -> str:
         """The text with its secrets' values, which must be set."""
         for name in MARK.findall(text):
-            if not os.environ.get(name):
+            if not self._secret(name):
                 hint = "the gateway engine needs the secrets that a check or a route uses"
                 raise AgentcfgError(f"the secret {name} is not set", hint=hint, rule="missing-secret")
-        return MARK.sub(lambda found: from_system(os.environ[found[1]]), text)
+        return MARK.sub(lambda found: self._secret(found[1]) or "", text)
 
     async def _start(self) -> None:
         try:
