@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from agentcfg.data.trees import KeyPath, format_path
+from agentcfg.secrets.by_value import hide_literals
+from agentcfg.secrets.marks import MARK_START
 from agentcfg.text import correction, quote
 
 Severity = Literal["error", "warning"]
@@ -48,6 +50,16 @@ class Repair(NamedTuple):
     """Whether the object stays the same, provided that no other layer or environment bears on the value."""
 
 
+def removal(key: str | int, *, safe: bool = False) -> Repair:
+    """The repair that removes the finding's key, with its value."""
+    return Repair(f"Remove {quote(str(key))}", "remove", safe=safe)
+
+
+def setting(key: str | int, value: bool, path: KeyPath | None = None) -> Repair:
+    """The repair that sets a switch."""
+    return Repair(f"Set {quote(str(key))} to {str(value).lower()}", "set", value, path=path)
+
+
 class Listed(NamedTuple):
     """How a finding appears where many like it are printed as one list."""
 
@@ -77,9 +89,12 @@ class Finding(NamedTuple):
     @property
     def repair(self) -> Repair | None:
         """The finding's `fix` or, for any hint from `did_you_mean`, the correction of that word."""
-        if self.fix or not (words := correction(self.hint)):
-            return self.fix
-        return Repair(f"Change {quote(words[0])} to {quote(words[1])}", "respell", words[1], words[0])
+        repair = self.fix
+        if not repair and (words := correction(self.hint)):
+            repair = Repair(f"Change {quote(words[0])} to {quote(words[1])}", "respell", words[1], words[0])
+        text = repair.value if repair else None
+        private = isinstance(text, str) and (MARK_START in text or hide_literals(None, text) != text)
+        return None if private else repair
 
     def placed(
         self,

@@ -169,15 +169,18 @@ def near_miss(name: str, known: Iterable[str]) -> str | None:
     return None
 
 
-def did_you_mean(word: str, meant: str, wording: str = "did you mean {}?") -> str:
+def did_you_mean(word: str, meant: str, wording: str = "did you mean {}?", *values: object) -> str:
     """The hint for a misspelt word. It keeps both words, from which a finding gets its fix."""
-    return Message(wording, quote(meant), word=word, meant=meant)
+    return Message(wording, quote(meant), *values, word=word, meant=meant)
 
 
 def correction(hint: str) -> tuple[str, str] | None:
-    """The misspelt word and the right one, if the hint is from `did_you_mean`."""
-    named = hint.named if isinstance(hint, Message) else {}
-    return (str(named["word"]), str(named["meant"])) if "meant" in named else None
+    """The misspelt word and the right one, if the hint or a part of it is from `did_you_mean`."""
+    if not isinstance(hint, Message):
+        return None
+    if "meant" in hint.named:
+        return str(hint.named["word"]), str(hint.named["meant"])
+    return next(filter(None, (correction(value) for value in hint.values if isinstance(value, str))), None)
 
 
 def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:

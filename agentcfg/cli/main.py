@@ -23,7 +23,7 @@ from agentcfg.text import quote, suggest
 from agentcfg.version import __version__
 
 _GROUPS = {
-    "Write sources": ("init", "import", "lock", "validate", "fmt", "migrate"),
+    "Write sources": ("init", "import", "lock", "validate", "fmt", "rename", "migrate"),
     "Review a change": ("diff", "test", "report"),
     "Deploy": ("plan", "apply", "approvals", "sync"),
     "Handle an incident": ("disable", "enable", "rollback", "rotate"),

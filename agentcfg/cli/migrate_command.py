@@ -69,7 +69,7 @@ def _finish_bundle(migration: Migration, target: GatewayVersion, *, write: bool)
     """Write the converted bundle, or print it or a masked diff. Returns the line that says which it was."""
     name, changed = migration.file.name, [migration] if migration.needed else []
     if write:
-        write_all([(each.file, each.text) for each in changed])
+        write_all([each.file.rewrite(each.text) for each in changed])
         closing = f"Converted {name} to {target}. Check it with `agentcfg validate"
         closing += "`." if target == DEFAULT_VERSION else f" --gateway-version {target}`."
     elif is_safe_to_print(migration.text, [document.data for document in migration.result.documents]):
@@ -93,7 +93,7 @@ def _finish_project(changed: list[Migration], target: GatewayVersion, *, write: 
     if not changed:
         return f"Nothing to convert for {target}."
     if write:
-        write_all([(each.file, each.text) for each in changed])
+        write_all([each.file.rewrite(each.text) for each in changed])
         return f"Converted {files} to {target}. Check the project with `agentcfg validate`."
     _print_diffs(changed)
     return f"Nothing was written. Add --write to convert {files} to {target}."

@@ -93,9 +93,11 @@ def gathered(argument: str, build: Callable[..., object], options: Mapping[str, 
     return decorate
 
 
-def project_options(*, paths: bool = True, project: bool = True, store: bool = False) -> Decorator:
+def project_options(
+    *, paths: bool = True, project: bool = True, env: bool = True, store: bool = False
+) -> Decorator:
     """Add the options that choose a project, as the argument `options`."""
-    offered = {"paths": paths, "project": project, "store": store, "ledger": store}
+    offered = {"paths": paths, "project": project, "env": env, "store": store, "ledger": store}
     chosen = {name: option for name, option in _OPTIONS.items() if offered.get(name, True)}
     return gathered("options", _project_options, chosen)
 

@@ -1,5 +1,6 @@
 """`agentcfg validate`."""
 
+from collections import Counter
 from dataclasses import replace
 
 import click
@@ -18,9 +19,21 @@ from agentcfg.text import plural, series
 @project_options()
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--all", "show_all", is_flag=True, help="Print every warning, not the first five of each rule.")
+@click.option("--fix", is_flag=True, help="Make the safe fixes, which leave the compiled objects the same.")
+@click.option("--unsafe-fixes", is_flag=True, help="Make the other fixes too, such as of a misspelt key.")
+@click.option("--add-ignores", is_flag=True, help="Write an ignore comment for each warning.")
 @tracked_option
 @format_option("text", "json", "sarif", "github", "junit")
-def command(options: Options, strict: bool, show_all: bool, files: Files, output_format: str) -> Exit:
+def command(
+    options: Options,
+    strict: bool,
+    show_all: bool,
+    fix: bool,
+    unsafe_fixes: bool,
+    add_ignores: bool,
+    files: Files,
+    output_format: str,
+) -> Exit:
     """Report every problem in the sources, offline.
 
     Checks every environment unless --env names one, and needs no secret. In a project, PATHS narrow what
@@ -30,10 +43,16 @@ def command(options: Options, strict: bool, show_all: bool, files: Files, output
     Examples:
       agentcfg validate
       agentcfg validate agents/support.yaml --env prod
+      agentcfg validate --fix --unsafe-fixes
       agentcfg validate --strict --format sarif > agentcfg.sarif
     """
     whole = show_all or output_format != "text"
     options = replace(options, host=replace(options.host, files=files))
+    if fix or unsafe_fixes or add_ignores:
+        from agentcfg.editing.fixing import fix_sources
+
+        done = fix_sources(options, safe=fix or unsafe_fixes, unsafe=unsafe_fixes, add_ignores=add_ignores)
+        print_lines([*done, ""] if done else ["No file was changed.", ""], err=True)
     result = validate_sources(options, warnings_per_rule=None if whole else WARNINGS_SHOWN)
     errors = sum(diagnostic.severity == "error" for diagnostic in result.diagnostics)
     failed = bool(errors or (strict and result.diagnostics))
@@ -43,7 +62,12 @@ def command(options: Options, strict: bool, show_all: bool, files: Files, output
     print_diagnostics(shown, output_format)
     if output_format == "text":
         print_lines(
-            [*([""] if result.diagnostics else []), *_left_out(result), _summary(result, errors, failed)]
+            [
+                *([""] if result.diagnostics else []),
+                *_left_out(result),
+                _summary(result, errors, failed),
+                *_fixable(result),
+            ]
         )
     return Exit.FAILED if failed else Exit.OK
 
@@ -54,6 +78,18 @@ def _left_out(result: Validation) -> list[Line]:
         for rule, count in sorted(result.left_out.items())
     ]
     return [*lines, "Add --all to print every warning.", ""] if lines else []
+
+
+def _fixable(result: Validation) -> list[Line]:
+    """The line that counts the findings with a fix, if there are any."""
+    fixes = Counter(diagnostic.fix.safe for diagnostic in result.diagnostics if diagnostic.fix)
+    flags = {True: "--fix", False: "--fix --unsafe-fixes"}
+    counts = [
+        f"{fixes[safe]:,} {'more ' * (not safe and fixes[True] > 0)}with {flag}"
+        for safe, flag in flags.items()
+        if fixes[safe]
+    ]
+    return [f"Can be fixed{', of those shown' * bool(result.left_out)}: {series(counts)}."] if counts else []
 
 
 def _summary(result: Validation, errors: int, failed: bool) -> Line:

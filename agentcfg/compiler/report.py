@@ -188,6 +188,11 @@ class Report:
 
     def _record(self, unit: Unit, placed: _Fault) -> _Fault:
         fault = self._fault(placed.diagnostic)
+        if (fix := fault.diagnostic.fix) and fix != (
+            other := placed.diagnostic.fix
+        ):  # it must suit every unit
+            agreed = fix._replace(safe=False) if other and other.edits == fix.edits else None
+            fault.diagnostic = replace(fault.diagnostic, fix=agreed)
         if unit.entry.kind in _NOUNS:
             fault.indirect |= placed.indirect
             fault.units.append(unit)
@@ -214,9 +219,13 @@ class Report:
             places = f" in {series(environments)}" if self._project.model.environments else ""
             message += f" ({noun} {series([quote(name) for name in objects], limit=3)}{places})"
         fix = fault.diagnostic.fix
-        if fix and fix.safe and len(reached) < len(self._project.environment_names):
+        if fix and fix.safe and reached != _environments_with(fault.units, self._project):
             fix = fix._replace(safe=False)  # the value may count in another environment
         return replace(fault.diagnostic, message=message, objects=objects, environments=environments, fix=fix)
+
+
+def _environments_with(units: list[Unit], project: Project) -> set[str]:
+    return {name for unit in units for name in unit.entry.only_in or project.environment_names}
 
 
 def _place(tracer: Tracer, item: _Unplaced) -> _Fault:
@@ -270,9 +279,13 @@ def _fix(tracer: Tracer, unit: Unit, finding: Finding) -> Fix | None:
         for name, variable in origin.variables(unit.scope).items():
             if origin.written == f"${{{name}}}" and variable.document:
                 document, path = variable.document, (*variable.path, *origin.rest)
-    if repair.safe:  # another layer's value could show through, and others may share this one
-        alone = len(unit.stack) == 1 and document is unit.entry.document and unit.entry.kind != "Template"
-        repair = repair._replace(safe=alone and not document.file.positions().has_aliases)
+    if (
+        repair.safe
+    ):  # a var may be set otherwise, an alias has other uses, and a lower value would show through
+        below = tracer.merged(unit.stack[: unit.stack.index(origin.layer)])
+        shifted = "$remove" in document.file.text and bool(below)
+        hides = shifted or value_at(below, (*unit.base, *finding.path)) is not None
+        repair = repair._replace(safe=not (hides or origin.names or document.file.positions().has_aliases))
     return document.repaired(path, repair, finding.at_key)
 
 

@@ -35,7 +35,7 @@ from agentcfg.source.host import Files
 from agentcfg.source.placeholders import bare_placeholder, braced_placeholders
 from agentcfg.source.reader import SourceFile, load_text, read_text
 from agentcfg.source.slips import project_slips
-from agentcfg.text import plural, quote, series, suggest
+from agentcfg.text import did_you_mean, plural, quote, series, suggest
 
 if TYPE_CHECKING:
     from agentcfg.model.lock import Lock
@@ -156,7 +156,7 @@ class Sources:
                 meant = respelt(selector)
                 if meant and project.document and not any(matches(key, [selector]) for key in keys):
                     message = f"{quote(selector)} names no kind, so it is taken for a glob of ids"
-                    hint = f"did you mean {quote(meant)}?"
+                    hint = did_you_mean(selector, meant)
                     self.report.in_document(
                         project.document, Finding("misspelt-kind", (*block, name, index), message, hint)
                     )

@@ -12,7 +12,7 @@ from agentcfg.schema.check import schema_findings
 from agentcfg.schema.explain import MIGRATE_HINT
 from agentcfg.source.builder import plain_text
 from agentcfg.source.reader import Document
-from agentcfg.text import nearest, quote
+from agentcfg.text import did_you_mean, nearest, quote
 
 GONE_SECTIONS = {
     "builtinRoutes": "move each route to `agentRoutes` with its `agent_id`, and remove this section",
@@ -82,9 +82,7 @@ def _stray_sections(data: dict[str, Any]) -> Iterator[Finding]:
         elif section not in _KEYS and section != _EXTENSIONS:
             match = nearest(section, (name for name in _KEYS if name not in data))
             hint = (
-                f"did you mean {quote(match)}?"
-                if match
-                else "it may be for a later version; agentcfg skips it"
+                did_you_mean(section, match) if match else "it may be for a later version; agentcfg skips it"
             )
             message = f"a bundle has no section {quote(section)}"
             # Skipping a misspelt `agents` would look like deleting them all.

@@ -29,7 +29,7 @@ from agentcfg.source.builder import plain_text
 from agentcfg.source.discover import EXCLUDE_HINT
 from agentcfg.source.reader import Document, SourceFile
 from agentcfg.source.slips import slips
-from agentcfg.text import nearest, quote, suggest
+from agentcfg.text import Message, did_you_mean, nearest, quote, suggest
 
 SAVED_OUTPUTS = ("AgentcfgPlan", "AgentcfgReport")
 
@@ -104,7 +104,7 @@ class SourceIndex:
             if is_foreign(file):
                 finding = _not_a_source(documents[0].data)
                 names_exclude = finding.hint == EXCLUDE_HINT or not isinstance(documents[0].data, dict)
-                hint = finding.hint if names_exclude else f"{finding.hint}; {EXCLUDE_HINT}"
+                hint = finding.hint if names_exclude else Message("{}; {}", finding.hint, EXCLUDE_HINT)
                 hint = _import_hint(file) or hint
                 return self._skip_document(documents[0], finding._replace(hint=hint))
         self.diagnostics += file.diagnostics
@@ -217,7 +217,7 @@ def _not_a_source(data: Any) -> Finding:
     if kind in KIND_NAMES:
         message = "this `apiVersion` is not agentcfg's"
         return Finding("unknown-kind", ("apiVersion",), message, "only a bundle has one")
-    hint = suggest(other.document if other else str(kind), KIND_NAMES)
+    hint = did_you_mean(str(kind), other.document) if other else suggest(str(kind), KIND_NAMES)
     shown = quote(kind) if isinstance(kind, str) else "this"
     return Finding("unknown-kind", ("kind",), f"{shown} is not a kind of document", hint)
 

@@ -12,7 +12,7 @@ from agentcfg.compose.skills import SkillFile, read_skill
 from agentcfg.compose.variables import Expandable, Joined, Verbatim
 from agentcfg.data.system_text import from_system, to_system
 from agentcfg.data.trees import KeyPath
-from agentcfg.diagnostics import Finding
+from agentcfg.diagnostics import Finding, setting
 from agentcfg.secrets.marks import REFERENCE
 from agentcfg.source.builder import Unresolved
 from agentcfg.source.discover import SKILL_FILE, SourceTree
@@ -159,7 +159,8 @@ class DocumentIncludes:
             else self.includes.findings(self.files[path], text)
         ):
             if finding.rule != "unfilled-var" or directive.get("expand") is None:
-                self.complain(finding._replace(path=(*path, "$file")))
+                fix = setting("expand", True, (*path, "expand")) if finding.rule == "unfilled-var" else None
+                self.complain(finding._replace(path=(*path, "$file"), fix=fix))
         return self.includes.to_expand(self.files[path], text) if directive.get("expand") else text
 
     def _join(self, directive: dict[str, Any], path: KeyPath) -> str:

@@ -27,7 +27,7 @@ from agentcfg.source.builder import plain_text
 from agentcfg.source.discover import SourceTree
 from agentcfg.source.host import Host
 from agentcfg.source.reader import Document, read_file
-from agentcfg.text import nearest, quote
+from agentcfg.text import did_you_mean, nearest, quote
 
 _SCHEMA = "compiled-project"
 _OF_ADMIN_API = ("basic_auth", "headers", "ca_file", "client_cert", "client_key", "timeout")
@@ -134,7 +134,7 @@ def _kindless_selectors(model: ProjectFile) -> Iterator[Finding]:
             if split(selector)[0]:
                 continue
             if meant := respelt(selector):
-                hint = f"did you mean {quote(meant)}?"
+                hint = did_you_mean(selector, meant)
             else:
                 agents, routes = quote(f"agent/{selector}"), quote(f"agent_route/{selector}")
                 hint = f"write one for each kind, such as {agents} and {routes}"

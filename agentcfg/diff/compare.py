@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from agentcfg.data.trees import Wire
 from agentcfg.diff.fields import field_changes, same
 from agentcfg.diff.model import Change, FieldChange, Risk
+from agentcfg.diff.renames import as_renamed, find_renames, told_as_renamed
 from agentcfg.diff.risks import object_risks
 from agentcfg.diff.risks.fleet import fleet_risks
 from agentcfg.diff.secrets import (
@@ -51,6 +52,15 @@ def compare(
     Some risks depend on objects that do not change, so both sides should hold all that is known.
     The `catalog` tells which of the tools that agents gain are destructive.
     """
+    changes = _compare(before, after, catalog)
+    if renames := find_renames(before, after):
+        return told_as_renamed(changes, _compare(as_renamed(before, renames, after), after, catalog), renames)
+    return changes
+
+
+def _compare(
+    before: Mapping[Key, Compared], after: Mapping[Key, Compared], catalog: ToolCatalog
+) -> list[Change]:
     pairs = ((key, before.get(key), after.get(key)) for key in sorted({*before, *after}))
     changes = [
         _change(key, old, new, catalog)

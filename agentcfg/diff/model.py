@@ -6,7 +6,7 @@ from typing import Any, Self
 from agentcfg.data.hashes import digest
 from agentcfg.data.trees import KeyPath, Wire
 from agentcfg.model.kinds import Action, Key
-from agentcfg.text import Message, values_of
+from agentcfg.text import Message, quote, values_of
 
 GRAVITY = (
     *("gate-loosened", "secret-exposed", "approval-removed", "undoes-rollback", "older-commit"),
@@ -90,3 +90,14 @@ class Change:
     """What the write does to live work: dropped approvals, cancelled turns, restarts, an outage."""
     agent_id: str = field(default="", compare=False, repr=False)
     """For a companion, the agent that it comes with."""
+    renamed_from: Key | None = field(default=None, compare=False, repr=False)
+    """For a new object, the one that it replaces under another id."""
+    renamed_to: Key | None = field(default=None, compare=False, repr=False)
+    """For a deleted object, the one that replaces it under another id."""
+
+    @property
+    def renaming(self) -> tuple[str, ...]:
+        """The effect that tells of a rename, if this is one."""
+        if self.renamed_from:
+            return (Message("renamed from {}", quote(self.renamed_from.id)),)
+        return (Message("renamed to {}", quote(self.renamed_to.id)),) if self.renamed_to else ()

@@ -11,8 +11,8 @@ from agentcfg.compose.project_sources import read_sources
 from agentcfg.data.system_text import to_system
 from agentcfg.data.trees import children, value_at
 from agentcfg.diagnostics import Edit, Point, Range
-from agentcfg.editing.names import PROJECT, Mention, Symbol, document_kind, mentions
 from agentcfg.model.catalog import LOCK_FILE
+from agentcfg.model.names import PROJECT, Mention, Symbol, document_kind, mentions
 from agentcfg.secrets.marks import REFERENCE
 from agentcfg.source.discover import SKILL_FILE
 from agentcfg.source.edits import part_range, replace_part

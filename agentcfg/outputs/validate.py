@@ -1,6 +1,6 @@
 """What `validate --format json` prints, as does any command that fails."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -12,6 +12,25 @@ class RelatedOutput(TypedDict):
     line: int | None
     column: int | None
     message: str
+
+
+class EditOutput(TypedDict):
+    """New text for the characters from one place up to another. Lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    text: str
+
+
+class FixOutput(TypedDict):
+    """The edits that mend a finding. A `safe` fix leaves the compiled objects the same."""
+
+    title: str
+    safe: bool
+    edits: list[EditOutput]
 
 
 class DiagnosticOutput(TypedDict):
@@ -28,6 +47,7 @@ class DiagnosticOutput(TypedDict):
     related: list[RelatedOutput]
     objects: list[str]
     environments: list[str]
+    fix: NotRequired[FixOutput]
 
 
 class DiagnosticCounts(TypedDict):

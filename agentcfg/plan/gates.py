@@ -1,6 +1,7 @@
 """The gates, `approval`, `protect` and policies. The stricter of the ledger's and the project file's hold."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
 
@@ -10,6 +11,8 @@ from agentcfg.errors import RefusedError
 from agentcfg.ledger.records import ApprovalGate, Gates
 from agentcfg.model.environment import Environment
 from agentcfg.model.globs import covers
+from agentcfg.model.names import Symbol, renamed
+from agentcfg.model.policy import Policy
 from agentcfg.model.project import ON_REQUEST, Approval, Requirement, RiskRule, Settings, TelegramExecutor
 from agentcfg.plan.safeguards import lowered_safeguards, safeguards
 from agentcfg.secrets.by_value import SENSITIVE, hide_url_credentials
@@ -165,8 +168,14 @@ def check_emergency(approval: Approval | None) -> None:
         )
 
 
-def loosenings(remembered: Gates, wanted: Gates) -> tuple[Risk, ...]:
-    """Each way in which `wanted` is weaker."""
+def loosenings(remembered: Gates, wanted: Gates, changes: Iterable[Change] = ()) -> tuple[Risk, ...]:
+    """Each way in which `wanted` is weaker. A policy may follow the objects that the changes rename."""
+    if moves := {Symbol(*each.key): each.renamed_to.id for each in changes if each.renamed_to}:
+        policies = {
+            project: {name: _following(checks, moves, wanted) for name, checks in own.items()}
+            for project, own in remembered.policies.items()
+        }
+        remembered = replace(remembered, policies=policies)
     messages = list(_approval_loosenings(remembered.approval, wanted.approval))
     if lost := [old for old in remembered.globs if not any(covers(new, old) for new in wanted.globs)]:
         messages.append(Message("`protect` no longer covers {}", series([quote(glob) for glob in lost])))
@@ -175,6 +184,14 @@ def loosenings(remembered: Gates, wanted: Gates) -> tuple[Risk, ...]:
         messages.append(Message(wording, quote(name), edited=bool(now)))
     messages += lowered_safeguards(remembered, wanted)
     return tuple(Risk("gate-loosened", message) for message in messages)
+
+
+def _following(checks: str, moves: Mapping[Symbol, str], wanted: Gates) -> str:
+    """A policy's checks with the new ids, if a wanted policy has just those."""
+    if Policy.from_checks(checks) is None:
+        return checks
+    moved = json.dumps(renamed("Policy", json.loads(checks), moves), sort_keys=True)
+    return moved if any(moved in own.values() for own in wanted.policies.values()) else checks
 
 
 def _approval_loosenings(old: ApprovalGate | None, new: ApprovalGate | None) -> Iterator[str]:

@@ -120,7 +120,9 @@ class Draft:
         for write in self.writes:
             effects[write.key] |= dict.fromkeys(live.effects(write, existing.objects.get(write.key)))
         self.changes = [
-            with_loss(replace(each, effects=tuple(effects[each.key]))) if each.key in effects else each
+            with_loss(replace(each, effects=(*each.renaming, *effects[each.key])))
+            if each.key in effects
+            else each
             for each in self.changes
         ]
 

@@ -100,7 +100,10 @@ class SourcesRequest(Request):
         draft.check([*_unowned(draft), *_serving_leftovers(draft), *slipped_deletions(scope, deletes)])
         draft.compare()
         draft.order()
-        loosened = (*gates.loosenings(state.gates, wanted), *escaped_policies(scope, keys, wanted))
+        loosened = (
+            *gates.loosenings(state.gates, wanted, draft.changes),
+            *escaped_policies(scope, keys, wanted),
+        )
         dropped = [key for key in draft.undefined.leftovers if not state.of(key).dropped_by]
         loosened += (*disarmed_policies(wanted, [*dropped, *draft.undefined.deletes]),)
         draft.changes = [with_undone_rollback(change, scope) for change in draft.changes]

@@ -256,7 +256,7 @@ def _comparison(old: Desired | None, new: Desired | None, dropped: _Dropped) -> 
     warnings = list(new.warnings) if new else []
     if new and (deletes := [change.key for change in changes if change.action == "delete"]):
         warnings += [replace(doubt, severity="warning") for doubt in new.check_deletions(deletes)]
-    loosened = gates.loosenings(_gates(old), wanted := _gates(new))
+    loosened = gates.loosenings(_gates(old), wanted := _gates(new), changes)
     if old and new:
         loosened += (*disarmed_policies(wanted, old.objects.keys() - new.objects.keys()),)
         loosened += (*moved_target(old.environment, environment),)

@@ -10,10 +10,10 @@ from textwrap import wrap
 from typing import Any
 from urllib.parse import quote as percent_encode
 
-from agentcfg.diagnostics import Diagnostic, Location
+from agentcfg.diagnostics import Diagnostic, Edit, Fix, Location
 from agentcfg.files import checkout_root
 from agentcfg.model.project import PROJECT_FILE
-from agentcfg.outputs.validate import DiagnosticOutput, ValidateOutput
+from agentcfg.outputs.validate import DiagnosticOutput, EditOutput, ValidateOutput
 from agentcfg.render.junit import Case, junit_xml
 from agentcfg.render.lines import Line, width
 from agentcfg.render.rule_pages import page_markdown
@@ -124,7 +124,7 @@ def diagnostics_json(diagnostics: Sequence[Diagnostic]) -> ValidateOutput:
 
 def _diagnostic_json(diagnostic: Diagnostic) -> DiagnosticOutput:
     where = diagnostic.location
-    return {
+    output: DiagnosticOutput = {
         "rule": diagnostic.rule,
         "severity": diagnostic.severity,
         "message": diagnostic.message,
@@ -139,6 +139,21 @@ def _diagnostic_json(diagnostic: Diagnostic) -> DiagnosticOutput:
         ],
         "objects": list(diagnostic.objects),
         "environments": list(diagnostic.environments),
+    }
+    if fix := diagnostic.fix:
+        output["fix"] = {"title": fix.title, "safe": fix.safe, "edits": [*map(_edit_json, fix.edits)]}
+    return output
+
+
+def _edit_json(edit: Edit) -> EditOutput:
+    file, (line, column), (end_line, end_column) = edit.range
+    return {
+        "file": file,
+        "line": line + 1,
+        "column": column + 1,
+        "end_line": end_line + 1,
+        "end_column": end_column + 1,
+        "text": edit.text,
     }
 
 
@@ -255,7 +270,27 @@ def _sarif_result(diagnostic: Diagnostic, rule_index: int, fingerprint: str, roo
             }
             for number, place in enumerate(diagnostic.related, 1)
         ]
+    if diagnostic.fix:
+        result["fixes"] = [_sarif_fix(diagnostic.fix, root)]
     return result
+
+
+def _sarif_fix(fix: Fix, root: Path) -> Json:
+    """A fix's edits all lie in one file."""
+    names = {"startLine": "line", "startColumn": "column", "endLine": "end_line", "endColumn": "end_column"}
+    replacements = [
+        {
+            "deletedRegion": {name: edit[key] for name, key in names.items()},
+            "insertedContent": {"text": edit["text"]},
+        }
+        for edit in (dict(_edit_json(edit)) for edit in fix.edits)
+    ]
+    file = _sarif_location(Location(fix.edits[0].range.file), root)["physicalLocation"]["artifactLocation"]
+    return {
+        "description": _sarif_message(printable(fix.title)),
+        "artifactChanges": [{"artifactLocation": file, "replacements": replacements}],
+        "properties": {"safe": fix.safe},
+    }
 
 
 def _sarif_message(text: str) -> Json:

@@ -85,7 +85,7 @@ def format_project(options: Options, *, write: bool) -> Formatting:
                 diagnostics += faults[path]
             elif result := reformat(TextFile.read(path, name), project_file=path == project.file):
                 if write:
-                    result.file.write(result.text)
+                    result.file.rewrite(result.text).write()
                 changed.append(result)
         except InvalidSourcesError as error:
             diagnostics += error.diagnostics

@@ -6,7 +6,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from agentcfg.data.scalars import path_contains, trim
 from agentcfg.data.trees import KeyPath
-from agentcfg.diagnostics import Finding
+from agentcfg.diagnostics import Finding, removal
 from agentcfg.model.agent import (
     AGENT_TYPES,
     CARD_KEYS,
@@ -84,7 +84,9 @@ def runtime(subject: CheckedAgent) -> Iterator[Finding]:
         if key not in ("type", chosen.type):
             message = f"the gateway would drop the `{key}` block, because the type is `{chosen.type}`"
             hint = f"change the type or remove the block; `{key}: null` removes a template's"
-            yield Finding("foreign-runtime", ("runtime", key), message, hint, (_TYPE,), at_key=True)
+            yield Finding(
+                "foreign-runtime", ("runtime", key), message, hint, (_TYPE,), at_key=True, fix=removal(key)
+            )
 
 
 def policy(subject: CheckedAgent) -> Iterator[Finding]:
@@ -96,7 +98,7 @@ def policy(subject: CheckedAgent) -> Iterator[Finding]:
     elif block.budget is not None:
         message = f"gateway {subject.version} refuses `policy.budget`"
         hint = "remove it: gateways up to v0.7.2 stored it, but never enforced it"
-        yield Finding("removed-key", ("policy", "budget"), message, hint, at_key=True)
+        yield Finding("removed-key", ("policy", "budget"), message, hint, at_key=True, fix=removal("budget"))
 
 
 def free_texts(subject: CheckedAgent) -> Iterator[tuple[KeyPath, str, str]]:
@@ -186,7 +188,13 @@ def codex(subject: CheckedAgent, acp: Acp) -> Iterator[Finding]:
     if acp.agent_type != "codex":
         message = f"the `codex` block has no effect on `{acp.agent_type}`"
         yield Finding(
-            "unused-codex", path, message, "remove it, or set `agent_type: codex`", reads, at_key=True
+            "unused-codex",
+            path,
+            message,
+            "remove it, or set `agent_type: codex`",
+            reads,
+            at_key=True,
+            fix=removal("codex"),
         )
     elif acp.codex.mode != "adapter":
         yield not_one_of(

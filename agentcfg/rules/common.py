@@ -8,7 +8,7 @@ from typing import Any
 
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, value_at
-from agentcfg.diagnostics import Finding
+from agentcfg.diagnostics import Finding, Repair, removal, setting
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import WireModel
 from agentcfg.model.inheritance import Node
@@ -28,7 +28,7 @@ from agentcfg.secrets.in_arguments import (
 )
 from agentcfg.secrets.marks import MARK
 from agentcfg.source.placeholders import bare_placeholder
-from agentcfg.text import Message, nearest, quote, series, suggest
+from agentcfg.text import Message, did_you_mean, nearest, quote, series, suggest
 
 BUILTIN: KeyPath = ("runtime", "builtin")
 _SLASH = re.compile(r"(?i)[/\\]|%2f|%5c")
@@ -90,7 +90,13 @@ def not_one_of(path: KeyPath, value: str, choices: Sequence[str], hint: str = ""
 def listing_hint(name: str, listed: Sequence[str]) -> str:
     """The hint for an id that a list of the agent's lacks."""
     match = nearest(name, listed)
-    return f"add it there, or did you mean {quote(match)}?" if match else _LISTING_HINT
+    return did_you_mean(name, match, "add it there, or did you mean {}?") if match else _LISTING_HINT
+
+
+def listing(name: str, path: KeyPath, hint: str) -> Repair | None:
+    """The repair that adds an id to a list of the agent's, unless the hint takes it for a misspelling."""
+    title = f"Add {quote(name)} to `{path[-1]}`"
+    return Repair(title, "append", name, path=path) if hint == _LISTING_HINT else None
 
 
 def negative(path: KeyPath) -> Finding:
@@ -133,7 +139,8 @@ def overwritten(context: Context, stored: str, *keys: str) -> Iterator[Finding]:
             message = Message(
                 "gateway {} would replace the {} {} with `{}`", context.version, key, quote(text), stored
             )
-            yield Finding("overwritten-protocol", (key,), message, f"remove `{key}`")
+            fix = removal(key, safe=trim(text) != "a2a")  # which a later version keeps
+            yield Finding("overwritten-protocol", (key,), message, f"remove `{key}`", fix=fix)
 
 
 def open_route(policy: AuthPolicy) -> Iterator[Finding]:
@@ -141,7 +148,8 @@ def open_route(policy: AuthPolicy) -> Iterator[Finding]:
     if not policy.require_virtual_key:
         message = "anyone who reaches the gateway can use this route, without a key"
         hint = "set `auth_policy.require_virtual_key: true`, or add `# agentcfg: ignore[open-route]`"
-        yield Finding("open-route", ("auth_policy", "require_virtual_key"), message, hint)
+        path = ("auth_policy", "require_virtual_key")
+        yield Finding("open-route", path, message, hint, fix=setting(path[-1], True))
 
 
 def repeats(path: KeyPath, key: str, names: Sequence[str], noun: str) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, Kind, required_targets
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.route import RouteMatch
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
-from agentcfg.text import Message, nearest, quote, suggest
+from agentcfg.text import Message, did_you_mean, nearest, quote, suggest
 
 MOST_SUGGESTIONS = 20
 """Looking for a near name reads the whole list, which is too slow for a thousand misses."""
@@ -166,7 +166,7 @@ def undefined_references(
                 message = Message("the sources define no {} {}", reference.noun, quote(name))
             known = (other for kind in reference.kinds for other in ids.get(kind, ()))
             if next(misses) < MOST_SUGGESTIONS and (near := nearest(name, known)):
-                hint = f"did you mean {quote(near)}? If not, {hint}"
+                hint = did_you_mean(name, near, "did you mean {}? If not, {}", hint)
             yield Conflict(key, Finding(rule, path, message, hint), missing=target)
 
 

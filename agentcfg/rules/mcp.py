@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from agentcfg.data.trees import KeyPath
-from agentcfg.diagnostics import Finding
+from agentcfg.diagnostics import Finding, removal
 from agentcfg.model.mcp import AUTH_TYPES, TRANSPORTS, MCPRoute, MCPService
 from agentcfg.rules.commands import unstartable
 from agentcfg.rules.common import (
@@ -21,6 +21,7 @@ from agentcfg.rules.common import (
 )
 from agentcfg.rules.matching import unmatchable
 from agentcfg.rules.pinning import unpinned_server
+from agentcfg.text import did_you_mean
 
 _TRANSPORT = ("transport",)
 _IGNORED_KEYS = {
@@ -51,7 +52,7 @@ def mcp_service(value: MCPService, context: Context) -> Iterator[Finding]:
 
 def _transport(value: MCPService) -> Iterator[Finding]:
     if value.transport not in TRANSPORTS:
-        hint = 'did you mean "streamable_http"?' if value.transport == "http" else ""
+        hint = did_you_mean("http", "streamable_http") if value.transport == "http" else ""
         yield not_one_of(_TRANSPORT, value.transport, TRANSPORTS, hint)
         return
     if value.transport == "stdio":
@@ -66,7 +67,9 @@ def _transport(value: MCPService) -> Iterator[Finding]:
         if (setting := getattr(value, key)) and (key != "auth" or any(setting.to_wire().values())):
             message = f"`{key}` is for another transport than `{value.transport}`, so the gateway ignores it"
             hint = _INSTEAD.get(key, "remove it, or change the transport")
-            yield Finding("other-transport", (key,), message, hint, (_TRANSPORT,), at_key=True)
+            yield Finding(
+                "other-transport", (key,), message, hint, (_TRANSPORT,), at_key=True, fix=removal(key)
+            )
 
 
 def _texts(value: MCPService) -> Iterator[tuple[KeyPath, str, str]]:

@@ -6,7 +6,7 @@ from posixpath import dirname, join
 
 from agentcfg.data.scalars import clean_path, trim
 from agentcfg.data.trees import KeyPath, value_at
-from agentcfg.diagnostics import Finding
+from agentcfg.diagnostics import Finding, setting
 from agentcfg.model.builtin import AgentsMd, Builtin, InlineDoc, InlineSkill, Skill
 from agentcfg.model.inheritance import WORKFLOW_KINDS
 from agentcfg.rules.common import BUILTIN, CheckedAgent, missing, negatives, repeats
@@ -42,7 +42,13 @@ def middlewares(subject: CheckedAgent, builtin: Builtin) -> Iterator[Finding]:
         if settings and "enabled" not in settings:
             message = f"`{name}` has settings, but is off"
             hint = "add `enabled: true`, or `false` if that is meant"
-            yield Finding("middleware-not-enabled", (*_BLOCK, name, "enabled"), message, hint)
+            yield Finding(
+                "middleware-not-enabled",
+                (*_BLOCK, name, "enabled"),
+                message,
+                hint,
+                fix=setting("enabled", True),
+            )
     kind = builtin.topology.kind
     for name in block.enabled() if kind in (*WORKFLOW_KINDS, "planexecute") else ():
         message = f"`{name}` has no effect under a `{kind}` root"

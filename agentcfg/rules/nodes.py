@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from agentcfg.data.trees import KeyPath
-from agentcfg.diagnostics import Finding
+from agentcfg.diagnostics import Finding, removal
 from agentcfg.model.builtin import ROLES, TOPOLOGY_KINDS, Generation, Model, Topology
 from agentcfg.model.derived import ROUTES
 from agentcfg.model.inheritance import HOST_ITERATIONS, WORKFLOW_KINDS, Node
 from agentcfg.rules.common import (
     CheckedAgent,
     kind_path,
+    listing,
     listing_hint,
     missing,
     negative,
@@ -93,7 +94,8 @@ def _idle_settings(node: Node, topology: Topology, path: KeyPath) -> Iterator[Fi
     if topology.max_iterations > 0 and node.kind not in HOST_ITERATIONS:
         message = f"`max_iterations` has no effect on a `{node.kind}` topology"
         hint = "remove it: only `loop`, `planexecute` and `deep` repeat"
-        yield Finding("unused-iterations", (*path, "max_iterations"), message, hint, (kind_path(node),))
+        where = (*path, "max_iterations")
+        yield Finding("unused-iterations", where, message, hint, (kind_path(node),), fix=removal(where[-1]))
     if node.kind == "loop" and topology.max_iterations == 0:
         message = "this loop has no limit, so it runs until the turn times out"
         yield Finding(
@@ -162,7 +164,9 @@ def _own_model(subject: CheckedAgent, node: Node, model: Model, path: KeyPath) -
     elif route not in listed:
         message = Message("the route {} is not in `routes.llm_route_ids`", quote(route))
         hint = listing_hint(route, listed)
-        yield Finding("unlisted-route", route_path, message, hint, (ROUTES,))
+        yield Finding(
+            "unlisted-route", route_path, message, hint, (ROUTES,), fix=listing(route, ROUTES, hint)
+        )
     if model.retry is None:
         return
     if node.kind == "planexecute" or node.kind in ROLES:

@@ -20,7 +20,7 @@ from agentcfg.schema.idle_keywords import (
     refuse_unknown_fields,
 )
 from agentcfg.schema.user_schema import InvalidSchemaError, PatternGaveUpError, UserSchema
-from agentcfg.text import Message, near_miss, quote
+from agentcfg.text import Message, did_you_mean, near_miss, quote
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,7 @@ class NamesInUse:
                 if meant := self._provider(glob) if path == ("provider",) else self._tool(glob):
                     place = ("forbid", *path) if isinstance(globs, str) else ("forbid", *path, index)
                     message = f"nothing in the sources matches {quote(glob)}, so it forbids nothing"
-                    yield Finding("misspelt-power", place, message, f"did you mean {quote(meant)}?")
+                    yield Finding("misspelt-power", place, message, did_you_mean(glob, meant))
 
     def _provider(self, glob: str) -> str | None:
         matched = any(fits_any(name, [glob]) for name in self._providers)

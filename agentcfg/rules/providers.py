@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, leaves
-from agentcfg.diagnostics import Finding
+from agentcfg.diagnostics import Finding, removal
 from agentcfg.model.provider import NETWORK_DEFAULTS, PROVIDER_TYPES, ManagedModel, Provider, type_name
 from agentcfg.rules.common import (
     Context,
@@ -58,7 +58,8 @@ def _network(value: Provider, context: Context) -> Iterator[Finding]:
     for name, usual in NETWORK_DEFAULTS.items():
         if context.written.get("network", {}).get(name) == 0:
             message = f"the gateway takes 0 to mean the default, so `{name}` would be {usual}"
-            yield Finding("doubtful-number", ("network", name), message, "write 1 or more, or leave it out")
+            hint, fix = "write 1 or more, or leave it out", removal(name, safe=True)
+            yield Finding("doubtful-number", ("network", name), message, hint, fix=fix)
 
 
 def _texts(value: Provider) -> Iterator[tuple[KeyPath, str, str]]:

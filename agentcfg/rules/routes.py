@@ -5,7 +5,7 @@ from typing import Any
 
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, leaves, value_at
-from agentcfg.diagnostics import Finding
+from agentcfg.diagnostics import Finding, removal
 from agentcfg.model.llm_route import (
     CREDENTIAL_SCOPES,
     CREDENTIAL_SELECTORS,
@@ -132,7 +132,9 @@ def _foreign_keys(chosen: str, written: dict[str, Any]) -> Iterator[Finding]:
         if written.get(key):
             message = f"the gateway would drop `{key}`, because {cause}"
             hint = f"remove it, or set `type: {other}` and keep only that type's keys"
-            yield Finding("foreign-target", (*_POLICY, key), message, hint, (_TYPE,), at_key=True)
+            yield Finding(
+                "foreign-target", (*_POLICY, key), message, hint, (_TYPE,), at_key=True, fix=removal(key)
+            )
 
 
 def _direct(policy: TargetPolicy, written: dict[str, Any]) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ from agentcfg.model.agent import Agent
 from agentcfg.model.test import STEP_ACTIONS, Expect, FileCheck, Step, Test, Turn, workspace_path
 from agentcfg.schema.user_schema import InvalidSchemaError, UserSchema
 from agentcfg.secrets.marks import MARK_START
-from agentcfg.text import near_miss, quote, series, suggest
+from agentcfg.text import did_you_mean, near_miss, quote, series, suggest
 
 _OPPOSITES = (
     ("contains", "not_contains"),
@@ -269,7 +269,7 @@ def _missing(
     if shows_refusal and not needed and not slip:
         return
     if slip := slip or near_miss(mention.name, (other.name for other in mentions if other.key == "script")):
-        hint = f"did you mean {quote(slip)}?"
+        hint = did_you_mean(mention.name, slip)
     elif mention.key.startswith("never_"):
         hint = "check the spelling; to show that the agent lacks it, have the script try it as well"
     else:
@@ -284,7 +284,7 @@ def _misspelt(mention: _Mention, mentions: list[_Mention], known: list[str]) -> 
     scripted = [other.name for other in mentions if other.key == "script"]
     if mention.name not in scripted and (slip := near_miss(mention.name, [*known, *scripted])):
         message = f"neither the agent nor the script names the tool {quote(mention.name)}"
-        hint = f"did you mean {quote(slip)}?"
+        hint = did_you_mean(mention.name, slip)
         yield Finding("test-unknown-name", mention.path, message, hint, at_key=mention.key == "tool_results")
 
 

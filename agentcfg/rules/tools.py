@@ -9,7 +9,7 @@ from agentcfg.diagnostics import Finding
 from agentcfg.model.builtin import ADDED_TOOLS, PERMISSION_MODES, Builtin, ToolSelection
 from agentcfg.model.derived import SERVICES
 from agentcfg.model.inheritance import Node
-from agentcfg.rules.common import BUILTIN, CheckedAgent, listing_hint, missing, negatives, not_one_of
+from agentcfg.rules.common import BUILTIN, CheckedAgent, listing, listing_hint, missing, negatives, not_one_of
 from agentcfg.text import Message, quote, suggest
 
 _PERMISSIONS = (*BUILTIN, "permissions")
@@ -37,7 +37,8 @@ def _selection(subject: CheckedAgent, selection: ToolSelection, path: KeyPath) -
     elif service not in listed:
         message: str = Message("the service {} is not in `resources.mcp_service_ids`", quote(service))
         hint = listing_hint(service, listed)
-        yield Finding("unlisted-service", (*path, "mcp_service_id"), message, hint, (SERVICES,))
+        fix = listing(service, SERVICES, hint)
+        yield Finding("unlisted-service", (*path, "mcp_service_id"), message, hint, (SERVICES,), fix=fix)
     if not selection.tools and value_at(subject.written, names := (*path, "tools")):
         message = "every name in this list is blank, so the gateway would grant every tool of the service"
         yield Finding(

@@ -5,13 +5,13 @@ from typing import Any
 
 from agentcfg.data.scalars import DURATION_PATTERN, INT64_MAX, NOT_BLANK
 from agentcfg.data.trees import KeyPath, format_path
-from agentcfg.diagnostics import Finding
+from agentcfg.diagnostics import Finding, removal, setting
 from agentcfg.model.kinds import KINDS
 from agentcfg.model.versions import PREVIEW
 from agentcfg.schema.files import dereference, load_schema, schema_at
 from agentcfg.schema.violations import Violation
 from agentcfg.secrets.marks import MARK_START
-from agentcfg.text import nearest, quote, series, suggest
+from agentcfg.text import did_you_mean, nearest, quote, series, suggest
 
 MIGRATE_HINT = "convert the file with `agentcfg migrate FILE`"
 
@@ -48,7 +48,7 @@ _STRAYS_BY_SCHEMA: dict[str, dict[KeyPath, str]] = {
     "compiled-mcp-service": {("headers",): "a service can't have headers: put its credential in `auth`"},
     "compiled-mcp-route": {("connector_id",): _PREVIEW.format("service_id")},
     "compiled-llm-route": {
-        ("target_policy", "kind"): 'did you mean "type"?',
+        ("target_policy", "kind"): did_you_mean("kind", "type"),
         **{
             ("target_policy", "model_targets", key): f"{PREVIEW}: list the target's `candidates`, each with "
             "`provider_id` and `upstream_model`"
@@ -109,7 +109,14 @@ def explain(name: str, violation: Violation, value: Any) -> Finding:
     if keyword == "type":
         message = f"{subject(path)} {violation.message}, not {_describe(value)}"
         hint = _layout_hint(path, value, expected) or _type_hint(details["types"], value, expected)
-        return Finding("wrong-type", path, message, hint)
+        word = (
+            _BOOLEAN_WORDS.get(value.lower())
+            if type(value) is str and "boolean" in details["types"]
+            else None
+        )
+        return Finding(
+            "wrong-type", path, message, hint, fix=setting(path[-1], word == "true") if word else None
+        )
     if keyword == "propertyNames":
         hint = "use letters, digits and underscores, starting with a letter"
         return Finding(
@@ -214,7 +221,8 @@ def _unknown_key(name: str, path: KeyPath) -> Finding:
     hint = _KNOWN_STRAYS.get(key) if name != "compiled-project" else None
     hint = _stray_hint(name, path) or hint
     message = f"unknown key {quote(key)}"
-    return Finding("unknown-key", path, message, hint or _key_hint(name, path), at_key=True)
+    fix = removal(key, safe=True) if hint and hint.startswith("the gateway adds") else None
+    return Finding("unknown-key", path, message, hint or _key_hint(name, path), at_key=True, fix=fix)
 
 
 @lru_cache(maxsize=4096)
@@ -242,7 +250,7 @@ def _key_hint(name: str, path: KeyPath) -> str:
     if (match := intended_key(name, path) or nearest(key, known)) and not (
         home and key not in match and match not in key
     ):
-        return f"did you mean {quote(match)}?"
+        return did_you_mean(key, match)
     if home:
         return (
             f"it belongs {f'under `{format_path(home[:-1])}`' if home[1:] else 'at the top of the document'}"

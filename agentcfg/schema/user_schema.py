@@ -7,7 +7,7 @@ import jsonschema_rs
 
 from agentcfg.data.trees import KeyPath, children
 from agentcfg.schema.violations import Violation, find_violations
-from agentcfg.text import nearest
+from agentcfg.text import did_you_mean, nearest
 
 _ONE_SCHEMA = (
     *("items", "contains", "not", "if", "then", "else", "additionalProperties", "propertyNames"),
@@ -98,7 +98,7 @@ def _refuse_unknown_keywords(schema: Any, path: KeyPath) -> None:
     for key in schema:
         if key not in _KEYWORDS and not key.startswith("x-"):
             match = nearest(key, _KEYWORDS)
-            hint = f'did you mean "{match}"?' if match else "a field's name belongs under `properties`"
+            hint = did_you_mean(key, match) if match else "a field's name belongs under `properties`"
             raise InvalidSchemaError(f'"{key}" is not a JSON Schema keyword', hint, (*path, key))
     for below, part in subschemas(schema):
         _refuse_unknown_keywords(part, (*path, *below))

@@ -49,7 +49,8 @@ def fix_for(document: Document, path: KeyPath, repair: Repair, *, at_key: bool =
         edits = _append(document.file, steps[-1][1], repair.value)
     else:
         key, value = steps[-1]
-        edits = [] if at_key and key else _respell(document.file, value, repair)
+        is_key = at_key and key and repair.word == key.text
+        edits = [] if is_key else _respell(document.file, value, repair)
         if not edits and key and repair.value not in (value_at(document.data, path[:-1]) or ()):
             edits = _respell(document.file, key, repair)
     return Fix(repair.title, tuple(edits), repair.safe) if edits else None
@@ -93,12 +94,15 @@ def _is_plain(text: str) -> bool:
 
 def _respell(file: SourceFile, span: SourceSpan, repair: Repair) -> list[Edit]:
     """Replace a misspelt word: in each `${...}`, or else where it stands alone or ends the text."""
+    start = repair.word.partition("/")[0] + "/"  # of `KIND/ID`, the text may have only the id
+    if start not in (span.text or start) and repair.value.startswith(start):
+        repair = repair._replace(word=repair.word.removeprefix(start), value=repair.value.removeprefix(start))
     text, word = span.text or "", re.escape(repair.word)
     patterns = (rf"(?<=\$\{{){word}(?=\}})", rf"(?<![\w-]){word}(?=\s*\Z)", rf"(?<![\w-]){word}(?![\w-])")
     for pattern in patterns:
         starts = [found.start() for found in re.finditer(pattern, text)]
         if len(starts) == 1 or (starts and pattern is patterns[0]):
-            parts = [replace_part(file, span, start, len(repair.word), repair.value) for start in starts]
+            parts = [replace_part(file, span, at, len(repair.word), repair.value) for at in starts]
             return [edit for part in parts for edit in part] if all(parts) else []
     return []
 

@@ -147,8 +147,7 @@ def load_text(files: Files, path: Path) -> str:
             raise SourceError("unreadable-file", "this is not a regular file", "name a file that holds text")
         if size > MAX_FILE_BYTES:
             raise SourceError("limit-exceeded", "the file is larger than 64 MiB", "split it into several")
-        content = files.read(path)
-        return _unify_lines(content.decode(json.detect_encoding(content)))
+        return decode_text(files.read(path))
     except OSError as error:
         message = f"the file can't be read: {error.strerror}"
         raise SourceError("unreadable-file", message, "check its path and its permissions") from None
@@ -156,6 +155,11 @@ def load_text(files: Files, path: Path) -> str:
         *above, line = error.object[: error.start].decode(error.encoding, "replace").split("\n")
         message = f"the file is not valid {error.encoding.upper()}"
         raise SourceError("bad-encoding", message, "save it as UTF-8", len(above), len(line)) from None
+
+
+def decode_text(content: bytes) -> str:
+    """The text in a file's content, without a byte order mark and with LF line ends."""
+    return _unify_lines(content.decode(json.detect_encoding(content)))
 
 
 def _unify_lines(text: str) -> str:

@@ -27,7 +27,7 @@ LONGEST_KEY = 100
 _START, _END, _AFTER, _MAPPING, _COLUMNS = 0, 2, 4, 5, 6
 IGNORE_MARKER = "agentcfg:"
 
-_IGNORE_COMMENT = re.compile(r"(?:^|(?<=\s))#[^\n]*?agentcfg:\s*ignore\[([^\]]*)\]")
+IGNORE_COMMENT = re.compile(r"(?:^|(?<=\s))#[^\n]*?agentcfg:\s*ignore\[([^\]]*)\]")
 
 
 class Positions:
@@ -223,7 +223,7 @@ def find_ignores(text: str, positions: Positions) -> Ignores:
     above: defaultdict[int, set[str]] = defaultdict(set)
     waiting: set[str] = set()
     for number, line in enumerate(text.split("\n")):
-        comment = _IGNORE_COMMENT.search(line) if IGNORE_MARKER in line else None
+        comment = IGNORE_COMMENT.search(line) if IGNORE_MARKER in line else None
         rules = set()
         if comment and not any(_inside(span, number, comment.end() - 1) for span in scalars):
             rules = {rule.strip() for rule in comment[1].split(",")}

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentcfg.diagnostics import Diagnostic, Location
 from agentcfg.errors import AgentcfgError, InvalidSourcesError
@@ -20,6 +20,28 @@ from agentcfg.yamledit.parser import parse_tree
 from agentcfg.yamledit.tree import LayoutError, YamlFile
 
 _LINE_END = re.compile(r"\r\n?|\n")
+
+
+class Rewrite(NamedTuple):
+    """A file's content as it was read, and the content that is to replace it."""
+
+    path: Path
+    name: str
+    before: bytes
+    after: bytes
+
+    def write(self) -> None:
+        """Replace the file, unless someone has saved it since it was read."""
+        if self.path.read_bytes() != self.before:
+            raise changed_meanwhile(self.name)
+        replace_file(self.path, self.after)
+
+
+def changed_meanwhile(name: str) -> InvalidSourcesError:
+    """The error for a file that someone saved after it was read."""
+    message = "the file changed while it was being rewritten"
+    found = Diagnostic("cannot-rewrite", "error", message, "run the command again", Location(name))
+    return InvalidSourcesError(message, diagnostics=[found])
 
 
 @dataclass(frozen=True)
@@ -81,34 +103,32 @@ class TextFile:
             return f"\ufeff{text}".encode(f"{encoding}-be")
         return text.encode(encoding)
 
-    def write(self, text: str) -> None:
-        """Replace the file, unless someone has saved it since it was read."""
-        if self.path.read_bytes() != self.raw:
-            raise self.refusal("the file changed while it was being rewritten", "run the command again")
-        replace_file(self.path, self.encode(text))
+    def rewrite(self, text: str) -> Rewrite:
+        """What would give the file this text."""
+        return Rewrite(self.path, self.name, self.raw, self.encode(text))
 
 
-def write_all(texts: Sequence[tuple[TextFile, str]]) -> None:
-    """Give each file its new text. After a failure or a signal, every file is put back as it was."""
+def write_all(rewrites: Sequence[Rewrite]) -> None:
+    """Give each file its new content. After a failure or a signal, every file is put back as it was."""
     begun, interrupts = [], Interrupts()
     with interrupts.caught():
         try:
-            for file, text in texts:
-                begun.append((file, text))  # noted first, since a signal may come just after the write
-                file.write(text)
+            for rewrite in rewrites:
+                begun.append(rewrite)  # noted first, since a signal may come just after the write
+                rewrite.write()
         except BaseException as error:
             interrupts.shield_undo()
-            if left := [file.name for file, text in begun if not _restore(file, text)]:
+            if left := [rewrite.name for rewrite in begun if not _restore(rewrite)]:
                 message = f"the rewrite failed, and {series(left)} could not be put back"
                 raise AgentcfgError(message, hint="run the command again", rule="cannot-rewrite") from error
             raise
 
 
-def _restore(file: TextFile, text: str) -> bool:
+def _restore(file: Rewrite) -> bool:
     """Put a file back if it holds the new text, and say whether that went well."""
     try:
-        if file.path.read_bytes() == file.encode(text):
-            replace_file(file.path, file.raw)
+        if file.path.read_bytes() == file.after:
+            replace_file(file.path, file.before)
     except OSError:
         return False
     return True

@@ -39,7 +39,13 @@ def edits(starts, names, old, new, rule):
 
 POWER = {
     **edits([kind for kind in KINDS if kind != "managed_model"], "disabled", True, False, "enabled"),
-    **edits([kind for kind in KINDS if kind != "managed_model"], "id", "one", "two", "deleted"),
+    **edits(
+        [kind for kind in KINDS if kind not in ("managed_model", "mcp_service")],
+        "id",
+        "one",
+        "two",
+        "deleted",
+    ),
     **edits("agent.runtime", "type", "acp", "http", "runtime-changed"),
     **edits("agent.policy", "max_agent_depth", 1, 2, "limit-raised"),
     **edits("agent.policy.budget", "max_turns_per_day max_tokens_per_day", 1, 2, "limit-raised"),
@@ -125,6 +131,7 @@ HARMLESS = {
         *paths("virtual_key", "tag description status_message"),
         f"{CHILD}.name",
     ],
+    "an equal object under another id is renamed": ["mcp_service.id"],
     "the store sets it": paths([kind for kind in KINDS if kind != "managed_model"], "created_at updated_at"),
     "it can have one value": [
         *paths(ROUTES, "kind"),

@@ -7,7 +7,7 @@ from agentcfg.compose.project import Options
 from agentcfg.compose.project_file import load_project
 from agentcfg.diagnostics import Edit, Range, Repair
 from agentcfg.editing.index import Index
-from agentcfg.editing.names import Symbol
+from agentcfg.model.names import Symbol
 from agentcfg.source.edits import apply_edits, fix_for
 from agentcfg.source.host import Host
 from agentcfg.source.overlay import overlaid

@@ -154,14 +154,14 @@ def test_a_file_that_cant_be_written_has_the_others_put_back(ws, project):
 
 
 def test_an_interrupt_has_the_files_put_back(ws, project, monkeypatch):
-    write = text_file.TextFile.write
+    write = text_file.Rewrite.write
 
-    def write_and_stop(file, text):
-        write(file, text)
+    def write_and_stop(file):
+        write(file)
         if file.name == "served.yaml":
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(text_file.TextFile, "write", write_and_stop)
+    monkeypatch.setattr(text_file.Rewrite, "write", write_and_stop)
     assert ws.run("migrate", "--to", "0.7.3", "--write").code != 0
     assert texts(ws) == project
 

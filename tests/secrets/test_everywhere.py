@@ -80,6 +80,7 @@ CASES = [
     Case("report show", "{} --verbose", "text json junit", "contains", needs="report"),
     Case("report select", "{} mock", "", "Selected", needs="report"),
     Case("fmt", "agents/untidy.yaml --diff", "", MASK, needs="untidy file"),
+    Case("rename", "agent/lax other --diff", "", "other", needs="warning"),
     Case("migrate", "agents/old.yaml", "", MASK, needs="old bundle"),
     Case("graph", "support", "tree mermaid dot", "model"),
     Case("graph", "keeper", "tree mermaid dot", "sensitive"),

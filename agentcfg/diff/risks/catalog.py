@@ -35,6 +35,12 @@ def with_tool_changes(
     A service that has such a risk, and no change of its own, gets one.
     """
     by_key, reach = {change.key: change for change in changes}, Reach(after, (), as_enabled=True)
+    renamed = {
+        key.id: old[was.id]
+        for key, change in by_key.items()
+        if key.kind == "mcp_service" and (was := change.renamed_from) and was.id in old
+    }
+    services, old = {*services, *renamed}, ToolCatalog(old | renamed)
     for service in sorted(name for name in services if name in old and old[name] != new.get(name)):
         key, fields, risks = Key("mcp_service", service), list[FieldChange](), list[Risk]()
         change = by_key.get(key) or Change(key, "update", None, None, (), effects=_NO_WRITE)

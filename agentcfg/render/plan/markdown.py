@@ -223,6 +223,8 @@ def _by_turns(changes: list[Change]) -> list[Change]:
 
 def _deletion(change: Change) -> tuple[str, str]:
     loss = change.key.spec.lost_on_delete
+    if change.renamed_to:
+        return "renamed:", Message("{} to {}", change.key, quote(change.renamed_to.id))
     return "**deleted**:", Message("{}; {}" if loss in change.effects else "{}", change.key, loss)
 
 

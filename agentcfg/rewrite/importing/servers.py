@@ -191,4 +191,4 @@ def _add_to(project: Project, drafts: list[Draft], secrets: list[str], new_vars:
             created = create(root / to_system(draft.file), draft.files[draft.file])
             refuse_if_taken(root, [] if created else [draft.file])
         if declared is not file:
-            file.write(declared.text)
+            file.rewrite(declared.text).write()

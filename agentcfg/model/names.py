@@ -1,6 +1,7 @@
 """Which texts of a document define a name or use one. It works on any data, be that faulty or composed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 from agentcfg.data.trees import ANY, KeyPath, children, value_at
@@ -205,3 +206,17 @@ def _in_schema(kind: str, schema: Any, path: KeyPath, shape: Shape) -> Iterator[
             yield from (_whole(own, text, where) for where, text in _texts(item, (*path, step)))
         elif shape:
             yield from _in_value(kind, item, (*path, step), shape, None)
+
+
+def renamed(kind: str, data: dict[str, Any], moves: Mapping[Symbol, str]) -> dict[str, Any]:
+    """A document with the new id wherever it spells out an old one. The same object if it has none."""
+    result = data
+    for each in _in_object(kind, data, ()):
+        new = next(
+            (moves[old] for old in moves if old.name == each.text and each.symbol.may_be(old.kind)), None
+        )
+        if new and each.text == each.symbol.name and not each.at_key:
+            result = deepcopy(data) if result is data else result
+            holder, key = value_at(result, each.path[:-1]), each.path[-1]
+            holder[key] = holder[key][: each.offset] + new + holder[key][each.offset + len(each.text) :]
+    return result
