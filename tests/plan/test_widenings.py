@@ -7,6 +7,10 @@ from tests.support.every_kind import as_bundle, define_all
 from tests.support.git import commit
 
 PROVIDERS = [{"kind": "Provider", "id": name, "provider_type": "openai"} for name in ("main", "vendor")]
+MODELS = [
+    {"kind": "ManagedModel", "provider_id": owner, "upstream_model": name}
+    for owner, name in (("main", "mini"), ("main", "pro"), ("vendor", "mini"))
+]
 KEY = {"kind": "VirtualKey", "id": "app"}
 RISKY = {"require": "risky"}
 
@@ -69,13 +73,13 @@ TAKES = 'LLM route "{}" can now take the key "app" to {}'.format
     ],
 )
 def test_a_key_gains_what_none_of_its_routes_gave(site, before, after, expected):
-    site.deploy(*PROVIDERS, KEY, *before)
-    site.define(*PROVIDERS, KEY, *after)
+    site.deploy(*PROVIDERS, *MODELS, KEY, *before)
+    site.define(*PROVIDERS, *MODELS, KEY, *after)
     assert risks(site.plan()) == ([expected] if expected else [])
 
 
 def test_a_route_that_no_key_allows_gives_nobody_a_model(site):
-    rest = [*PROVIDERS, KEY | {"allowed_route_ids": ["a"]}, MINI]
+    rest = [*PROVIDERS, *MODELS, KEY | {"allowed_route_ids": ["a"]}, MINI]
     site.deploy(*rest, route("b", "main/mini"))
     site.define(*rest, route("b", "vendor"))
     assert risks(site.plan()) == []
