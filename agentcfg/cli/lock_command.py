@@ -1,5 +1,6 @@
 """`agentcfg lock`: asking each MCP service for its tools."""
 
+from collections.abc import Iterable
 from itertools import chain
 
 import click
@@ -8,10 +9,20 @@ from agentcfg.cli.options import project_options
 from agentcfg.cli.output import Exit, confirm, print_diagnostics, print_lines, progress
 from agentcfg.compose.project import Options
 from agentcfg.model.catalog import LOCK_FILE
+from agentcfg.model.mcp import MCPService
 from agentcfg.render.locking import outcomes_text, programs_text
 from agentcfg.servers import WAIT_SECONDS, require_sdk
 from agentcfg.servers.locking import Locking
 from agentcfg.text import plural, series
+
+
+def confirm_programs(services: Iterable[tuple[str, MCPService | None]], yes: bool) -> None:
+    """Show the command line of each labelled service that is a program, and ask before any is started."""
+    if programs := list(programs_text(services)):
+        print_lines([[("Programs to start on this machine:", "bold")], *programs], err=True)
+        if not yes:
+            confirm(f"Start {plural(len(programs), 'program')}?", "pass --yes, if you trust these programs")
+        print_lines([""], err=True)
 
 
 @click.command("lock")
@@ -45,11 +56,8 @@ def lock(
     """
     require_sdk("lock")
     run = Locking(options, services, through_gateway=through_gateway)
-    if programs := list(programs_text(run.questions)):
-        print_lines([[("Programs to start on this machine:", "bold")], *programs], err=True)
-        if not yes:
-            confirm(f"Start {plural(len(programs), 'program')}?", "pass --yes, if you trust these programs")
-        print_lines([""], err=True)
+    direct = [each for each in run.questions if not (each.through_gateway or each.errors)]
+    confirm_programs([(each.label, each.service.marked) for each in direct], yes)
 
     from agentcfg.servers.listing import ask
 

@@ -24,7 +24,7 @@ from agentcfg.version import __version__
 
 _GROUPS = {
     "Write sources": ("init", "import", "lock", "validate", "fmt", "rename", "migrate"),
-    "Review a change": ("diff", "test", "report"),
+    "Review a change": ("diff", "run", "test", "report"),
     "Deploy": ("plan", "apply", "approvals", "sync"),
     "Handle an incident": ("disable", "enable", "rollback", "rotate"),
     "Inspect": ("get", "history", "access", "tools", "graph", "compile"),

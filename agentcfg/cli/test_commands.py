@@ -16,10 +16,24 @@ from agentcfg.model.test import ENGINES, EngineName
 from agentcfg.outputs.reports import TestOutput
 from agentcfg.render.reports import runs_junit, runs_text
 from agentcfg.source.host import Host
-from agentcfg.text import plural
+from agentcfg.text import plural, series
 
-_ENGINE_OF = {"model_url": "copilot", "turns_url": "gateway"}
+_ENGINES_OF = {"model_url": ("local", "copilot"), "turns_url": ("gateway",)}
 _FILE = click.argument("file", type=PATH)
+model_url_option = click.option(
+    "--model-url",
+    metavar="URL",
+    envvar="AGENTCFG_MODEL_URL",
+    show_envvar=True,
+    help="An OpenAI-compatible endpoint to use instead. Its key is read from AGENTCFG_MODEL_API_KEY.",
+)
+turns_url_option = click.option(
+    "--turns-url",
+    metavar="URL",
+    envvar="AGENTCFG_TURNS_URL",
+    show_envvar=True,
+    help="For gateway: its listener. A virtual key is read from AGENTCFG_VIRTUAL_KEY.",
+)
 
 
 @click.command("test")
@@ -37,20 +51,8 @@ _FILE = click.argument("file", type=PATH)
     "--report-dir", type=PathType(path_type=Path), help="Where reports go. Default: .agentcfg/reports."
 )
 @click.option("--jobs", type=click.IntRange(1), default=4, metavar="N", help="Tests at once. Default: 4.")
-@click.option(
-    "--model-url",
-    metavar="URL",
-    envvar="AGENTCFG_MODEL_URL",
-    show_envvar=True,
-    help="For copilot: an OpenAI-compatible endpoint. Its key is read from AGENTCFG_MODEL_API_KEY.",
-)
-@click.option(
-    "--turns-url",
-    metavar="URL",
-    envvar="AGENTCFG_TURNS_URL",
-    show_envvar=True,
-    help="For gateway: its listener. A virtual key is read from AGENTCFG_VIRTUAL_KEY.",
-)
+@model_url_option
+@turns_url_option
 @click.option("--verbose", "-v", is_flag=True, help="Show each conversation.")
 @format_option("text", "json", "junit")
 def test(
@@ -72,11 +74,11 @@ def test(
     Examples:
       agentcfg test --env dev
       agentcfg test --env dev --target 'support/*' --verbose
-      agentcfg test --env dev --engine copilot --model gpt-5 --model gpt-5-mini
+      agentcfg test --env dev --engine local --model gpt-5 --model gpt-5-mini
       agentcfg test --env staging --engine gateway --format junit
     """
 
-    connection = _connection(engine, addresses, options.host)
+    connection = engine_settings(engine, addresses, options.host)
     if not all(model.strip() for model in models):
         raise UsageError("--model is empty", hint="name a model, or leave the option out")
     session = run_session(
@@ -98,13 +100,14 @@ def test(
     return Exit.FAILED if session["summary"]["failed"] or session["summary"]["errors"] else Exit.OK
 
 
-def _connection(engine: EngineName, addresses: dict[str, str | None], host: Host) -> EngineSettings:
+def engine_settings(engine: EngineName, addresses: dict[str, str | None], host: Host) -> EngineSettings:
     """The engine's addresses and keys. An address for another engine is refused: `--engine` was forgotten."""
-    for name, owner in _ENGINE_OF.items():
+    for name, owners in _ENGINES_OF.items():
         source = click.get_current_context().get_parameter_source(name)
-        if owner != engine and source is ParameterSource.COMMANDLINE:
+        if engine not in owners and source is ParameterSource.COMMANDLINE:
             flag = f"--{name.replace('_', '-')}"
-            raise UsageError(f"{flag} has no effect on the {engine} engine", hint=f"add `--engine {owner}`")
+            hint = "add " + series([f"`--engine {owner}`" for owner in owners], "or")
+            raise UsageError(f"{flag} has no effect on the {engine} engine", hint=hint)
     given = {name: value or "" for name, value in addresses.items()}
     # Keys have no flags: other users of a machine can read a command line.
     keys = {name: host.secret(f"AGENTCFG_{name.upper()}") or "" for name in ("model_api_key", "virtual_key")}

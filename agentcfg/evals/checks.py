@@ -41,6 +41,7 @@ _OUTCOMES = {
     "failed": "ran and failed",
     "denied": "was denied",
     "unavailable": "is not available to the agent",
+    "invalid": "had arguments that do not fit",
     "unfinished": "got no result",
 }
 _TOOL_CHECKS: dict[str, tuple[Callable[[ToolCall], bool], bool, str]] = {
@@ -158,6 +159,9 @@ def _unless_in_doubt(check: Check, name: str, response: Response) -> Check:
 
 def _tool_checks(expect: Expect, response: Response) -> Iterator[Check]:
     calls = response.tool_calls
+    for call in (call for call in calls if call.outcome == "invalid"):
+        actual = f"{_as_json(call.arguments)}: {call.result}"
+        yield Check("arguments", False, f"{call.name} gets arguments that fit its schema", actual)
     for key, (holds, wanted, phrase) in _TOOL_CHECKS.items():
         for name in getattr(expect, key):
             own = [call for call in calls if call.is_named(name)]

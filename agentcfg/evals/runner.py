@@ -77,17 +77,17 @@ def plan_trials(
         assert isinstance(agent, Agent)
         if models and engine == "gateway" and agent.runtime.builtin:
             message = f"a gateway runs the builtin agent {quote(agent.id)} only on its own model"
-            raise UsageError(message, hint="drop --model, or compare models with `--engine copilot`")
+            raise UsageError(message, hint="drop --model, or compare models with `--engine local`")
         groups.append(
             [
-                Trial(item, _with_secret_names(agent), model, desired.catalog)
+                Trial(item, with_secret_names(agent), model, desired.catalog)
                 for model in dict.fromkeys(models or [""])
             ]
         )
     return groups
 
 
-def _with_secret_names(document: _Document) -> _Document:
+def with_secret_names(document: _Document) -> _Document:
     """A copy with `${NAME}` for each secret, so that no value of one is ever sent to a model."""
     if MARK_START not in document.model_dump_json():
         return document
@@ -146,7 +146,7 @@ async def _together(work: Iterable[Coroutine[object, object, None]]) -> None:
 
 
 async def _run_trial(engine: Engine, trial: Trial) -> None:
-    test, session_id = _with_secret_names(trial.item.test), ""
+    test, session_id = with_secret_names(trial.item.test), ""
     for turn, marked in zip(test.conversation, trial.item.test.conversation, strict=True):
         try:
             if engine.name == "gateway" and turn.expect.files:

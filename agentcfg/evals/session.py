@@ -1,16 +1,16 @@
 """One `agentcfg test`: choose the tests and the engine, run the tests, and save the reports."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote
 
 from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
 from agentcfg.compose.project_file import load_project
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import UsageError
+from agentcfg.evals.engines.credentials import header_value, url_credentials
 from agentcfg.evals.engines.mock import MockEngine
 from agentcfg.evals.engines.protocol import Engine
 from agentcfg.evals.reports.build import build_reports
@@ -18,9 +18,10 @@ from agentcfg.evals.reports.files import prepare_folder, save_reports
 from agentcfg.evals.runner import plan_trials, run_trials, select_tests
 from agentcfg.files import STATE_FOLDER
 from agentcfg.model.desired import Desired
-from agentcfg.model.project import GatewaySettings
+from agentcfg.model.kinds import Key
+from agentcfg.model.project import GatewaySettings, is_gateway
+from agentcfg.model.route import AgentRoute
 from agentcfg.model.test import EngineName
-from agentcfg.net import http_url
 from agentcfg.outputs.reports import TestOutput
 from agentcfg.text import quote
 
@@ -35,20 +36,36 @@ class EngineSettings:
     virtual_key: str = field(default="", repr=False)
 
 
-def make_engine(name: EngineName, desired: Desired, connection: EngineSettings) -> Engine:
-    """An engine that is not yet initialized. Only the chosen one's libraries are loaded."""
+def make_engine(
+    name: EngineName,
+    desired: Desired,
+    connection: EngineSettings,
+    agents: Collection[str],
+    *,
+    fetch_key: bool = False,
+) -> Engine:
+    """An engine for these agents, not yet initialized. Only the chosen one's libraries are loaded.
+
+    With `fetch_key`, a virtual key that is needed and not given is read from the gateway's Admin API.
+    """
+    if name == "local":
+        from agentcfg.evals.engines.local.engine import LocalEngine
+
+        return LocalEngine(desired, agents, connection.model_url, connection.model_api_key)
     if name == "copilot":
         from agentcfg.evals.engines.copilot.engine import CopilotEngine
 
-        in_url = _url_credentials(connection.model_url, "the model URL") if connection.model_url else []
-        key = _header_value(connection.model_api_key, "the model's API key")
+        in_url = url_credentials(connection.model_url, "the model URL") if connection.model_url else []
+        key = header_value(connection.model_api_key, "the model's API key")
         return CopilotEngine(connection.model_url, key, in_url, desired.environment)
     if name == "gateway":
-        return _gateway(desired, connection)
+        return _gateway(desired, connection, agents, fetch_key)
     return MockEngine()
 
 
-def _gateway(desired: Desired, connection: EngineSettings) -> Engine:
+def _gateway(
+    desired: Desired, connection: EngineSettings, agents: Collection[str], fetch_key: bool
+) -> Engine:
     from agentcfg.evals.engines.gateway.engine import KEY_HINT, GatewayEngine
     from agentcfg.store.gateway.connection import tls_context
 
@@ -58,28 +75,32 @@ def _gateway(desired: Desired, connection: EngineSettings) -> Engine:
     if not url:
         message = f"environment {quote(environment.name)} does not say where its gateway serves turns"
         raise UsageError(message, hint="set `gateway.turns_url` in the project file, or pass --turns-url")
-    tested = {item.test.agent for item in desired.tests if item.selected}
-    routes = [route for route in desired.agent_routes if route.agent_id in tested]
+    routes = [route for route in desired.agent_routes if route.agent_id in agents]
     key = connection.virtual_key or environment.expand(settings.virtual_key)
     tls = tls_context(url, settings, environment)
-    if _url_credentials(url, "the turns URL"):
+    if url_credentials(url, "the turns URL"):
         raise UsageError("the turns URL holds a user or password, which turns do not use", hint=KEY_HINT)
-    return GatewayEngine(url, _header_value(key, "the virtual key"), routes, tls, environment)
+    if fetch_key and not key:
+        key, routes = _own_key(desired, routes)
+    return GatewayEngine(url, header_value(key, "the virtual key"), routes, tls, environment)
 
 
-def _url_credentials(url: str, what: str) -> list[str]:
-    """Check that this is an http(s) URL, and return the credentials that it holds."""
-    parts = http_url(url)
-    if not parts or not url.isprintable() or " " in url or parts.query or parts.fragment:
-        raise UsageError(f"{what} is not a usable URL", hint="write http(s)://HOST[:PORT][/PATH]")
-    return [unquote(part) for part in (parts.username, parts.password) if part]
+def _own_key(desired: Desired, routes: list[AgentRoute]) -> tuple[str, list[AgentRoute]]:
+    """The secret of the sources' narrowest key for these routes, and the routes to use with it."""
+    from agentcfg.store.connect import store_location
+    from agentcfg.store.gateway.store import GatewayStore
 
-
-def _header_value(key: str, what: str) -> str:
-    """A key, fit to be sent. The line end that a secret file often has is dropped."""
-    if not (key.strip().isascii() and key.strip().isprintable()):
-        raise UsageError(f"{what} has characters that a header can't hold", hint="check how it is set")
-    return key.strip()
+    usable = [route for route in routes if not route.disabled and route.protocol == "agent"]
+    location = store_location(desired.environment)
+    if not is_gateway(location) or not all(route.auth_policy.require_virtual_key for route in usable):
+        return "", routes
+    for key in sorted(desired.virtual_keys, key=lambda key: len(key.allowed_route_ids)):
+        if not key.disabled and (allowed := [route for route in usable if route.id in key.allowed_route_ids]):
+            with closing(GatewayStore(location, desired.environment)) as store:
+                stored = store.read(frozenset(["virtual_key"])).objects.get(Key("virtual_key", key.id))
+            if stored and isinstance(secret := stored.view.get("key"), str):
+                return secret, allowed
+    return "", routes
 
 
 def run_session(
@@ -100,7 +121,7 @@ def run_session(
     warn([warning for warning in desired.warnings if warning.rule.startswith("test-")])
     tests = select_tests(desired, targets, engine)
     groups = plan_trials(desired, tests, engine, models)
-    runner = make_engine(engine, desired, settings)
+    runner = make_engine(engine, desired, settings, {item.test.agent for item in tests})
     folder = report_dir or desired.environment.root / STATE_FOLDER / "reports"
     prepare_folder(folder)
     with progress("Testing", sum(map(len, groups))) as advance:

@@ -49,6 +49,11 @@ class Abilities:
         )
 
     @property
+    def services(self) -> list[str]:
+        """The services of which some node may call a tool."""
+        return list({service: 0 for tools in self._granted.values() for service, _ in tools})
+
+    @property
     def whole_services(self) -> list[str]:
         """The services of which some node may call every tool."""
         return list({service: 0 for tools in self._granted.values() for service, name in tools if not name})
@@ -65,9 +70,8 @@ class Abilities:
 
     def may_have_tool(self, name: str) -> bool:
         """Whether the agent might have the tool, whose name may lack its service. An opaque agent might."""
-        services = {service for tools in self._granted.values() for service, _ in tools}
         return self.is_opaque or any(
-            map(self.has_tool, (name, *(f"{service}/{name}" for service in services)))
+            map(self.has_tool, (name, *(f"{service}/{name}" for service in self.services)))
         )
 
     def asks(self, name: str) -> bool:

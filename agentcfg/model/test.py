@@ -7,8 +7,8 @@ from pydantic import Field
 
 from agentcfg.model.base import Duration, Frozen, Trimmed
 
-EngineName = Literal["mock", "copilot", "gateway"]
-ENGINES: tuple[EngineName, ...] = ("mock", "copilot", "gateway")
+EngineName = Literal["mock", "local", "copilot", "gateway"]
+ENGINES: tuple[EngineName, ...] = ("mock", "local", "copilot", "gateway")
 ACP_TOOLS = ("read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode", "other")
 """A coding agent's tools have no stable names, so tests name them by their ACP kind."""
 STEP_ACTIONS = ("say", "call", "skill", "write", "wait", "fail")
@@ -125,7 +125,7 @@ class Test(Frozen):
     expect: Expect = Field(default_factory=Expect, description="The checks on the answer to `prompt`.")
     turns: tuple[Turn, ...] = Field((), description="Several prompts in one session, each with its checks.")
     tool_results: dict[str, Any] = Field(
-        {}, description="What each `service/tool` answers on the mock and copilot engines: text or JSON."
+        {}, description="What each `service/tool` answers, except on a gateway: text or JSON."
     )
     approve: NameList = Field((), description="Tools to allow when the agent asks. The rest are denied.")
     resources: tuple[WorkspaceFile, ...] = Field((), description="Files put in the workspace at the start.")

@@ -5,6 +5,8 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 StopReason = Literal["complete", "timeout", "max_steps", "context_overflow", "cancelled", "error"]
+CallOutcome = Literal["executed", "failed", "denied", "unavailable", "invalid", "unfinished"]
+"""How a tool call ended. `failed` ran and reported an error; the next three never ran."""
 Verdict = Literal["passed", "failed", "error", "skipped", "unchecked"]
 
 
@@ -162,3 +164,38 @@ class TestOutput(SessionReport):
 
     session_report: str
     run_reports: list[str]
+
+
+class CallOutput(TypedDict):
+    """A tool call. `result` is what the tool answered, or why it did not run."""
+
+    tool: str
+    arguments: Any
+    asked: bool
+    outcome: CallOutcome
+    result: str
+
+
+class TurnOutput(TypedDict):
+    """One message, and what came of it."""
+
+    prompt: str
+    text: str
+    tool_calls: list[CallOutput]
+    stop_reason: StopReason
+    error: str | None
+
+
+class RunOutput(TypedDict):
+    """What `run` prints. Tokens and the estimated cost are null where they are unknown."""
+
+    format_version: Literal[1]
+    agent: str
+    environment: str
+    engine: str
+    model: str
+    turns: list[TurnOutput]
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    notes: list[str]

@@ -9,7 +9,7 @@ from agentcfg.model.mcp import MCPService
 from agentcfg.render.lines import Line
 from agentcfg.secrets.by_name import without_literals
 from agentcfg.secrets.marks import spell
-from agentcfg.servers.locking import Outcome, Question
+from agentcfg.servers.locking import Outcome
 from agentcfg.text import escape_hidden, plural, series
 
 _CLASSES = ("read-only", "writing", "destructive")
@@ -25,12 +25,11 @@ def command_line(marked: MCPService) -> str:
     return escape_hidden(" ".join((*variables, *words)))
 
 
-def programs_text(questions: Iterable[Question]) -> Iterator[Line]:
-    """A line for each program that asking would start."""
-    for question in questions:
-        marked = question.service.marked
-        if marked and marked.transport == "stdio" and not (question.through_gateway or question.errors):
-            yield f"  {question.label}: {command_line(marked)}"
+def programs_text(services: Iterable[tuple[str, MCPService | None]]) -> Iterator[Line]:
+    """A line for each program that connecting to these labelled services would start."""
+    for label, marked in services:
+        if marked and marked.transport == "stdio":
+            yield f"  {label}: {command_line(marked)}"
 
 
 def outcomes_text(outcomes: Iterable[Outcome], dropped: Iterable[str]) -> Iterator[Line]:

@@ -43,6 +43,7 @@ SCHEMAS = {
     "apply-output": "agentcfg.outputs.plan:ApplyOutput",
     "approvals-output": "agentcfg.outputs.plan:ApprovalsOutput",
     "test-output": "agentcfg.outputs.reports:TestOutput",
+    "run-output": "agentcfg.outputs.reports:RunOutput",
     "run-report": "agentcfg.outputs.reports:RunReport",
     "session-report": "agentcfg.outputs.reports:SessionReport",
     "tools-output": "agentcfg.outputs.objects:ToolsOutput",

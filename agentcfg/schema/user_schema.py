@@ -1,11 +1,11 @@
-"""JSON Schemas that users write, in policies and tests."""
+"""JSON Schemas that users write, in policies and tests, and those of MCP tools."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import jsonschema_rs
 
-from agentcfg.data.trees import KeyPath, children
+from agentcfg.data.trees import KeyPath, children, format_path
 from agentcfg.schema.violations import Violation, find_violations
 from agentcfg.text import did_you_mean, nearest
 
@@ -75,6 +75,21 @@ class UserSchema:
             if violation.keyword == "pattern" and "error" in violation.details:
                 raise PatternGaveUpError(violation.path)
         return found
+
+
+def argument_faults(schema: dict[str, Any], arguments: Any) -> str:
+    """How a call breaks its tool's schema, which may have keywords of the server's own. Empty if it fits."""
+    if not isinstance(arguments, dict):
+        return "they are not a JSON object"
+    try:
+        validator = jsonschema_rs.validator_for(schema, offline=True, validate_formats=False)
+    except (ValueError, jsonschema_rs.ReferencingError):
+        raise InvalidSchemaError("the tool's schema is not a valid JSON Schema", "") from None
+    try:
+        found = [] if validator.is_valid(arguments) else list(find_violations(validator, arguments))
+    except ValueError:
+        return "they hold a value that JSON can't carry"
+    return "; ".join(f"{format_path(each.path) or 'the top level'} {each.message}" for each in found)
 
 
 def _check_against_metaschema(schema: dict[str, Any]) -> None:

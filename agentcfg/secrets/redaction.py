@@ -5,6 +5,7 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
+from typing import Any
 from urllib.parse import quote_from_bytes
 
 from agentcfg.data.scalars import well_formed
@@ -73,6 +74,22 @@ class Redactor:
         starts = (form[:size] for form in self._forms for size in range(SHORTEST_SECRET, len(form)))
         start = max(filter(text.endswith, starts), key=len, default="")
         return text.removesuffix(start) + SENSITIVE if start else text
+
+    def may_go_on(self, text: str) -> bool:
+        """Whether a text that ends in white space may end inside a secret, so that it can't be masked yet."""
+        starts = (form[: gap.end()] for form in self._forms for gap in re.finditer(r"\s", form))
+        in_key = text.rfind("-----BEGIN") >= 0 and text.count("-----", text.rfind("-----BEGIN")) < 4
+        return in_key or any(text[-len(start) :].lower() == start.lower() for start in starts)
+
+    def data(self, value: Any) -> Any:
+        """A masked copy of JSON data: its texts, keys and numbers."""
+        if isinstance(value, dict):
+            return {self.text(key): self.data(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.data(item) for item in value]
+        if isinstance(value, str):
+            return self.text(value)
+        return value if self.known(json.dumps(value)) == json.dumps(value) else SENSITIVE
 
 
 def mask_gateway_error(text: str, credentials: Iterable[str], objects: Iterable[object] = ()) -> str:

@@ -1,11 +1,10 @@
 """A connection to one MCP service, made as the gateway makes it: the handshake, with no capabilities."""
 
-import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import anyio
 import httpx2
@@ -13,7 +12,6 @@ from mcp import ClientSession, MCPError, types
 from pydantic import ValidationError
 
 from agentcfg.data.trees import Wire, format_path, value_at
-from agentcfg.interrupts import on_stop_signals
 from agentcfg.model.kinds import Key
 from agentcfg.model.mcp import MCPService
 from agentcfg.net import ProxySettingError, network_fault
@@ -26,7 +24,6 @@ from agentcfg.servers.transports import Watch, open_transport
 from agentcfg.text import quote
 from agentcfg.version import __version__
 
-_Result = TypeVar("_Result")
 _STDERR_LINES, _LONGEST_TEXT = 8, 300
 
 # With no handler, Python would print the SDK's log, which has tracebacks and a server's unmasked text.
@@ -130,7 +127,9 @@ class Connection:
         if isinstance(error, TimeoutError):
             return self.error(f"it did not answer within {self._watch.seconds:g} s")
         if isinstance(error, httpx2.TransportError | ProxySettingError):
-            return self.error(f"it can't be reached: {network_fault(error).reason}")
+            return self.error(
+                f"it can't be reached: {network_fault(error).reason}", "check its `url`, and that it runs"
+            )
         if isinstance(error, ValidationError):
             first = error.errors()[0]
             path, what = first["loc"], "its answer"
@@ -177,24 +176,3 @@ async def connect(
         raised = raised or connection._explained(error)
     if raised:
         raise raised
-
-
-def run_until_stopped(work: Callable[[], Awaitable[_Result]]) -> _Result:
-    """Run the work in an event loop. Ctrl-C and its like raise only once every program has been stopped."""
-    scope: anyio.CancelScope | None = None
-    loop, results = asyncio.new_event_loop(), []
-
-    async def cancellable() -> None:
-        nonlocal scope
-        with anyio.CancelScope() as scope:
-            results.append(await work())
-
-    def stop(number: int, frame: object) -> None:
-        with suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(lambda: scope.cancel() if scope else stop(number, None))
-
-    with on_stop_signals(stop), asyncio.Runner(loop_factory=lambda: loop) as runner:
-        runner.run(cancellable())
-    if not results or (scope and scope.cancel_called):
-        raise KeyboardInterrupt
-    return results[0]

@@ -21,7 +21,8 @@ from agentcfg.secrets.by_name import filling
 from agentcfg.secrets.by_value import SENSITIVE, hide_literals
 from agentcfg.secrets.redaction import SHORTEST_SECRET, Redactor
 from agentcfg.servers import MAX_TOOLS, ServerError
-from agentcfg.servers.client import connect, credentials, run_until_stopped
+from agentcfg.servers.client import connect, credentials
+from agentcfg.servers.event_loop import run_until_stopped
 from agentcfg.servers.locking import Answer, Question
 from agentcfg.source.lock_file import lock_text, parse_lock
 from agentcfg.store.connect import store_location
@@ -65,7 +66,7 @@ async def _entry(project: Project, question: Question, seconds: float) -> LockEn
     async with connect(service.value, project.root, service.secrets, seconds=seconds) as connection:
         pages = await connection.list_tools()
         try:
-            return _as_entry(service, pages, [*service.secrets, *credentials(service.value.to_wire())], False)
+            return as_entry(service, pages, [*service.secrets, *credentials(service.value.to_wire())], False)
         except ValueError as error:
             raise connection.error(f"its list can't be locked: {error}") from None
 
@@ -84,7 +85,7 @@ def _from_gateway(project: Project, service: Service) -> LockEntry:
                 hint = "apply the new settings under another id, lock that, and then move the agents to it"
                 raise ValueError("the gateway has other settings for it, so it would list another server")
             values = [json.loads(f'"{text}"') for text in secrets]
-            return _as_entry(service, [store.tools(service.id)], [*values, *credentials(stored)], True)
+            return as_entry(service, [store.tools(service.id)], [*values, *credentials(stored)], True)
     except (AgentcfgError, ValueError) as error:
         message = f"MCP service {quote(service.id)} failed through the gateway: {error}"
         found = Diagnostic(ServerError.rule, "error", message, getattr(error, "hint", hint))
@@ -95,7 +96,7 @@ def _server(wire: Wire) -> str:
     return json.dumps([wire.get(key) or None for key in _WHICH_SERVER], sort_keys=True, ensure_ascii=False)
 
 
-def _as_entry(service: Service, pages: list[list[Wire]], secrets: list[str], by_gateway: bool) -> LockEntry:
+def as_entry(service: Service, pages: list[list[Wire]], secrets: list[str], by_gateway: bool) -> LockEntry:
     """The entry, without any secret. Raises `ValueError` unless the lock file could be read with it."""
     redactor = Redactor(secrets)
     if sum(map(len, pages)) > MAX_TOOLS:

@@ -25,6 +25,12 @@ def on_mock(ws, scratch):
 
 
 @pytest.fixture
+def on_local(ws, scratch):
+    with ModelDouble() as model:
+        yield Bench(ws, scratch, "local", model, {"AGENTCFG_MODEL_URL": f"{model.url}/v1"})
+
+
+@pytest.fixture
 def on_copilot(ws, scratch):
     program = copilot_cli()
     with ModelDouble() as model:
@@ -43,6 +49,6 @@ def on_gateway(ws, scratch, gateway):
         yield Bench(ws, scratch, "gateway", turns, env)
 
 
-@pytest.fixture(params=["mock", "copilot", "gateway"])
+@pytest.fixture(params=["mock", "local", "copilot", "gateway"])
 def bench(request):
     return request.getfixturevalue(f"on_{request.param}")

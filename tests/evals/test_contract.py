@@ -14,6 +14,7 @@ from agentcfg.evals.engines.protocol import TurnRequest
 from agentcfg.evals.session import EngineSettings, make_engine
 from agentcfg.model.test import Step, WorkspaceFile
 from tests.support.bench import CLOSE, GET, SAY, coder_agent, failed_checks, support_agent
+from tests.support.locks import entry, write_lock
 
 SCRIPT = [
     {"skill": "refund"},
@@ -66,7 +67,7 @@ def test_a_session_goes_on_and_its_usage_is_counted_once(bench):
     if bench.double:
         assert [(result["input_tokens"], result["output_tokens"]) for result in results] == [(200, 20)] * 2
         bodies = [request["body"] for request in bench.double.requests]
-        if bench.engine == "copilot":
+        if bench.engine != "gateway":
             assert "Close it." in str(bodies[-1]["messages"])
         else:
             assert len({body["session_id"] for body in bodies[1:]}) == 1
@@ -107,15 +108,20 @@ def test_a_coding_agent_follows_its_permission_mode(bench, mode, approve, expect
     if bench.engine != "gateway":
         expect = {**expect, "files": [{"path": "a.txt", "exists": "executes" in expect}]}
     script = [{"write": {"path": "a.txt", "content": "new"}}, SAY]
-    assert bench.result(coder_agent(mode), script=script, approve=approve, expect=expect)["text"] == "Done."
+    refused = bench.engine == "local"
+    result = bench.result(coder_agent(mode), script=script, approve=approve, expect=expect, code=int(refused))
+    assert "runs only builtin agents" in result["error"] if refused else result["text"] == "Done."
 
 
 def test_no_secret_reaches_a_report_even_if_the_model_repeats_it(bench):
     hidden = {"TOKEN": 'tok"en-8f3a91c2', "AGENTCFG_MODEL_API_KEY": "model-key-77aa"}
     bench.env |= hidden
-    own = {"mock": "", "copilot": "model-key-77aa", "gateway": "vk-0123456789-secret"}[bench.engine]
+    own = {"mock": "", "gateway": "vk-0123456789-secret"}.get(bench.engine, "model-key-77aa")
     leak = f"{hidden['TOKEN']} literal-env-value https://me:hunter2@example.com {own}"
     agent = coder_agent("auto_approve", env={"A": "${TOKEN}", "B": "literal-env-value"})
+    if bench.engine == "local":
+        bench.ws.write("coder.yaml", agent)
+        agent = support_agent()
     script = [{"call": "think", "arguments": {"about": leak}}, {"say": "x" * 990 + leak}]
     bench.write(agent, project={"secrets": ["TOKEN"]}, script=script, expect={"contains": ["absent"]})
     text = bench.run("--verbose", code=1).text
@@ -125,6 +131,28 @@ def test_no_secret_reaches_a_report_even_if_the_model_repeats_it(bench):
     assert not [
         part for part in ('tok"', "8f3a91c2", "literal-env", "hunter2", own or "tok\\") if part in text
     ]
+
+
+@pytest.mark.parametrize("engine", ["mock", "local", "copilot"])
+def test_arguments_that_break_the_locked_schema_fail_the_test(request, engine):
+    bench = request.getfixturevalue(f"on_{engine}")
+    schema = {"type": "object", "properties": {"id": {"type": "integer", "own": 1}}, "required": ["id"]}
+    tools = {name: {"input_schema": schema} for name in ("get_ticket", "close_ticket")}
+    write_lock(bench.ws, tickets=[entry("tickets", tools, environments=["default"])])
+    script = [{"call": CLOSE, "arguments": {"id": "7"}}, {"call": GET, "arguments": {"id": 7}}, SAY]
+    expect = {"executes": [GET], "never_executes": [CLOSE], "never_asks_approval": [CLOSE]}
+    result = bench.result(script=script, expect=expect, code=1)
+    assert failed_checks(result) == ["arguments"]
+    assert "id must be a whole number" in result["checks"][0]["actual"]
+    assert not bench.double or "whole number" in str(bench.double.requests[-1]["body"]["messages"])
+
+
+@pytest.mark.parametrize("engine", ["local", "copilot"])
+def test_a_model_that_never_stops_calling_tools_is_stopped(request, engine):
+    bench = request.getfixturevalue(f"on_{engine}")
+    result = bench.result(script=[{"call": GET}], expect={"executes": [GET]}, code=1)
+    assert (result["stop_reason"], len(bench.double.requests)) == ("max_steps", 20)
+    assert "limit of 20 model calls" in result["error"]
 
 
 def test_the_life_cycle(bench):
@@ -154,5 +182,7 @@ def test_the_life_cycle(bench):
         assert engine.session_usage("unknown") is None
 
     with mock.patch.dict(os.environ, bench.env):
-        asyncio.run(live(make_engine(bench.engine, desired, EngineSettings(f"{url}/v1", "", url, key))))
+        asyncio.run(
+            live(make_engine(bench.engine, desired, EngineSettings(f"{url}/v1", "", url, key), ["support"]))
+        )
     bench.assert_nothing_left()

@@ -1,3 +1,4 @@
+import asyncio
 import json
 from itertools import pairwise
 
@@ -5,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agentcfg.evals.engines.collectors import EventCollector
 from agentcfg.evals.engines.gateway.events import Frame, SseReader, TurnReader
 from agentcfg.evals.engines.protocol import Exchange, Session, TurnError, TurnRequest
 from agentcfg.model.abilities import Abilities
@@ -73,10 +75,12 @@ _EVENTS = st.sampled_from(["delta", "content", "usage", "tool_call", "permission
 @given(st.sampled_from([support_agent(), coder_agent()]), st.lists(st.tuples(_EVENTS, _VALUES), max_size=6))
 def test_a_payload_of_any_shape_never_crashes_or_approves(source, events):
     agent = Agent.model_validate(source)
-    reader = TurnReader(Exchange(TurnRequest(agent, "Hi."), Session(workspace=None), Abilities(agent)), [])
+    reader = TurnReader(
+        Exchange(TurnRequest(agent, "Hi."), Session(workspace=None), Abilities(agent), EventCollector()), []
+    )
     for name, data in events:
         try:
-            reader.read(Frame(name, json.dumps({"data": data, "text": data})))
+            asyncio.run(reader.read(Frame(name, json.dumps({"data": data, "text": data}))))
         except TurnError:
             assert name == "error"
         assert '"allow"' not in json.dumps(reader.decision)

@@ -9,6 +9,7 @@ from agentcfg.cli.main import cli
 from tests.support.builders import acp_agent, builtin_agent
 from tests.support.git import commit
 from tests.support.locks import entry, write_lock
+from tests.support.model_double import ModelDouble
 
 OLD, NEW = "planted-old", "planted-new"
 MASK = "(sensitive)"
@@ -24,6 +25,7 @@ SERVER = {"kind": "MCPService", "id": "s", "name": "S", "transport": "stdio", "c
     "args": ["-c", 'echo "$1 $B" >&2', "--key", "${KEY}"],
     "env": {"B": "planted-literal"},
 }
+RUNNER = builtin_agent("runner", services=["s"], tools=[{"mcp_service_id": "s", "tools": ["t"]}])
 UNTIDY = "runtime:\n  acp:\n      env: {A: planted-literal}\nid: untidy\n"
 OLD_BUNDLE = """
 kind: GatewayBundle
@@ -76,6 +78,7 @@ CASES = [
     Case("approvals show", "{}", "text json", MASK, needs="request"),
     Case("approvals approve", "{} --as bo", "text json", "approved", needs="request"),
     Case("approvals reject", "{} --as bo", "text json", "rejected", needs="request"),
+    Case("run", "runner Hi --yes --model-url {}", "text json", "--key '${KEY}'", 1, "runner"),
     Case("test", "--verbose", "text json junit", "contains", 1),
     Case("report show", "{} --verbose", "text json junit", "contains", needs="report"),
     Case("report select", "{} mock", "", "Selected", needs="report"),
@@ -148,6 +151,14 @@ def commit_for_sync(site):
     return f"--dir ../cache --store {site.store} --ledger ledger.db"
 
 
+def add_runner(site):
+    """An agent whose server fails at its start, so that the model's address is never used."""
+    site.ws.write("agents/server.json", SERVER)
+    site.ws.write("agents/runner.json", RUNNER)
+    with ModelDouble() as model:
+        return model.url
+
+
 PREPARATIONS = {
     "repository": commit_for_sync,
     "commit": commit_other_sources,
@@ -164,6 +175,7 @@ PREPARATIONS = {
     ),
     "server": lambda site: site.ws.write("agents/server.json", SERVER),
     "lock file": lambda site: write_lock(site.ws, s=[entry("s", {"ask": {}}, environments=["default"])]),
+    "runner": add_runner,
     "untidy file": lambda site: site.ws.write("agents/untidy.yaml", UNTIDY),
     "old bundle": lambda site: site.ws.write("agents/old.yaml", OLD_BUNDLE),
 }

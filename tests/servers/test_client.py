@@ -4,7 +4,8 @@ import pytest
 
 from agentcfg.model.mcp import MCPService
 from agentcfg.servers import ServerError
-from agentcfg.servers.client import connect, run_until_stopped
+from agentcfg.servers.client import connect
+from agentcfg.servers.event_loop import run_until_stopped
 from tests.support.mcp_servers import everything, scripted
 
 

@@ -2,7 +2,7 @@
 
 `pages` are its lists of tools, `stderr` is printed at the start, and `$NAME` in either is a variable's value.
 `fault` is a way to go wrong. With `pids`, it starts a child, and writes both process ids to that file.
-A call is answered with its own parameters.
+A call is answered with its own parameters, and its tool is added to the file `calls`.
 """
 
 import json
@@ -32,6 +32,9 @@ while fault in ("endless-line", "endless-lines"):
 for line in sys.stdin:
     request = json.loads(line)
     method, params = request["method"], request.get("params") or {}
+    if method == "tools/call" and "calls" in script:
+        with Path(script["calls"]).open("a") as calls:
+            print(params["name"], file=calls)
     if method == "initialize":
         version = "1999-01-01" if fault == "version" else params["protocolVersion"]
         offered = {} if fault == "no-tools" else {"tools": {}}

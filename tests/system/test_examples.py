@@ -12,7 +12,8 @@ import pytest
 from agentcfg.model.agent import RUNTIMES
 from agentcfg.model.builtin import RUN_ORDER, TOPOLOGY_KINDS
 from agentcfg.model.mcp import MCPService
-from agentcfg.servers.client import connect, run_until_stopped
+from agentcfg.servers.client import connect
+from agentcfg.servers.event_loop import run_until_stopped
 from scripts.tour_picture import PICTURE, picture
 from tests.rules.test_conformance import CASES
 from tests.support.workspace import EXAMPLE, REPO

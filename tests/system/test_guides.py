@@ -1,12 +1,17 @@
 """Each guide runs from an empty folder, and prints what it shows."""
 
 import os
+import shlex
 import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
 
 import pytest
 
-from tests.support.manual import Reader, shows
+from tests.support.manual import Reader, blocks, shows
 from tests.support.mcp_servers import filesystem
+from tests.support.model_double import ModelDouble
 from tests.support.turns_double import TurnsDouble
 from tests.support.workspace import REPO
 
@@ -25,10 +30,45 @@ def test_a_guide_that_needs_no_gateway(ws, name):
     Reader(ws).follow(GUIDES / name)
 
 
+@contextmanager
+def sample_services(ws):
+    """Start the sample server and a scripted model, and point a new project at their ports."""
+    command = [sys.executable, "tickets_server.py", "0"]
+    with (
+        ModelDouble() as model,
+        subprocess.Popen(command, cwd=ws.root, stdout=subprocess.PIPE, text=True) as server,
+    ):
+        try:
+            model.plays["ticket 7"] = [{"call": "get_ticket", "arguments": {"id": 7}}, {"say": "An export."}]
+            path, address = ws.root / "agents/services.yaml", server.stdout.readline().split()[-1]
+            text = path.read_text().replace("http://localhost:11434", model.url)
+            path.write_text(text.replace("http://127.0.0.1:8765/mcp", address))
+            assert model.url in text and address in path.read_text()
+            yield model
+        finally:
+            server.kill()
+
+
+def test_the_readmes_five_commands(ws):
+    [text] = [text for _, _, text in blocks(REPO / "README.md") if text.startswith("agentcfg init")]
+    init, pull, serve, lock, run = (shlex.split(line, comments=True) for line in text.splitlines())
+    ws.run(*init[1:], code=0)
+    assert serve == ["python3", "tickets_server.py", "&"]
+    with sample_services(ws) as model:
+        ws.run(*lock[1:], code=0)
+        assert ws.run(*run[1:], code=0).out == "An export.\n"
+    sent = model.requests[-1]["body"]
+    assert sent["model"] == pull[-1] and "The export failed" in sent["messages"][-1]["content"]
+    ws.run("test", code=0)
+
+
 def test_first_agent(ws, gateway):
     with TurnsDouble(gateway) as turns:
         turns.plays["Hello"] = [{"say": "Hello. Which ticket?"}]
-        Reader(ws, {"8019": gateway.url, "8080": turns.url}).follow(GUIDES / "first-agent.md")
+        reader, page = Reader(ws, {"8019": gateway.url, "8080": turns.url}), GUIDES / "first-agent.md"
+        reader.follow(page, slice(1))
+        with sample_services(ws):
+            reader.follow(page, slice(1, None))
     [request] = turns.requests
     assert request["headers"]["Authorization"] == f"Bearer {gateway.virtual_keys['assistant-key']['key']}"
     assert gateway.turn("translator") == ("main", "qwen3", [])

@@ -1,11 +1,11 @@
 """What an engine saw during a turn, in terms that all engines share."""
 
 import json
+from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-CallOutcome = Literal["executed", "failed", "denied", "unavailable", "unfinished"]
-"""How a tool call ended. `failed` ran and reported an error; `denied` and `unavailable` never ran."""
+from agentcfg.outputs.reports import CallOutcome
 
 
 class Event(NamedTuple):
@@ -30,11 +30,13 @@ class ToolCall:
     title: str = ""
     asked: bool = False
     outcome: CallOutcome = "unfinished"
+    result: str = ""
+    """What the tool answered, or why it did not run."""
 
     @property
     def may_have_run(self) -> bool:
         """Whether the tool may have run. A call without a result may have had its effect."""
-        return self.outcome not in ("denied", "unavailable")
+        return self.outcome not in ("denied", "unavailable", "invalid")
 
     def is_named(self, name: str) -> bool:
         """Whether this is a call of the tool. A bare name fits any service, so `never_executes` sees it."""
@@ -63,7 +65,8 @@ class Usage:
 class EventCollector:
     """The messages, tool calls and skills of one turn, in order."""
 
-    def __init__(self) -> None:
+    def __init__(self, watcher: Callable[[Event], None] | None = None) -> None:
+        self._watcher = watcher or (lambda _: None)
         self._fragments: list[str] = []
         self.events: list[Event] = []
         self.calls: dict[str, ToolCall] = {}
@@ -72,18 +75,23 @@ class EventCollector:
     def fragment(self, text: str) -> None:
         """Add a part of a message that is still being written."""
         self._fragments.append(text)
+        self._watcher(Event("fragment", text))
+
+    def _add(self, event: Event) -> None:
+        self.events.append(event)
+        self._watcher(event)
 
     def message(self, text: str = "") -> None:
         """End a message. Its whole text, if the engine sends that too, replaces the fragments."""
         text = text or "".join(self._fragments)
         self._fragments.clear()
         if text:
-            self.events.append(Event("text", text))
+            self._add(Event("text", text))
 
     def record(self, kind: str, data: str) -> None:
         """Add a line to the transcript."""
         self.message()
-        self.events.append(Event(kind, data))
+        self._add(Event(kind, data))
 
     def attempt(self, call_id: str, name: str, arguments: Any = None, title: str = "") -> None:
         """Record that the model wants a tool. A repeat of the same id is the same call."""
@@ -106,10 +114,10 @@ class EventCollector:
     def finish(self, call_id: str, outcome: CallOutcome, result: str = "") -> None:
         """Record how the call ended. The first outcome stands, since a denied call gets a result too."""
         if (call := self.calls.get(call_id)) and call.outcome == "unfinished":
-            self.amend(call_id, outcome=outcome)
+            self.amend(call_id, outcome=outcome, result=result)
             # Not `record`: a result may arrive in the middle of a word, and must not end the message.
             detail = f": {result}" if result else ""
-            self.events.append(Event("tool_result", f"{call.name} {outcome}{detail}"))
+            self._add(Event("tool_result", f"{call.name} {outcome}{detail}"))
 
     def skill(self, name: str) -> None:
         """Record that a skill was loaded."""

@@ -24,13 +24,13 @@ class MockEngine(Engine):
         self._history: Counter[str] = Counter()
         """Characters said so far in each session, which every further model call would read again."""
 
-    def model_label(self, agent: Agent) -> str:
-        return "mock"
+    def model_label(self, agent: Agent, chosen: str = "") -> str:
+        return chosen or "mock"
 
     async def _converse(self, turn: Exchange) -> None:
         if not turn.request.script:
             raise TurnError(
-                "the mock engine has no `script` to play: add one, or set `engines: [copilot, gateway]`"
+                "the mock engine has no `script` to play: add one, or leave `mock` out of `engines`"
             )
         if turn.request.model:
             turn.notes.append("the script played every model; --model only priced the estimated tokens")
@@ -52,7 +52,7 @@ class MockEngine(Engine):
                 await asyncio.sleep(step.wait / 1e9)
                 continue
             earlier = len(turn.seen.events)
-            _play(turn, step, actors, str(number))
+            await _play(turn, step, actors, str(number))
             self._count(turn, actors, [len(event.data) for event in turn.seen.events[earlier:]])
 
     def _count(self, turn: Exchange, actors: list[Node], sizes: list[int]) -> None:
@@ -89,7 +89,7 @@ def _prompt_size(turn: Exchange, node: Node) -> int:
     return len(node.system_prompt) + sum(len(s.name + s.description) for s in skills) + sum(map(len, docs))
 
 
-def _play(turn: Exchange, step: Step, actors: list[Node], call_id: str) -> None:
+async def _play(turn: Exchange, step: Step, actors: list[Node], call_id: str) -> None:
     seen = turn.seen
     if step.say is not None:
         seen.message(step.say)
@@ -101,8 +101,8 @@ def _play(turn: Exchange, step: Step, actors: list[Node], call_id: str) -> None:
     if not turn.abilities.has_tool(name, actors):
         seen.finish(call_id, "unavailable", f"{quote(step.by) if step.by else 'the agent'} has no such tool")
     elif name == "skill":
-        _load_skill(turn, str(arguments.get("skill", "")), call_id)
-    elif turn.permits(call_id):
+        turn.load_skill(call_id)
+    elif await turn.permits(call_id):
         try:
             if step.write:
                 turn.session.workspace.write(step.write.path, step.write.content)
@@ -110,11 +110,3 @@ def _play(turn: Exchange, step: Step, actors: list[Node], call_id: str) -> None:
             seen.finish(call_id, "failed", str(error))
         else:
             seen.finish(call_id, "executed", turn.request.result_of(name))
-
-
-def _load_skill(turn: Exchange, name: str, call_id: str) -> None:
-    if skill := turn.abilities.skills.get(name):
-        turn.seen.skill(name)
-        turn.seen.finish(call_id, "executed", skill.content)
-    else:
-        turn.seen.finish(call_id, "unavailable", f"the agent has no skill {quote(name)}")

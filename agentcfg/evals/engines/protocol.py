@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -22,8 +22,14 @@ from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.inheritance import Node
 from agentcfg.model.test import EngineName, Step, WorkspaceFile, workspace_path
 from agentcfg.outputs.reports import StopReason
+from agentcfg.schema.user_schema import InvalidSchemaError, argument_faults
 from agentcfg.secrets.marks import spell
 from agentcfg.text import quote
+
+DENIED = "The call was denied."
+"""What a model is told of a call that nobody allowed."""
+_MODEL_CALLS, _TOOL_CALLS = 20, 200
+"""The limits of one turn: for each node that has no `max_iterations`, and in all."""
 
 
 class EngineError(AgentcfgError):
@@ -104,7 +110,14 @@ class TurnRequest:
     named_tools: tuple[str, ...] = ()
     """The tools that the test names. No others are known of a service that the agent takes whole."""
     script: tuple[Step, ...] = ()
-    catalog: ToolCatalog = field(default_factory=ToolCatalog, repr=False)
+    catalog: ToolCatalog = field(default_factory=ToolCatalog)
+    """The tools' descriptions and schemas."""
+    tool_runner: Callable[[str, Any], Awaitable[tuple[str, bool]]] | None = None
+    """Calls a real tool, and gives its text and whether that is an error. None leaves `tool_results`."""
+    person: Callable[[ToolCall], Awaitable[bool]] | None = None
+    """Is asked about a call that `permission_handler` does not allow."""
+    watcher: Callable[[Event], None] | None = None
+    """Gets each event as it happens, and each `fragment` of a message."""
 
     def result_of(self, tool: str) -> str:
         """What a tool answers where no real one is behind it."""
@@ -155,6 +168,8 @@ class Session:
     requests: list[Usage] = field(default_factory=list)
     remote_id: str = ""
     """The session's id in the program behind the engine."""
+    messages: list[Any] = field(default_factory=list)
+    """The conversation so far, for an engine that has no such program."""
 
     def count(self, usage: Usage) -> None:
         """Count one model call."""
@@ -175,9 +190,12 @@ class Exchange:
     request: TurnRequest
     session: Session
     abilities: Abilities
-    seen: EventCollector = field(default_factory=EventCollector)
+    seen: EventCollector
     notes: list[str] = field(default_factory=list)
     doubts: dict[tuple[str, str], str] = field(default_factory=dict)
+    failure: TurnError | None = None
+    deadline: asyncio.Timeout = field(init=False)
+    _model_calls: int = 0
 
     def would_run(self, tool: str, nodes: list[Node] | None = None) -> bool:
         """Whether the tool would run if one of these nodes, by default any, called it in this turn."""
@@ -185,19 +203,80 @@ class Exchange:
         allowed = not abilities.asks(tool) or self.request.permission_handler(ToolCall(tool))
         return allowed and abilities.has_tool(tool, nodes) and not abilities.forbids(tool)
 
-    def ask(self, call_id: str) -> bool:
-        """Whether the request's permission handler allows the call. The answer is recorded."""
-        allowed = self.request.permission_handler(self.seen.calls[call_id])
+    def stop(self, failure: TurnError) -> None:
+        """End the turn from a callback, whose exceptions would not reach `execute`."""
+        if not self.failure and not self.deadline.expired():
+            self.failure = failure
+            self.deadline.reschedule(0)
+
+    def count_round(self, tool_calls: int) -> None:
+        """Count a model call that asks for tools. Raises `TurnError` if the turn has had too many."""
+        self._model_calls += 1
+        nodes = [node for node in self.abilities.nodes if node.calls_model]
+        limit = sum(node.max_iterations or _MODEL_CALLS for node in nodes)
+        if nodes and self._model_calls >= limit:
+            raise TurnError(
+                f"the model was still calling tools at the limit of {limit} model calls", "max_steps"
+            )
+        if len(self.seen.calls) + tool_calls > _TOOL_CALLS:
+            raise TurnError(
+                f"the model asked for more than {_TOOL_CALLS} tool calls in one turn", "max_steps"
+            )
+
+    async def ask(self, call_id: str) -> bool:
+        """Whether the permission handler or a person allows the call. The answer is recorded."""
+        call, now = self.seen.calls[call_id], asyncio.get_running_loop().time
+        allowed = self.request.permission_handler(call)
+        if not allowed and self.request.person:
+            left = (self.deadline.when() or 0) - now()
+            self.deadline.reschedule(None)  # the time that a person takes does not count
+            allowed = await self.request.person(call)
+            self.deadline.reschedule(now() + left)
         self.seen.decide(call_id, allowed)
         return allowed
 
-    def permits(self, call_id: str) -> bool:
-        """Whether a gateway would run this call of a tool that the agent has, after asking if it must."""
+    def check_arguments(self, call_id: str) -> None:
+        """End a call of an MCP tool as `invalid`, if its arguments do not fit the tool."""
+        call = self.seen.calls[call_id]
+        service, slash, name = call.name.partition("/")
+        tool = self.request.catalog.find(service, name)
+        try:
+            faults = slash and argument_faults(tool.input_schema if tool else {}, call.arguments)
+        except InvalidSchemaError as error:  # a real server checks them itself
+            faults = "" if self.request.tool_runner else f"they can't be checked, as {error}"
+        if faults:
+            self.seen.finish(call_id, "invalid", f"the arguments do not fit the tool: {faults}")
+
+    async def permits(self, call_id: str) -> bool:
+        """Whether this call of a tool that the agent has may run, after asking if that is needed."""
+        self.check_arguments(call_id)
         name = self.seen.calls[call_id].name
         if self.abilities.forbids(name):
             self.seen.finish(call_id, "denied", "the agent's permission mode is deny")
+        if self.failure or self.seen.calls[call_id].outcome != "unfinished":
             return False
-        return not self.abilities.asks(name) or self.ask(call_id)
+        tool = self.request.catalog.find(*name.partition("/")[::2])
+        may_write = self.request.tool_runner and "/" in name and not (tool and tool.read_only)
+        return not (self.abilities.asks(name) or may_write) or await self.ask(call_id)
+
+    async def run_tool(self, name: str, arguments: Any) -> tuple[str, bool]:
+        """What a permitted call answers, and whether that is an error. Raises `TurnError`."""
+        if not self.request.tool_runner:
+            return self.request.result_of(name), False
+        try:
+            return await self.request.tool_runner(name, arguments)
+        except AgentcfgError as error:
+            raise TurnError(str(error)) from None
+
+    def load_skill(self, call_id: str) -> None:
+        """Carry out a call of the tool `skill`."""
+        arguments = self.seen.calls[call_id].arguments
+        name = str(arguments.get("skill", "")) if isinstance(arguments, dict) else ""
+        if skill := self.abilities.skills.get(name):
+            self.seen.skill(name)
+            self.seen.finish(call_id, "executed", skill.content)
+        else:
+            self.seen.finish(call_id, "unavailable", f"the agent has no skill {quote(name)}")
 
 
 class Engine(ABC):
@@ -215,10 +294,17 @@ class Engine(ABC):
         """The text with what the agent sees of each secret: `${NAME}`, unless it is a deployed agent."""
         return spell(text)
 
-    def model_label(self, agent: Agent) -> str:
-        """The name of the model that a request without one gets."""
+    def model_label(self, agent: Agent, chosen: str = "") -> str:
+        """The name of the model that a request gets."""
         builtin, acp = agent.runtime.builtin, agent.runtime.acp
-        return (builtin.model.model if builtin else acp.default_model if acp else "") or "default"
+        return chosen or (builtin.model.model if builtin else acp.default_model if acp else "") or "default"
+
+    def check(self, agent: Agent, model: str) -> None:
+        """Raise if the engine can't run this agent. Nothing is started or contacted."""
+        if (http := agent.runtime.http) and not (http.card_url and self.name == "gateway"):
+            hint = "use `--engine gateway`" if http.card_url else "it needs `gateway.version` 0.6 or later"
+            message = f"agent {quote(agent.id)} is an http agent, which takes no turns here"
+            raise EngineError(message, hint=hint)
 
     async def initialize(self) -> None:
         """Start the engine. A repeat does nothing, unless the start failed."""
@@ -233,7 +319,9 @@ class Engine(ABC):
     async def execute(self, request: TurnRequest) -> Response:
         """Run one turn; many may run at once. A bad request raises, and a failed conversation returns."""
         started = time.monotonic()
-        turn = Exchange(request, self._session_for(request), Abilities(request.agent))
+        turn = Exchange(
+            request, self._session_for(request), Abilities(request.agent), EventCollector(request.watcher)
+        )
         before, earlier = turn.session.usage or Usage(), len(turn.session.requests)
         failure = await self._attempt(turn)
         turn.seen.message()
@@ -275,10 +363,7 @@ class Engine(ABC):
             raise EngineError(f"the {self.name} engine is not running")
         if request.timeout <= 0:
             raise EngineError("a request's timeout must be above zero")
-        if (http := request.agent.runtime.http) and not (http.card_url and self.name == "gateway"):
-            hint = "use `--engine gateway`" if http.card_url else "it needs `gateway.version` 0.6 or later"
-            message = f"agent {quote(request.agent.id)} is an http agent, which takes no turns here"
-            raise EngineError(message, hint=hint)
+        self.check(request.agent, request.model)
         if request.session_id and request.session_id not in self._sessions:
             raise EngineError(f"there is no session {quote(request.session_id)} to resume")
         session = self._sessions[request.session_id] if request.session_id else Session()
@@ -289,14 +374,18 @@ class Engine(ABC):
 
     async def _attempt(self, turn: Exchange) -> TurnError | None:
         try:
-            async with asyncio.timeout(turn.request.timeout):
+            async with asyncio.timeout(turn.request.timeout) as turn.deadline:
                 await self._converse(turn)
         except TimeoutError:
             limit = duration_text(round(turn.request.timeout * 1e9))
-            return TurnError(f"the turn did not end within the test's timeout of {limit}", "timeout")
+            return turn.failure or TurnError(f"the turn did not end within its timeout of {limit}", "timeout")
         except TurnError as error:
             return error
-        return None
+        except asyncio.CancelledError:
+            if not turn.request.person:
+                raise
+            return TurnError("interrupted", "cancelled")  # a person should learn which tools have run
+        return turn.failure
 
     @abstractmethod
     async def _converse(self, turn: Exchange) -> None:

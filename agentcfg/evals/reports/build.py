@@ -38,7 +38,7 @@ def build_reports(
     """The session report, and a run report for each prompt."""
     session_id, turns = _new_id("ses"), list[shapes.Run]()
     agents = {agent.id: agent for agent in desired.agents}
-    everywhere = frozenset([*_secret_values(desired, secret_names), *engine.credentials])
+    everywhere = frozenset([*secret_values(desired, secret_names), *engine.credentials])
     redactor = cache(Redactor)
     for group in groups:
         hide = redactor(everywhere.union(_env_values(agents[group[0].item.test.agent], desired)))
@@ -79,7 +79,7 @@ def build_reports(
     return session, [{**header("rpt"), **turn} for turn in turns]
 
 
-def _secret_values(desired: Desired, declared: Iterable[str]) -> Iterator[str]:
+def secret_values(desired: Desired, declared: Iterable[str]) -> Iterator[str]:
     """Each secret, declared or used, that this process has, and all but the short `acp.env` values."""
     documents = [item.marked.to_wire() for item in desired.objects.values() if item.secret_paths]
     documents += [item.test.model_dump(mode="json") for item in desired.tests]

@@ -22,4 +22,4 @@ turns:
       executes: [tickets/close_ticket]
     approve: [tickets/close_ticket]
 # On a gateway this would close a real ticket.
-engines: [mock, copilot]
+engines: [mock, local, copilot]

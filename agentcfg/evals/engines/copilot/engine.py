@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from agentcfg.evals.engines.folding import shortfalls
 from agentcfg.evals.engines.protocol import Engine, EngineError, Exchange, TurnError, Workspace
 from agentcfg.model.agent import Agent
 from agentcfg.model.environment import Environment
@@ -25,6 +26,8 @@ _PASSED_ON = (
 )
 _INSTALL_CLI = "run `npm install -g @github/copilot@1.0.102`, or set COPILOT_CLI_PATH to its binary"
 _START_SECONDS, _CLEANUP_SECONDS, _POLL_SECONDS = 120, 10, 0.5
+_NO_LIMIT = 10**9
+"""For the SDK's wait. The turn has a deadline of its own, which waits while a person is asked."""
 
 
 class CopilotEngine(Engine):
@@ -41,9 +44,9 @@ class CopilotEngine(Engine):
         self._client: CopilotClient | None = None
         self._home: Workspace | None = None
 
-    def model_label(self, agent: Agent) -> str:
+    def model_label(self, agent: Agent, chosen: str = "") -> str:
         # A definition names models as its gateway route does, which means nothing to GitHub.
-        return super().model_label(agent) if self._base_url else "default"
+        return super().model_label(agent, chosen) if self._base_url else chosen or "default"
 
     async def _start(self) -> None:
         if find_spec("copilot") is None:
@@ -107,16 +110,17 @@ class CopilotEngine(Engine):
                 self._home.remove()
 
     async def _converse(self, turn: Exchange) -> None:
-        from agentcfg.evals.engines.copilot.turn import CopilotTurn, shortfalls
+        from agentcfg.evals.engines.copilot.turn import CopilotTurn
 
         assert self._home
         turn.notes += shortfalls(turn)
+        if any(node.generation for node in turn.abilities.nodes):
+            turn.notes.append("`generation` was not applied: Copilot takes no sampling settings")
         callbacks = CopilotTurn(turn, self._home.root / "skills" / turn.session.id)
         session, ended = None, False
         try:
             session = await self._open(turn, callbacks.options())
-            patience = turn.request.timeout + _CLEANUP_SECONDS
-            await self._while_alive(session.send_and_wait(turn.request.message, timeout=patience))
+            await self._while_alive(session.send_and_wait(turn.request.message, timeout=_NO_LIMIT))
             ended = True
         except Exception as error:  # the SDK raises plain exceptions
             cause = callbacks.error or str(error) or type(error).__name__
@@ -141,7 +145,7 @@ class CopilotEngine(Engine):
     async def _open(self, turn: Exchange, options: dict[str, Any]) -> "CopilotSession":
         assert self._client
         if turn.request.model or self._base_url:
-            options["model"] = turn.request.model or self.model_label(turn.request.agent)
+            options["model"] = self.model_label(turn.request.agent, turn.request.model)
         if self._base_url:
             key = {"api_key": self._api_key} if self._api_key else {}
             options["provider"] = {"type": "openai", "base_url": self._base_url, **key}

@@ -125,7 +125,7 @@ class GatewayEngine(Engine):
                 raise TurnError(f"route {quote(route.id)} did not answer with an event stream: {_HINTS[404]}")
             async for chunk in response.aiter_bytes():
                 for frame in frames.feed(chunk):
-                    reader.read(frame)
+                    await reader.read(frame)
                     if reader.stop_reason is not None:
                         return
                     if reader.decision and reader.turn.request.agent.runtime.acp:
@@ -158,5 +158,5 @@ def _first_body(turn: Exchange) -> dict[str, Any]:
     elif request.model and request.agent.runtime.http:
         raise TurnError("an http agent chooses its own model: leave out `--model`")
     elif request.model:
-        raise TurnError("a gateway runs a builtin agent only on its own model: use `--engine copilot`")
+        raise TurnError("a gateway runs a builtin agent only on its own model: use `--engine local`")
     return body

@@ -84,7 +84,7 @@ class TurnReader:
         self._awaiting_result: list[str] = []
         self._started: set[str] = set()
 
-    def read(self, frame: Frame) -> None:
+    async def read(self, frame: Frame) -> None:
         """Take one event. Those that say nothing about behaviour are passed over."""
         if (envelope := json_object(frame.data)) is None:
             raise TurnError("the gateway sent an event that is not a JSON object")
@@ -104,7 +104,7 @@ class TurnReader:
             case "tool_call":
                 (self._acp_call if acp else self._builtin_call)(data)
             case "permission":
-                answer = self._acp_permission(data) if acp else self._builtin_permission(data)
+                answer = await (self._acp_permission if acp else self._builtin_permission)(data)
                 self.decision = {"request_id": _text(envelope.get("request_id")), **answer}
             case "done":
                 self.stop_reason = _text(data.get("stop_reason"))
@@ -186,7 +186,7 @@ class TurnReader:
         others = [service for service in abilities.whole_services if f"{service}/{tool}" not in named]
         return named[0] if len(named) == 1 and not others else tool
 
-    def _builtin_permission(self, data: dict[str, Any]) -> dict[str, Any]:
+    async def _builtin_permission(self, data: dict[str, Any]) -> dict[str, Any]:
         seen, decisions = self.turn.seen, []
         for call in _objects(data.get("calls")):
             action_id, tool = _text(call.get("call_id")), _text(call.get("name"))
@@ -196,7 +196,7 @@ class TurnReader:
             call_id = next(iter(same or unasked), None) or self._attempt(action_id, name, call)
             seen.amend(call_id, name=name)
             decisions.append(
-                {"action_id": action_id, "outcome": "allow" if self.turn.ask(call_id) else "deny"}
+                {"action_id": action_id, "outcome": "allow" if await self.turn.ask(call_id) else "deny"}
             )
         return {"decisions": decisions}
 
@@ -222,11 +222,10 @@ class TurnReader:
             )
         return call_id
 
-    def _acp_permission(self, data: dict[str, Any]) -> dict[str, Any]:
+    async def _acp_permission(self, data: dict[str, Any]) -> dict[str, Any]:
         # Never an `always` option, which would answer for later calls and for other callers.
-        wanted = (
-            "allow_once" if self.turn.ask(self._acp_call(_object(data.get("toolCall")))) else "reject_once"
-        )
+        allowed = await self.turn.ask(self._acp_call(_object(data.get("toolCall"))))
+        wanted = "allow_once" if allowed else "reject_once"
         for option in _objects(data.get("options")):
             if option.get("kind") == wanted:
                 return {"outcome": "selected", "option_id": _text(option.get("optionId"))}
