@@ -14,6 +14,7 @@ from agentcfg.source.spans import SourceSpan
 _LINE_END = re.compile(r"\r\n?|\n")
 _PLAIN = re.compile(r"(?:[\w/$]|\.{1,2}/)(?:[\w./*@+$-]|:(?=\w)| (?=\w))*")
 _NOT_TEXT = re.compile(r"(?i)y|n|yes|no|on|off|true|false|null|[\d_][\da-fotx_:.+-]*")
+_BRACKET = re.compile(r"(?:[&!]\S+ +)*[\[{]")
 _VARIABLE = re.compile(r"\$\{\w+\}")
 
 
@@ -113,7 +114,7 @@ def _scalar(file: SourceFile, value: Any) -> str:
 
 
 def _in_brackets(file: SourceFile, span: SourceSpan) -> bool:
-    return span.text is None and file.lines()[span.start[0]][span.start[1] :].startswith(("[", "{"))
+    return span.text is None and bool(_BRACKET.match(file.lines()[span.start[0]], span.start[1]))
 
 
 def _insert(file: SourceFile, point: Point, text: str) -> list[Edit]:
@@ -142,6 +143,8 @@ def _set(
         return []  # no mapping, or one that ends in an alias
     if _in_brackets(file, span):
         return _insert(file, pairs[-1][1].end, f", {': {'.join(keys)}: {text}{'}' * (len(keys) - 1)}")
+    if any(_in_brackets(file, above) for _, above in steps):
+        return []  # as in `[key: value]`
     lines = [f"{'  ' * depth}{key}:" for depth, key in enumerate(keys)]
     return _add_line(file, span, [*lines[:-1], f"{lines[-1]} {text}"], pairs[0][0].start[1])
 
@@ -150,12 +153,14 @@ def _append(file: SourceFile, span: SourceSpan, value: Any) -> list[Edit]:
     if span.text is not None or span.table.is_mapping(span.row):
         return []
     items, text = span.table.children(span.row), _scalar(file, value)
+    if any(row < span.row for row in items):
+        return []  # an alias, whose place is its anchor's
     if _in_brackets(file, span):
         last = max([SourceSpan(span.table, row).end for row in items], default=None)
         return (
             _insert(file, last, f", {text}") if last else _insert(file, (span.end[0], span.end[1] - 1), text)
         )
-    dash = re.match(r" *(?=- )", file.lines()[span.end[0]])
+    dash = re.match(r" *(?=- +[^ -])", file.lines()[SourceSpan(span.table, items[0]).start[0]])
     return _add_line(file, span, [f"- {text}"], dash.end()) if dash else []
 
 
