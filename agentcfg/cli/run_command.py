@@ -111,7 +111,7 @@ def _save(conversation: Conversation, path: Path, options: Options) -> str:
     if not save_test(conversation, path):
         return "no turn ended well, so no test was saved"
     if tidy := reformat(TextFile.read(path, str(path))):
-        tidy.file.write(tidy.text)
+        tidy.file.rewrite(tidy.text).write()
     before = len(conversation.desired.tests)
     if len(compile_sources(options, read_secrets=False, warnings_per_rule=0).tests) == before:
         return f"saved {path}; move it into the project's `sources`, or `agentcfg test` will not find it"

@@ -59,7 +59,7 @@ def follow_route(desired: Desired, wanted: Model, chosen: str) -> tuple[str, str
 def find_endpoint(desired: Desired, wanted: Model, chosen: str, url: str, key: str) -> Endpoint:
     """The node's provider, or else the one at `url`, which gets `key` and no secret of the sources."""
     if url:
-        label, provider = "the model URL", Provider(provider_type="openai", base_url=url, api_key=key)
+        label, provider = "the model endpoint", Provider(provider_type="openai", base_url=url, api_key=key)
         try:
             model = chosen or follow_route(desired, wanted, "")[1] or "default"
         except EngineError:
