@@ -153,7 +153,7 @@ def test_hostile_text_stays_text(ws, hostile):
     write("one")
     created = markdown(ws)
     ws.run("apply", "--yes", code=0)
-    write("two", tools=[{"mcp_service_id": name, "tools": [name]}])
+    write("two", tools=[{"mcp_service_id": name, "tools": [re.sub(r"[*?[]", "", name)]}])  # no glob
 
     for text in (created, markdown(ws)):
         page = Page(text)
@@ -165,7 +165,7 @@ def test_hostile_text_stays_text(ws, hostile):
 
 
 def plan_of(changes, **fields):
-    return Plan("0" * 16, "demo", "prod", "store.db", tuple(changes), 0, **fields)
+    return Plan("demo", "prod", tuple(changes), 0, id="0" * 16, store="store.db", **fields)
 
 
 def update(name, text, risks=()):
@@ -177,7 +177,9 @@ def everything_at_once(unit, count):
     changes = [update(key.id, f"{unit}\n{key.id}", [Risk("tool-added", key.id)]) for key in keys]
     changes += [Change(key, "delete", {"id": key.id}, None, ()) for key in keys]
     return Plan(
-        *("0" * 16, unit * 50, unit * 50, unit * 50, tuple(changes), 0),
+        *(unit * 50, unit * 50, tuple(changes), 0),
+        id="0" * 16,
+        store=unit * 50,
         leftovers=tuple(keys),
         notices=(unit,) * count,
         held_back=(Diagnostic("unwritable", "error", unit),) * count,
