@@ -75,6 +75,7 @@ def _new_request(registry: Registry, plan: Plan, requester: str, wording: Wordin
         for entry in registry.of_plan(plan.id)
         if entry.state == "rejected"
     )
+    commit, dirty = plan.basis.request.commit()
     return Request(
         f"{plan.id[:12]}-{secrets.token_hex(6)}",  # short: Telegram has only 64 bytes for a button's data
         plan.id,
@@ -85,6 +86,8 @@ def _new_request(registry: Registry, plan: Plan, requester: str, wording: Wordin
         _timeout(plan),
         command=plan.basis.cause.command,
         store=plan.store,
+        commit=commit.id if commit else None,
+        dirty=dirty,
         counts=Counts(plan.count("create"), plan.count("update"), plan.count("delete"), len(plan.risks)),
         risks=_risks(plan),
         objects=tuple(str(change.key) for change in plan.changes),

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from agentcfg.text import plural, printable, quote
@@ -70,6 +70,10 @@ class Request:
     store: str = ""
     """The store's identity when the request was made."""
     counts: Counts = Counts()
+    commit: str | None = field(default=None, kw_only=True)
+    """The commit whose sources the plan was made from, if there was one."""
+    dirty: bool = field(default=False, kw_only=True)
+    """Whether the files differed from that commit."""
     risks: tuple[tuple[str, str], ...] = ()
     """The rule and the `Risk.identity` of each risk that the request shows."""
     objects: tuple[str, ...] = ()

@@ -210,6 +210,8 @@ class RequestOutput(TypedDict):
     status: Literal["pending", "approved", "rejected", "expired", "failed", "used"]
     project: str
     environment: str
+    commit: NotRequired[str | None]
+    dirty: NotRequired[bool]
     requested_by: str
     requested_at: str
     expires_at: str

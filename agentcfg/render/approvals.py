@@ -96,6 +96,8 @@ def request_text(entry: StoredRequest) -> Iterator[Line]:
     yield ""
     yield ["Status:    ", _status(entry)]
     yield f"Project:   {request.project}/{request.environment}"
+    if request.commit:
+        yield f"Commit:    {request.commit}{', with uncommitted changes' if request.dirty else ''}"
     yield f"Asked:     {_readable(entry.created_at)} UTC by {request.requester}"
     yield f"Expires:   {_readable(entry.expires_at)} UTC"
     yield f"Request:   {request.correlation_id}{' (also posted in the chat)' if entry.message_id else ''}"
@@ -138,6 +140,8 @@ def _request(entry: StoredRequest) -> RequestOutput:
         "status": entry.state,
         "project": request.project,
         "environment": request.environment,
+        "commit": request.commit,
+        "dirty": request.dirty,
         "requested_by": request.requester,
         "requested_at": _stamp(entry.created_at),
         "expires_at": _stamp(entry.expires_at),

@@ -9,6 +9,7 @@ from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
 from agentcfg.ledger.target import open_target
 from tests.support.builders import acp_agent
+from tests.support.git import commit
 
 
 def on_a_terminal(gated, *arguments, typed):
@@ -144,3 +145,17 @@ def test_list_shows_the_counts_that_a_request_was_stored_with(ws):
     with open_target(load_environment(Options())) as target:
         Registry(target.ledger).add(request)
     assert ws.run("approvals", "list", code=0).out.endswith("  1,200 create, 3 delete, 1 risk\n")
+
+
+def test_show_names_the_commit_and_whether_the_files_differ(gated):
+    def shown():
+        return gated.ws.run("approvals", "show", gated.ask(), code=0).out
+
+    assert "Commit:" not in shown()
+    gated.give_tools("delete_ticket")
+    name = commit(gated.ws.root, "agents", "agentcfg.yaml")
+    assert f"Commit:    {name}\n" in shown()
+    gated.give_tools("merge_tickets")
+    assert f"Commit:    {name}, with uncommitted changes\n" in shown()
+    found = [(entry["commit"], entry["dirty"]) for entry in gated.requests()]
+    assert found == [(name, True), (name, False), (None, False)]
