@@ -40,6 +40,7 @@ TARGETS = {
     "`access`, three companions each": ("`validate`, three companions each", 1.5),
     "`validate`, 10,000 documents in one file": ("`validate`, 1,000 documents in one file", 12.0),
     "`validate`, 2,000 routes to renamed agents": ("`validate`, 200 routes to renamed agents", 12.0),
+    "`access`, 3,000 keys and agents": ("`access`, 300 keys and agents", 12.0),
     "`plan`, a 1 MB prompt half edited": ("`plan`, a 100 KB prompt half edited", 12.0),
     "`plan`, 3,000 edited sub-agents": ("`plan`, 300 edited sub-agents", 12.0),
     "1,000 `Manager.create` calls": ("100 `Manager.create` calls", 12.0),
@@ -139,6 +140,9 @@ def _load_cases(root: Path) -> dict[str, Callable[[], Case]]:
     def routes(count: int) -> Case:
         return _ours(loads.write_stale_routes(root / f"routes-{count}", count), exit_code=1)
 
+    def keys(count: int) -> Case:
+        return _ours(loads.write_unrestricted_keys(root / f"keys-{count}", count), "access")
+
     def bundle(name: str, ending: str, exit_code: int = 0) -> Case:
         return _ours(loads.write_bundle_ending(root / name, ending), exit_code=exit_code)
 
@@ -148,6 +152,8 @@ def _load_cases(root: Path) -> dict[str, Callable[[], Case]]:
         "`validate`, 10,000 documents in one file": lambda: documents(10_000),
         "`validate`, 200 routes to renamed agents": lambda: routes(200),
         "`validate`, 2,000 routes to renamed agents": lambda: routes(2000),
+        "`access`, 300 keys and agents": lambda: keys(300),
+        "`access`, 3,000 keys and agents": lambda: keys(3000),
         "`plan`, a 100 KB prompt half edited": lambda: _plan_edit(loads.write_prompt, root / "short", 100),
         "`plan`, a 1 MB prompt half edited": lambda: _plan_edit(loads.write_prompt, root / "long", 1000),
         "`plan`, 300 edited sub-agents": lambda: _plan_edit(loads.write_sub_agents, root / "narrow", 300),

@@ -22,6 +22,15 @@ def _agent(number: int, **builtin: Any) -> dict[str, Any]:
     }
 
 
+def _route(agent_id: str, number: int) -> dict[str, Any]:
+    return {
+        "kind": "AgentRoute",
+        "agent_id": agent_id,
+        "match_policy": {"path_prefix": f"/desks/{number}"},
+        "auth_policy": {"require_virtual_key": True},
+    }
+
+
 def _write(folder: Path, pieces: Iterable[str]) -> Path:
     (folder / "agents").mkdir(parents=True, exist_ok=True)
     with (folder / "agents" / "all.yaml").open("w", encoding="utf-8") as file:
@@ -40,16 +49,19 @@ def write_documents(folder: Path, count: int) -> Path:
 
 def write_stale_routes(folder: Path, count: int) -> Path:
     """Agents, and for each a route that still names it by an old id."""
-    routes = (
-        {
-            "kind": "AgentRoute",
-            "agent_id": f"old-desk-{number:05}",
-            "match_policy": {"path_prefix": f"/desks/{number}"},
-            "auth_policy": {"require_virtual_key": True},
-        }
-        for number in range(count)
-    )
+    routes = (_route(f"old-desk-{number:05}", number) for number in range(count))
     return _write_all(folder, [*map(_agent, range(count)), *routes])
+
+
+def write_unrestricted_keys(folder: Path, count: int) -> Path:
+    """Agents, each behind a route that needs a key, and as many keys that may use every route."""
+    tools = [{"mcp_service_id": "handbook", "tools": ["find", "open_page", "quote"]}]
+    documents: list[dict[str, Any]] = []
+    for number in range(count):
+        agent = _agent(number, tools=tools) | {"resources": {"mcp_service_ids": ["handbook"]}}
+        route = _route(agent["id"], number)
+        documents += [agent, route, {"kind": "VirtualKey", "id": f"key-{number:05}"}]
+    return _write_all(folder, documents)
 
 
 def write_prompt(folder: Path, kilobytes: int, edited: bool) -> Path:

@@ -250,7 +250,7 @@ def _why_it_stops(agent: Key, before: Reach, after: Reach) -> str | None:
         return "for lack of a model"
     if len(after.powers(agent.id)) < len(before.powers(agent.id)):
         return "for lack of an MCP service"
-    return "since no caller is left" if before.callers(agent) and not after.callers(agent) else None
+    return "since no caller is left" if before.entrances(agent) and not after.entrances(agent) else None
 
 
 def _without_model(agent: Key, reach: Reach) -> set[str]:

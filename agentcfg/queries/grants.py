@@ -47,12 +47,12 @@ def granted_since(ledger: Ledger, rows: Iterable[AccessRow]) -> Iterator[Access]
     with ledger.database.reading():
         for row, tool, caller_answers in rows:
             held = replace(row, asks=True) if caller_answers else row
-            routes = {Key("mcp_route", caller.route) for caller in row.callers}
+            routes = {Key("mcp_route", each.route) for each in row.entrances}
             holders = routes if row.agent is None else {Key("agent", row.agent)}
             service = periods(Key("mcp_service", tool.service)) if tool else ()
             first = _earliest(_since(holder, periods(holder), service, held, tool) for holder in holders)
             if first and caller_answers:
-                ways_in = (periods(Key("agent_route", caller.route)) for caller in row.callers)
+                ways_in = (periods(Key("agent_route", each.route)) for each in row.entrances)
                 opened = _earliest(_open_since(route, Key("agent", str(row.agent))) for route in ways_in)
                 first = opened and max(first, opened)
             yield replace(row, since=entry(first) if first else None)

@@ -10,7 +10,7 @@ from agentcfg.errors import AgentcfgError
 from agentcfg.model.abilities import node_label
 from agentcfg.model.agent import PERMISSION_MODES
 from agentcfg.model.kinds import Key
-from agentcfg.reach.fleet import UNKNOWN_KEY, Caller, Reach
+from agentcfg.reach.fleet import UNKNOWN_KEY, Caller, Entrance, Reach
 from agentcfg.reach.tools import Tool, agent_powers
 from agentcfg.secrets.by_path import mask
 from agentcfg.text import nearest, quote, series, suggest
@@ -35,8 +35,13 @@ class Access:
     node: str | None
     tool: str
     asks: bool
-    callers: tuple[Caller, ...]
+    entrances: tuple[Entrance, ...]
     since: Since | None = None
+
+    @property
+    def callers(self) -> tuple[Caller, ...]:
+        """Each pair of a route and a key that may use it."""
+        return tuple(caller for entrance in self.entrances for caller in entrance.callers())
 
 
 class AccessRow(NamedTuple):
@@ -63,14 +68,21 @@ def access_rows(reach: Reach, filters: Filters) -> Iterator[AccessRow]:
     """The rows of the agents, and then those of the MCP routes."""
     shown = cache(lambda text: str(mask({"": text}, ())[""]))
     wanted = {None} if filters.caller == "anyone" else {None, UNKNOWN_KEY, filters.caller}
+    unrestricted = tuple(key for key in reach.unrestricted_keys if key in wanted)
 
     @cache
     def fits(tool: Tool) -> bool:
         named = filters.tool is None or tool.fits(filters.tool)
         return named and (not filters.destructive or reach.catalog.is_destructive(*tool))
 
-    def callers(target: Key) -> tuple[Caller, ...]:
-        return tuple(one for one in reach.callers(target) if filters.caller is None or one.key in wanted)
+    def callers(target: Key) -> tuple[Entrance, ...]:
+        if filters.caller is None:
+            return reach.entrances(target)
+        narrowed = (
+            Entrance(route, tuple(key for key in keys if key in wanted), others and unrestricted)
+            for route, keys, others in reach.entrances(target)
+        )
+        return tuple(each for each in narrowed if each.size)
 
     def rows_of(agent: str) -> Iterator[AccessRow]:
         for power in reach.powers(agent):
@@ -95,13 +107,13 @@ def access_rows(reach: Reach, filters: Filters) -> Iterator[AccessRow]:
             yield AccessRow(Access(None, None, shown(str(tool)), False, found), tool)
 
 
-def _by_callers(row: AccessRow, callers: tuple[Caller, ...], *, can_approve: bool) -> Iterator[AccessRow]:
+def _by_callers(row: AccessRow, entrances: tuple[Entrance, ...], *, can_approve: bool) -> Iterator[AccessRow]:
     """The row with its callers. An agent asks its caller, so those without a key get an unasked row."""
-    keyless = tuple(one for one in callers if one.key is None and can_approve)
+    keyless = tuple(one for one in entrances if one.is_open and can_approve)
     if keyless:
-        yield AccessRow(replace(row.access, asks=False, callers=keyless), row.tool, caller_answers=True)
-    if (others := tuple(one for one in callers if one not in keyless)) or not keyless:
-        yield AccessRow(replace(row.access, callers=others), row.tool)
+        yield AccessRow(replace(row.access, asks=False, entrances=keyless), row.tool, caller_answers=True)
+    if (others := tuple(one for one in entrances if one not in keyless)) or not keyless:
+        yield AccessRow(replace(row.access, entrances=others), row.tool)
 
 
 def unnamed_tools_mode(reach: Reach, agent_id: str) -> str | None:

@@ -28,6 +28,31 @@ class Caller(NamedTuple):
     """A virtual key's id. None is anyone, and `UNKNOWN_KEY` whoever has a key, where keys are not known."""
 
 
+class Entrance(NamedTuple):
+    """A route, with the `Caller.key` of each caller that it lets in."""
+
+    route: str
+    keys: tuple[str | None, ...]
+    """The sorted keys that name the route or, if it is open, None alone."""
+    unrestricted: tuple[str, ...] = ()
+    """The keys that may use every route. All routes share one tuple, so keys times routes is never built."""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether anyone may use the route."""
+        return self.keys == (None,)
+
+    @property
+    def size(self) -> int:
+        """How many callers there are."""
+        return len(self.keys) + len(self.unrestricted)
+
+    def callers(self, limit: int | None = None) -> list[Caller]:
+        """All callers or the first few, sorted by key."""
+        keys = sorted((*self.keys[:limit], *self.unrestricted[:limit]), key=lambda k: (k == UNKNOWN_KEY, k))
+        return [Caller(self.route, key) for key in keys[:limit]]
+
+
 class ModelUse(NamedTuple):
     """An LLM route to which an agent's conversations can go."""
 
@@ -95,11 +120,21 @@ class Reach:
         return targets
 
     def admitted(self, route: Route) -> list[str | None]:
-        """The `Caller.key` of each caller that the route lets in. Disabled and expired keys are left out."""
+        """The `Caller.key` of each caller that the route lets in."""
+        return [caller.key for caller in self.entrance(route).callers()]
+
+    def entrance(self, route: Route) -> Entrance:
+        """The route with those whom it lets in. Disabled and expired keys are left out."""
         if not route.needs_key:
-            return [None]
-        keys = sorted({*self._keys_by_route.get(route.key.id, ()), *self._keys_by_route.get(None, ())})
-        return [*keys] if "virtual_key" in self.known else [*keys, UNKNOWN_KEY]
+            return Entrance(route.key.id, (None,))
+        return Entrance(
+            route.key.id, tuple(self._keys_by_route.get(route.key.id, ())), self.unrestricted_keys
+        )
+
+    @cached_property
+    def unrestricted_keys(self) -> tuple[str, ...]:
+        """The sorted working keys that may use every route, and `UNKNOWN_KEY` where keys are not known."""
+        return (*self._keys_by_route.get(None, ()), *([] if "virtual_key" in self.known else [UNKNOWN_KEY]))
 
     def has_working_key(self, route_id: str) -> bool:
         """Whether a key that is enabled and has not expired allows the route."""
@@ -109,9 +144,9 @@ class Reach:
         """The routes that win some request and serve it with this agent, service or provider."""
         return self._routes_by_target.get(target, [])
 
-    def callers(self, target: Key) -> list[Caller]:
-        """Who reaches the agent, or the service or provider directly, and by which route."""
-        return [Caller(route.key.id, key) for route in self.routes_to(target) for key in self.admitted(route)]
+    def entrances(self, target: Key) -> tuple[Entrance, ...]:
+        """The routes by which some caller reaches the agent, or the service or provider directly."""
+        return tuple(each for each in map(self.entrance, self.routes_to(target)) if each.size)
 
     def powers(self, agent_id: str) -> list[Power]:
         """The tools that can run in the agent: none if it is disabled, and none of a disabled service."""
@@ -169,11 +204,11 @@ class Reach:
     def _keys_by_route(self) -> dict[str | None, list[str]]:
         """The working keys by the routes that they name. Under None, those that allow every route."""
         found: dict[str | None, list[str]] = {}
-        for key in self.objects:
-            if key.kind == "virtual_key" and self.is_on(key) and (value := self.model(key)):
+        for key in sorted(key for key in self.objects if key.kind == "virtual_key"):
+            if self.is_on(key) and (value := self.model(key)):
                 expiry, names = datetime.fromisoformat(value.expires_at), value.allowed_route_ids
                 if expiry.year == 1 or expiry.timestamp() > time():
-                    for name in names if names and not any(map(is_hidden, names)) else [None]:
+                    for name in set(names) if names and not any(map(is_hidden, names)) else [None]:
                         found.setdefault(name, []).append(key.id)
         return found
 

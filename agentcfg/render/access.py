@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from agentcfg.outputs.objects import AccessOutput, AccessRowOutput, SinceOutput
 from agentcfg.reach.access import Access
-from agentcfg.reach.fleet import UNKNOWN_KEY, Caller
+from agentcfg.reach.fleet import UNKNOWN_KEY, Caller, Entrance
 from agentcfg.render.lines import Line, Span, table, without_blank_columns
 from agentcfg.text import series
+
+_SHOWN = 3
 
 
 def access_table(rows: Sequence[Access]) -> Iterator[Line]:
@@ -24,15 +26,21 @@ def _cells(row: Access) -> list[Span]:
             since.actor,
             since.approved_by or "nobody",
         ]
-    return [row.agent or "(MCP route)", row.node or "-", row.tool, asks, _callers(row.callers), *past]
+    return [row.agent or "(MCP route)", row.node or "-", row.tool, asks, callers_cell(row.entrances), *past]
 
 
-def _callers(callers: Sequence[Caller]) -> Span:
-    """The callers in words, open routes first."""
-    ranked = sorted(callers, key=lambda caller: caller.key is not None)
-    names = {None: "anyone", UNKNOWN_KEY: "a key"}
-    text = series([f"{names.get(key) or f'key {key}'} via {route}" for route, key in ranked], limit=3)
-    return (text, "red" if ranked[0].key is None else "") if ranked else ("none known", "dim")
+def callers_cell(entrances: Sequence[Entrance]) -> Span:
+    """The first few callers in words, open routes first."""
+    ranked = sorted(entrances, key=lambda each: not each.is_open)
+    names = [_caller(caller) for each in ranked[:_SHOWN] for caller in each.callers(_SHOWN)][:_SHOWN]
+    more = sum(each.size for each in ranked) - len(names)
+    text = series([*names, f"{more:,} more"] if more else names)
+    return (text, "red" if ranked[0].is_open else "") if ranked else ("none known", "dim")
+
+
+def _caller(caller: Caller) -> str:
+    who = {None: "anyone", UNKNOWN_KEY: "a key"}.get(caller.key, f"key {caller.key}")
+    return f"{who} via {caller.route}"
 
 
 def access_json(rows: Sequence[Access]) -> AccessOutput:

@@ -162,3 +162,20 @@ def test_the_longest_prefix_wins_then_a_host_then_methods():
     del routes[Key("mcp_route", "host")]
     moves = routing.moves_to(Reach(routes).routing)
     assert [move.request for move in moves] == [CallerRequest("/a", "h"), CallerRequest("/a", "h", "POST")]
+
+
+def test_a_table_counts_the_callers_that_it_does_not_name(site):
+    keys = key("a"), key("b", allowed_route_ids=["in", "in"]), key("c"), key("d"), key("e")
+    site.define(support("get", tools=["get"]), ROUTE, *keys)
+    assert [caller["key"] for caller in rows(site)[0]["callers"]] == list("abcde")
+    assert "key a via in, key b via in, key c via in and 2 more\n" in site.ws.run("access", code=0).out
+    assert site.ws.run("access", "--caller", "e", code=0).out.endswith("  key e via in\n")
+
+
+def test_routes_share_the_keys_that_may_use_them_all(site):
+    site.define(
+        support("get", tools=["get"]), ROUTE, agent_route(id="too", prefix="/too"), key("a"), key("b")
+    )
+    [row] = agentcfg.project_access(project=site.ws.root)
+    assert row.callers == (("in", "a"), ("in", "b"), ("too", "a"), ("too", "b"))
+    assert row.entrances[0].unrestricted is row.entrances[1].unrestricted
