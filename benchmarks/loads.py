@@ -59,7 +59,7 @@ def write_unrestricted_keys(folder: Path, count: int) -> Path:
     documents: list[dict[str, Any]] = []
     for number in range(count):
         agent = _agent(number, tools=tools) | {"resources": {"mcp_service_ids": ["handbook"]}}
-        route = _route(agent["id"], number)
+        route = _route(f"desk-{number:05}", number)
         documents += [agent, route, {"kind": "VirtualKey", "id": f"key-{number:05}"}]
     return _write_all(folder, documents)
 

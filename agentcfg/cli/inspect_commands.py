@@ -6,10 +6,11 @@ from agentcfg.cli.options import format_option, project_options
 from agentcfg.cli.output import print_document, print_json, print_lines
 from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
+from agentcfg.errors import UsageError
 from agentcfg.model.globs import respelt
 from agentcfg.queries.access import find_access
 from agentcfg.reach.access import Filters
-from agentcfg.render.access import access_json, access_table
+from agentcfg.render.access import access_csv, access_json, access_table
 from agentcfg.text import quote
 
 
@@ -17,15 +18,19 @@ from agentcfg.text import quote
 @click.argument("selector", metavar="[SELECTOR]", required=False)
 @project_options(paths=False, store=True)
 @click.option("--show-secrets", is_flag=True, help="Print sensitive values in clear.")
-@format_option("table", "text", "yaml", "json")
-def get(options: Options, selector: str | None, show_secrets: bool, output_format: str) -> None:
+@click.option("--wide", is_flag=True, help="List the agents with their models, providers, tools and callers.")
+@format_option("table", "text", "yaml", "json", "csv")
+def get(options: Options, selector: str | None, show_secrets: bool, wide: bool, output_format: str) -> None:
     """Show what the store holds.
 
     It shows objects of every kind. A SELECTOR narrows that to an id, a glob of ids, or KIND/GLOB.
+    --wide and CSV give the inventory: one table, of the agents or of the SELECTOR's kind.
 
     \b
     Examples:
       agentcfg get --env prod
+      agentcfg get --env prod --wide
+      agentcfg get --env prod --format csv > inventory.csv
       agentcfg get support --env prod --format yaml
       agentcfg get virtual_key/support-key --env prod --show-secrets
       agentcfg get --store agents.db --format json
@@ -33,6 +38,10 @@ def get(options: Options, selector: str | None, show_secrets: bool, output_forma
     from agentcfg.queries.listing import list_store
     from agentcfg.render.objects import objects_json, objects_table, objects_yaml
 
+    if wide and output_format in ("yaml", "json"):
+        raise UsageError(f"--wide has no effect on {output_format}", hint="for a script, use `--format csv`")
+    if wide or output_format == "csv":
+        return _print_inventory(options, selector, show_secrets, output_format)
     listing = list_store(options, selector, show_secrets=show_secrets)
     if output_format == "json":
         print_json(objects_json(listing.objects))
@@ -42,7 +51,20 @@ def get(options: Options, selector: str | None, show_secrets: bool, output_forma
         print_document(objects_yaml(listing.objects))
     else:
         print_lines(objects_table(listing))
-    print_lines(listing.notices, err=True)
+    return print_lines(listing.notices, err=True)
+
+
+def _print_inventory(options: Options, selector: str | None, show_secrets: bool, output_format: str) -> None:
+    from agentcfg.queries.inventory import take_inventory
+    from agentcfg.render.inventory import inventory_csv, inventory_table
+
+    inventory = take_inventory(options, selector, show_secrets=show_secrets)
+    listing = inventory.listing
+    if output_format == "csv":
+        print_document(inventory_csv(inventory))
+    elif listing.objects:
+        print_lines(inventory_table(inventory))
+    print_lines([*([] if listing.objects else [listing.if_empty]), *listing.notices], err=True)
 
 
 @click.command("history")
@@ -102,7 +124,7 @@ def history(
 @click.option(
     "--from", "origin", type=click.Choice(["sources", "store"]), default="sources", help="What to read."
 )
-@format_option("table", "json")
+@format_option("table", "json", "csv")
 def access(
     options: Options,
     tool: str | None,
@@ -126,6 +148,8 @@ def access(
     rows, notices = find_access(options, Filters(tool, agent, caller, unasked, destructive), origin)
     if output_format == "json":
         print_json(access_json(rows))
+    elif output_format == "csv":
+        print_document(access_csv(rows))
     elif rows:
         print_lines(access_table(rows))
     else:
@@ -136,7 +160,7 @@ def access(
 @click.command("tools")
 @click.argument("glob", metavar="[GLOB]", required=False)
 @project_options(paths=False)
-@format_option("table", "json")
+@format_option("table", "json", "csv")
 def tools(options: Options, glob: str | None, output_format: str) -> None:
     """List the locked tools, and the agents that have them.
 
@@ -148,11 +172,13 @@ def tools(options: Options, glob: str | None, output_format: str) -> None:
       agentcfg tools 'tickets/close*' --env prod --format json
     """
     from agentcfg.queries.tools import list_tools
-    from agentcfg.render.tools import tools_json, tools_table
+    from agentcfg.render.tools import tools_csv, tools_json, tools_table
 
     rows, notices = list_tools(options, glob)
     if output_format == "json":
         print_json(tools_json(rows))
+    elif output_format == "csv":
+        print_document(tools_csv(rows))
     else:
         print_lines(tools_table(rows))
     print_lines(notices, err=True)

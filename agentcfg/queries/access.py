@@ -1,7 +1,7 @@
 """Reading the sources or a store for `access`. The model of reach gets masked objects only."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from agentcfg.compiler import compile_sources, load_environment
 from agentcfg.compose.project import Options
@@ -10,6 +10,10 @@ from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, KINDS, Key, Kind
 from agentcfg.reach.access import Access, Filters, access_rows, check_filters
 from agentcfg.reach.fleet import Reach
+
+if TYPE_CHECKING:
+    from agentcfg.ledger.state import State
+    from agentcfg.store.protocol import Store
 
 
 class AccessAnswer(NamedTuple):
@@ -47,7 +51,6 @@ def _in_store(options: Options, filters: Filters) -> AccessAnswer:
     from agentcfg.ledger.state import read_state
     from agentcfg.ledger.target import open_target
     from agentcfg.queries.grants import granted_since
-    from agentcfg.queries.known_secrets import sensitive_paths
 
     with open_target(load_environment(options)) as target:
         store = target.store
@@ -55,17 +58,20 @@ def _in_store(options: Options, filters: Filters) -> AccessAnswer:
             hint = "the first apply creates it; `--from sources` needs no store"
             raise StoreError(f"{store.identity} does not exist yet", hint=hint)
         state = read_state(target, lambda _: ALL_KINDS if store.is_database else AGENT_KINDS)
-        existing, wires = state.existing, state.existing.known_wires
-        paths = sensitive_paths(options, store, state, wires)
-        objects = {key: key.spec.mask(wire, paths[key]) for key, wire in wires.items()}
-        locked = ((key.id, each) for key, each in state.last.items() if each.tools)
-        # Where several projects have locked a service, its owner's record counts.
-        catalog = ToolCatalog(
-            {name: s.tools.get(s.project or "", s.tools[min(s.tools)]) for name, s in locked}
-        )
-        reach = Reach(objects, {*(existing.inventory or ()), *_known_kinds(objects)}, catalog=catalog)
-        notices = check_filters(reach, filters)
-        notices += [
-            f"The {KINDS[kind].noun}s are not known: {why}." for kind, why in existing.unlisted.items()
-        ]
+        reach, unknown = stored_reach(options, store, state)
+        notices = [*check_filters(reach, filters), *unknown]
         return AccessAnswer(list(granted_since(target.ledger, access_rows(reach, filters))), notices)
+
+
+def stored_reach(options: Options, store: "Store", state: "State") -> tuple[Reach, list[str]]:
+    """The reach in a store's masked objects, and a notice for each kind that could not be listed."""
+    from agentcfg.queries.known_secrets import sensitive_paths
+
+    existing, wires = state.existing, state.existing.known_wires
+    paths = sensitive_paths(options, store, state, wires)
+    objects = {key: key.spec.mask(wire, paths[key]) for key, wire in wires.items()}
+    locked = ((key.id, each) for key, each in state.last.items() if each.tools)
+    # Where several projects have locked a service, its owner's record counts.
+    catalog = ToolCatalog({name: s.tools.get(s.project or "", s.tools[min(s.tools)]) for name, s in locked})
+    notices = [f"The {KINDS[kind].noun}s are not known: {why}." for kind, why in existing.unlisted.items()]
+    return Reach(objects, {*(existing.inventory or ()), *_known_kinds(objects)}, catalog=catalog), notices

@@ -7,7 +7,7 @@ from agentcfg.compose.project import Options
 from agentcfg.data.trees import Wire
 from agentcfg.errors import AgentNotFoundError
 from agentcfg.ledger.state import State, read_state
-from agentcfg.ledger.target import open_target
+from agentcfg.ledger.target import Target, open_target
 from agentcfg.model.globs import matches, named_kinds, respelt, split
 from agentcfg.model.kinds import ALL_KINDS, KINDS, Key
 from agentcfg.queries.known_secrets import sensitive_paths
@@ -32,13 +32,22 @@ class Listing(NamedTuple):
 
 def list_store(options: Options, selector: str | None, *, show_secrets: bool) -> Listing:
     """The store's objects, or those that the selector fits, which must be some."""
-    environment = load_environment(options)
-    with open_target(environment) as target:
+    with open_target(load_environment(options)) as target:
         # Listing managed models makes a gateway call providers, so a kind that is named is read alone.
         named = named_kinds([selector or ""])
         state = read_state(target, lambda _: named or ALL_KINDS, skip_closed=not named)
-        store = target.store
-        absent = store.is_database and not target.ledger.database.exists()
+        listing = listed(options, target, state, selector, show_secrets=show_secrets)
+    return (
+        listing if named else listing._replace(notices=[*state.existing.closed_notices(), *listing.notices])
+    )
+
+
+def listed(
+    options: Options, target: Target, state: State, selector: str | None, *, show_secrets: bool
+) -> Listing:
+    """The listing of what was read from an open store."""
+    store = target.store
+    absent = store.is_database and not target.ledger.database.exists()
     stored = state.existing.objects
     keys = sorted(key for key in stored if selector is None or matches(key, [selector]))
     if selector is not None and not keys:
@@ -52,9 +61,8 @@ def list_store(options: Options, selector: str | None, *, show_secrets: bool) ->
         paths = sensitive_paths(options, store, state, keys)
         shown = {key: key.spec.mask(stored[key].wire, paths[key]) for key in keys}
     if_empty = f"{store.identity} holds no objects{f': {_NOT_YET}' if absent else ''}."
-    notices = [] if named else state.existing.closed_notices()
     no_secret = show_secrets and store.is_database and any(key.kind == "virtual_key" for key in keys)
-    return Listing(shown, state, if_empty, [*notices, _NO_SECRET] if no_secret else notices)
+    return Listing(shown, state, if_empty, [_NO_SECRET] if no_secret else [])
 
 
 def _in_clear(stored: Stored) -> Wire:

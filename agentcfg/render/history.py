@@ -30,13 +30,14 @@ def _row(entry: HistoryEntry) -> list[Span]:
         entry.actor,
         entry.approved_by or "-",
         f"{entry.project}/{entry.environment}",
-        _commit(entry) or "-",
+        commit_text(entry) or "-",
         (entry.outcome, "" if entry.outcome == "applied" else "red"),
         (_summary(entry), "red" if entry.emergency else ""),
     ]
 
 
-def _commit(entry: HistoryEntry) -> str:
+def commit_text(entry: HistoryEntry) -> str:
+    """The start of the entry's commit, marked if the files differed from it."""
     return (entry.commit or "")[:8] + ("+dirty" if entry.dirty else "")
 
 
@@ -93,7 +94,7 @@ def history_text(entries: Sequence[PastApply]) -> Iterator[Line]:
         facts = {
             "Time": f"{entry.time[:19].replace('T', ' ')} UTC",
             "Project": f"{entry.project}/{entry.environment}",
-            "Commit": _commit(entry),
+            "Commit": commit_text(entry),
             "Also fits": entry.matched_commit and f"commit {entry.matched_commit.id[:8]}, applied later",
             "Plan id": entry.plan_id,
             "Approved by": entry.approved_by,

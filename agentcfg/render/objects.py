@@ -110,13 +110,14 @@ OVERVIEWS: dict[Kind, Overview] = {
 def objects_table(listing: "Listing") -> Iterator[Line]:
     """One table for each kind that has objects."""
     for index, (_, keys) in enumerate(groupby(listing.objects, lambda key: key.kind)):
-        rows = [_row(listing, key) for key in keys]
+        rows = [object_row(listing, key) for key in keys]
         header = list(dict.fromkeys(heading for row in rows for heading in row))
         yield from [""] if index else []
         yield from table(header, [[row.get(heading) or "-" for heading in header] for row in rows])
 
 
-def _row(listing: "Listing", key: Key) -> dict[str, Span]:
+def object_row(listing: "Listing", key: Key) -> dict[str, Span]:
+    """An object's cells, by heading."""
     wire, stored = listing.objects[key], listing.state.existing.objects[key]
     record = listing.state.records.get(key)
     status = "disabled" if is_off(wire) else "expired" if _has_expired(wire) else "enabled"

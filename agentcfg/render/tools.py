@@ -1,10 +1,11 @@
-"""The locked tools, as a table and as JSON."""
+"""The locked tools, as a table, CSV or JSON."""
 
 from collections.abc import Iterator, Sequence
 
 from agentcfg.diff.words import visible
 from agentcfg.outputs.objects import ToolsOutput
 from agentcfg.queries.tools import ToolRow
+from agentcfg.render.csv import csv_text
 from agentcfg.render.lines import Line, Span, table
 from agentcfg.text import series
 
@@ -23,6 +24,15 @@ def _cells(row: ToolRow) -> list[Span]:
     agents = series(row.agents, limit=3) or ("none" if tool.first_page else "none (on a later page)", "dim")
     start = visible(text[:_SHOWN]) + ("..." if text[_SHOWN:] else "")
     return [visible(row.name), (tool.effect, _COLOURS[tool.effect]), agents, start]
+
+
+def tools_csv(rows: Sequence[ToolRow]) -> str:
+    """The rows of the table, with every agent and the whole description on one line."""
+    cells = (
+        [visible(name), tool.effect, ", ".join(agents), visible(" ".join(tool.description.split()))]
+        for name, tool, agents in rows
+    )
+    return csv_text(("tool", "effect", "agents", "description"), cells)
 
 
 def tools_json(rows: Sequence[ToolRow]) -> ToolsOutput:
