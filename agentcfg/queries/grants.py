@@ -75,10 +75,11 @@ def _open_since(of_route: Sequence[_Period], agent: Key) -> int | None:
 
 
 def _periods(ledger: Ledger, key: Key) -> list[_Period]:
-    """The newest first."""
+    """The newest first. There are none of a service of which the ledger has only the locked tools."""
     periods: list[_Period] = []
-    newer = None
+    newer, existed = None, False
     for state in states_of(ledger, key):
+        existed = existed or state.exists
         if not state.known and periods:
             periods[-1] = periods[-1]._replace(is_origin=False)
         if (powers := canonical(_without_prose(state.wire))) == newer:
@@ -87,7 +88,7 @@ def _periods(ledger: Ledger, key: Key) -> list[_Period]:
             reach = Reach({key: state.wire}, known=()) if state.wire else None
             periods.append(_Period(state.number, reach, is_origin=True))
         newer = powers
-    return periods
+    return periods if existed else []
 
 
 def _without_prose(value: Wire | Any) -> Any:

@@ -55,14 +55,16 @@ def test_each_agent_has_its_own_last_change_on_every_store(any_site):
 
 
 def test_a_table_cuts_lists_and_csv_does_not(site):
-    site.deploy(SUPPORT, agent_route(id="in"), *map(key, TOOLS), key("many", allowed_route_ids=TOOLS))
+    routes = (agent_route("coder", id=name, prefix=f"/{name}") for name in TOOLS)
+    keys = *map(key, TOOLS), key("many", allowed_route_ids=TOOLS)
+    site.deploy(SUPPORT, agent_route(id="in"), acp_agent(), *routes, *keys)
     shown = site.ws.run("get", "--wide", code=0).out
     assert "s/a, s/b, s/c and 1 more" in shown and "key c via in and 1 more" in shown
-    [row] = records(site, "get")
+    [row] = records(site, "get", "support")
     assert (row["tools"], row["providers"]) == ("s/a, s/b, s/c, s/d", "unknown")
     assert row["callers"] == ", ".join(f"key {name} via in" for name in TOOLS)
     assert records(site, "get", "virtual_key/many")[0]["routes"] == "a, b, c, d"
-    first = records(site, "access", "--from", "store")[0]
+    first = records(site, "access", "--from", "store", "--agent", "support")[0]
     assert (first["tool"], first["asks"], first["callers"], first["since"]) == (
         "s/a",
         "no",
