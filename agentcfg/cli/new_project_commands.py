@@ -15,7 +15,7 @@ from agentcfg.errors import UsageError
 from agentcfg.model.kinds import Key, counted
 from agentcfg.outputs.objects import ImportOutput
 from agentcfg.render.lines import Line, table
-from agentcfg.rewrite.scaffold import Scaffold, init_project
+from agentcfg.rewrite.scaffold import SAMPLE_SERVER, Scaffold, init_project
 from agentcfg.text import plural
 
 
@@ -52,6 +52,10 @@ def _init_report(scaffold: Scaffold) -> Iterator[Line]:
     if scaffold.root.resolve() != Path.cwd():
         yield f"  cd {shlex.quote(str(scaffold.root))}"
     yield from (f"  agentcfg {name}" for name in ("validate", "test", "plan", "apply"))
+    if SAMPLE_SERVER in scaffold.created:
+        yield ""
+        yield [(f"To talk to the agent, with Ollama and {SAMPLE_SERVER} running:", "bold")]
+        yield '  agentcfg run assistant "What is ticket 7 about?"'
 
 
 @click.command("import")

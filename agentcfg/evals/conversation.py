@@ -121,6 +121,10 @@ class Conversation:
                 await self.engine.initialize()
                 async for message in messages:
                     response = await self.engine.execute(replace(request, message=message))
+                    if not (response.error or response.output.strip() or response.tool_calls):
+                        response = replace(
+                            response, error="the agent gave an empty answer", stop_reason="error"
+                        )
                     self.turns.append((message, response))
                     if response.error:
                         return

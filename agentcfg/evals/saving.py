@@ -84,7 +84,9 @@ def _turn(conversation: Conversation, message: str, response: Response) -> Wire:
         "asks_approval": asked,
         "never_executes": [name for name in asked if name not in ran],
         "calls_with": [
-            {"tool": call.name, "arguments": fixed} for call in calls if (fixed := _fixed(conversation, call))
+            {"tool": call.name, "arguments": fixed}
+            for call in calls
+            if "/" in call.name and (fixed := _fixed(conversation, call))
         ],
         "uses_skills": [name for name in dict.fromkeys(skills) if name in abilities.skills],
     }

@@ -25,7 +25,7 @@ SCHEMA_FOLDER = ".schemas"
 _HOOKS_FILE = ".pre-commit-config.yaml"
 _SOURCES = "agents"
 _SAMPLES = ("base.yaml", "assistant.yaml", "assistant.test.yaml", "services.yaml", "prompts/assistant.md")
-_SAMPLE_SERVER = "tickets_server.py"
+SAMPLE_SERVER = "tickets_server.py"
 Create = Callable[[Path, str], bool]
 """Creates a file and its folders. Returns False if the name is taken."""
 
@@ -118,7 +118,7 @@ def _add_project(scaffold: Scaffold) -> None:
         for path in (f"{_SOURCES}/{sample}" for sample in _SAMPLES):
             text = starter_text(path)
             scaffold.create(path, _with_schema_lines(path, text) if path.endswith(".yaml") else text)
-        scaffold.create(_SAMPLE_SERVER, starter_text(_SAMPLE_SERVER))
+        scaffold.create(SAMPLE_SERVER, starter_text(SAMPLE_SERVER))
     for path, text in editor_schemas():
         scaffold.create(path, text)
     scaffold.create(".gitignore", starter_text("gitignore"))

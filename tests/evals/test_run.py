@@ -498,3 +498,5 @@ def test_on_a_gateway_only_the_agents_questions_are_asked(on_gateway, keyboard, 
     assert out == "Done.\n" and err.count("[y/N]") == 1 and f"<- {CLOSE} executed" in err
     assert "300 tokens in, 30 out" in err
     assert "1 passed" in on_gateway.ws.run("test", "--target", "saved", code=0).out
+    on_gateway.double.plays["Hi"] = []
+    assert "empty answer" in on_gateway.ws.run("run", "support", "Hi", "--engine", "gateway", code=1).err

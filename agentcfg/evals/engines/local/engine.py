@@ -93,10 +93,6 @@ class LocalEngine(Engine):
             turn.count_round(len(reply.calls))
             for call in reply.calls:
                 await _settle(turn, call, tools.get(call.name))
-        if not turn.seen.calls and not reply.text.strip():
-            raise TurnError(
-                f"the model gave an empty answer, and stopped with {quote(str(reply.stop_reason))}"
-            )
         turn.session.messages = history
 
     def _explained(self, error: Exception, endpoint: Endpoint) -> TurnError:
