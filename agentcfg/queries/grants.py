@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from agentcfg.data.hashes import canonical
 from agentcfg.data.trees import Wire
 from agentcfg.ledger.ledger import Ledger
-from agentcfg.ledger.states import states_of
+from agentcfg.ledger.states import UNSEEN, states_of
 from agentcfg.model.abilities import node_label
 from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import Key
@@ -75,11 +75,12 @@ def _open_since(of_route: Sequence[_Period], agent: Key) -> int | None:
 
 
 def _periods(ledger: Ledger, key: Key) -> list[_Period]:
-    """The newest first. There are none of a service of which the ledger has only the locked tools."""
+    """The newest first."""
     periods: list[_Period] = []
-    newer, existed = None, False
+    newer = None
     for state in states_of(ledger, key):
-        existed = existed or state.exists
+        if key.kind == "mcp_service" and replace(state, tools={}) == UNSEEN:
+            continue  # the row has only its locked tools
         if not state.known and periods:
             periods[-1] = periods[-1]._replace(is_origin=False)
         if (powers := canonical(_without_prose(state.wire))) == newer:
@@ -88,7 +89,7 @@ def _periods(ledger: Ledger, key: Key) -> list[_Period]:
             reach = Reach({key: state.wire}, known=()) if state.wire else None
             periods.append(_Period(state.number, reach, is_origin=True))
         newer = powers
-    return periods if existed else []
+    return periods
 
 
 def _without_prose(value: Wire | Any) -> Any:
