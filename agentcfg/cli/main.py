@@ -27,7 +27,7 @@ _GROUPS = {
     "Review a change": ("diff", "run", "test", "report"),
     "Deploy": ("plan", "apply", "approvals", "sync"),
     "Handle an incident": ("disable", "enable", "rollback", "rotate"),
-    "Inspect": ("get", "history", "access", "tools", "graph", "compile"),
+    "Inspect": ("status", "get", "history", "access", "tools", "graph", "compile"),
     "Look up": ("explain", "schema"),
 }
 COMMANDS = tuple(name for names in _GROUPS.values() for name in names)

@@ -246,3 +246,22 @@ class SyncOutput(TypedDict):
     drift: int
     approved_by: str | None
     diagnostics: list[DiagnosticOutput]
+
+
+class EnvironmentStatusOutput(TypedDict):
+    """One environment. A count is null if `error` kept it from being found out."""
+
+    environment: str
+    commit: str | None
+    changes: int | None
+    drift: int | None
+    waiting: int | None
+    disabled: int | None
+    error: str | None
+
+
+class StatusOutput(TypedDict):
+    """The environments, in the project file's order."""
+
+    format_version: Literal[1]
+    environments: list[EnvironmentStatusOutput]

@@ -90,6 +90,15 @@ def environment_history(environment: Environment, ledger: Ledger) -> Iterator[Hi
     return (e for e in ledger.history() if e.outcome != "undone" and (e.project, e.environment) == ours)
 
 
+def deployed_commit(environment: Environment, ledger: Ledger) -> tuple[str | None, bool]:
+    """The commit that the environment is at, if known, and whether the applied files differed from it."""
+    newest = next(_applied_commits(environment, ledger), None)
+    last = next((each for each in environment_history(environment, ledger) if each.command == "apply"), None)
+    if not newest or (last and not last.commit and last.number > newest.entry.number):
+        return None, False
+    return newest.commit.id, newest.entry.dirty and newest.commit != newest.entry.matched_commit
+
+
 def _applied_commits(environment: Environment, ledger: Ledger) -> Iterator[_AppliedCommit]:
     """The newest first, without those that a whole rollback took back."""
     back_to = None

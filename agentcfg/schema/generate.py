@@ -46,6 +46,7 @@ SCHEMAS = {
     "run-output": "agentcfg.outputs.reports:RunOutput",
     "run-report": "agentcfg.outputs.reports:RunReport",
     "session-report": "agentcfg.outputs.reports:SessionReport",
+    "status-output": "agentcfg.outputs.plan:StatusOutput",
     "tools-output": "agentcfg.outputs.objects:ToolsOutput",
     "access-output": "agentcfg.outputs.objects:AccessOutput",
     "sync-output": "agentcfg.outputs.plan:SyncOutput",

@@ -68,6 +68,7 @@ CASES = [
     Case("rotate", "virtual_key/none --yes", "text json", "virtual key", 1),
     Case("sync", "--repo . --once --prune {}", "text json", "applied", needs="repository"),
     Case("get", "", "table text csv", "coder"),
+    Case("status", "", "table json", "default"),
     Case("get", "--wide", "table", MASK),
     Case("get", "", "yaml json", MASK),
     Case("get", "support", "yaml json", MASK),
