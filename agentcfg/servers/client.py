@@ -1,5 +1,6 @@
 """A connection to one MCP service, made as the gateway makes it: the handshake, with no capabilities."""
 
+import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -92,6 +93,8 @@ class Connection:
                     raise
                 return ToolResult(error.message, True)
         parts = [part.text if part.type == "text" else f"[{part.type}]" for part in result.content]
+        if not parts and result.structured_content is not None:
+            parts = [json.dumps(result.structured_content, ensure_ascii=False)]
         return ToolResult("\n".join(parts), result.is_error)
 
     def error(self, reason: str, hint: str = "") -> ServerError:

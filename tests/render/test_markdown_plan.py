@@ -165,7 +165,8 @@ def test_hostile_text_stays_text(ws, hostile):
 
 
 def plan_of(changes, **fields):
-    return Plan("demo", "prod", tuple(changes), 0, id="0" * 16, store="store.db", **fields)
+    places = {"project": "demo", "environment": "prod", "store": "store.db"}
+    return Plan(id="0" * 16, changes=tuple(changes), unchanged=0, **(places | fields))
 
 
 def update(name, text, risks=()):
@@ -176,9 +177,10 @@ def everything_at_once(unit, count):
     keys = [Key("agent", f"{unit}{number}") for number in range(count)]
     changes = [update(key.id, f"{unit}\n{key.id}", [Risk("tool-added", key.id)]) for key in keys]
     changes += [Change(key, "delete", {"id": key.id}, None, ()) for key in keys]
-    return Plan(
-        *(unit * 50, unit * 50, tuple(changes), 0),
-        id="0" * 16,
+    return plan_of(
+        changes,
+        project=unit * 50,
+        environment=unit * 50,
         store=unit * 50,
         leftovers=tuple(keys),
         notices=(unit,) * count,

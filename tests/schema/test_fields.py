@@ -46,7 +46,7 @@ def test_a_block_shows_its_fields_with_their_types_and_values(ws):
     ("written", "meant"),
     [
         ("LLMRoute.protocol", "llm-route.protocol  text"),
-        ("virtual_key.expires_at", "virtual-key.expires_at  timestamp"),
+        ("virtual_key.expires_at", "virtual-key.expires_at  text"),
         ("runtime.builtin.tools[0].tools", "agent.runtime.builtin.tools.tools  list of text"),
         ("runtime.acp.env.HOME", "agent.runtime.acp.env  map of text"),
         ("environments.prod.approval.timeout", "project.environments.NAME.approval.timeout  duration"),

@@ -36,6 +36,14 @@ def test_a_rejected_call_is_a_result(tmp_path):
     assert result == ("no such tool", True)
 
 
+def test_a_result_without_text_gives_its_structured_content(tmp_path):
+    settings = scripted(tmp_path / "script", result={"content": [], "structuredContent": {"open": 7}})
+    assert talk(settings, tmp_path, lambda connection: connection.call_tool("x", {})) == (
+        '{"open": 7}',
+        False,
+    )
+
+
 def test_a_server_that_dies_fails_that_call_and_the_next(tmp_path):
     async def use(connection):
         with pytest.raises(ServerError, match="exited early, with code 4"):

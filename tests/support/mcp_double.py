@@ -50,6 +50,8 @@ for line in sys.stdin:
         answer = {"result": {"tools": pages[number % len(pages)], **more}}
     elif fault == "exit-on-call" and method == "tools/call":
         sys.exit(4)
+    elif "result" in script:
+        answer = {"result": script["result"]}
     else:
         answer = {"result": {"content": [{"type": "text", "text": json.dumps(params)}]}}
     if "id" in request:
