@@ -1,5 +1,10 @@
 """`agentcfg compile` and `graph`: the commands that show what the sources compile to."""
 
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
 import click
 
 from agentcfg.cli.options import format_option, project_options
@@ -8,8 +13,21 @@ from agentcfg.compiler import compile_sources
 from agentcfg.compiler.explain import explain_object
 from agentcfg.compiler.run import build_sources
 from agentcfg.compose.project import Options
+from agentcfg.data.system_text import to_system
 from agentcfg.errors import UsageError
-from agentcfg.render.graph import agent_outline, graph_dot, graph_mermaid, graph_tree
+from agentcfg.model.globs import fits_any
+from agentcfg.model.kinds import Key
+from agentcfg.queries.access import source_reach
+from agentcfg.reach.groups import fleet_groups
+from agentcfg.render.fleet_graph import fleet_picture, fleet_text
+from agentcfg.render.graph import (
+    agent_outline,
+    graph_dot,
+    graph_mermaid,
+    graph_tree,
+    no_such_agent,
+    tree_picture,
+)
 from agentcfg.render.objects import objects_json, objects_yaml, origin_json, origins_text
 from agentcfg.rewrite.bundle import to_bundle
 from agentcfg.yamledit.writer import dump_yaml
@@ -56,23 +74,40 @@ def compile_objects(options: Options, output_format: str, explain: bool, show_se
 
 
 @click.command("graph")
-@click.argument("agent_id", metavar="ID")
+@click.argument("agent_id", metavar="[ID|GLOB]", default="*", required=False)
 @project_options()
 @format_option("tree", "mermaid", "dot")
 def graph(agent_id: str, options: Options, output_format: str) -> None:
-    """Draw an agent's topology, models and tools.
+    """Draw the fleet, or one agent's topology, models and tools.
 
-    Each node shows what it really gets, after inheritance. Tools after "runs" need no approval, and those
-    after "asks first" do. Only the sources are read: no store, and no secret.
+    Without an ID, or with a glob, it draws callers, routes, agents, services and providers, and groups
+    those that are alike. With an ID, each node shows what it really gets, after inheritance. Tools after
+    "runs" need no approval, and those after "asks first" do. It reads no store and no secret.
 
     \b
     Examples:
+      agentcfg graph --env prod --format dot | dot -Tsvg -o fleet.svg
+      agentcfg graph 'shop-*' --env prod
       agentcfg graph support --env prod
       agentcfg graph support agents/ --format mermaid
-      agentcfg graph support --format dot | dot -Tsvg -o support.svg
     """
-    root = agent_outline(compile_sources(options, read_secrets=False, warnings_per_rule=0), agent_id)
-    if output_format == "tree":
-        print_lines(graph_tree(root))
+    if re.search(r"/|^\.\.?$|\.(ya?ml|json)$", agent_id) and os.path.lexists(path := to_system(agent_id)):
+        agent_id, options = "*", replace(options, paths=(Path(path), *options.paths))
+    desired = compile_sources(options, read_secrets=False, warnings_per_rule=0)
+    chosen = desired.objects if desired.selected is None else desired.selected
+    if Key("agent", agent_id) in desired.objects:
+        root = agent_outline(desired, agent_id)
+        lines, picture = graph_tree(root), tree_picture(root)
+    elif agents := {key for key in chosen if key.kind == "agent" and fits_any(key.id, [agent_id])}:
+        groups = fleet_groups(
+            source_reach(desired), agents, whole=agent_id == "*" and desired.selected is None
+        )
+        lines, picture = fleet_text(groups), fleet_picture(groups)
     else:
-        print_document("\n".join(graph_mermaid(root) if output_format == "mermaid" else graph_dot(root)))
+        raise no_such_agent(desired, agent_id)
+    if output_format == "tree":
+        print_lines(lines)
+    else:
+        print_document(
+            "\n".join(graph_mermaid(picture) if output_format == "mermaid" else graph_dot(picture))
+        )

@@ -7,6 +7,7 @@ from agentcfg.compiler import compile_sources, load_environment
 from agentcfg.compose.project import Options
 from agentcfg.errors import StoreError, UsageError
 from agentcfg.model.catalog import ToolCatalog
+from agentcfg.model.desired import Desired
 from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, KINDS, Key, Kind
 from agentcfg.reach.access import Access, Filters, access_rows, check_filters
 from agentcfg.reach.fleet import Reach
@@ -33,12 +34,15 @@ def find_access(options: Options, filters: Filters, origin: str) -> AccessAnswer
 
 
 def _in_sources(options: Options, filters: Filters) -> AccessAnswer:
-    """Access as the sources define it. What they lack may be another project's, so it is taken to exist."""
-    desired = compile_sources(options, read_secrets=False, warnings_per_rule=0)
-    objects = {k: item.masked() if item.secret_paths else item.value for k, item in desired.objects.items()}
-    reach = Reach(objects, _known_kinds(objects), catalog=desired.catalog)
+    reach = source_reach(compile_sources(options, read_secrets=False, warnings_per_rule=0))
     notices = check_filters(reach, filters)
     return AccessAnswer([row.access for row in access_rows(reach, filters)], notices)
+
+
+def source_reach(desired: Desired) -> Reach:
+    """The reach in the masked sources. What they lack may be another project's, so it is taken to exist."""
+    objects = {k: item.masked() if item.secret_paths else item.value for k, item in desired.objects.items()}
+    return Reach(objects, _known_kinds(objects), catalog=desired.catalog)
 
 
 def _known_kinds(keys: Iterable[Key]) -> set[Kind]:

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -40,6 +40,7 @@ _DOT_HEADER = (
     '  node [shape=box, style="rounded,filled", fillcolor="#f6f8fa", fontname=Helvetica, fontsize=11]',
     "  edge [fontname=Helvetica, fontsize=10]",
 )
+_DOT_COLUMNS = ("  ranksep=1.1", "  edge [tailport=e, arrowsize=0.7]")
 _NONCHARACTERS = {0xFFFE: "\ufffd", 0xFFFF: "\ufffd"}
 _MERMAID_WIDTH = 44
 _CLASSES = {
@@ -75,17 +76,43 @@ class Box:
     step: str = ""
     """The box's number among children that run in order."""
     status: BoxStatus = ""
+    fill: str = ""
+    """A colour that tells its kind."""
 
     @property
     def caption(self) -> str:
         """The kind with the details: `loop, up to 3 rounds`."""
-        return ", ".join([self.kind, *self.details])
+        return ", ".join(filter(None, [self.kind, *self.details]))
 
     def walk(self) -> Iterator["Box"]:
         """This box and all below it, parents first."""
         yield self
         for child in self.children:
             yield from child.walk()
+
+
+class Arrow(NamedTuple):
+    """From one box to another."""
+
+    start: Box
+    end: Box
+    label: str
+    colour: str = ""
+
+
+class Picture(NamedTuple):
+    """What DOT and Mermaid draw."""
+
+    boxes: list[Box]
+    arrows: list[Arrow]
+    columns: Sequence[list[Box]] = ()
+    """The boxes that DOT is to put below one another."""
+
+
+def tree_picture(root: Box) -> Picture:
+    """A box and all below it."""
+    boxes = [*root.walk()]
+    return Picture(boxes, [Arrow(box, child, child.step) for box in boxes for child in box.children])
 
 
 def outline(masked: Wire, catalog: ToolCatalog = NO_TOOLS) -> Box | None:
@@ -115,8 +142,13 @@ def agent_outline(desired: Desired, agent_id: str) -> Box:
     found = desired.objects.get(Key("agent", agent_id))
     if found and (root := outline(found.masked(), desired.catalog)):
         return root
+    raise no_such_agent(desired, agent_id)
+
+
+def no_such_agent(desired: Desired, agent_id: str) -> AgentcfgError:
+    """The error for an id or a glob that fits no agent."""
     known = [agent.id for agent in desired.agents]
-    raise AgentcfgError(
+    return AgentcfgError(
         f"there is no agent {quote(agent_id)} in environment {quote(desired.environment.name)}",
         hint=suggest(agent_id, known) if known else "the sources define no agent there",
         rule="agent-not-found",
@@ -213,7 +245,7 @@ def graph_tree(root: Box) -> Iterator[Line]:
 
 def _branch(box: Box, lead: str, indent: str) -> Iterator[Line]:
     step = f"{box.step}. " if box.step else ""
-    yield [(lead, "dim"), step, (box.name, "bold"), " ", (f"({box.caption})", "cyan")]
+    yield [(lead, "dim"), step, (box.name, "bold"), (box.caption and f" ({box.caption})", "cyan")]
     margin = indent + ("│ " if box.children else "  ")
     for fact in box.facts:
         for index, line in enumerate(_fact_lines(fact, _TREE_WIDTH - len(margin))):
@@ -225,18 +257,23 @@ def _branch(box: Box, lead: str, indent: str) -> Iterator[Line]:
         )
 
 
-def graph_dot(root: Box) -> list[str]:
+def graph_dot(picture: Picture) -> list[str]:
     """The lines of a DOT graph of the boxes."""
-    lines = list(_DOT_HEADER)
-    for name, box, parent in _numbered(root):
-        lines.append(f"  {name} [label=<{_dot_label(box)}>]")
-        if parent:
-            lines.append(f"  {parent} -> {name}" + (f" [label={box.step}]" if box.step else ""))
+    lines = [*_DOT_HEADER, *(_DOT_COLUMNS if picture.columns else ())]
+    for name, box, arrows in _numbered(picture):
+        fill = f', fillcolor="{box.fill}"' if box.fill else ""
+        lines.append(f"  {name} [label=<{_dot_label(box)}>{fill}]")
+        for start, arrow in arrows:
+            settings = {"label": arrow.label, "color": arrow.colour, "fontcolor": arrow.colour}
+            given = ", ".join(f'{setting}="{value}"' for setting, value in settings.items() if value)
+            lines.append(f"  {start} -> {name}" + (given and f" [{given}]"))
+    names = {id(box): name for name, box, _ in _numbered(picture)}
+    lines += [f"  {{rank=same; {'; '.join(names[id(box)] for box in column)}}}" for column in picture.columns]
     return [*lines, "}"]
 
 
 def _dot_label(box: Box) -> str:
-    rows = [f"<b>{_dot_text(box.name)}</b>", f"<i>{_dot_text(box.caption)}</i>"]
+    rows = [f"<b>{_dot_text(box.name)}</b>", *([f"<i>{_dot_text(box.caption)}</i>"] if box.caption else [])]
     for fact in box.facts:
         colour = _DOT_COLOURS[fact.tone]
         rows += [f'<font color="{colour}">{_dot_text(line)}</font>' for line in _fact_lines(fact, _DOT_WIDTH)]
@@ -250,22 +287,23 @@ def _dot_text(text: str) -> str:
     return html.escape(text.translate(_NONCHARACTERS).replace("\\", "\\\\")) or " "
 
 
-def graph_mermaid(root: Box) -> list[str]:
+def graph_mermaid(picture: Picture) -> list[str]:
     """The lines of a Mermaid flowchart of the boxes."""
     lines = ["flowchart LR"]
-    for name, box, parent in _numbered(root):
+    for name, box, arrows in _numbered(picture):
         lines.append(f'  {name}["{_mermaid_label(box)}"]' + (f":::{box.status}" if box.status else ""))
-        if parent:
-            arrow = "-.->" if box.status == "removed" else f"-->|{box.step}|" if box.step else "-->"
-            lines.append(f"  {parent} {arrow} {name}")
-    used = {box.status for box in root.walk()}
+        lines += [f"  style {name} fill:{box.fill},color:#1f2328"] if box.fill else []
+        for start, (_, _, label, _) in arrows:
+            arrow = "-.->" if box.status == "removed" else f"-->|{label}|" if label else "-->"
+            lines.append(f"  {start} {arrow} {name}")
+    used = {box.status for box in picture.boxes}
     return lines + [f"  classDef {status} {style}" for status, style in _CLASSES.items() if status in used]
 
 
 def _mermaid_label(box: Box) -> str:
     title = f"<b>{_mermaid_text(box.name)}</b>" + (f" ({box.status})" if box.status else "")
     facts = [_mermaid_text(line) for fact in box.facts for line in _fact_lines(fact, _MERMAID_WIDTH)]
-    return "<br>".join([title, f"<i>{_mermaid_text(box.caption)}</i>", *facts])
+    return "<br>".join([title, *([f"<i>{_mermaid_text(box.caption)}</i>"] if box.caption else []), *facts])
 
 
 def _mermaid_text(text: str) -> str:
@@ -285,9 +323,10 @@ def _fact_lines(fact: Fact, width: int) -> list[str]:
     return lines
 
 
-def _numbered(root: Box) -> Iterator[tuple[str, Box, str | None]]:
-    """Each box with an id of our own making, and its parent's. Users' names never serve as ids."""
-    parents: dict[int, str] = {}
-    for number, box in enumerate(root.walk()):
-        parents.update({id(child): f"n{number}" for child in box.children})
-        yield f"n{number}", box, parents.get(id(box))
+def _numbered(picture: Picture) -> Iterator[tuple[str, Box, list[tuple[str, Arrow]]]]:
+    """Each box with an id of our own making, and each arrow to it with the id of its start."""
+    names = {id(box): f"n{number}" for number, box in enumerate(picture.boxes)}
+    arrows: dict[int, list[tuple[str, Arrow]]] = {}
+    for arrow in picture.arrows:
+        arrows.setdefault(id(arrow.end), []).append((names[id(arrow.start)], arrow))
+    return ((names[id(box)], box, arrows.get(id(box), [])) for box in picture.boxes)

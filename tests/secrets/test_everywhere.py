@@ -87,6 +87,7 @@ CASES = [
     Case("fmt", "agents/untidy.yaml --diff", "", MASK, needs="untidy file"),
     Case("rename", "agent/lax other --diff", "", "other", needs="warning"),
     Case("migrate", "agents/old.yaml", "", MASK, needs="old bundle"),
+    Case("graph", "", "tree mermaid dot", "keeper"),
     Case("graph", "support", "tree mermaid dot", "model"),
     Case("graph", "keeper", "tree mermaid dot", "sensitive"),
     Case("access", "", "table json csv", "keeper"),

@@ -13,7 +13,7 @@ from urllib.parse import quote as percent_encode
 
 from agentcfg.diff.model import GRAVITY, Change, Risk
 from agentcfg.plan.model import Comparison, Plan, Refresh
-from agentcfg.render.graph import graph_mermaid, mark_changes, outline, shape
+from agentcfg.render.graph import graph_mermaid, mark_changes, outline, shape, tree_picture
 from agentcfg.render.lines import clip, paint
 from agentcfg.render.markdown import code, fence, sentence
 from agentcfg.render.plan.changes import alike, by_kind, change_lines
@@ -282,7 +282,7 @@ def _picture(group: Sequence[Change]) -> str:
         mark_changes(before, after)
     if not after.children:
         return ""
-    picture = fence("mermaid", graph_mermaid(after))
+    picture = fence("mermaid", graph_mermaid(tree_picture(after)))
     if _size(picture) > _LARGEST_PICTURE:
         return "The picture of its topology is left out as too large: `agentcfg graph` draws it."
     return picture
