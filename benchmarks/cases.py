@@ -6,7 +6,14 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks import loads
-from benchmarks.fleets import commit_and_edit, write_bundle, write_files, write_served, write_with_services
+from benchmarks.fleets import (
+    commit_and_edit,
+    write_bundle,
+    write_files,
+    write_served,
+    write_teams,
+    write_with_services,
+)
 from benchmarks.process import Case
 
 REPO = Path(__file__).resolve().parents[1]
@@ -18,6 +25,8 @@ PEER_SCHEMA = REPO / "benchmarks/agent.schema.json"
 THOUSAND = "`validate`, 1,000 agents"
 UNLOCKED = "`validate`, 50 services"
 LOCKED = "`validate`, 50 services with 2,000 locked tools"
+ONE_PROJECT = "`validate`, one project of 1,000"
+TEN_PROJECTS = "`validate --all-projects`, ten projects of 100"
 CLEAN_BUNDLE = "`validate`, a 5 MB bundle"
 TINY_ITEMS = "`validate`, 63 MiB of one-letter items"
 LATE_ROLLBACK = "`rollback`, after 1,000 applies"
@@ -36,6 +45,7 @@ TARGETS = {
     "`validate`, templates, three environments": (THOUSAND, 2.0),
     "`validate`, three companions each": (THOUSAND, 2.0),
     LOCKED: (UNLOCKED, 1.25),
+    TEN_PROJECTS: (ONE_PROJECT, 1.5),
     "`diff`, a tenth edited": ("`validate`, three companions each", 2.5),
     "`access`, three companions each": ("`validate`, three companions each", 1.5),
     "`validate`, 10,000 documents in one file": ("`validate`, 1,000 documents in one file", 12.0),
@@ -122,6 +132,12 @@ def _fleet_cases(root: Path) -> dict[str, Callable[[], Case]]:
             write_files(root / "layers", 1000, templated=True)
         ),
         "`validate`, three companions each": lambda: _ours(write_served(root / "served", 1000)),
+        ONE_PROJECT: lambda: Case(
+            write_teams(root / "team", 1, 1000) / "team-0", [str(BIN / "agentcfg"), "validate"]
+        ),
+        TEN_PROJECTS: lambda: Case(
+            write_teams(root / "teams", 10, 100), [str(BIN / "agentcfg"), "validate", "--all-projects"]
+        ),
         UNLOCKED: lambda: _ours(write_with_services(root / "unlocked", 1000, locked=False)),
         LOCKED: lambda: _ours(write_with_services(root / "locked", 1000, locked=True)),
         "`diff`, a tenth edited": lambda: _ours(

@@ -147,6 +147,17 @@ def write_served(folder: Path, count: int) -> Path:
     return folder
 
 
+def write_teams(folder: Path, teams: int, count: int) -> Path:
+    """A repository with a project for each team, and the template of `write_served` in a shared folder."""
+    for team in range(teams):
+        root = write_served(folder / f"team-{team}", count)
+        (root / "agents" / "served.yaml").unlink()
+        _write(root / "agentcfg.yaml", f"name: team-{team}\nsources: [agents]\nshared: [../common]\n")
+    _write(folder / "common" / "served.yaml", _SERVED)
+    subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+    return folder
+
+
 def write_with_services(folder: Path, count: int, *, locked: bool) -> Path:
     """The same files, with 50 services of 40 tools. Each builtin agent takes one of them whole, too."""
     names = {"handbook": ["find", "open_page"], "cases": ["raise_case", "show_case"]}

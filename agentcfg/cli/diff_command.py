@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import click
 
-from agentcfg.cli.options import format_option, project_options
+from agentcfg.cli.options import all_projects_option, format_option, project_options
 from agentcfg.cli.output import (
     WARNINGS_SHOWN,
     Exit,
@@ -16,6 +16,7 @@ from agentcfg.cli.output import (
 )
 from agentcfg.compose.project import Options
 from agentcfg.errors import UsageError
+from agentcfg.queries.projects_diff import diff_all_environments, diff_all_revision
 from agentcfg.queries.source_diff import diff_environments, diff_revision
 from agentcfg.render.plan.summary import risky_plan
 from agentcfg.render.source_diff import diff_json, diff_markdown, diff_text
@@ -28,6 +29,7 @@ from agentcfg.render.source_diff import diff_json, diff_markdown, diff_text
 @click.option("--prune", is_flag=True, help="Show the deletions of an apply that is given --prune.")
 @click.option("--detailed-exitcode", is_flag=True, help="Exit with 2 if there are changes.")
 @click.option("--fail-on-risk", is_flag=True, help="Exit with 1 if there is a risk, or may be one.")
+@all_projects_option
 @format_option("text", "json", "markdown")
 def command(
     options: Options,
@@ -36,6 +38,7 @@ def command(
     prune: bool,
     detailed_exitcode: bool,
     fail_on_risk: bool,
+    every: bool,
     output_format: str,
 ) -> Exit:
     """Show what a branch changes. Needs no store, secret or network.
@@ -43,15 +46,16 @@ def command(
     \b
     Examples:
       agentcfg diff --base origin/main
+      agentcfg diff --base origin/main --all-projects
       agentcfg diff --base HEAD --env prod
       agentcfg diff --base origin/main --format markdown --fail-on-risk
       agentcfg diff --env staging --to-env prod
     """
     warnings_per_rule = WARNINGS_SHOWN if output_format == "text" else None
     if base is not None and to_env is None:
-        diff = diff_revision(options, base, warnings_per_rule, prune=prune)
+        diff = (diff_all_revision if every else diff_revision)(options, base, warnings_per_rule, prune=prune)
     elif base is None and to_env is not None and (options.env or options.default_env):
-        diff = diff_environments(options, to_env, warnings_per_rule)
+        diff = (diff_all_environments if every else diff_environments)(options, to_env, warnings_per_rule)
     else:
         hint = "pass either --base REV, as in `--base main`, or --env NAME with --to-env NAME"
         raise UsageError("diff needs one commit or one environment to compare with", hint=hint)

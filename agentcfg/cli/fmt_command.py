@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
-from agentcfg.cli.options import PATH, tracked_option
+from agentcfg.cli.options import PATH, all_projects_option, tracked_option
 from agentcfg.cli.output import Exit, print_diagnostics, print_lines
+from agentcfg.compose.all_projects import all_projects
 from agentcfg.compose.project import Options
 from agentcfg.render.lines import diff_lines
-from agentcfg.rewrite.formatter import Formatting, format_project
+from agentcfg.rewrite.formatter import Formatting, format_project, format_projects
 from agentcfg.rewrite.preview import masked_diff
 from agentcfg.source.host import Files, Host
 from agentcfg.text import plural
@@ -19,8 +20,11 @@ from agentcfg.text import plural
 @click.option("--project", type=PATH, help="The project file or its folder. Default: the nearest one.")
 @click.option("--check", is_flag=True, help="Write nothing. Exit 1 if a file would change.")
 @click.option("--diff", is_flag=True, help="Write nothing. Show the changes, with sensitive values masked.")
+@all_projects_option
 @tracked_option
-def command(paths: tuple[Path, ...], project: Path | None, check: bool, diff: bool, files: Files) -> Exit:
+def command(
+    paths: tuple[Path, ...], project: Path | None, check: bool, diff: bool, every: bool, files: Files
+) -> Exit:
     """Put sources in one layout, keeping comments.
 
     Keys go in the schema's order and indentation is made even. No value changes: a file that would read
@@ -31,10 +35,13 @@ def command(paths: tuple[Path, ...], project: Path | None, check: bool, diff: bo
     Examples:
       agentcfg fmt
       agentcfg fmt agents/support.yaml --diff
-      agentcfg fmt --check
+      agentcfg fmt --check --all-projects
     """
     options = Options(paths=paths, project=project, host=Host(files))
-    result = format_project(options, write=not (check or diff))
+    write = not (check or diff)
+    result = (
+        format_projects(all_projects(options), write=write) if every else format_project(options, write=write)
+    )
     if diff:
         for change in result.changed:
             print_lines(diff_lines(masked_diff(change.file.name, change.file.text, change.text)))
@@ -45,7 +52,7 @@ def command(paths: tuple[Path, ...], project: Path | None, check: bool, diff: bo
     if result.left_alone:
         note = f"Left {plural(result.left_alone, 'file')} alone: not agentcfg's, or included by a source."
         print_lines([note], err=True)
-    print_lines(_summary(result, written=not (check or diff)), err=True)
+    print_lines(_summary(result, written=write), err=True)
     failed = any(diagnostic.severity == "error" for diagnostic in result.diagnostics)
     return Exit.FAILED if failed or (check and result.changed) else Exit.OK
 

@@ -127,6 +127,12 @@ tracked_option = click.option(
 """Adds `--tracked`, as the argument `files`."""
 
 
+all_projects_option = click.option(
+    "--all-projects", "every", is_flag=True, help="Take every project below the working directory."
+)
+"""Adds `--all-projects`, as the argument `every`."""
+
+
 def format_option(*formats: str) -> Decorator:
     """Add `--format`, as the argument `output_format`. The first format is the default."""
     return click.option(

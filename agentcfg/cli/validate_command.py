@@ -2,12 +2,15 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import click
 
-from agentcfg.cli.options import format_option, project_options, tracked_option
+from agentcfg.cli.options import all_projects_option, format_option, project_options, tracked_option
 from agentcfg.cli.output import WARNINGS_SHOWN, Exit, print_diagnostics, print_lines
 from agentcfg.compiler import Validation, validate_sources
+from agentcfg.compiler.run import validate_projects
+from agentcfg.compose.all_projects import all_projects
 from agentcfg.compose.project import Options
 from agentcfg.model.kinds import counted
 from agentcfg.render.lines import Line
@@ -22,6 +25,7 @@ from agentcfg.text import plural, series
 @click.option("--fix", is_flag=True, help="Make the safe fixes, which leave the compiled objects the same.")
 @click.option("--unsafe-fixes", is_flag=True, help="Make the other fixes too, such as of a misspelt key.")
 @click.option("--add-ignores", is_flag=True, help="Write an ignore comment for each warning.")
+@all_projects_option
 @tracked_option
 @format_option("text", "json", "sarif", "github", "junit")
 def command(
@@ -31,6 +35,7 @@ def command(
     fix: bool,
     unsafe_fixes: bool,
     add_ignores: bool,
+    every: bool,
     files: Files,
     output_format: str,
 ) -> Exit:
@@ -43,17 +48,23 @@ def command(
     Examples:
       agentcfg validate
       agentcfg validate agents/support.yaml --env prod
+      agentcfg validate --all-projects
       agentcfg validate --fix --unsafe-fixes
       agentcfg validate --strict --format sarif > agentcfg.sarif
     """
-    whole = show_all or output_format != "text"
+    limit = None if show_all or output_format != "text" else WARNINGS_SHOWN
     options = replace(options, host=replace(options.host, files=files))
+    projects = all_projects(options) if every else [options]
     if fix or unsafe_fixes or add_ignores:
         from agentcfg.editing.fixing import fix_sources
 
-        done = fix_sources(options, safe=fix or unsafe_fixes, unsafe=unsafe_fixes, add_ignores=add_ignores)
+        mend = partial(fix_sources, safe=fix or unsafe_fixes, unsafe=unsafe_fixes, add_ignores=add_ignores)
+        done = [line for each in projects for line in mend(each)]
         print_lines([*done, ""] if done else ["No file was changed.", ""], err=True)
-    result = validate_sources(options, warnings_per_rule=None if whole else WARNINGS_SHOWN)
+    if every:
+        result = validate_projects(projects, warnings_per_rule=limit)
+    else:
+        result = validate_sources(options, warnings_per_rule=limit)
     errors = sum(diagnostic.severity == "error" for diagnostic in result.diagnostics)
     failed = bool(errors or (strict and result.diagnostics))
     shown = result.diagnostics
@@ -65,7 +76,7 @@ def command(
             [
                 *([""] if result.diagnostics else []),
                 *_left_out(result),
-                _summary(result, errors, failed),
+                _summary(result, errors, failed, len(projects) if every else 0),
                 *_fixable(result),
             ]
         )
@@ -92,7 +103,7 @@ def _fixable(result: Validation) -> list[Line]:
     return [f"Can be fixed{', of those shown' * bool(result.left_out)}: {series(counts)}."] if counts else []
 
 
-def _summary(result: Validation, errors: int, failed: bool) -> Line:
+def _summary(result: Validation, errors: int, failed: bool, projects: int) -> Line:
     warnings = len(result.diagnostics) - errors + result.left_out.total()
     counts = [plural(errors, "error")] if errors else []
     if warnings:
@@ -100,6 +111,6 @@ def _summary(result: Validation, errors: int, failed: bool) -> Line:
     found = series(counts)
     if failed:
         return [(f"Found {found}{'' if errors else ', and --strict allows none'}.", "bold red")]
-    checked = counted(result.counts)
+    checked = counted(result.counts) + (f" of {plural(projects, 'project')}" if projects else "")
     checked += f" in {series(result.environments)}" if result.environments != ("default",) else ""
     return [("Valid", "bold green"), f": {checked}{f', with {found}' if found else ''}."]

@@ -1,10 +1,12 @@
 """Holding one environment's objects to its policies."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 from agentcfg.compiler.build import Build
 from agentcfg.compose.entries import Entry, duplicate_id
+from agentcfg.compose.project_sources import has_own_project
 from agentcfg.diagnostics import Finding
 from agentcfg.model.documents import DOCUMENTS
 from agentcfg.model.globs import fits_any
@@ -77,10 +79,15 @@ def _prepare(build: Build, reach: Reach) -> list[ReadyPolicy]:
             hint = "if it is no secret, set it in `vars` or with --var; write `$${` for a literal `${`"
             decoded.add([Finding("invalid-policy", path, message, hint)])
             decoded.unknown.append(path)
-        ready = prepare_policy(decoded.value) if decoded.value and not decoded.unknown else None
+        policy, project, file = decoded.value, build.sources.project, entry.document.file.path
+        is_for_store = bool(policy and policy.scope == "store")
+        if policy and is_for_store and has_own_project(project, file):
+            policy = policy.model_copy(update={"scope": "project"})  # that project binds the store
+        ready = prepare_policy(policy) if policy and not decoded.unknown else None
         if isinstance(ready, ReadyPolicy):
-            policies.append(ready)
-            decoded.add(_unmatched_agents(build, ready.policy))
+            policies.append(replace(ready, leaves_doubts=is_for_store))
+            is_for_several = is_for_store or project.is_shared(file)
+            decoded.add(() if is_for_several else _unmatched_agents(build, ready.policy))
             decoded.add(in_use().near_misses(forbid) if (forbid := ready.policy.forbid) else ())
         elif ready:
             decoded.add([ready])

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from agentcfg.compiler.build import Build, Built
 from agentcfg.compiler.sources import Sources, check_deletions, warn_of_skipped
+from agentcfg.compose.all_projects import in_project
 from agentcfg.compose.project import Options, Project
 from agentcfg.compose.project_file import load_project
 from agentcfg.diagnostics import Diagnostic, Finding, Severity
@@ -60,6 +61,24 @@ def validate_sources(options: Options, *, warnings_per_rule: int | None = None) 
     else:
         found, left_out = sources.report.abridged(warnings_per_rule)
     return Validation(tuple(found), Counter(kinds.values()), tuple(names), left_out)
+
+
+def validate_projects(projects: Sequence[Options], *, warnings_per_rule: int | None = None) -> Validation:
+    """Check several projects. A finding that several have in a shared file is given once."""
+    results = [validate_sources(each, warnings_per_rule=warnings_per_rule) for each in projects]
+    unused = Counter(found for each in results for found in each.diagnostics if found.rule == "unused-var")
+    found: dict[object, Diagnostic] = {}
+    for options, result in zip(projects, results, strict=True):
+        own = (each for each in result.diagnostics if unused[each] in (0, len(projects)))
+        for each in in_project(options, own):
+            if each.severity == "error" or (each.sort_key(), each.message) not in found:
+                found[each.sort_key(), each.message] = each
+    return Validation(
+        tuple(sorted(found.values(), key=Diagnostic.sort_key)),
+        sum((each.counts for each in results), Counter()),
+        tuple(dict.fromkeys(name for each in results for name in each.environments)),
+        sum((each.left_out for each in results), Counter()),
+    )
 
 
 def compile_sources(
@@ -158,6 +177,7 @@ def _to_desired(
         selected=frozenset(_selected(build)) if project.narrowed else None,
         secrets_read=read_secrets,
         tests=tuple(tests),
+        shared=tuple(project.tree.shared),
         policies=policies,
         catalog=build.catalog,
         warnings=tuple(diagnostics),

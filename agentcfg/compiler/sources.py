@@ -16,7 +16,7 @@ from agentcfg.compose.companions import companion_name, written_companions
 from agentcfg.compose.entries import SourceIndex, may_be_data
 from agentcfg.compose.layers import Composer
 from agentcfg.compose.project import Project
-from agentcfg.compose.project_sources import read_sources
+from agentcfg.compose.project_sources import has_own_project, read_sources
 from agentcfg.compose.variables import VariableScope
 from agentcfg.data.trees import leaves, value_at
 from agentcfg.diagnostics import Diagnostic, Finding, Location, Severity
@@ -50,6 +50,7 @@ _SKIP_HINTS = {
     Skip.HIDDEN: "to keep it, rename it; to delete, remove the file or `exclude` it",
     Skip.SUFFIX: "to keep it, end its name in .yaml or .json; to delete, remove the file or `exclude` it",
     Skip.SKILL: "give the skill a folder of its own; if this file is no source, `exclude` it",
+    Skip.SHARED: "move it back into the project; if another project takes it over, list it in `released`",
     Skip.EXCLUDED: "if it should stay, narrow `exclude`",
     Skip.INCLUDED: "if it is a source too, name the file itself in `sources`; if it is not, `exclude` it",
 }
@@ -161,9 +162,18 @@ class Sources:
                         project.document, Finding("misspelt-kind", (*block, name, index), message, hint)
                     )
 
+    @property
+    def binds_store(self) -> bool:
+        """Whether the project has a policy of its own with `scope: store`."""
+        policies = (entry for entry in self.index.entries if entry.kind == "Policy")
+        paths = (entry.document.file.path for entry in policies if entry.body.get("scope") == "store")
+        return any(not has_own_project(self.project, path) for path in paths)
+
     def require_objects(self) -> None:
         """Sources without any object are an error, since applying them could delete everything."""
         if self.report.failed or any(entry.kind in BY_DOCUMENT for entry in self.index.entries):
+            return
+        if self.binds_store:
             return
         project = self.project
         names = series(
@@ -259,6 +269,8 @@ def _skipped_files(sources: Sources, *reasons: Skip) -> Iterator[tuple[SourceFil
 
     if Skip.INCLUDED in reasons:
         yield from ((file, Skip.INCLUDED) for file in found.included_files)
+    if Skip.SHARED in reasons:
+        yield from ((file, Skip.SHARED) for file in found.shared_files)
     for top, why in found.skipped:
         if why not in reasons:
             continue

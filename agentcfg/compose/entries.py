@@ -81,7 +81,7 @@ class SourceIndex:
         self.bundles: list[Document] = []
         self.findings: list[tuple[Document, Finding]] = []
         self.diagnostics: list[Diagnostic] = []
-        self.unread: set[str] = set()
+        self.unread: set[str] = {""} if project.shared_faults else set()
         """The text of files that could not be made sense of."""
         self._project = project
         scopes = [project.scope(name) for name in project.environment_names]
@@ -96,7 +96,8 @@ class SourceIndex:
         return any(name in text or not text for text in self.unread)
 
     def _read(self, file: SourceFile) -> None:
-        documents = [each for each in file.documents if value_at(each.data, ("kind",)) not in SAVED_OUTPUTS]
+        used = self._project.documents(file)
+        documents = [each for each in used if value_at(each.data, ("kind",)) not in SAVED_OUTPUTS]
         if not file.parsed or (documents and not any(is_source(each.data) for each in documents)):
             if not file.parsed:
                 self.diagnostics += parse_faults(file)
@@ -177,12 +178,20 @@ class SourceIndex:
 
     def _check_environment(self, entry: Entry, name: str, path: KeyPath) -> None:
         known = self._project.environment_names
-        if name and name not in known:
+        if name and name not in known and not self._is_for_others(entry.document, name):
             hint = suggest(name, known) if self._project.model.environments else "define it in agentcfg.yaml"
             finding = Finding(
                 "unknown-environment", path, f"there is no environment {quote(name)}", hint, at_key=True
             )
             self.findings.append((entry.document, finding))
+
+    def _is_for_others(self, document: Document, name: str) -> bool:
+        """Whether a shared document may mean another project's environment: none of ours is like it."""
+        lists = (document.data.get(key) for key in ("only_in", "environments"))
+        named = [each for some in lists if isinstance(some, list | dict) for each in some]
+        ours = [each for each in self._project.environment_names if each not in named]
+        is_alike = nearest(name, ours) or any(each.startswith(name) or name.startswith(each) for each in ours)
+        return self._project.is_shared(document.file.path) and not is_alike
 
     def _add(self, entry: Entry) -> None:
         if entry.kind != "Template":

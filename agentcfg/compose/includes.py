@@ -70,7 +70,8 @@ class Includes:
         files = self._tree.files
         path = Path(files.real(folder / to_system(name)))
         if not self._tree.holds(path):
-            raise _IncludeError(f"{quote(name)} leads outside the project", "copy the file into the project")
+            hint = "copy the file into the project, or name its folder in `shared`"
+            raise _IncludeError(f"{quote(name)} leads outside the project", hint)
         if _is_in_git(path) and not _is_in_git(folder):  # a CI checkout keeps its token there
             raise _IncludeError(f"{quote(name)} leads into .git", "include only files that are committed")
         if not files.exists(path, follow_links=False):

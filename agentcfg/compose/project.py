@@ -15,6 +15,7 @@ from agentcfg.data.system_text import to_system
 from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.errors import AgentcfgError, InvalidSourcesError, UsageError
 from agentcfg.model.catalog import LOCK_FILE
+from agentcfg.model.documents import is_source
 from agentcfg.model.environment import Environment
 from agentcfg.model.project import PROJECT_FILE, ProjectFile, Settings
 from agentcfg.model.versions import GatewayVersion, parse_version
@@ -28,6 +29,7 @@ from agentcfg.text import quote, series, suggest
 
 DEFAULT = "default"
 """The name of the project without a file, and of the environment of a project without any."""
+_SHARED = ("Template", "Policy")
 _SIGNER = re.compile(r"(\S.*?)\s+((?:ssh|ecdsa|sk)-\S+)\s+(AAAA[A-Za-z0-9+/]+=*)(?:\s.*)?")
 _SIGNER_HINT = (
     "write a line for each signer, with a name and a public key: `dana@example.com ssh-ed25519 AAAA...`"
@@ -67,6 +69,8 @@ class Project:
     model: ProjectFile
     document: Document | None = None
     data: dict[str, Any] = field(default_factory=dict, repr=False)
+    shared_faults: tuple[Finding, ...] = ()
+    """The paths of `shared` that can't be used. They stop only the commands that read sources."""
 
     @cached_property
     def paths(self) -> list[Path]:
@@ -79,6 +83,22 @@ class Project:
         if not self.file:
             return self.paths
         return [self.options.host.absolute(self.root / to_system(name)) for name in self.model.sources]
+
+    def is_shared(self, file: Path) -> bool:
+        """Whether a file lies in a shared folder, and not among the project's own sources."""
+        if not self.tree.shared:
+            return False
+        if any(file.is_relative_to(source) for source in self.sources):
+            return False
+        return any(map(file.is_relative_to, self.tree.shared))
+
+    def documents(self, file: SourceFile) -> list[Document]:
+        """Those that the project uses. A shared one of no known kind stays, so that it is reported."""
+        if not self.is_shared(file.path):
+            return list(file.documents)
+        return [
+            each for each in file.documents if not is_source(each.data) or each.data.get("kind") in _SHARED
+        ]
 
     @cached_property
     def environment_names(self) -> list[str]:
@@ -220,7 +240,7 @@ def read_signers(project: Project, settings: Settings) -> tuple[str, ...]:
 
     try:
         path = Path(tree.files.real(project.root / to_system(name)))
-        if not tree.holds(path):
+        if not tree.holds(path, shared=False):
             raise fault("lies outside the project", "move it into the project, where changes are reviewed")
         text = load_text(tree.files, path)
     except SourceError as error:

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from agentcfg.compose.project import DEFAULT, Options, Project
+from agentcfg.data.system_text import to_system
 from agentcfg.data.trees import leaves, value_at, without_nulls
 from agentcfg.diagnostics import Diagnostic, Finding, Location
 from agentcfg.errors import InvalidSourcesError, UsageError
+from agentcfg.files import checkout_root
 from agentcfg.model.environment import Environment
 from agentcfg.model.globs import respelt, split
 from agentcfg.model.project import (
@@ -25,7 +28,7 @@ from agentcfg.schema.check import decode
 from agentcfg.schema.files import is_field
 from agentcfg.source.builder import plain_text
 from agentcfg.source.discover import SourceTree
-from agentcfg.source.host import Host
+from agentcfg.source.host import Files, Host
 from agentcfg.source.reader import Document, read_file
 from agentcfg.text import did_you_mean, nearest, quote
 
@@ -57,13 +60,41 @@ def load_project(options: Options, part: Callable[[dict[str, Any]], dict[str, An
         findings = [*decoded.findings, *(_kindless_selectors(decoded.value) if decoded.value else ())]
         problems += map(document.diagnose, findings)
         if decoded.value and not problems:
-            return Project(options, file.parent, file, tree, decoded.value, document, data)
+            faults = tuple(_share(tree, file.parent, decoded.value.shared))
+            return Project(options, file.parent, file, tree, decoded.value, document, data, faults)
     elif source.parsed:
         message = f"the project file must hold one document, not {len(documents)}"
         where = documents[1].locate(()) if documents else Location(source.name, 1, 1)
         problems.append(Diagnostic("wrong-type", "error", message, "it needs at least `name: ...`", where))
     problems.sort(key=Diagnostic.sort_key)
     raise InvalidSourcesError(f"{source.name} is not valid: {problems[0].message}", diagnostics=problems)
+
+
+def _share(tree: SourceTree, root: Path, names: Sequence[str]) -> Iterator[Finding]:
+    """Open the tree to each shared folder, or say why not. No file outside the repository is read."""
+    files, top = tree.files, checkout_root(root) if names else root
+    for index, name in enumerate(names):
+        path = root / to_system(name)
+        folder = path if "\0" in name else Path(files.real(path))
+        if not folder.is_relative_to(top) or ".git" in folder.relative_to(top).parts:
+            fault, hint = "lies outside the repository", "move it into the repository, or make it a submodule"
+            if not (top / ".git").exists():
+                hint = "the project is in no git checkout: run `git init` in the folder that holds both"
+        elif "\0" in name or not files.is_folder(folder):
+            fault, hint = "is not a folder", "the path is relative to the project file"
+        elif _is_empty(files, folder):
+            fault, hint = "is empty", "for a submodule, run `git submodule update --init`"
+        else:
+            tree.shared.append(folder)
+            continue
+        yield Finding("no-sources", ("shared", index), f"the shared path {quote(name, 200)} {fault}", hint)
+
+
+def _is_empty(files: Files, folder: Path) -> bool:
+    files.provide(folder)
+    with suppress(OSError):  # reading the sources reports that
+        return all(item.name.startswith(".") for item in files.items(folder))
+    return False
 
 
 def _without_file(options: Options) -> Project:
@@ -151,15 +182,16 @@ def _find_file(options: Options) -> Path | None:
             message = f"there is no project file at {quote(str(options.project))}"
             raise InvalidSourcesError(message, hint="check --project", rule="no-sources")
         return Path(host.files.real(path.parent), path.name)
-    if file := _nearest_file(host, host.cwd):
+    if file := nearest_file(host, host.cwd):
         return file
-    files = {_nearest_file(host, Path(host.files.real(host.cwd / path))) for path in options.paths}
+    files = {nearest_file(host, Path(host.files.real(host.cwd / path))) for path in options.paths}
     if len(files) > 1:
         raise UsageError("the paths do not all lie in the same project", hint="run once for each project")
     return files.pop() if files else None
 
 
-def _nearest_file(host: Host, start: Path) -> Path | None:
+def nearest_file(host: Host, start: Path) -> Path | None:
+    """The project file in the folder, or in the nearest one above it."""
     candidates = (folder / PROJECT_FILE for folder in (start, *start.parents))
     return next((file for file in candidates if host.files.exists(file, follow_links=False)), None)
 

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from agentcfg.compose.entries import is_foreign
-from agentcfg.compose.project import Project, read_signers
+from agentcfg.compose.project import Options, Project, read_signers
+from agentcfg.compose.project_file import load_project, nearest_file, source_settings
 from agentcfg.data.system_text import to_system
 from agentcfg.diagnostics import Diagnostic, Finding, Location
 from agentcfg.errors import InvalidSourcesError, UsageError
@@ -31,6 +32,11 @@ def read_sources(project: Project) -> tuple[Finder, list[SourceFile]]:
     if any(map(may_include_source, read)):
         _skip_included(found, read, host.files, project.sources if project.file else ())
         read = [file for file in read if file not in found.included_files]
+    if project.tree.shared:
+        found.shared_files = [file for file in read if project.is_shared(file.path)]
+        unused = {file.path for file in found.shared_files if file.documents and not project.documents(file)}
+        found.files = [path for path in found.files if path not in unused]
+        read = [file for file in read if file.path not in unused]
     return found, read
 
 
@@ -43,7 +49,7 @@ def _find_sources(project: Project) -> Finder:
     for name in (project.tree.name(path) for path in project.paths if not project.tree.files.exists(path)):
         message, where = f"{quote(name)} does not exist", Location(name)
         finder.diagnostics.append(Diagnostic("no-sources", "error", message, "check the path", where))
-    findings = list(_signers_faults(project))
+    findings = [*_signers_faults(project), *project.shared_faults]
     for index in exclusion.invalid:
         hint = "write it as in a .gitignore, with `/` between folders"
         findings.append(Finding("invalid-value", ("exclude", index), "this is not a glob", hint))
@@ -52,6 +58,9 @@ def _find_sources(project: Project) -> Finder:
             findings.append(Finding("no-sources", ("sources", index), *fault))
         elif project.tree.files.exists(path):
             finder.add(path)
+    for folder in project.tree.shared:
+        is_inside = folder.is_relative_to(project.root)
+        finder.add_shared(folder, exclusion if is_inside else Exclusion(folder, project.model.exclude))
     finder.diagnostics += map(project.diagnose, findings)
     return finder
 
@@ -109,14 +118,26 @@ def would_read(project: Project, file: Path) -> bool:
     return False
 
 
+def has_own_project(project: Project, file: Path) -> bool:
+    """Whether a shared file lies in the folder of another project, which reads it."""
+    nearest = nearest_file(project.options.host, file.parent)
+    if nearest is None or nearest.parent == project.root or not project.is_shared(file):
+        return False
+    try:
+        other = load_project(Options(project=nearest, host=project.options.host), source_settings)
+    except InvalidSourcesError:
+        return True
+    return would_read(other, file)
+
+
 def _source_fault(project: Project, path: Path) -> tuple[str, str] | None:
     name = quote(project.tree.name(path))
     if not project.tree.files.exists(path):
         return f"the source {name} does not exist", "create it, or take it out of `sources`"
-    if not project.tree.holds(Path(project.tree.files.real(path))):
+    if not project.tree.holds(Path(project.tree.files.real(path)), shared=False):
         return (
             f"the source {name} lies outside the project",
-            "move the project file to a folder that holds it",
+            "move the project file to a folder that holds it; templates and policies can come from `shared`",
         )
     return None
 

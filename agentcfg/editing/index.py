@@ -117,7 +117,7 @@ class Index:
         self.files[file.path] = known if known and same else (file, list(found))
 
     def _in_source(self, file: SourceFile) -> Iterator[Occurrence]:
-        for document in file.documents:
+        for document in self._project.documents(file):
             for mention in mentions(document_kind(document.data), document.data):
                 if mention.symbol.kind != "file":
                     yield Occurrence(document, mention)

@@ -1,12 +1,17 @@
 """Giving an object or a template another id, wherever it is used. Nothing here writes."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from agentcfg.compose.companions import AGENT_ID_REFERENCE
-from agentcfg.compose.project import Options
+from agentcfg.compose.project import Options, Project
+from agentcfg.compose.project_file import load_project
+from agentcfg.compose.project_sources import would_read
+from agentcfg.data.system_text import from_system, to_system
 from agentcfg.diagnostics import Diagnostic, Edit, Finding, Range
 from agentcfg.editing.draft import Draft
 from agentcfg.editing.index import Index, Occurrence
@@ -15,6 +20,7 @@ from agentcfg.errors import InvalidSourcesError, RefusedError, UsageError
 from agentcfg.model.catalog import LOCK_FILE
 from agentcfg.model.kinds import KINDS
 from agentcfg.model.names import Symbol
+from agentcfg.plan.checks.deletions import other_projects
 from agentcfg.source.lock_file import lock_text
 from agentcfg.text import quote, suggest
 from agentcfg.yamledit.text_file import Rewrite
@@ -37,7 +43,10 @@ class Renaming(NamedTuple):
 
 
 def rename(options: Options, old: Symbol, new: str) -> Renaming:
-    """The edits that rename something. Raises `AgentcfgError` if it is unknown, or the id is taken."""
+    """The edits that rename something. Raises `AgentcfgError` if it is unknown, or the id is taken.
+
+    If a shared file changes, every project of the repository that reads it follows.
+    """
     if old.kind not in RENAMEABLE:
         hint = (
             "a model's id is made from its provider's" if old.kind in KINDS else suggest(old.kind, RENAMEABLE)
@@ -45,12 +54,47 @@ def rename(options: Options, old: Symbol, new: str) -> Renaming:
         raise UsageError(f"{quote(old.kind)} is no kind that can be renamed", hint=hint)
     if not _ID.fullmatch(new):
         raise UsageError(f"{quote(new)} can't be the new id", hint="keep to letters, digits, `-` and `_`")
+    parts, project = [_rename_in(options, old, new, defines=True)], load_project(options)
+    others = list(other_projects(project.root)) if project.file else []
+    for part in parts:  # the list grows meanwhile
+        for other in [each for each in others if any(_reads(each, file.path) for file in part.rewrites)]:
+            others.remove(other)
+            parts.append(_rename_in(Options(project=other.file, host=options.host), old, new, defines=False))
+    return _joined(options, parts) if parts[1:] else parts[0]
+
+
+def _reads(project: Project, file: Path) -> bool:
+    return project.is_shared(file) or would_read(project, file)
+
+
+def _joined(options: Options, parts: list[Renaming]) -> Renaming:
+    """One renaming of several projects, which may each have their own name for a shared file."""
+    host, draft = options.host, Draft(options)
+
+    def respelt(edit: Edit) -> Edit:
+        name = from_system(os.path.relpath(host.absolute(to_system(edit.range.file)), host.cwd))
+        return edit._replace(range=edit.range._replace(file=name))
+
+    draft.edit(edits := sorted({respelt(edit) for part in parts for edit in part.edits}))
+    said = dict.fromkeys(effect for part in parts for effect in part.effects)
+    left = dict.fromkeys(found for part in parts for found in part.left)
+    return Renaming(edits, list(draft.rewrites.values()), list(said), list(left))
+
+
+def _rename_in(options: Options, old: Symbol, new: str, *, defines: bool) -> Renaming:
+    """In one project. `defines` is false for one that only follows, since it reads a file that changes."""
     before = Compiled(draft := Draft(options))
     options = draft.options  # with the files as they were read
     if before.sources.index.unread or (before.sources.has_lock and not before.sources.lock):
         raise InvalidSourcesError("a file that can't be read may use the id", diagnostics=before.errors)
     index = Index(before.sources.project)
-    _check_ids(index, before, old, new)
+    if defines:
+        _check_defined(index, before, old)
+    elif old.kind != "template" and old in before.symbols.values():
+        owner = quote(before.sources.project.model.name)
+        message = f"a shared file names {quote(old.name)}, which project {owner} defines too"
+        raise RefusedError(message, hint="let a var give the id in that file", rule=RULE)
+    _check_free(index, before, old, new)
     moves: Moves = {old: new} | _companion_moves(index, before, old, new)
     while True:  # a generated id follows the one that it is made from, and has uses of its own
         edits, stuck = _edits(index, before, moves)
@@ -71,7 +115,7 @@ def rename(options: Options, old: Symbol, new: str) -> Renaming:
     return Renaming(edits, list(draft.rewrites.values()), list(effects(before, after, old)), ordered)
 
 
-def _check_ids(index: Index, before: Compiled, old: Symbol, new: str) -> None:
+def _check_defined(index: Index, before: Compiled, old: Symbol) -> None:
     spec = next((spec for spec in KINDS.values() if spec.name == old.kind), None)
     noun = spec.noun if spec else old.kind
     if not index.definitions(old):
@@ -86,7 +130,11 @@ def _check_ids(index: Index, before: Compiled, old: Symbol, new: str) -> None:
         ]
         hint = suggest(old.name, known, "write KIND/ID, as in mcp_service/files")
         raise UsageError(f"the sources define no {noun} {quote(old.name)}", hint=hint)
-    # The id of another project's object is taken too, since its uses would become uses of this one.
+
+
+def _check_free(index: Index, before: Compiled, old: Symbol, new: str) -> None:
+    """The id of another project's object is taken too, since its uses would become uses of this one."""
+    spec = next((spec for spec in KINDS.values() if spec.name == old.kind), None)
     space = Symbol(spec.id_space if spec else old.kind, new)
     places = [
         each.range

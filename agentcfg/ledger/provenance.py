@@ -4,7 +4,7 @@ import getpass
 import os
 import platform
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -96,10 +96,14 @@ def read_commit(root: Path, name: str = "HEAD") -> Commit | None:
     return Commit(found, int(time[1]) if time else 0, tuple(parents)) if header else None
 
 
-def is_dirty(root: Path, read: Iterable[Path]) -> bool:
-    """Whether a tracked file under the folder has changed, or git does not track a file that was read."""
+def is_dirty(root: Path, read: Iterable[Path], shared: Sequence[Path] = ()) -> bool:
+    """Whether a tracked file under the folders has changed, or git does not track a file that was read."""
     if ask_git(root, "status", "--porcelain", "--untracked-files=no", "."):
         return True
     top = Path(ask_git(root, "rev-parse", "--show-toplevel"))
+    changed = ask_git(top, "diff", "--name-only", "--no-renames", "-z", "HEAD", "--") if shared else ""
+    for path in (top / name for name in changed.split("\0") if name):  # a submodule is listed as a whole
+        if any(path.is_relative_to(folder) or folder.is_relative_to(path) for folder in shared):
+            return True
     tracked = set(ask_git(top, "ls-files", "-z", "--recurse-submodules").split("\0"))
     return any(Path(os.path.relpath(path.resolve(), top)).as_posix() not in tracked for path in read)

@@ -1,11 +1,13 @@
 """What the ledger remembers. These are stored as JSON, so their fields are part of the schema."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from agentcfg.ledger.provenance import Commit
 from agentcfg.model.globs import matches
 from agentcfg.model.kinds import Action, Key, Kind
+from agentcfg.model.policy import holds_for_store
 from agentcfg.model.project import Approval
 
 Outcome = Literal["applied", "undone", "partial", "unfinished"]
@@ -59,6 +61,16 @@ class Gates:
             for project, policies in sorted(self.policies.items())
             for name, was in sorted(policies.items())
             if (now := wanted.policies.get(project, anywhere).get(name)) != was
+        }
+
+    @cached_property
+    def store_policies(self) -> dict[tuple[str, str], str]:
+        """The `checks` of the policies that hold for every project, by their project and id."""
+        return {
+            (project, name): checks
+            for project, policies in sorted(self.policies.items())
+            for name, checks in sorted(policies.items())
+            if holds_for_store(checks)
         }
 
     @property

@@ -99,6 +99,8 @@ class Desired:
     secrets_read: bool
     """Whether the objects that PATHS and `--target` leave in have their secrets' values."""
     tests: tuple[DesiredTest, ...] = ()
+    shared: tuple[Path, ...] = field(default=(), kw_only=True)
+    """The folders that `shared` names."""
     policies: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     """Each error policy's `checks`, by its id."""
     catalog: ToolCatalog = field(default_factory=ToolCatalog, kw_only=True, repr=False)

@@ -11,7 +11,7 @@ BUNDLE, BUNDLE_VERSION = "GatewayBundle", "gateway.agw/v1alpha1"
 
 LEADING_KEYS = ("kind", "id", "name", "description", "message", "hint", "severity", "extends", "only_in")
 """What a document starts with, as far as its kind has these keys. The model's other fields follow."""
-LEADING_PROJECT_KEYS = ("name", "sources", "exclude", "vars", "secrets", "factories", "rules")
+LEADING_PROJECT_KEYS = ("name", "sources", "shared", "exclude", "vars", "secrets", "factories", "rules")
 
 COMPANIONS = "companions"
 """The key under which an agent or a template lists the objects that exist with the agent."""

@@ -21,6 +21,14 @@ def as_globs(globs: Globs | None) -> tuple[str, ...]:
     return (globs,) if isinstance(globs, str) else globs or ()
 
 
+def holds_for_store(checks: str) -> bool:
+    """Whether a policy's `checks` have a `scope` beyond its project, even if other keys are not known."""
+    try:
+        return "scope" in json.loads(checks)
+    except (ValueError, TypeError):
+        return False
+
+
 class Forbid(Frozen):
     """Powers that no agent may have. An agent fails if every key holds for it."""
 
@@ -45,6 +53,9 @@ class Policy(Frozen):
     message: str = Field(min_length=1, description="What a finding says.")
     hint: str = Field("", description="How to comply. Default: what offends.")
     severity: Literal["error", "warning"] = Field("error", description="Default `error`.")
+    scope: Literal["project", "store"] = Field(
+        "project", description="With `store`, once applied, it holds for every project on the same store."
+    )
     applies_to: _KindName = Field("Agent", description="The kind of object that it checks. Default `Agent`.")
     agents: tuple[_Glob, ...] = Field(
         (), min_length=1, description="Globs of the ids of the agents that it checks. Default: all."

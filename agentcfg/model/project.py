@@ -130,6 +130,9 @@ class ProjectFile(Settings):
     sources: tuple[str, ...] = Field(
         (".",), min_length=1, description="Folders and files to compile. Default: the project's folder."
     )
+    shared: tuple[Annotated[str, Field(pattern=NOT_BLANK)], ...] = Field(
+        (), description="Folders in the same git repository whose templates and policies the project uses."
+    )
     exclude: tuple[str, ...] = Field(
         (), description="Files and folders that are not sources, as in a `.gitignore`."
     )

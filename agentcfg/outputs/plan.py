@@ -104,11 +104,18 @@ class ApplyOutput(PlanOutput):
     approved_by: str | None
 
 
+class ProjectDiff(EnvironmentDiff):
+    """What changes in one environment of a project."""
+
+    project: NotRequired[str]
+    """Only with `--all-projects`."""
+
+
 class DiffOutput(TypedDict):
     """How the sources differ. `diagnostics` holds the errors, then the warnings."""
 
     format_version: Literal[1]
-    environments: list[EnvironmentDiff]
+    environments: list[ProjectDiff]
     diagnostics: list[DiagnosticOutput]
 
 

@@ -64,8 +64,10 @@ def escaped_policies(scope: PlanScope, selected: Collection[Key], wanted: Gates)
     moves |= {key: heir for key, (heir, _) in given_up(scope).items()}
     risks = []
     for key, heir in moves.items():
-        old, new = state.gates.policies.get(state.of(key).project or "", {}), wanted.policies.get(heir, {})
-        if lost := [quote(name) for name in sorted(old) if new.get(name) != old[name]]:
+        owner = state.of(key).project or ""
+        old, new = state.gates.policies.get(owner, {}), wanted.policies.get(heir, {})
+        local = (name for name in sorted(old) if (owner, name) not in wanted.store_policies)
+        if lost := [quote(name) for name in local if new.get(name) != old[name]]:
             where = Message("is released") if heir == NOBODY else Message("passes to project {}", quote(heir))
             message = Message("{} {}, out of the reach of policy {}", key, where, series(lost))
             risks.append(Risk("gate-loosened", message))

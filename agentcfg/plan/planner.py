@@ -15,6 +15,7 @@ from agentcfg.ledger.records import Cause, Gates
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.kinds import Key
 from agentcfg.plan import drift, gates, live
+from agentcfg.plan.checks.policies import StoreChange
 from agentcfg.plan.checks.references import check_references, unchecked_references, unlisted_users
 from agentcfg.plan.checks.serving import check_models, check_providers
 from agentcfg.plan.checks.unusable import check_usable
@@ -88,13 +89,19 @@ class Draft:
         found += [*check_models(scope.selected, final), *check_providers(scope.selected, final, self.store)]
         if deletes:
             found += [*scope.desired.check_deletions(deletes), *scope.misspelt_protection(deletes)]
+        found += further
         errors = [each for each in found if each.severity == "error"]
-        if problems := [*_guards(scope, sides), *_final_state(final), *errors, *further]:
+        if problems := [*_guards(scope, sides), *_final_state(final), *errors]:
             raise RefusedError(problems[0].message, rule=problems[0].rule, diagnostics=problems)
         # Where the store lacks an id too, the plan's own warning says more than that of the sources.
         lacking = any(each.rule in ("deleted-route", "missing-reference") for each in found)
         own = (each for each in scope.desired.warnings if not lacking or each.rule != "undefined-reference")
         self.warnings = [*own, *found, *check_usable(scope.selected, final)]
+
+    def store_breaches(self, answers_for: Iterable[Key] = ()) -> Iterator[Diagnostic]:
+        """What the store's policies say. What is written must comply, and so must `answers_for`."""
+        if self.wanted.store_policies:
+            yield from StoreChange.of(self.final, {*self._sides, *answers_for}).check(self.wanted)
 
     def compare(self) -> None:
         """Give each change its fields and risks, from the live, the desired and the last applied object."""

@@ -16,7 +16,7 @@ from agentcfg.model.globs import matches
 from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, Key, Kind
 from agentcfg.plan import gates
 from agentcfg.plan.checks.ledger import check_ledger
-from agentcfg.plan.checks.policies import broken_policies
+from agentcfg.plan.checks.policies import broken_policies, policy_kinds
 from agentcfg.plan.model import HeldBack, Plan, Recording, Request
 from agentcfg.plan.planner import Draft
 from agentcfg.plan.recording import Recorder
@@ -57,6 +57,7 @@ class RollbackRequest(Request):
 
         def kinds(last: Mapping[Key, ObjectState]) -> frozenset[Kind]:
             had = {key.kind for key, each in last.items() if each.project == self.environment.project}
+            had |= policy_kinds(target.ledger.gates())
             return ALL_KINDS if target.store.is_database else AGENT_KINDS | had
 
         return read_state(target, kinds).in_dialect(target.store, self.environment)
@@ -78,7 +79,8 @@ class RollbackRequest(Request):
         draft = self._draft(restored, past, target, state)
         draft.select()
         try:
-            draft.check(broken_policies(draft.final) if draft.final.written else (), missing_tools="warning")
+            broken = [*broken_policies(draft.final), *draft.store_breaches()] if draft.final.written else []
+            draft.check(broken, missing_tools="warning")
         except RefusedError as error:  # what is held back may be the cause
             error.diagnostics = (*held.values(), *error.diagnostics)
             raise

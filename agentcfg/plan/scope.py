@@ -214,7 +214,10 @@ class PlanScope:
                 yield f"The kept {other} matches the same requests as {key}, so the gateway picks either."
 
     def succeeded_projects(self, taken: set[Key]) -> set[str]:
-        """The projects of which `--adopt` takes over everything, as when a project is renamed."""
+        """The projects of which `--adopt` takes over everything, as when a project is renamed.
+
+        One with a policy for the whole store is never among them, or any project could drop that policy.
+        """
         if not self.options.adopt:
             return set()
         remaining = {self.other_owner(key) for key in self.state.records.keys() - taken}
@@ -224,6 +227,7 @@ class PlanScope:
         remaining |= {
             name for name, globs in gates.protect.items() if any(matches(key, globs) for key in released)
         }
+        remaining |= {project for project, _ in gates.store_policies}
         return {*gates.protect, *gates.policies, *gates.safeguards} - remaining
 
     def unmatched_targets(self) -> Iterator[Diagnostic]:

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Self
 
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.diff.fields import same
 from agentcfg.diff.model import Change
 from agentcfg.ledger.provenance import Commit, is_dirty, read_commit
-from agentcfg.ledger.records import Cause
+from agentcfg.ledger.records import Cause, Gates
 from agentcfg.ledger.state import State, read_state
 from agentcfg.ledger.states import ObjectState
 from agentcfg.ledger.target import Target
@@ -20,6 +21,8 @@ from agentcfg.model.switching import switched_off
 from agentcfg.plan import gates
 from agentcfg.plan.checks.deletions import serving_leftovers, slipped_deletions
 from agentcfg.plan.checks.ledger import check_ledger
+from agentcfg.plan.checks.policies import policy_kinds
+from agentcfg.plan.checks.store_policies import borrowed_name, other_ledger
 from agentcfg.plan.handover import escaped_policies, handover_notices, with_handovers
 from agentcfg.plan.model import Plan, PlanOptions, Recording, Request
 from agentcfg.plan.older_commit import with_older_commit
@@ -61,7 +64,12 @@ class SourcesRequest(Request):
 
     def read(self, target: Target) -> State:
         """A database gives every kind at no cost. A gateway is asked for those that the project has."""
-        state = read_state(target, lambda last: ALL_KINDS if target.store.is_database else self._kinds(last))
+
+        def needs(last: Mapping[Key, ObjectState]) -> frozenset[Kind]:
+            policies = target.ledger.gates().policies | {self.environment.project: {**self.desired.policies}}
+            return self._kinds(last) | policy_kinds(Gates(policies=policies))
+
+        state = read_state(target, lambda last: ALL_KINDS if target.store.is_database else needs(last))
         if "managed_model" not in state.kinds and self._relies_on_models(state):
             kinds: frozenset[Kind] = state.kinds | {"managed_model"}
             state = read_state(target, lambda _: kinds, skip_closed=True)
@@ -97,7 +105,11 @@ class SourcesRequest(Request):
         draft = Draft(scope, target.store, wanted, only)
         draft.select()
         deletes = [key for key, wire in draft.final.written.items() if wire is None and not is_stopgap(key)]
-        draft.check([*_unowned(draft), *_serving_leftovers(draft), *slipped_deletions(scope, deletes)])
+        further = [*_unowned(draft), *_serving_leftovers(draft), *slipped_deletions(scope, deletes)]
+        further += [*borrowed_name(scope, wanted), *(() if target.store.is_database else other_ledger(scope))]
+        undefined = state.existing.objects.keys() - scope.desired.objects.keys()
+        ours = chain(keys, (key for key in undefined if scope.owns(key) and scope.reaches(key)))
+        draft.check([*further, *draft.store_breaches(ours)])
         draft.compare()
         draft.order()
         loosened = (
@@ -125,7 +137,9 @@ class SourcesRequest(Request):
 
     def commit(self) -> tuple[Commit | None, bool]:
         commit = read_commit(self.environment.root)
-        return commit, commit is not None and is_dirty(self.environment.root, self.desired.files)
+        return commit, commit is not None and is_dirty(
+            self.environment.root, self.desired.files, self.desired.shared
+        )
 
 
 def _unowned(draft: Draft) -> Iterator[Diagnostic]:

@@ -20,6 +20,7 @@ from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, KINDS, ROUTE_KINDS, Key
 from agentcfg.model.switching import OVERRIDES, is_off, switched_off
 from agentcfg.plan import gates, live
 from agentcfg.plan.checks.ledger import check_address, check_ledger
+from agentcfg.plan.checks.policies import StoreChange, policy_kinds
 from agentcfg.plan.model import Basis, HeldBack, Plan, PlannedWrite, Private, Recording, Request
 from agentcfg.plan.recording import as_found
 from agentcfg.plan.refreshes import plan_refreshes
@@ -73,7 +74,8 @@ class SwitchRequest(Request):
         kinds = ALL_KINDS if target.store.is_database else AGENT_KINDS | named_kinds(selectors)
         if any(kind is None and "/" in glob for kind, glob in map(split, selectors)):
             kinds |= {"managed_model"}
-        state = read(kinds)
+        state = read(kinds | policy_kinds(target.ledger.gates()) if self.on else kinds)
+        kinds |= state.kinds if self.on else set()
         needed = kinds | {key.kind for key in state.existing.known_wires if matches(key, selectors)}
         return state if needed <= state.kinds else read(needed)
 
@@ -96,6 +98,9 @@ class SwitchRequest(Request):
             in_force = gates.stricter(state.gates, gates.wanted_gates(environment, state.gates, (), {}))
             approval = gates.approval_in_force(in_force, environment)
             check_ledger(environment, state, target)
+            before = state.existing.known_wires
+            if broken := [*StoreChange(state, before, before | wires, written).check(state.gates)]:
+                raise RefusedError(broken[0].message, rule=broken[0].rule, diagnostics=broken)
         cause = Cause(command="enable" if self.on else "disable", reason=self.reason)
         versions = [(*key, state.version(key), state.kept_off.get(key)) for key in keys]
         record = partial(self._recording, keys, written, state)

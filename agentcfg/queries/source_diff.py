@@ -47,6 +47,12 @@ class SourceDiff:
     """Why the list of risks is no all-clear. These are warnings, and errors under `--fail-on-risk`."""
     is_partial: bool = False
     """Whether some of the old side did not compile."""
+    of_several: bool = False
+    """Whether it is of `--all-projects`."""
+
+    def label(self, plan: Comparison) -> str:
+        """What the output calls one of the comparisons."""
+        return f"{plan.project}/{plan.environment}" if self.of_several else plan.environment
 
     @property
     def warnings(self) -> list[Diagnostic]:
@@ -70,38 +76,43 @@ def diff_revision(
 ) -> SourceDiff:
     """The sources at the merge base of a revision and HEAD, against the work tree."""
     options = replace(options, parsed={})
-    here = _project(options)
+    here = project_if_any(options)
     with merge_base(here.root if here else options.host.absolute(options.project or "."), revision) as files:
-        commit, faults = f"commit {files.commit[:12]}", list[Diagnostic]()
-        try:
-            base = _base_project(options, here, files)
-        except InvalidSourcesError as error:
-            base, faults = None, list(error.diagnostics)
-        if base and base.file and not here and (file := _same_project(base, options, files)):
-            here = _project(replace(options, project=file))
-        if not (known := here or base):
-            hint = "name the files or folders to use, or pass --project"
-            message = f"neither the work tree nor {commit} has this {PROJECT_FILE}"
-            raise InvalidSourcesError(message, hint=hint, rule="no-sources", diagnostics=_at(commit, faults))
-        new_names, old_names = _environments(here), _environments(base)
-        names = list(dict.fromkeys((*new_names, *old_names))) or known.chosen_environments()
-        old_names = [name for name in names if name in old_names]
-        new = compile_environments(here, new_names, warnings_per_rule=warnings_per_rule) if here else iter(())
-        old = (
-            compile_environments(base, old_names, warnings_per_rule=0, sound_part=True) if base else iter(())
-        )
-        comparisons, more_warnings, errors, doubts = [], 0, list[Diagnostic](), list[Diagnostic]()
-        for name in names:
-            after = next(new) if name in new_names else None
-            if before := next(old) if name in old_names else None:
-                faults = [each for each in before.warnings if each.severity == "error"]  # they add up
-            dropped = _Dropped.between(before, after, prune)
-            comparisons.append(_comparison(before, after, dropped))
-            more_warnings += after.more_warnings if after else 0
-            errors += _still_named(after, dropped) if after else ()
-            if before and not dropped.prunes:
-                left = {key: before.objects[key].marked_wire for key in dropped.unprotected}
-                doubts += serving_leftovers(left, _PRUNE if after else _PRUNE_FIRST)
+        return diff_files(options, here, files, warnings_per_rule, prune=prune)
+
+
+def diff_files(
+    options: Options, here: Project | None, files: Revision, warnings_per_rule: int | None, *, prune: bool
+) -> SourceDiff:
+    """A project in a commit's files against `here`, which is None if the work tree lacks it."""
+    commit, faults = f"commit {files.commit[:12]}", list[Diagnostic]()
+    try:
+        base = _base_project(options, here, files)
+    except InvalidSourcesError as error:
+        base, faults = None, list(error.diagnostics)
+    if base and base.file and not here and (file := _same_project(base, options, files)):
+        here = project_if_any(replace(options, project=file))
+    if not (known := here or base):
+        hint = "name the files or folders to use, or pass --project"
+        message = f"neither the work tree nor {commit} has this {PROJECT_FILE}"
+        raise InvalidSourcesError(message, hint=hint, rule="no-sources", diagnostics=_at(commit, faults))
+    new_names, old_names = _environments(here), _environments(base)
+    names = list(dict.fromkeys((*new_names, *old_names))) or known.chosen_environments()
+    old_names = [name for name in names if name in old_names]
+    new = compile_environments(here, new_names, warnings_per_rule=warnings_per_rule) if here else iter(())
+    old = compile_environments(base, old_names, warnings_per_rule=0, sound_part=True) if base else iter(())
+    comparisons, more_warnings, errors, doubts = [], 0, list[Diagnostic](), list[Diagnostic]()
+    for name in names:
+        after = next(new) if name in new_names else None
+        if before := next(old) if name in old_names else None:
+            faults = [each for each in before.warnings if each.severity == "error"]  # they add up
+        dropped = _Dropped.between(before, after, prune)
+        comparisons.append(_comparison(before, after, dropped))
+        more_warnings += after.more_warnings if after else 0
+        errors += _still_named(after, dropped) if after else ()
+        if before and not dropped.prunes:
+            left = {key: before.objects[key].marked_wire for key in dropped.unprotected}
+            doubts += serving_leftovers(left, _PRUNE if after else _PRUNE_FIRST)
     doubts = [*_at(commit, faults), *doubts]
     return SourceDiff(commit, tuple(comparisons), more_warnings, _once(errors), _once(doubts), bool(faults))
 
@@ -111,7 +122,7 @@ def _once(found: Iterable[Diagnostic]) -> list[Diagnostic]:
     return list({(each.rule, each.location, each.path or each.message): each for each in found}.values())
 
 
-def _project(options: Options) -> Project | None:
+def project_if_any(options: Options) -> Project | None:
     """The project, unless this side has none."""
     host = options.host
     if options.project is not None:
@@ -127,27 +138,29 @@ def _base_project(options: Options, here: Project | None, files: Revision) -> Pr
     """The project at the base. PATHS narrow only the new side, unless they are the sources themselves."""
     then = replace(options, host=replace(options.host, files=files))
     if here is None:
-        return _project(then)
+        return project_if_any(then)
     if here.file is None:
-        return _project(replace(then, paths=tuple(filter(files.exists, here.paths))))
+        return project_if_any(replace(then, paths=tuple(filter(files.exists, here.paths))))
     file = _same_project(here, then, files)
-    return _project(replace(then, project=file, paths=())) if file else None
+    return project_if_any(replace(then, project=file, paths=())) if file else None
 
 
 def _same_project(project: Project, other: Options, files: Revision) -> Path | None:
     """The project's file on the other side, if it has one. Its folder or its name may differ there."""
     assert project.file
     file, name = project.file, project.model.name
-    if _name(other, file) == name:
+    if project_name(other, file) == name:
         return file
     our_files, their_files = reversed(files.listings()) if other.host.files is files else files.listings()
     usual = (PROJECT_FILE, file.name)
-    ours = {path: _name(project.options, path) for path in our_files if path.name in usual} | {file: name}
-    theirs = {path: _name(other, path) for path in their_files if path.name in usual}
-    theirs |= {file: _name(other, file)} if other.host.files.exists(file) else {}
+    ours = {path: project_name(project.options, path) for path in our_files if path.name in usual} | {
+        file: name
+    }
+    theirs = {path: project_name(other, path) for path in their_files if path.name in usual}
+    theirs |= {file: project_name(other, file)} if other.host.files.exists(file) else {}
     renamed = (path for path in their_files - our_files if path.suffix in SUFFIXES)
     namesakes = [path for path in theirs if theirs[path] == name]
-    namesakes = namesakes or [path for path in renamed if _name(other, path) == name]
+    namesakes = namesakes or [path for path in renamed if project_name(other, path) == name]
     unmatched = [path for path in theirs if theirs[path] is None or theirs[path] not in ours.values()]
     candidates = [path for path in namesakes if ours.get(path) != name] or namesakes
     if len(candidates) == 1 or (not candidates and file in unmatched):
@@ -160,7 +173,7 @@ def _same_project(project: Project, other: Options, files: Revision) -> Path | N
     return None
 
 
-def _name(options: Options, file: Path) -> str | None:
+def project_name(options: Options, file: Path) -> str | None:
     """The name in a project file, if that much of it can be read."""
     with suppress(InvalidSourcesError):
         return load_project(

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.diff.model import Change, Risk
-from agentcfg.outputs.plan import DiffOutput
+from agentcfg.outputs.plan import DiffOutput, ProjectDiff
 from agentcfg.plan.model import Comparison
 from agentcfg.queries.source_diff import SourceDiff
 from agentcfg.render.diagnostics import diagnostics_json
@@ -19,6 +19,7 @@ from agentcfg.text import Message, plural, series
 
 _LONGEST_NAME = 100
 _MOST_PROBLEMS = 10
+_MOST_LISTED = 60
 _NOTHING = Comparison(project="", environment="", changes=(), unchanged=0)
 
 
@@ -26,9 +27,15 @@ def diff_json(diff: SourceDiff, diagnostics: Sequence[Diagnostic]) -> DiffOutput
     """Each environment by itself."""
     return {
         "format_version": 1,
-        "environments": [comparison_json(each) for each in diff.comparisons],
+        "environments": [_environment_json(each, diff) for each in diff.comparisons],
         "diagnostics": diagnostics_json(diagnostics)["diagnostics"],
     }
+
+
+def _environment_json(plan: Comparison, diff: SourceDiff) -> ProjectDiff:
+    return cast(
+        ProjectDiff, ({"project": plan.project} if diff.of_several else {}) | {**comparison_json(plan)}
+    )
 
 
 def diff_text(diff: SourceDiff) -> Iterator[Line]:
@@ -41,20 +48,26 @@ def diff_text(diff: SourceDiff) -> Iterator[Line]:
     yield ""
     for plan in diff.comparisons:
         risks = f" {plural(len(plan.risks), 'risk')}." if plan.risks else ""
-        yield [(f"{plan.environment}: {_counts(plan, diff)}", "bold"), (risks, "bold red")]
+        yield [(f"{diff.label(plan)}: {_counts(plan, diff)}", "bold"), (risks, "bold red")]
 
 
 def diff_markdown(diff: SourceDiff) -> str:
     """A pull request comment. Its first line is a marker that is the same for every diff of a project."""
-    project, parts = diff.comparisons[0].project, _shared_parts(diff)
+    parts, listed = _shared_parts(diff), diff.comparisons
+    if diff.of_several:
+        marker, subject = "all projects", "all projects"
+        listed = tuple(sorted(listed, key=lambda plan: (not plan.risks, not plan.has_changes)))
+    else:
+        marker, subject = markdown.marker_part(listed[0].project), _name(listed[0].project)
     head = [
-        f"<!-- agentcfg diff: {markdown.marker_part(project)} -->",
-        f"### Changes to {_name(project)} from {sentence(diff.old_side)}\n",
+        f"<!-- agentcfg diff: {marker} -->",
+        f"### Changes to {subject} from {sentence(diff.old_side)}\n",
         *(
-            f"- In {_name(plan.environment)}: {_counts(plan, diff)}"
+            f"- In {_name(diff.label(plan))}: {_counts(plan, diff)}"
             + (f" {markdown.risk_counts(plan.risks)}" if plan.has_changes else "")
-            for plan in diff.comparisons
+            for plan in listed[:_MOST_LISTED]
         ),
+        *([f"- _{len(listed) - _MOST_LISTED:,} more left out._"] if listed[_MOST_LISTED:] else []),
         *(f"- **{each.rule}**: {_problem(each)}" for each in (*diff.errors, *diff.doubts)[:_MOST_PROBLEMS]),
     ]
     sections = [
@@ -88,13 +101,15 @@ def _shared_parts(diff: SourceDiff) -> dict[tuple[str, ...], Comparison]:
     for plan in diff.comparisons:
         for field in ("gate_risks", "changes", "leftovers", "notices"):
             for item in getattr(plan, field):
-                found.setdefault((field, _identity(item)), (item, []))[1].append(plan.environment)
-    everywhere = tuple(plan.environment for plan in diff.comparisons)
+                found.setdefault((field, _identity(item)), (item, []))[1].append(diff.label(plan))
+    everywhere = tuple(map(diff.label, diff.comparisons))
     parts: dict[tuple[str, ...], dict[str, Any]] = {everywhere: {"warnings": diff.warnings}}
     for (field, _), (item, names) in found.items():
         parts.setdefault(tuple(names), {}).setdefault(field, []).append(item)
-    prunes = all(plan.prunes for plan in diff.comparisons if plan.leftovers)
-    plans = {names: replace(_NOTHING, prunes=prunes, **fields) for names, fields in parts.items()}
+    keeping = {diff.label(plan) for plan in diff.comparisons if plan.leftovers and not plan.prunes}
+    plans = {
+        names: replace(_NOTHING, prunes=keeping.isdisjoint(names), **own) for names, own in parts.items()
+    }
     return dict(sorted(plans.items(), key=lambda part: markdown.gravity(part[1].risks)))
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 from bisect import bisect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -65,14 +65,36 @@ class Formatting:
     diagnostics: list[Diagnostic]
 
 
-def format_project(options: Options, *, write: bool) -> Formatting:
-    """Check the project file and the sources under PATHS. One bad file does not stop the rest."""
+def format_projects(projects: Sequence[Options], *, write: bool) -> Formatting:
+    """Check several projects, and each shared file once. One bad project does not stop the rest."""
+    results, done = [], set[Path]()
+    for options in projects:
+        try:
+            results.append(format_project(options, write=write, done=done))
+        except InvalidSourcesError as error:
+            results.append(Formatting(0, 0, [], list(error.diagnostics)))
+    return Formatting(
+        sum(each.checked for each in results),
+        sum(each.left_alone for each in results),
+        [change for each in results for change in each.changed],
+        list(dict.fromkeys(found for each in results for found in each.diagnostics)),
+    )
+
+
+def format_project(options: Options, *, write: bool, done: set[Path] | None = None) -> Formatting:
+    """Check the project file and the sources under PATHS. One bad file does not stop the rest.
+
+    The files in `done` are passed by, and the others are added to it.
+    """
     project = load_project(options)
     found, sources = read_sources(project)
     paths = [*filter(None, [project.file]), *found.files, *(file.path for file in found.included_files)]
     if project.file and project.paths:  # unlike for validation, naming the project file does not name all
         chosen = {*project.paths, *(Path(os.path.realpath(path)) for path in project.paths)}
         paths = [path for path in paths if path in chosen or not chosen.isdisjoint(path.parents)]
+    if done is not None:
+        paths = [path for path in paths if path not in done]
+        done.update(paths)
     others = {file.path for file in (*found.included_files, *filter(is_foreign, sources))}
     others |= {path for path in paths if found.included and os.path.realpath(path) in found.included}
     faults = {file.path: parse_faults(file) for file in sources if not file.parsed}

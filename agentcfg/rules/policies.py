@@ -30,6 +30,8 @@ class ReadyPolicy:
     policy: Policy
     require: UserSchema | None
     when: UserSchema | None
+    leaves_doubts: bool = False
+    """Whether what the sources can't tell is left to the plan, which sees the whole store."""
 
     def covers(self, key: Key) -> bool:
         """Whether `applies_to`, `agents` and `except` pick the object."""
@@ -49,6 +51,8 @@ class ReadyPolicy:
         policy = self.policy
         for grants in _forbidden_grants(policy.forbid, key, reach) if policy.forbid else ():
             if doubt := next((grant for grant in grants if not grant.sure), None):
+                if self.leaves_doubts:
+                    continue
                 message = Message("the sources can't tell whether this policy holds: {}", doubt.text)
                 hint = "write that in the sources, or list the agent under the policy's `except`"
                 yield doubt.key, Finding(policy.id, doubt.path, message, hint)
@@ -98,6 +102,8 @@ def _faults(policy: Policy) -> Iterator[tuple[KeyPath, str, str]]:
     for key, value in (("forbid", forbid), ("agents", policy.agents), ("except", policy.except_)):
         if value and policy.applies_to != "Agent":
             yield (key,), f"`{key}` is only for policies on agents", "use `when` and `require`"
+    if policy.scope == "store" and policy.severity != "error":
+        yield ("scope",), "only an error can hold for the whole store", "remove `scope` or `severity`"
     if any(not glob.strip("*") for glob in policy.except_ if glob):
         yield ("except",), "`except` leaves no agent to check", "name the agents that are exempt"
     for key, entries in (("tool", [forbid.tool]), ("together", forbid.together)) if forbid else ():
@@ -129,7 +135,8 @@ def _forbidden_grants(forbid: Forbid, key: Key, reach: Reach) -> list[list[Grant
         found.append(_providers(key, reach, as_globs(forbid.provider)))
     if forbid.caller:
         unknown = Grant(key, ("id",), "they define no agent route, so its callers are not known", sure=False)
-        found.append(_open_routes(key, reach) if reach.agent_routes else [unknown])
+        is_known = reach.agent_routes or "agent_route" in reach.known
+        found.append(_open_routes(key, reach) if is_known else [unknown])
     if not all(found):
         return []
     others = [max(grants, key=lambda grant: grant.sure) for grants in found[1:]]

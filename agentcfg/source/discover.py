@@ -30,17 +30,19 @@ class SourceTree:
         self._roots = [Path(host.files.real(root)) for root in roots]
         self._cwd = str(host.cwd)
         self._near = host.cwd.is_relative_to(self._roots[0])
+        self.shared: list[Path] = []
+        """The folders that `shared` names, without links."""
 
-    def holds(self, real: Path) -> bool:
-        """Whether a path without links lies inside."""
-        return any(real.is_relative_to(root) for root in self._roots)
+    def holds(self, real: Path, *, shared: bool = True) -> bool:
+        """Whether a path without links lies inside or, unless that is ruled out, in a shared folder."""
+        return any(real.is_relative_to(root) for root in (*self._roots, *(self.shared if shared else ())))
 
     def name(self, path: Path) -> str:
         """The path as findings show it: from the working directory if that is short, for editors' sake."""
         text = str(path)
         if text.startswith(self._cwd + os.sep):
             text = text[len(self._cwd) + 1 :]
-        elif self._near and path.is_relative_to(self._roots[0]):
+        elif self._near and any(map(path.is_relative_to, (self._roots[0], *self.shared))):
             text = os.path.relpath(text, self._cwd)
         return from_system(text).replace(os.sep, "/")
 
@@ -104,6 +106,7 @@ class Skip(Enum):
     SKILL = f"it lies in a folder with a {SKILL_FILE}"
     SUFFIX = "its name does not end like a source's"
     INCLUDED = "a source includes it with `$file`"
+    SHARED = "a shared folder gives only templates and policies"
 
 
 def may_include_source(file: SourceFile) -> bool:
@@ -130,6 +133,8 @@ class Finder:
         self.included_files: list[SourceFile] = []
         """The included files that lay among the sources, and are not read as sources."""
         self.empty_folders: list[str] = []
+        self.shared_files: list[SourceFile] = []
+        """The files of shared folders, also those that hold no template or policy and so are not sources."""
         self._exclusion = exclusion
         self._tree, self._files = tree, tree.files
         self._project_file = str(project_file or "")
@@ -147,6 +152,11 @@ class Finder:
             self._file(str(path), real)
         if self._found == before:
             self.empty_folders.append(self._tree.name(path))
+
+    def add_shared(self, folder: Path, exclusion: Exclusion) -> None:
+        """Add a shared folder, which may belong to another project."""
+        self._roots[folder] = exclusion.within(folder)
+        self._folder(str(folder), str(folder), (), self._roots[folder])
 
     def skip_included(self, included: list[SourceFile]) -> None:
         """Take out the files that turned out to be included by a source."""
@@ -243,6 +253,8 @@ class Finder:
         if self._project_file in (path, real):
             return
         if path.endswith(os.sep + PROJECT_FILE):
+            if Path(real).parent in self._tree.shared:
+                return
             hint = "name it with --project, or add its folder to `exclude`"
             self._report("nested-project", path, "another project lies among the sources", hint)
             return

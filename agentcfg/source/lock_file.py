@@ -31,7 +31,7 @@ def read_lock(tree: SourceTree, root: Path) -> Lock | None:
         return None
     name = tree.name(path)
     try:
-        if not tree.holds(real := Path(tree.files.real(path))):
+        if not tree.holds(real := Path(tree.files.real(path)), shared=False):
             _refuse(name, "is a link that leaves the project", "put the file itself there")
         if (size := tree.files.size(real)) is None or size > MAX_LOCK_BYTES:
             _refuse(name, "is not a file" if size is None else f"is larger than {MAX_LOCK_BYTES >> 20} MiB")

@@ -218,6 +218,17 @@ def test_diff_and_plan_keep_a_comment_each(ws, action, forge):
     assert "set the input base" in action("diff", event={"ref": "refs/heads/main"}).commands[0]
 
 
+def test_all_projects_are_reviewed_in_one_comment(ws, action, forge):
+    commit(ws.root, "team")
+    for name in ("one", "two"):
+        ws.write(f"{name}/agentcfg.yaml", {"name": name})
+        ws.write(f"{name}/a.json", acp_agent(name))
+        run = action("diff", base="HEAD", args="--all-projects", environment="", working_directory=".")
+    [comment] = forge.comments
+    assert run.result == "changes"
+    assert all(f"`{name}/default`: 1 to create" in comment["body"] for name in ("one", "two"))
+
+
 def test_a_failed_behaviour_test_fails_the_step(ws, action):
     ws.write("team/a.json", builtin_agent())
     ws.write("team/t.json", behaviour_test("Hello"))

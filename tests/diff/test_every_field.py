@@ -172,7 +172,9 @@ HARMLESS = {
 }
 ELSEWHERE = {
     "it has the fields of the same block above it": [f"{CHILD}.topology", "project.environments"],
-    "by the changes of objects that it causes": paths("project", "sources exclude vars prune factories"),
+    "by the changes of objects that it causes": paths(
+        "project", "sources shared exclude vars prune factories"
+    ),
     "by `secret-exposed`, where a secret is used": ["project.secrets"],
     "by the guards on ownership, and by the policies that an object escapes": paths(
         "project", "name manage released"

@@ -182,3 +182,19 @@ def test_a_prompt_in_git_lfs_is_applied(remote, tmp_path):
     remote.once(env=env)
     assert "Kept apart." in json.dumps(remote.site.stored())
     assert remote.once(env=env)["status"] == "unchanged" and not remote.site.history()[0]["dirty"]
+
+
+@pytest.mark.parametrize("folder", ["common", "common/templates"])
+def test_a_shared_folder_is_followed_into_a_submodule(remote, tmp_path, folder):
+    root = remote.site.ws.root
+    remote.push(acp_agent())
+    template = json.dumps(acp_agent("base") | {"kind": "Template", "name": {"$file": "name.md"}})
+    add_submodule(
+        root, tmp_path / "common", "common", {"templates/t.json": template, "templates/name.md": "N"}
+    )
+    project = {"name": "shop", "store": remote.site.store, "shared": [f"../{folder}"]}
+    remote.site.ws.write("team/agentcfg.yaml", project)
+    remote.site.ws.write("team/a.json", {"id": "a", "extends": ["base"]})
+    remote.push()
+    remote.once("--path", "team", env=FILE_URLS)
+    assert remote.site.stored()["a"]["name"] == "N"

@@ -44,8 +44,7 @@ def slipped_deletions(scope: PlanScope, deletes: Sequence[Key]) -> Iterator[Diag
             yield Diagnostic(
                 _RULE, "error", message, hint, Location(os.path.relpath(environment.root / file))
             )
-    for project in _other_projects(environment.root) if deletes and environment.in_project else ():
-        sharing = [name for name in project.environment_names if _is_same_store(project, name, environment)]
+    for project, sharing in neighbours(environment) if deletes else ():
         if keys := _defined(project, sharing, deletes):
             message = (
                 f"the plan would delete {names(keys)}, which project {quote(project.model.name)} defines now"
@@ -56,7 +55,14 @@ def slipped_deletions(scope: PlanScope, deletes: Sequence[Key]) -> Iterator[Diag
             )
 
 
-def _other_projects(root: Path) -> Iterator[Project]:
+def neighbours(ours: Environment) -> Iterator[tuple[Project, list[str]]]:
+    """The other projects in the same git checkout that use the same store, and in which environments."""
+    for project in other_projects(ours.root) if ours.in_project else ():
+        if sharing := [name for name in project.environment_names if _is_same_store(project, name, ours)]:
+            yield project, sharing
+
+
+def other_projects(root: Path) -> Iterator[Project]:
     """The projects in the same git checkout whose project file can be read."""
     top, pattern = checkout_root(root), f":(glob)**/{PROJECT_FILE}"
     listed = ask_git(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", pattern)
@@ -80,8 +86,6 @@ def _is_same_store(project: Project, name: str, ours: Environment) -> bool:
 
 def _defined(project: Project, environments: Sequence[str], keys: Sequence[Key]) -> list[Key]:
     """Those of the objects that the project defines. If it has errors, each whose id stands in a source."""
-    if not environments:
-        return []
     sources = Sources(project)
     defined = {key for name in environments for key in Build(sources, name).objects}
     text = "\n".join(file.text for file in sources.files) if sources.report.failed else ""

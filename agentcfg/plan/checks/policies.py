@@ -1,61 +1,166 @@
-"""Holding a rollback, which compiles no source, to the error policies that the ledger remembers."""
+"""Holding a plan to the policies in the ledger: those of the whole store and, in a rollback, its own."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
-from agentcfg.data.trees import KeyPath, format_path
-from agentcfg.diagnostics import Diagnostic
+from agentcfg.data.trees import KeyPath, Wire, format_path, value_at
+from agentcfg.diagnostics import Diagnostic, Finding
+from agentcfg.ledger.records import Gates
+from agentcfg.ledger.state import State
 from agentcfg.model.catalog import ToolCatalog
-from agentcfg.model.kinds import Key
+from agentcfg.model.kinds import BY_DOCUMENT, ROUTE_KINDS, Key, Kind
 from agentcfg.model.policy import Policy
 from agentcfg.plan.final_state import FinalState
+from agentcfg.plan.scope import PlanScope, names
 from agentcfg.reach.fleet import Reach
 from agentcfg.rules.policies import ReadyPolicy, as_judged, prepare_policy
 from agentcfg.schema.user_schema import PatternGaveUpError
+from agentcfg.secrets.marks import MARK_START
 from agentcfg.text import quote
 
 _RULE = "breaks-policy"
 _HINT = "choose another entry, or other objects with --target; `agentcfg disable` switches objects off"
+_LONGEST_CHECKS = 400
+
+_Breaches = dict[tuple[Key, str], KeyPath]
+"""For the object that holds an offending value and the way in which it offends, the value's path."""
+
+
+def policy_kinds(gates: Gates) -> frozenset[Kind]:
+    """The kinds that must be read from a gateway to judge the policies of the whole store."""
+    kinds: set[Kind] = set()
+    for policy in filter(None, map(Policy.from_checks, gates.store_policies.values())):
+        kinds.add(BY_DOCUMENT[policy.applies_to].name)
+        kinds.update((*ROUTE_KINDS, "provider", "mcp_service") if policy.forbid else ())
+    return frozenset(kinds)
 
 
 def broken_policies(final: FinalState) -> Iterator[Diagnostic]:
-    """An error for each of the project's objects that would newly break a policy. It quotes no value."""
-    scope = final.scope
-    before = _reach(FinalState(scope, {}), scope.state.catalog(scope.desired.environment.project))
-    after = _reach(final, scope.desired.catalog)
+    """For a rollback: an error for each of the project's objects that would newly break its own policies."""
+    scope, project = final.scope, final.scope.desired.environment.project
+    before = Reach(_as_enabled(FinalState(scope, {})), known=(), catalog=scope.state.catalog(project))
+    after = Reach(_as_enabled(final), known=(), catalog=scope.desired.catalog)
     keys = [key for key in final.wires if key in scope.desired.objects or scope.our_record(key)]
-    for name, checks in sorted(scope.state.gates.policies.get(scope.desired.environment.project, {}).items()):
-        policy = Policy.from_checks(checks)
-        if not isinstance(ready := policy and prepare_policy(policy), ReadyPolicy):
-            message = f"policy {quote(name)} can't be checked: this agentcfg does not know its keys"
-            yield Diagnostic(_RULE, "error", message, "upgrade agentcfg")
+    for name, checks in sorted(scope.state.gates.policies.get(project, {}).items()):
+        if (project, name) in scope.state.gates.store_policies:
+            continue
+        if not (ready := _prepared(checks)):
+            yield _unknown(name)
             continue
         for key in sorted(filter(ready.covers, keys)):
-            if (found := _breach(ready, key, after)) and not _breach(ready, key, before):
-                where, path = found
-                owner = "" if where == key else f" of {where}"
-                place = f", at `{format_path(path)}`{owner}" if path else ""
-                message = f"{key} would break policy {quote(name)}{place}"
+            if (found := _breaches(ready, key, after)) and not _breaches(ready, key, before):
+                (where, _), path = next(iter(found.items()))
+                message = f"{key} would break policy {quote(name)}{_place(key, where, path)}"
                 yield Diagnostic(_RULE, "error", message, _HINT, objects=(key.id,))
 
 
-def _reach(final: FinalState, catalog: ToolCatalog) -> Reach:
-    """The objects as `enable` would leave them, since that checks no policy."""
-    wires = final.wires
-    kept_off = final.scope.state.kept_off
-    enabled = {key: each.enabled(key, wires[key]) for key, each in kept_off.items() if key in wires}
-    return Reach({**wires, **enabled}, known=(), catalog=catalog)
+@dataclass(frozen=True)
+class StoreChange:
+    """A store before and after a plan, to be judged by the policies with `scope: store`."""
+
+    state: State
+    before: Mapping[Key, Wire]
+    after: Mapping[Key, Wire]
+    answers_for: Collection[Key]
+    """The objects that must comply afterwards. Any other may go on breaking a policy as it does now."""
+    scope: PlanScope | None = None
+
+    @classmethod
+    def of(cls, final: FinalState, answers_for: Collection[Key]) -> "StoreChange":
+        """For an apply or a rollback."""
+        scope = final.scope
+        return cls(scope.state, _as_enabled(FinalState(scope, {})), _as_enabled(final), answers_for, scope)
+
+    def check(self, gates: Gates) -> Iterator[Diagnostic]:
+        """An error for each breach, and for the policy's own project a warning of those that are left."""
+        for (project, name), checks in gates.store_policies.items():
+            if not (ready := _prepared(checks)):
+                yield _unknown(name)
+                continue
+            before, after = self._reaches(project)
+            left = []
+            for key in sorted(filter(ready.covers, self.after)):
+                if not (found := _breaches(ready, key, after)):
+                    continue
+                known = () if key in self.answers_for else _breaches(ready, key, before)
+                if new := [each for each in found if each not in known or each[0] in self.answers_for]:
+                    yield self._error(ready.policy, project, key, new[0][0], found[new[0]])
+                else:
+                    left.append(key)
+            if left and self.scope and project == self.scope.desired.environment.project:
+                message = f"policy {quote(name)} is already broken by {names(left)}"
+                hint = "their projects must comply in their next plan; `agentcfg disable` switches them off"
+                yield Diagnostic(_RULE, "warning", message, hint, objects=tuple(key.id for key in left))
+
+    def _reaches(self, project: str) -> tuple[Reach, Reach]:
+        """Before and after. A service's tools are as the policy's project has locked them, or its owner."""
+        scope, applied = self.scope, self.state.catalog(project)
+        old, new = self._owners_tools | applied, self._owners_tools | applied
+        if scope:
+            locked, is_own = scope.desired.catalog, project == scope.desired.environment.project
+            for key in (item.key for item in scope.selected if item.key.kind == "mcp_service"):
+                if (scope.options.adopt or not scope.other_owner(key)) and (is_own or key.id not in applied):
+                    new.pop(key.id, None)
+                    new |= {key.id: locked[key.id]} if key.id in locked else {}
+            new |= locked if is_own else {}
+        return (
+            Reach(self.before, {"agent_route"}, catalog=ToolCatalog(old)),
+            Reach(self.after, {"agent_route"}, catalog=ToolCatalog(new)),
+        )
+
+    @cached_property
+    def _owners_tools(self) -> ToolCatalog:
+        states = self.state.last.items()
+        return ToolCatalog({key.id: s.tools[s.project] for key, s in states if s.project in s.tools})
+
+    def _error(self, policy: Policy, project: str, key: Key, where: Key, path: KeyPath) -> Diagnostic:
+        """The ledger lacks a policy's message, so the hint has its checks. No object's value is quoted."""
+        message = f"{key} would break policy {quote(policy.id)} of project {quote(project)}"
+        message += _place(key, where, path)
+        checks = json.loads(policy.checks())
+        asks = json.dumps({name: checks[name] for name in ("when", "forbid", "require") if name in checks})
+        asks = asks if len(asks) <= _LONGEST_CHECKS else f"{asks[:_LONGEST_CHECKS]}..."
+        hint = f"it holds for the whole store, and only that project can loosen it: {asks}"
+        item = self.scope and self.scope.desired.objects.get(where)
+        location = item.diagnose(Finding(_RULE, path, message, hint), "error").location if item else None
+        return Diagnostic(_RULE, "error", message, hint, location, objects=(key.id,))
 
 
-def _breach(ready: ReadyPolicy, key: Key, reach: Reach) -> tuple[Key, KeyPath] | None:
-    """The first place by which the object breaks the policy, or at which that can't be decided."""
+def _prepared(checks: str) -> ReadyPolicy | None:
+    ready = (policy := Policy.from_checks(checks)) and prepare_policy(policy)
+    return ready if isinstance(ready, ReadyPolicy) else None
+
+
+def _unknown(name: str) -> Diagnostic:
+    message = f"policy {quote(name)} can't be checked: this agentcfg does not know its keys"
+    return Diagnostic(_RULE, "error", message, "upgrade agentcfg")
+
+
+def _place(key: Key, where: Key, path: KeyPath) -> str:
+    return f", at `{format_path(path)}`{'' if where == key else f' of {where}'}" if path else ""
+
+
+def _as_enabled(final: FinalState) -> dict[Key, Wire]:
+    """The objects as `enable` would leave them, so that `disable` hides no breach."""
+    wires, kept_off = final.wires, final.scope.state.kept_off
+    return wires | {key: each.enabled(key, wires[key]) for key, each in kept_off.items() if key in wires}
+
+
+def _breaches(ready: ReadyPolicy, key: Key, reach: Reach) -> _Breaches:
+    """How the object breaks the policy, or where that can't be decided. A secret that is not read passes."""
     if not (value := reach.model(key)):
-        return None
+        return {}
     wire = as_judged(key, value.to_wire())
     try:
         if ready.when and not ready.when.accepts(wire):
-            return None
-        places = [(key, finding.path) for finding in ready.check(key, wire)]
+            return {}
+        found = [(key, each) for each in ready.check(key, wire) if not _is_unread(value_at(wire, each.path))]
     except PatternGaveUpError as error:
-        return key, error.path
-    places += [(where, finding.path) for where, finding in ready.check_powers(key, reach)]
-    return next(iter(places), None)
+        return {(key, ""): error.path}
+    return {(where, str(each.hint)): each.path for where, each in (*found, *ready.check_powers(key, reach))}
+
+
+def _is_unread(value: object) -> bool:
+    return isinstance(value, str) and MARK_START in value
