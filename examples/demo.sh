@@ -37,14 +37,14 @@ echo "# Check the example project, and apply it to a local SQLite store."
 run validate --env dev
 run_briefly apply --env dev --yes --as alice
 
-say "Bob adds tickets/close_ticket to a list in agents/support.yaml. What does that change?"
-git show HEAD:agents/support.yaml |
-  sed 's|tickets/get_ticket\]|tickets/get_ticket, tickets/close_ticket]|' >agents/support.yaml
+say "Bob upgrades the ticket server, and locks its tools. What does that change?"
+git show HEAD:services/tickets.yaml | sed 's|tickets\]|tickets, --upgraded]|' >services/tickets.yaml
+run lock tickets --yes
 run diff --base HEAD --env dev
 
-say "He applies it all the same. Who can now close a ticket unasked, and since when?"
+say "He applies it all the same. Who can now delete a ticket, and since when?"
 run_briefly apply --env dev --yes --as bob
-run access --env dev --agent support --tool tickets/close_ticket --unasked --from store
+run access --env dev --tool tickets/delete_ticket --from store
 
 say "Alice takes his apply back."
-run rollback --env dev --yes --as alice
+run_briefly rollback --env dev --yes --as alice

@@ -39,7 +39,7 @@ def test_a_safe_fix_changes_only_its_own_bytes(ws):
         ("agents/support.yaml", "system_prompt:", "system_promt:"),
         ("agents/support.yaml", "served]", "servd]"),
         ("agents/support.yaml", "support.md", "suport.md"),
-        ("agents/support.yaml", "close_ticket]", "close_tiket]"),
+        ("agents/support.yaml", "read_page]", "read_pag]"),
         ("agents/support.yaml", "tickets/get_ticket", "tickets/get_tiket"),
         ("agents/support.yaml", "mode: interactive", "mode: interactiv"),
         ("agents/support.yaml", "enabled: true", "enabled: yes"),

@@ -92,7 +92,7 @@ def test_the_index_of_the_example(ws):
     assert "agentcfg.yaml" in files("agent", "support")
     assert "policies/prod-asks-first.yaml" in files("environment", "prod")
     assert definition("agents/support.yaml", "served") == {"templates/served.yaml"}
-    assert definition("agents/support.yaml", "close_ticket") == {"agentcfg.lock"}
+    assert definition("agents/support.yaml", "read_page") == {"agentcfg.lock"}
     assert definition("agents/support.yaml", "../skills/refund") == {"skills/refund/SKILL.md"}
     assert definition("templates/baseline.yaml", "MODEL") == {"agentcfg.yaml"}
     assert index.defined("environment") == ["dev", "prod", "staging"]

@@ -58,13 +58,3 @@ def test_the_readme_lists_every_page_and_the_command_page_every_command():
     listed = [name for name in PAGES if PAGES[name].parent != REPO and not name.startswith("fields/")]
     assert [name for name in listed if f"(docs/{name})" not in readme] == []
     assert [name for name in COMMANDS if f"| `{name}" not in commands] == []
-
-
-def test_the_readme_shows_a_real_plan(ws):
-    [agent] = [text for language, _, text in blocks(PAGES["README.md"]) if language == "yaml"]
-    [shown] = [text for _, _, text in blocks(PAGES["README.md"]) if text.startswith("$ agentcfg plan")]
-    ws.write("agentcfg.yaml", "name: shop\n")
-    ws.write("support.yaml", re.sub(r".*# added since.*\n", "", agent))
-    ws.run("apply", "--yes", code=0)
-    ws.write("support.yaml", agent)
-    assert ws.run("plan", code=0).text.startswith(shown.partition("\n")[2])

@@ -16,6 +16,7 @@ from agentcfg.servers.client import connect
 from agentcfg.servers.event_loop import run_until_stopped
 from scripts.tour_picture import PICTURE, picture
 from tests.rules.test_conformance import CASES
+from tests.support.manual import blocks
 from tests.support.workspace import EXAMPLE, REPO
 
 
@@ -85,14 +86,15 @@ def test_they_define_all_that_an_empty_gateway_needs(example, gateway):
     example.run("plan", *arguments, "--detailed-exitcode", code=0)
 
 
-def test_the_picture_shows_what_the_tour_prints():
+def test_the_picture_and_the_readme_show_what_the_tour_prints():
     def words(svg):
         text = " ".join(ElementTree.fromstring(svg).find("{*}g/{*}g[@class]").itertext())
         return re.sub(r"[0-9a-f]{12,}|\d{4}-\d\d-\d\d\s\d\d:\d\d", "", text).split()
 
     drawn = words(PICTURE.read_text("utf-8"))
-    assert "approval-removed" in drawn
     assert words(picture()) == drawn, "run: make picture"
+    [shown] = [text for _, _, text in blocks(REPO / "README.md") if text.startswith("$ agentcfg diff")]
+    assert " ".join(shown.split("\n", 1)[1].split()) in " ".join(drawn)
 
 
 def test_a_checkout_with_crlf_gives_the_same_plan_id(example):

@@ -43,7 +43,8 @@ def test_an_installed_copy_runs_a_new_project_and_the_tour(ws, clone, form):
         [source] = (clone / "dist").glob("*.whl")
     venv = ws.root.parent / "venv"
     run(sys.executable, "-m", "venv", "--without-pip", venv, cwd=ws.root)
-    run(sys.executable, "-m", "pip", "--python", venv, "install", "--no-compile", source, cwd=ws.root)
+    install = (sys.executable, "-m", "pip", "--python", venv, "install", "--no-compile")
+    run(*install, source, cwd=ws.root)
     shutil.rmtree(clone)
     program = venv / "bin/agentcfg"
     for command in (
@@ -57,14 +58,16 @@ def test_an_installed_copy_runs_a_new_project_and_the_tour(ws, clone, form):
         "explain agent.runtime",
     ):
         run(program, *command.split(), cwd=ws.root)
+    assert "`mcp` extra" in run(program, "lock", cwd=ws.root, code=1)
+    run(*install, "agentcfg[mcp]", cwd=ws.root)
     examples = shutil.copytree(REPO / "examples", ws.root.parent / "examples")
     path = f"{program.parent}{os.pathsep}{os.environ['PATH']}"
     tour = run("sh", examples / "demo.sh", cwd=ws.root.parent, PATH=path)
     steps = re.findall(r"(?m)^\$ agentcfg (\w+)", tour)
-    assert steps == ["validate", "apply", "diff", "apply", "access", "rollback"]
-    assert "! approval-removed" in tour
-    assert re.search(r"tickets/close_ticket +no .* bob", tour)
-    assert tour.endswith("Applied: 0 created, 1 updated, 0 deleted.\n")
+    assert steps == ["validate", "apply", "lock", "diff", "apply", "access", "rollback"]
+    assert "! tool-added" in tour
+    assert re.search(r"tickets/delete_ticket +yes .* bob", tour)
+    assert tour.endswith("Applied: 0 created, 2 updated, 0 deleted.\n")
     assert len(tour.splitlines()) <= 60
     assert list(venv.glob("lib/*/site-packages/agentcfg/py.typed"))
     assert "`postgres` extra" in run(program, "plan", "--store", "postgresql:///none", cwd=ws.root, code=1)

@@ -15,7 +15,7 @@ runtime:
       - mcp_service_id: docs
         tools: [search, read_page]
       - mcp_service_id: tickets
-        tools: [get_ticket, close_ticket]
+        tools: ["*_ticket"]
     middlewares:
       agentsmd:
         enabled: true

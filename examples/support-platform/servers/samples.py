@@ -1,6 +1,7 @@
 """A small MCP server with sample data: `python3 servers/samples.py tickets`, or billing, docs or logs.
 
 It speaks over stdin and stdout, needs only Python's standard library, and forgets all changes when it ends.
+With `--upgraded` after its name, the tickets service has one more tool, as a server's next release might.
 """
 
 import inspect
@@ -57,6 +58,11 @@ def close_ticket(id: int):
     """Close a support ticket."""
     TICKETS[id]["status"] = "closed"
     return TICKETS[id]
+
+
+def delete_ticket(id: int):
+    """Delete a support ticket for good."""
+    return TICKETS.pop(id)
 
 
 @tool("billing")
@@ -121,7 +127,9 @@ def answer(service, method, params):
 
 
 def main():
-    if len(sys.argv) != 2 or sys.argv[1] not in SERVICES:
+    if sys.argv[2:] == ["--upgraded"]:
+        tool("tickets", read_only=False)(delete_ticket)
+    elif len(sys.argv) != 2 or sys.argv[1] not in SERVICES:
         sys.exit(f"Name one service: {', '.join(SERVICES)}.")
     for line in sys.stdin:
         request = json.loads(line)
