@@ -8,7 +8,7 @@ from agentcfg.approval.approvers import approval_fault
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import Counts, Rejection, Request, Result, StoredRequest, Wording
 from agentcfg.ledger.provenance import known_names
-from agentcfg.plan.gates import stricter
+from agentcfg.plan.gates import stricter, without_store_policies
 from agentcfg.plan.model import Plan
 
 
@@ -57,7 +57,7 @@ def open_request(registry: Registry, plan: Plan, requester: str, wording: Wordin
     with registry.transaction():
         entry = standing_request(registry, plan)
         remembered = registry.ledger.gates()
-        if (held := stricter(remembered, plan.basis.gates)) != remembered:
+        if (held := stricter(remembered, without_store_policies(plan.basis.gates))) != remembered:
             registry.ledger.save_gates(held)
         if entry:
             entry = registry.save(entry.also_asked_by(names) if entry.state == "pending" else entry)

@@ -86,6 +86,15 @@ def stricter(remembered: Gates, wanted: Gates) -> Gates:
     return Gates(approval, protect, policies=policies, safeguards=remembered.safeguards)
 
 
+def without_store_policies(gates: Gates) -> Gates:
+    """What a plan that still waits for approval may tighten: it must not bind other projects' objects."""
+    policies = {
+        project: {name: checks for name, checks in own.items() if (project, name) not in gates.store_policies}
+        for project, own in gates.policies.items()
+    }
+    return replace(gates, policies=policies)
+
+
 def _stricter_approval(old: ApprovalGate | None, new: ApprovalGate | None) -> ApprovalGate | None:
     """A list of signers that gains anyone stays as it was, so that someone is left to approve the change."""
     if not (old and new):

@@ -72,6 +72,11 @@ def _joined(old_side: str, projects: Sequence[Options], diff: Callable[[Options]
         else:
             errors += in_project(options, found.errors)
             doubts += in_project(options, found.doubts)
+            name = found.comparisons[0].project
+            if any(other.comparisons[0].project == name for other in diffs[:-1]):
+                message = f"another project is named {quote(name)} too, so their changes can't be told apart"
+                twin = Diagnostic("duplicate-id", "error", message, "give each project its own `name`")
+                doubts += in_project(options, [twin])
     return SourceDiff(
         old_side,
         tuple(plan for each in diffs for plan in each.comparisons),

@@ -200,3 +200,9 @@ def test_a_project_with_errors_fails_the_diff_and_hides_no_other(ws, team):
         ws.run("diff", "--all-projects", "--base=main", "--format=markdown", code=1).out.count("be compared")
         == 2
     )
+
+
+def test_two_projects_with_one_name_are_no_all_clear(ws, team):
+    ws.write("b/agentcfg.yaml", "name: a\nshared: [../common]\n")
+    commit(ws.root)
+    assert "duplicate-id" in ws.run("diff", "--all-projects", "--base=HEAD", "--fail-on-risk", code=1).err

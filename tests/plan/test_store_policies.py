@@ -146,6 +146,16 @@ def test_disable_works_and_neither_enable_nor_rollback_brings_a_breach_back(any_
     assert refused(team, "rollback", "1") == "breaks-policy"
 
 
+def test_it_binds_nobody_while_it_waits_for_approval(pair):
+    platform, team = pair
+    for site in pair:
+        site.configure(approval={"require": "always"})
+    platform.define(POLICY, BASE)
+    platform.apply(code=3)
+    team.define(AGENT, OPEN)
+    assert team.plan()["needs_approval"]
+
+
 def test_a_breach_can_not_grow(pair):
     platform, team = pair
     for name in ("Much longer than that", "Too long by far"):
