@@ -67,7 +67,7 @@ def _fill(row: EnvironmentStatus, options: Options, environment: Environment) ->
                 environment.root, "rev-list", "--count", "--end-of-options", f"{row.commit}..HEAD", "--", "."
             )
             row.behind = int(count) if count.isdecimal() else None
-        desired = compile_sources(options, read_secrets=False, allow_empty=True, warnings_per_rule=0)
+        desired = compile_sources(options, read_secrets=False, warnings_per_rule=0)
         row.disabled = sorted({*row.disabled, *(kept_off.keys() & desired.objects.keys())})
         request = SourcesRequest.of(desired, PlanOptions(allow_mass_delete=True))
         state = request.read(target)

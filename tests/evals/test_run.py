@@ -500,3 +500,11 @@ def test_on_a_gateway_only_the_agents_questions_are_asked(on_gateway, keyboard, 
     assert "1 passed" in on_gateway.ws.run("test", "--target", "saved", code=0).out
     on_gateway.double.plays["Hi"] = []
     assert "empty answer" in on_gateway.ws.run("run", "support", "Hi", "--engine", "gateway", code=1).err
+
+
+def test_the_providers_key_can_come_from_a_file_and_is_masked(desk):
+    desk.ws.write(".env", "KEY_FILE=mounted\n")
+    desk.ws.write("mounted", f"{KEY}\n")
+    desk.env = {}
+    said = desk.run([{"say": f"It is {KEY}."}], "--env-file", ".env").text
+    assert KEY in str(desk.model.requests[-1]["headers"]) and "It is (sensitive)." in said

@@ -109,3 +109,10 @@ def test_a_fault_spoils_only_its_row(site, gateway, fault, short_pauses):
     assert found["dev"] == QUIET | {"changes": 1}
     assert (found["prod"]["changes"], found["prod"]["drift"]) == (None, None)
     assert found["prod"]["error"] in site.ws.run("status", code=1).out
+
+
+def test_sources_that_are_gone_do_not_pass_for_no_changes(site):
+    site.deploy(acp_agent())
+    site.define()
+    row = status(site, code=1)["default"]
+    assert row["changes"] is None and row["error"]
