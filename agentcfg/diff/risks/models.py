@@ -42,7 +42,9 @@ def models_gained(old: Reach, new: Reach, changed: Collection[Key]) -> Iterator[
                     what = Message("{} of {}", which, what)
                 predicate = ForAnyNumber("can now take {} to {}", callers_name(gainers), what)
                 rule = "route-opened" if names else "provider-added"
-                yield route.key, Risk.about(route.key, rule, predicate, ("target_policy",))
+                targets = route.key.spec.referenced(new.model(route.key))
+                path = next((at for _, at, name in targets if name == provider), ("target_policy",))
+                yield route.key, Risk.about(route.key, rule, predicate, path[:1] if names else path)
 
 
 def _offered(route: LLMRoute) -> _Models:

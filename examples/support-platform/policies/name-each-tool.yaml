@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../../../schemas/policy.schema.json
 kind: Policy
 id: name-each-tool
-message: Name the tools that an agent needs; a service may gain new ones at any time.
+message: Name the tools that an agent needs, or lock its services; a server may gain new ones.
 hint: add a `tools` list beside `mcp_service_id`
 require:
   # Applies itself to every mapping and list, so that sub-agents and roles are covered at any depth.
