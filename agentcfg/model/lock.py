@@ -22,6 +22,11 @@ _OF_STDIO = ("command", "args", "env")
 _OF_HTTP = ("url", "post_url", "auth")
 
 
+def same_server(one: Wire | None, other: Wire | None) -> bool:
+    """Whether two forms of an MCP service have the same settings for reaching its server."""
+    return all((one or {}).get(key) == (other or {}).get(key) for key in ("transport", *_OF_STDIO, *_OF_HTTP))
+
+
 class _Strict(Frozen):
     """A part of the lock file. A program wrote it, so no value is converted."""
 

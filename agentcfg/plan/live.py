@@ -9,6 +9,7 @@ from agentcfg.diagnostics import Diagnostic, Finding, Severity
 from agentcfg.model.agent import Agent
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.kinds import Key
+from agentcfg.model.lock import same_server
 from agentcfg.plan.final_state import FinalState
 from agentcfg.plan.placing import Found, placed
 from agentcfg.reach.tools import agent_powers, is_hidden
@@ -16,8 +17,6 @@ from agentcfg.rules.tools import unknown_tool
 from agentcfg.rules.versions import version_findings
 from agentcfg.store.protocol import Activity, Existing, Stored, Write
 from agentcfg.text import plural, quote
-
-_CONNECTION = ("transport", "command", "args", "env", "url", "post_url", "auth", "disabled")
 
 
 @runtime_checkable
@@ -79,15 +78,18 @@ def check_tools(final: FinalState, store: object, severity: Severity) -> list[Di
                 hint = "see the gateway's log for that service"
                 unchecked.append((item, Finding("tools-not-checked", power.path, message, hint)))
             elif (names := listed[service]) is not None and name not in names:
-                hint = "the agent would fail to build; if the server has changed, run `agentcfg lock`"
-                unknown.append((item, unknown_tool(power.path, service, name, sorted(names), hint)))
+                hint, known = "the agent would fail to build;", sorted(names)
+                if final.scope.desired.catalog.find(service, name):  # so it is not misspelt
+                    hint, known = "it is locked, but the gateway's server lacks it: apply the service, or", []
+                hint += " if the server has changed, run `agentcfg lock`"
+                unknown.append((item, unknown_tool(power.path, service, name, known, hint)))
     return [*placed(unknown, severity), *placed(unchecked, "warning")]
 
 
 def _serves_as_now(service: Key, final: FinalState) -> bool:
     """Whether the service is on, and leads to the same server before and after the plan."""
     old, new = (wires.get(service, {}) for wires in (final.scope.state.existing.known_wires, final.wires))
-    return not new.get("disabled") and all(old.get(key) == new.get(key) for key in _CONNECTION)
+    return not (old.get("disabled") or new.get("disabled")) and same_server(old, new)
 
 
 def effects(write: Write, stored: Stored | None) -> Iterator[str]:

@@ -1,15 +1,20 @@
 """A plan's part in the lock file: the ledger keeps each service's tools as the project last applied them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from agentcfg.diagnostics import Diagnostic, Severity
 from agentcfg.diff.model import Change
 from agentcfg.diff.risks.catalog import with_tool_changes
 from agentcfg.ledger.states import ObjectState
 from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.kinds import Key
+from agentcfg.model.lock import same_server
 from agentcfg.plan.final_state import FinalState
-from agentcfg.plan.scope import PlanScope
+from agentcfg.plan.scope import PlanScope, names
+from agentcfg.reach.fleet import Reach
+from agentcfg.reach.tools import Tool
+from agentcfg.text import quote
 
 
 def applied_catalog(scope: PlanScope) -> ToolCatalog:
@@ -36,6 +41,25 @@ def with_other_tools(scope: PlanScope) -> set[Key]:
     """The locked services whose tools differ from those last applied."""
     old, new = applied_catalog(scope), scope.desired.catalog
     return {Key("mcp_service", name) for name in new if name in old and old[name] != new[name]}
+
+
+def lost_tools(final: FinalState, severity: Severity) -> Iterator[Diagnostic]:
+    """A finding for each tool that a service loses while agents name it, such as another project's.
+
+    It is only a warning if the plan is not the cause, since the server has changed by itself.
+    """
+    scope, reach = final.scope, Reach(final.wires, ())
+    old, new = applied_catalog(scope), scope.desired.catalog
+    for service in (name for name in _services(scope) if name in old and name in new):
+        key, kept = Key("mcp_service", service), {n for n, tool in new[service].items() if tool.first_page}
+        is_cause = not same_server(scope.state.existing.known_wires.get(key), final.wires.get(key))
+        for name in (name for name, tool in old[service].items() if tool.first_page and name not in kept):
+            if ids := reach.users.get(Tool(service, name)):
+                agents = [Key("agent", each) for each in ids]
+                message = f"{key} loses the tool {quote(name)}, so {names(agents)} would fail to build"
+                hint = f"take the tool away first; {agents[0]} {scope.why_it_stays(agents[0])}"
+                level = severity if is_cause else "warning"
+                yield Diagnostic("unknown-tool", level, message, hint, objects=tuple(ids))
 
 
 def with_lock_changes(changes: list[Change], final: FinalState) -> list[Change]:

@@ -21,7 +21,7 @@ from agentcfg.plan.checks.serving import check_models, check_providers
 from agentcfg.plan.checks.unusable import check_usable
 from agentcfg.plan.digests import plan_id
 from agentcfg.plan.final_state import FinalState
-from agentcfg.plan.locked_tools import with_lock_changes, with_other_tools
+from agentcfg.plan.locked_tools import lost_tools, with_lock_changes, with_other_tools
 from agentcfg.plan.model import Basis, HeldBack, Plan, PlannedWrite, Private, Recording, Request, with_loss
 from agentcfg.plan.order.ordering import order_writes
 from agentcfg.plan.order.parking import route_outages
@@ -85,7 +85,7 @@ class Draft:
         found = live.check_version(written, deletes, scope.state.existing)
         found += [*check_references(scope.selected, final), *unlisted_users(final)]
         found += live.check_a2a_writes(final)
-        found += live.check_tools(final, self.store, missing_tools)
+        found += [*live.check_tools(final, self.store, missing_tools), *lost_tools(final, missing_tools)]
         found += [*check_models(scope.selected, final), *check_providers(scope.selected, final, self.store)]
         if deletes:
             found += [*scope.desired.check_deletions(deletes), *scope.misspelt_protection(deletes)]

@@ -14,6 +14,7 @@ from agentcfg.ledger.target import Target
 from agentcfg.model.desired import Desired
 from agentcfg.model.globs import matches
 from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, Key, Kind
+from agentcfg.model.lock import same_server
 from agentcfg.plan import gates
 from agentcfg.plan.checks.ledger import check_ledger
 from agentcfg.plan.checks.policies import broken_policies, policy_kinds
@@ -87,6 +88,9 @@ class RollbackRequest(Request):
         draft.compare()
         draft.order()
         draft.held_back += [*held.values(), *_out_of_reach(point, past, restored, draft)]
+        stay = self._changed_servers(past, draft)
+        if point.takes_back and not draft.changes:  # a change of tools is all that there is to take back
+            draft.held_back += stay
         cause = Cause(
             command="rollback",
             reason=self.emergency,
@@ -97,6 +101,7 @@ class RollbackRequest(Request):
         )
         plan = draft.gate(replace(self, seen=(point, newest)), cause, partial(_recording, draft, past))
         notices = [*_notices(point, past, restored, state), *_shared_notices(past.created, draft.scope)]
+        notices += [f"{each.message}." for each in stay if each not in draft.held_back]
         return replace(
             plan, notices=(*notices, *plan.notices), leftovers=(), compared_with=f"entry {point.number}"
         )
@@ -132,13 +137,22 @@ class RollbackRequest(Request):
             given_up=set(filter(covered, past.given_up)),
         )
 
+    def _changed_servers(self, past: Past, draft: Draft) -> list[HeldBack]:
+        """The services whose tools have changed since, and not through settings that are restored."""
+        now, targets = draft.scope.desired.catalog, self.options.targets
+        keys = (Key("mcp_service", name) for name, then in past.tools.items() if now.get(name, then) != then)
+        wording = "{} keeps its new tools, since a rollback can't undo a change inside a server"
+        hint = "`agentcfg disable` switches it off, and `rollback NUMBER` goes back further"
+        covered = (key for key in keys if not targets or matches(key, targets))
+        return [HeldBack.of(key, "value-not-kept", wording.format(key), hint) for key in covered]
+
     def _draft(self, restored: Mapping[Key, Restored], past: Past, target: Target, state: State) -> Draft:
         """It has the stricter of the ledger's gates and the project file's, and so loosens none."""
         objects = {key: each.item for key, each in sorted(restored.items()) if each.item}
-        project, catalog = self.environment.project, state.catalog(self.environment.project)
-        for key in (key for key in objects if past.objects[key].wire != state.of(key).wire):
-            if key.kind == "mcp_service" and project in (then := past.objects[key].tools):
-                catalog[key.id] = then[project]  # with its old settings, it leads to the old server
+        catalog = state.catalog(self.environment.project)
+        for key in (key for key in objects if key.kind == "mcp_service" and key.id in past.tools):
+            if not same_server(past.objects[key].wire, state.of(key).wire):
+                catalog[key.id] = past.tools[key.id]
         desired = Desired(self.environment, objects, selected=None, secrets_read=True, catalog=catalog)
         scope = PlanScope(desired, replace(self.options, prune=True, targets=()), state, _WORDS)
         in_force = gates.stricter(state.gates, gates.wanted_gates(self.environment, state.gates, (), {}))

@@ -11,6 +11,7 @@ from agentcfg.ledger.ledger import Ledger
 from agentcfg.ledger.records import HistoryEntry
 from agentcfg.ledger.state import State
 from agentcfg.ledger.states import UNSEEN, ObjectState, Row, last_states, rows_of_entry, rows_since
+from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.kinds import Key
 from agentcfg.plan.order.parking import is_stopgap
 from agentcfg.text import quote
@@ -49,6 +50,8 @@ class Past:
     """What the project has deleted since, whether or not it created it again."""
     unreached: dict[Key, Wire | None] = field(default_factory=dict)
     """What the applies since that were stopped had set out to write."""
+    tools: ToolCatalog = field(default_factory=ToolCatalog)
+    """The tools that the project had locked, also of services that others own."""
 
 
 class History:
@@ -111,6 +114,8 @@ class History:
             earlier |= each.states if each.entry.number <= point.number else {}
         for key, now in sorted(self._state.last.items()):
             then = found.get(key) or earlier.get(key, UNSEEN)
+            if self._project in then.tools:
+                past.tools[key.id] = then.tools[self._project]
             if now.project != self._project:
                 past.given_up |= {key} if then.project == self._project and then.exists else set()
             elif then.wire is not None:

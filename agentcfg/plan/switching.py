@@ -57,7 +57,8 @@ class SwitchRequest(Request):
                 target.ledger.gates()
                 check_address(self.environment, target)
         except (StoreError, RefusedError) as error:
-            return replace(self, ledger_down=str(error)).make_plan(target)
+            way_on = f"; {error.hint}" if isinstance(error, RefusedError) else ""
+            return replace(self, ledger_down=f"{error}{way_on}").make_plan(target)
         return super().make_plan(target)
 
     def read(self, target: Target) -> State:

@@ -141,6 +141,8 @@ def _why_no_fields(entry: PastApply, change: Change) -> str:
         return "It got a new secret."
     if entry.command in ("disable", "enable") and entry.outcome in ("applied", "partial"):
         return f"The ledger {'keeps' if entry.command == 'disable' else 'no longer keeps'} it off."
+    if any(risk.rule.startswith("tool-") for risk in change.risks) and change.key.kind == "mcp_service":
+        return "Its locked tools changed."
     if change.before:
         return "No field differs: a sensitive value changed, or the store was already as wanted."
     return "The write did not last, or the ledger lacks the object as it was before."

@@ -220,8 +220,32 @@ def test_a_gateways_own_service_is_followed_without_being_claimed(ws, gateway):
     plan = ws.run("plan", "--detailed-exitcode", "--format", "json", code=0).json
     assert gateway.writes == plan["leftovers"] == []
     assert "[-Ask-] {+Tell+}" in ws.run("history", "--changes", code=0).out
-    ws.run("rollback", "--yes", code=0)
+    assert "can't undo a change inside a server" in ws.run("rollback", "--yes", code=1).err
     assert gateway.writes == []
+
+
+def test_a_rollback_does_not_pretend_to_undo_a_change_inside_a_server(ws):
+    start(ws)
+    reworded(ws)
+    ws.run("apply", "--yes", code=0)
+    assert "Its locked tools changed." in ws.run("history", "--number", "2", code=0).out
+    ws.run("disable", "mcp_service/files", "--reason", "its new description", "--yes", code=0)
+    assert '"files" keeps its new tools' in ws.run("rollback", "--yes", code=1).err
+    write_sources(ws, service(description="Ours"), *USERS)
+    ws.run("apply", "--yes", code=0)
+    assert '"files" keeps its new tools' in ws.run("rollback", "1", "--yes", code=0).out
+    assert not any(risk.startswith("tool-changed") for risk in planned(ws))
+
+
+@pytest.mark.parametrize(("command", "code"), [("/opt/v2", 1), ("/opt/files", 0)])
+def test_a_service_does_not_silently_lose_a_tool_that_an_agent_outside_the_plan_names(ws, command, code):
+    start(ws)
+    write_sources(ws, service(command=command), *USERS)
+    tools = {name: tool for name, tool in FILES.items() if name != "write_file"}
+    write_lock(ws, files=[entry("files", tools, settings={"transport": "stdio", "command": command})])
+    assert "unknown-tool" not in ws.run("plan", code=0).text
+    shown = ws.run("apply", "--yes", "--target", "mcp_service/files", code=code).err
+    assert 'loses the tool "write_file", so agent "all" would fail to build' in shown
 
 
 def test_another_projects_agent_that_takes_the_service_whole_is_named(ws):
