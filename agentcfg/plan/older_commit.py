@@ -6,12 +6,11 @@ from itertools import chain, takewhile
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from agentcfg.data.trees import Wire
 from agentcfg.diff.model import Change, Risk
 from agentcfg.ledger.ledger import Ledger
 from agentcfg.ledger.provenance import Commit, check_git, read_commit
 from agentcfg.ledger.records import HistoryEntry
-from agentcfg.ledger.states import UNSEEN, state_as_of
+from agentcfg.ledger.states import UNSEEN, ObjectState, state_as_of
 from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import Key
 from agentcfg.plan.scope import PlanScope
@@ -53,10 +52,15 @@ def with_older_commit(
 
     def takes_back(key: Key) -> bool:
         now, wanted = scope.state.last_applied(key), scope.named_form(key)
+        tools = scope.desired.catalog.get(key.id) if key.kind == "mcp_service" else None
+        other_tools = tools != scope.state.of(key).tools.get(environment.project)
         if relation == "precedes":  # HEAD has nothing new, but a repair of drift takes nothing back
-            return now is None or now != wanted
-        earlier = _before_each(key, missing, ledger)
-        return any(repeated_edit(now, wire, wanted) is not None for wire in earlier)
+            return now is None or now != wanted or other_tools
+        return any(
+            repeated_edit(now, before.wire, wanted) is not None
+            or (other_tools and tools == before.tools.get(environment.project))
+            for before in _before_each(key, missing, ledger)
+        )
 
     changes = [
         replace(each, risks=(*each.risks, Risk.about(each.key, _RULE, follows)))
@@ -69,13 +73,13 @@ def with_older_commit(
     return changes, loosened
 
 
-def _before_each(key: Key, applies: Sequence[_AppliedCommit], ledger: Ledger) -> Iterator[Wire | None]:
-    """The object as it was before each of these applies that changed it. None is absent."""
+def _before_each(key: Key, applies: Sequence[_AppliedCommit], ledger: Ledger) -> Iterator[ObjectState]:
+    """The object as it was before each of these applies that changed it."""
     for _, entry in applies:
         for action in (action for kind, name, action in entry.changes if (kind, name) == key):
             before = state_as_of(ledger, key, entry.number - 1) or UNSEEN
             if before.known or action == "create":
-                yield before.wire
+                yield before
 
 
 def is_new_commit(head: Commit, environment: Environment, ledger: Ledger) -> bool:

@@ -53,6 +53,8 @@ class Draft:
         self.held_back: list[HeldBack] = []
         self.warnings: list[Diagnostic] = []
         self.changes: list[Change] = []
+        self.shown: list[Change] = []
+        """The changes, with those of the lock file. A request may add risks to them."""
         self.writes: list[Write] = []
         self.left_out: frozenset[Key] = frozenset()
         """Changes made in the store that the sources take over, but not in this plan."""
@@ -116,9 +118,13 @@ class Draft:
         self.left_out = frozenset(taken.keys() - accepted.keys())
 
     def order(self) -> None:
-        """For a gateway: put the writes in an order that it takes, and say what each does to live work."""
-        if self.store.is_database:
-            return
+        """Order a gateway's writes, and settle what the plan shows."""
+        if not self.store.is_database:
+            self._order_for_gateway()
+        self.shown = with_lock_changes(self.changes, self.final)
+
+    def _order_for_gateway(self) -> None:
+        """Put the writes in an order that it takes, and say what each does to live work."""
         existing = self.scope.state.existing
         self.writes = order_writes(self.writes, existing)
         effects: dict[Key, dict[str, None]] = {write.key: {} for write in self.writes}
@@ -142,7 +148,7 @@ class Draft:
         notices: Iterable[str] = (),
     ) -> Plan:
         """Decide whether an approval is needed, and give the finished plan."""
-        scope, store, changes = self.scope, self.store, with_lock_changes(self.changes, self.final)
+        scope, store, changes = self.scope, self.store, self.shown
         state, desired, environment = scope.state, scope.desired, request.environment
         in_force = self.in_force
         if gate_risks:

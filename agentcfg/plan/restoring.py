@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from agentcfg.data.scalars import well_formed
 from agentcfg.data.trees import KeyPath, Wire, format_path, leaves, map_text, value_at
+from agentcfg.diagnostics import Diagnostic, Finding, Severity
 from agentcfg.errors import RefusedError
 from agentcfg.ledger.forms import with_marks, with_texts_of
 from agentcfg.ledger.state import State
@@ -98,15 +99,18 @@ def _live_secrets(live: Wire, named: Wire) -> dict[str, str]:
 
 def _desired(key: Key, wire: Wire, marked: Wire, past: ObjectState) -> DesiredObject:
     """The object in the form in which a plan takes compiled sources. `marked` is `wire` with marks."""
+
+    def diagnose(finding: Finding, severity: Severity) -> Diagnostic:
+        message = finding.message if finding.message.startswith(str(key)) else f"{key}: {finding.message}"
+        return finding._replace(message=message).placed(None, (), severity)
+
     value = _model(key, wire)
     return DesiredObject(
         key,
         value,
         value if marked is wire else _model(key, marked),
         frozenset(marked_paths(marked)),
-        lambda finding, severity: finding._replace(message=f"{key}: {finding.message}").placed(
-            None, (), severity
-        ),
+        diagnose,
         companion_of=Key("agent", past.companion_of) if past.companion_of else None,
         file=past.file,
     )

@@ -118,11 +118,9 @@ class SourcesRequest(Request):
         )
         dropped = [key for key in draft.undefined.leftovers if not state.of(key).dropped_by]
         loosened += (*disarmed_policies(wanted, [*dropped, *draft.undefined.deletes]),)
-        draft.changes = [with_undone_rollback(change, scope) for change in draft.changes]
-        draft.changes, loosened = with_older_commit(draft.changes, loosened, scope, target.ledger)
-        cause = Cause(
-            repair=bool(draft.changes) and all(self._is_repair(each, scope) for each in draft.changes)
-        )
+        draft.shown = [with_undone_rollback(change, scope) for change in draft.shown]
+        draft.shown, loosened = with_older_commit(draft.shown, loosened, scope, target.ledger)
+        cause = Cause(repair=bool(draft.shown) and all(self._is_repair(each, scope) for each in draft.shown))
         return draft.gate(self, cause, partial(_recording, draft), loosened, _notices(draft, target))
 
     def _is_repair(self, change: Change, scope: PlanScope) -> bool:

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.gateway_project import write_project
-from tests.support.git import commit
+from tests.support.git import commit, git
 from tests.support.locks import FILES, READ_ONLY, entry, service, user, write_lock, write_sources
 from tests.support.mcp_servers import filesystem
 
@@ -201,6 +201,21 @@ def test_a_rollback_to_the_old_server_takes_its_tools_back(ws):
     write_sources(ws, service(), *USERS)
     write_lock(ws, files=FILES)
     ws.run("plan", "--detailed-exitcode", code=0)
+
+
+@pytest.mark.parametrize("stale_branch", [False, True])
+def test_an_older_commit_does_not_take_back_the_record_of_the_tools(ws, stale_branch):
+    start(ws)
+    reworded(ws)
+    commit(ws.root, "agentcfg.lock")
+    ws.run("apply", "--yes", code=0)
+    git(ws.root, "checkout", "HEAD~")
+    if stale_branch:
+        commit(ws.root, "src")
+    assert "error[older-commit]" in ws.run("apply", "--yes", code=1).err
+    if stale_branch:
+        reworded(ws, "Read each file.")
+        ws.run("apply", "--yes", code=0)
 
 
 def test_a_gateways_own_service_is_followed_without_being_claimed(ws, gateway):
