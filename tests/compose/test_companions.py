@@ -173,7 +173,17 @@ def test_a_var_named_agent_id_wins_and_other_documents_have_none(ws):
 def test_join_and_expand(ws):
     ws.write("agents/style.md", "Keep ${TEAM} as it is.\n\n")
     ws.write("agents/own.md", "You are ${AGENT_ID} of ${TEAM}, in ${CITY}. $${KEY}")
-    prompt(ws, {"$join": [{"$file": "style.md"}, "", "Ask ${TEAM}.", {"$file": "own.md", "expand": True}]})
+    prompt(
+        ws,
+        {
+            "$join": [
+                {"$file": "style.md", "expand": False},
+                "",
+                "Ask ${TEAM}.",
+                {"$file": "own.md", "expand": True},
+            ]
+        },
+    )
     text = compiled(ws, "agents", "--var", "CITY=Oslo")["billing"]["runtime"]["builtin"]["system_prompt"]
     assert text == "Keep ${TEAM} as it is.\n\nAsk Finance.\n\nYou are billing of Finance, in Oslo. ${KEY}"
     assert "unused-var" not in [found["rule"] for found in ws.findings("--var", "CITY=Oslo")]
