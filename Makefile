@@ -31,7 +31,7 @@ bench: $(READY) $(PEER)
 
 generate: $(READY)
 	$(BIN)/agentcfg schema --out schemas
-	$(BIN)/agentcfg explain --format markdown > docs/rules.md
+	$(BIN)/agentcfg explain --format markdown > docs/reference/rules.md
 	$(BIN)/python -m scripts.field_reference
 
 # Apart from `generate`, since each run has its own time and commit.

@@ -1,11 +1,11 @@
-"""Writes docs/fields/: a page for each kind of document and for the project file, and their index."""
+"""Writes the field reference: a page for each kind of document and for the project file, and their index."""
 
 from pathlib import Path
 
 from agentcfg.render.fields import field_markdown
 from agentcfg.schema.fields import documents
 
-FOLDER = Path(__file__).parents[1] / "docs/fields"
+FOLDER = Path(__file__).parents[1] / "docs/reference/fields"
 _NOTICE = "<!-- Written by `make generate` from agentcfg/model/. Edit the descriptions there. -->"
 _INDEX = """\
 # Fields

@@ -54,7 +54,10 @@ def test_alike_agents_share_a_box_and_an_open_one_stands_out(site):
     site.define(
         *fleet(names), *(key(f"{name}-key", name) for name in names), *served("public", needs_key=False)
     )
-    assert f"```text\n{site.ws.run('graph', code=0).out}```" in (REPO / "docs/inventory.md").read_text()
+    assert (
+        f"```text\n{site.ws.run('graph', code=0).out}```"
+        in (REPO / "docs/reference/inventory.md").read_text()
+    )
     assert arrows(site) == [
         "6 agent routes > 6 agents",
         "6 agents > docs",

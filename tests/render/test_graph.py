@@ -47,9 +47,9 @@ def graph(ws, agent, *arguments):
 
 def test_the_tree_is_the_one_in_the_manual(ws):
     ws.write("a.yaml", SUPPORT)
-    assert f"```text\n{ws.run('graph', 'support', '.', code=0).out}```" in (REPO / "docs/risks.md").read_text(
-        "utf-8"
-    )
+    assert f"```text\n{ws.run('graph', 'support', '.', code=0).out}```" in (
+        REPO / "docs/reference/risks.md"
+    ).read_text("utf-8")
 
 
 def test_the_executor_gets_its_nodes_tools(ws):

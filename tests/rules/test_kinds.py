@@ -87,7 +87,9 @@ def test_good_input_gives_no_finding(ws, document):
 
 
 def test_the_examples_in_the_manual_are_valid(ws):
-    blocks = re.findall(r"```yaml\n(.*?)```", (REPO / "docs/kinds.md").read_text("utf-8"), re.DOTALL)
+    blocks = re.findall(
+        r"```yaml\n(.*?)```", (REPO / "docs/reference/kinds.md").read_text("utf-8"), re.DOTALL
+    )
     ws.write("all.yaml", "---\n".join(blocks))
     assert len(blocks) == 6 and ws.findings(".") == []
 

@@ -104,14 +104,16 @@ def test_every_id_in_the_source_has_a_page():
 
 def test_every_risk_has_a_page_and_a_row_in_the_manual():
     given = {*GRAVITY, *re.findall(r'(?:[rR]isk\(|Risk\.about\([\w.]+,)\s*"([a-z-]+)",', SOURCE)}
-    listed = set(re.findall(r"^\| `([a-z-]+)` \|", (REPO / "docs/risks.md").read_text("utf-8"), re.MULTILINE))
+    listed = set(
+        re.findall(r"^\| `([a-z-]+)` \|", (REPO / "docs/reference/risks.md").read_text("utf-8"), re.MULTILINE)
+    )
     assert given == set(RISK_PAGES) == listed
 
 
 def test_the_reference_is_current(ws):
     written = ws.run("explain", "--format", "markdown", code=0).out
-    current = (REPO / "docs/rules.md").read_text("utf-8") == written
-    assert current, "run: agentcfg explain --format markdown > docs/rules.md"
+    current = (REPO / "docs/reference/rules.md").read_text("utf-8") == written
+    assert current, "run: agentcfg explain --format markdown > docs/reference/rules.md"
 
 
 def test_explain_shows_both_sides_and_how_to_silence_a_warning(ws):

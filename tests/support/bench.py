@@ -34,7 +34,7 @@ def copilot_cli():
     installed = REPO.glob(".tools/copilot/node_modules/@github/copilot-*-*/copilot")
     path = os.environ.get("COPILOT_CLI_PATH") or next(installed, None)
     if not path or not Path(path).is_file():
-        pytest.skip("the Copilot CLI is not installed; docs/tests.md says how to get it")
+        pytest.skip("the Copilot CLI is not installed; docs/reference/tests.md says how to get it")
     return str(path)
 
 

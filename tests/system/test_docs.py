@@ -54,7 +54,12 @@ def test_links_and_paths_lead_somewhere(name):
 
 
 def test_the_readme_lists_every_page_and_the_command_page_every_command():
-    readme, commands = PAGES["README.md"].read_text("utf-8"), PAGES["commands.md"].read_text("utf-8")
-    listed = [name for name in PAGES if PAGES[name].parent != REPO and not name.startswith("fields/")]
+    readme, commands = (
+        PAGES["README.md"].read_text("utf-8"),
+        PAGES["reference/commands.md"].read_text("utf-8"),
+    )
+    listed = [
+        name for name in PAGES if PAGES[name].parent != REPO and not name.startswith("reference/fields/")
+    ]
     assert [name for name in listed if f"(docs/{name})" not in readme] == []
     assert [name for name in COMMANDS if f"| `{name}" not in commands] == []

@@ -1,4 +1,4 @@
-"""What each rule is for, with an example. `explain`, SARIF and docs/rules.md all come from these files.
+"""What each rule is for, with an example. `explain`, SARIF and the manual's page all come from these files.
 
 A file is a group: a `# Title`, and then for each rule `## its-id`, a paragraph and a `diff` block. A risk or
 a failure is not in the catalog, so its summary comes first, as a paragraph of its own. In the block,
