@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from agentcfg.outputs.plan import SyncOutput
 from agentcfg.render.diagnostics import diagnostics_json, position
+from agentcfg.render.plan.text import applied_counts
 from agentcfg.sync.rounds import Round
 from agentcfg.text import plural
 
@@ -44,7 +45,7 @@ def _detail(done: Round) -> str:
         return plural(plan.unchanged, "object") + (
             "; deletions can't be seen" if plan.deletions_unknown else ""
         )
-    parts = [", ".join(f"{plan.count(action):,} {action}d" for action in ("create", "update", "delete"))]
+    parts = [applied_counts(plan)]
     parts += [f"{done.drift:,} had drifted"] if done.drift else []
     parts += ["the gates are loosened"] if plan.gate_risks else []
     parts += [f"approved by {done.approved_by}"] if done.approved_by else []

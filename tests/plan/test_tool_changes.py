@@ -151,10 +151,11 @@ def test_sync_holds_a_changed_tool_for_approval(ws, tmp_path_factory):
     commit(ws.root)
     result = ws.run("sync", "--repo", ws.root, "--once", "--dir", outside / "cache")
     assert result.code == 3, result.text
-    assert (
-        "{+any+}"
-        in ws.run("approvals", "show", ws.run("plan", "--format", "json").json["plan_id"], code=0).out
-    )
+    plan_id = ws.run("plan", "--format", "json").json["plan_id"]
+    assert "{+any+}" in ws.run("approvals", "show", plan_id, code=0).out
+    ws.run("approvals", "approve", plan_id, "--as", "bob", code=0)
+    result = ws.run("sync", "--repo", ws.root, "--once", "--dir", outside / "cache", code=0)
+    assert "applied: 0 created, 0 updated, 0 deleted, 1 changed only in the ledger" in result.out
 
 
 def test_an_approval_and_a_saved_plan_cover_only_the_lock_that_was_shown(ws):

@@ -59,8 +59,8 @@ def sections(plan: Comparison) -> list[tuple[str, Iterable[Line]]]:
     ]
 
 
-def applied_text(plan: Plan, approved_by: str | None) -> Iterator[Line]:
-    """The last line of an apply that changed something."""
+def applied_counts(plan: Plan) -> str:
+    """What an apply did, in numbers."""
     keys = {write.key for write in plan.writes}
     written = [change.action for change in plan.changes if change.key in keys]
     counts = ", ".join(f"{written.count(action):,} {action}d" for action in ("create", "update", "delete"))
@@ -71,9 +71,14 @@ def applied_text(plan: Plan, approved_by: str | None) -> Iterator[Line]:
         counts += f", {recorded:,} changed only in the ledger"
     if plan.refreshes:
         counts += f", {len(plan.refreshes):,} refreshed"
+    return counts
+
+
+def applied_text(plan: Plan, approved_by: str | None) -> Iterator[Line]:
+    """The last line of an apply that changed something."""
     gates = " The gates are loosened." if plan.gate_risks else ""
     approval = f" Approved by {approved_by}." if approved_by else ""
-    yield [("Applied:", "bold green"), f" {counts}.{gates}{approval}"]
+    yield [("Applied:", "bold green"), f" {applied_counts(plan)}.{gates}{approval}"]
 
 
 def section(title: str, lines: Iterable[Line]) -> Iterator[Line]:
