@@ -124,7 +124,7 @@ def apply(
             if not options.asks and plan.basis.cause.command == "apply":
                 _refuse_undoing(plan)
             callbacks.confirm_apply()
-        _carry_rows_over(target, options, callbacks)
+        _carry_rows_over(plan, target, options, callbacks)
         with callbacks.writing(0 if target.store.is_database else len(plan.writes)) as advance:
             approve = partial(use_approval, Registry(target.ledger))
             run = Run(
@@ -166,9 +166,9 @@ def _made_again(plan: Plan, target: Target) -> Plan:
     return plan
 
 
-def _carry_rows_over(target: Target, options: ApplyOptions, callbacks: Callbacks) -> None:
+def _carry_rows_over(plan: Plan, target: Target, options: ApplyOptions, callbacks: Callbacks) -> None:
     """For `--store-moved`, just before the first write to the ledger."""
-    if target.has_moved:
+    if target.has_moved and plan.basis.request.options.store_moved:
         with target.ledger.lock(lock_holder(options.actor), options.lock_timeout, callbacks.waiting_for_lock):
             target.ledger.move_to(target.store.identity)
 
@@ -190,7 +190,7 @@ def _request_approval(
         callbacks.confirm_request()
     elif options.wait:
         callbacks.confirm_apply()
-    _carry_rows_over(target, options, callbacks)
+    _carry_rows_over(plan, target, options, callbacks)
     registry, wording = Registry(target.ledger), callbacks.wording(plan, options.actor)
     with callbacks.requesting(plan, earlier) as announce:
         request = seek_approval(

@@ -52,12 +52,17 @@ class Request(ABC):
         `only` are the objects of a plan that someone has seen. A plan of the sources then touches no others.
         """
 
+    @property
+    def follows_move(self) -> bool:
+        """Whether the request goes on with the rows that the ledger has under a gateway's earlier address."""
+        return self.options.store_moved
+
     @contextmanager
     def open(self) -> Iterator[Target]:
-        """The store and ledger. With `--store-moved`, the rows are still those of the earlier address."""
+        """The store and ledger."""
         environment = self.environment
         with open_target(environment) as target:
-            moved = self.options.store_moved and earlier_address(
+            moved = self.follows_move and earlier_address(
                 target.ledger, environment.project, environment.name
             )
             yield replace(target, ledger=moved) if moved else target

@@ -19,7 +19,7 @@ from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, KINDS, ROUTE_KINDS, Key, Kind
 from agentcfg.model.switching import OVERRIDES, is_off, switched_off
 from agentcfg.plan import gates, live
-from agentcfg.plan.checks.ledger import check_address, check_ledger
+from agentcfg.plan.checks.ledger import check_ledger
 from agentcfg.plan.checks.policies import StoreChange, policy_kinds
 from agentcfg.plan.model import Basis, HeldBack, Plan, PlannedWrite, Private, Recording, Request
 from agentcfg.plan.recording import as_found
@@ -50,15 +50,18 @@ class SwitchRequest(Request):
         if not self.on and not (self.reason or "").strip():
             raise UsageError("the reason is empty", hint="say why, for whoever finds the object off")
 
+    @property
+    def follows_move(self) -> bool:
+        """`disable` does, so that the object is still kept off after `--store-moved`."""
+        return not self.on
+
     def make_plan(self, target: Target) -> Plan:
-        """`disable` goes on if a gateway's ledger can't be read, or knows the gateway at another address."""
+        """`disable` goes on if a gateway's ledger can't be read."""
         try:
             if not (self.on or self.ledger_down or target.store.is_database):
                 target.ledger.gates()
-                check_address(self.environment, target)
-        except (StoreError, RefusedError) as error:
-            way_on = f"; {error.hint}" if isinstance(error, RefusedError) else ""
-            return replace(self, ledger_down=f"{error}{way_on}").make_plan(target)
+        except StoreError as error:
+            return replace(self, ledger_down=str(error)).make_plan(target)
         return super().make_plan(target)
 
     def read(self, target: Target) -> State:
@@ -106,6 +109,8 @@ class SwitchRequest(Request):
         versions = [(*key, state.version(key), state.kept_off.get(key)) for key in keys]
         record = partial(self._recording, keys, written, state)
         notices = [*_stopped_agents(state, writes), *self._notices(store, state, set(matched) - set(due))]
+        if target.has_moved:
+            notices.append(f"This is recorded under the gateway's earlier address, {target.ledger.address}.")
         # Without a ledger, nothing says whether an earlier `disable` got as far as the agents.
         elsewhere = {*(matched if self.ledger_down else keys)} - {*written, *held}
         refreshes = plan_refreshes(state.existing, writes, elsewhere, state.left_stale(("disable", "enable")))

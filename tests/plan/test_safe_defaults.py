@@ -184,10 +184,11 @@ def test_the_gate_holds_for_the_apply_that_moves(moved):
     assert "Approved by bo" in moved.apply("--store-moved", "--as", "ann").out
 
 
-def test_a_disable_at_the_new_address_does_not_disarm_the_check(moved):
-    assert "may undo it" in moved.ws.run("disable", "other", "--reason", "leak", "--yes", code=0).out
+def test_a_disable_at_the_new_address_lasts_and_does_not_disarm_the_check(moved):
+    assert "earlier address" in moved.ws.run("disable", "other", "--reason", "leak", "--yes", code=0).out
     assert refusal(moved)["rule"] == "store-moved"
     assert refusal(moved, "--store-moved", "--target", "nothing")["rule"] == "unknown-target"
+    assert "No changes" in moved.apply("--store-moved").out and moved.stored()["other"]["disabled"]
 
 
 def step(site, **prompts):
