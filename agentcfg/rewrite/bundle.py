@@ -49,7 +49,9 @@ def _selected(desired: Desired) -> list[DesiredObject]:
 
 
 def _is_literal_secret(item: DesiredObject, path: KeyPath, text: str, masked: Wire) -> bool:
-    return bool(MARK.sub("", text)) if item.key.spec.is_sensitive(path) else value_at(masked, path) != text
+    if item.key.spec.is_sensitive(path):
+        return MARK.sub("", text) not in ("", "none")  # `api_key: none` is for a provider that needs no key
+    return bool(value_at(masked, path) != text)
 
 
 def _inexpressible(item: DesiredObject, path: KeyPath) -> Diagnostic:

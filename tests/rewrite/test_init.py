@@ -25,6 +25,7 @@ def test_the_new_project_works_at_once(ws):
     ws.run("init", code=0)
     assert ws.findings() == []
     ws.run("fmt", "--check", code=0)
+    assert "api_key: none" in ws.run("compile", "--format", "bundle", code=0).out
     assert "1 passed" in ws.run("test", code=0).out
     assert ws.run("plan", "--format", "json", code=0).json["summary"]["create"] == 6
     ws.run("apply", "--yes", code=0)
