@@ -1,7 +1,8 @@
 """Compiling one environment: every check runs on marks, and then the secrets' values are filled in."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from agentcfg.compiler.lock import compile_tools, without_replaced
 from agentcfg.compiler.report import Report
@@ -11,9 +12,10 @@ from agentcfg.compiler.unit import Unit
 from agentcfg.compose.bundles import later_sections
 from agentcfg.compose.companions import companion_problem
 from agentcfg.compose.entries import Entry, duplicate_id
+from agentcfg.compose.layers import Layer, Stack
 from agentcfg.compose.variables import Expanded, expand
 from agentcfg.data.scalars import trim, well_formed
-from agentcfg.data.trees import Wire, map_text
+from agentcfg.data.trees import KeyPath, Wire, map_text
 from agentcfg.diagnostics import Finding
 from agentcfg.errors import AgentcfgError
 from agentcfg.model.agent import Agent
@@ -59,7 +61,7 @@ class Build:
     """The objects of one environment. Their findings go to the report."""
 
     def __init__(self, sources: Sources, environment: str) -> None:
-        self.sources, self.environment = sources, environment
+        self.sources, self.environment, self._cache = sources, environment, sources.cache
         self.report: Report = sources.report
         self.objects: dict[Key, Built] = {}
         self._scope = sources.project.scope(environment)
@@ -91,7 +93,22 @@ class Build:
         """Merge and expand an entry, and report what goes wrong in that."""
         composer = self.sources.composer
         stack = composer.stack(entry, self.environment)
-        data, problems = composer.merged(stack)
+        broken = bool(entry.extends or entry.incomplete) and composer.lineage(entry).broken
+        unit, problems = self._cache.get(
+            ("unit", stack, self.environment, broken), lambda: self._merge(entry, stack, broken)
+        )
+        for layer, finding in problems:  # an agent may yet supply the item that a template removes
+            if finding.rule == "bare-key":
+                if is_bare(layer.entry.document, finding.path):
+                    self.report.in_document(layer.entry.document, finding)
+            elif finding.rule != "unmatched-remove" or not (entry.kind == "Template" or broken):
+                self.report.in_layer(unit, layer, finding)
+        return self._report_variables(unit)
+
+    def _merge(
+        self, entry: Entry, stack: Stack, broken: bool
+    ) -> tuple[Unit, Sequence[tuple[Layer, Finding]]]:
+        data, problems = self.sources.composer.merged(stack)
         companions = agent_id = None
         if entry.kind in ("Agent", "Template"):
             agent_id = self._agent_id(data.get("id"))
@@ -99,15 +116,8 @@ class Build:
                 data = data.copy()
                 companions = data.pop(COMPANIONS)
         unit = Unit(entry, self.environment, self._scope, stack, Expanded(data), "", entry.kind, (), agent_id)
-        unit.companions = companions
-        broken = (entry.extends or entry.incomplete) and composer.lineage(entry).broken
-        for layer, finding in problems:  # an agent may yet supply the item that a template removes
-            if finding.rule == "bare-key":
-                if is_bare(layer.entry.document, finding.path):
-                    self.report.in_document(layer.entry.document, finding)
-            elif finding.rule != "unmatched-remove" or not (entry.kind == "Template" or broken):
-                self.report.in_layer(unit, layer, finding)
-        return self._expand(unit)
+        unit.companions, unit.broken = companions, broken
+        return self._expand(unit), problems
 
     def _agent_id(self, written: object) -> str:
         """The id with its vars filled in, or nothing if it is faulty."""
@@ -118,16 +128,19 @@ class Build:
 
     def _expand(self, unit: Unit) -> Unit:
         """Fill in the unit's variables, and give it its id."""
-        entry, schema = unit.entry, DOCUMENTS[unit.kind].schema
+        schema = DOCUMENTS[unit.kind].schema
         if not all(layer.entry.document.file.literal for layer in unit.stack):
             unit.expanded = expand(unit.expanded.data, self._scope, schema, unit.agent_id)
         name = unit.expanded.data.get("id")
         unit.id = name.strip() if type(name) is str else ""
-        # An agent may yet override a template's variable.
-        for finding in () if entry.kind == "Template" else unit.expanded.findings:
-            self.report.in_unit(unit, finding)
-        if (entry.extends or entry.incomplete) and self.sources.composer.lineage(entry).broken:
+        if unit.broken:
             unit.expanded.unknown.append(())
+        return unit
+
+    def _report_variables(self, unit: Unit) -> Unit:
+        # An agent may yet override a template's variable.
+        for finding in () if unit.entry.kind == "Template" else unit.expanded.findings:
+            self.report.in_unit(unit, finding)
         return unit
 
     def _companions(self, owner: Unit) -> Iterator[Unit]:
@@ -141,19 +154,26 @@ class Build:
             if problem := companion_problem(item):
                 self.report.in_unit(owner, problem._replace(path=(*base, *problem.path)))
             else:
-                yield self._expand(owner.companion(base, item))
+                companion = self._cache.get((owner, base), partial(self._companion, owner, base, item))
+                yield self._report_variables(companion)
+
+    def _companion(self, owner: Unit, base: KeyPath, item: Wire) -> Unit:
+        return self._expand(owner.companion(base, item))
 
     def _add_object(self, unit: Unit) -> None:
         kind, expanded = BY_DOCUMENT[unit.kind].name, unit.expanded
-        checked = check_object(
-            kind,
-            expanded.data,
-            self._factories,
-            self._version,
-            unknown=expanded.unknown,
-            secret=[*expanded.secrets],
-            derives=self._derives(unit),
-            declared=self._scope.declared,
+        checked = self._cache.get(
+            ("checked", unit),
+            lambda: check_object(
+                kind,
+                expanded.data,
+                self._factories,
+                self._version,
+                unknown=expanded.unknown,
+                secret=[*expanded.secrets],
+                derives=self._derives(unit),
+                declared=self._scope.declared,
+            ),
         )
         value, findings = checked.value, checked.findings
         if expanded.secrets:

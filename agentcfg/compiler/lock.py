@@ -1,10 +1,11 @@
 """Matching one environment's services with the lock file's entries, and compiling its agents' tools."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from agentcfg.compiler.sources import Sources
-from agentcfg.compiler.tools import ToolCompiler, clashes, has_glob
+from agentcfg.compiler.tools import Compiled, ToolCompiler, clashes, has_glob
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
 from agentcfg.model.agent import Agent
@@ -29,20 +30,27 @@ def without_replaced(findings: Iterable[Finding], sources: Sources) -> list[Find
 def compile_tools(sources: Sources, environment: str, objects: Mapping[Key, "Built"]) -> ToolCatalog:
     """Give each agent the names of its tools, report what is wrong, and return the environment's catalog."""
     catalog, stale = _match(sources, environment, objects) if sources.lock else (ToolCatalog(), set())
-    compiler, told = ToolCompiler(catalog, has_lock=sources.has_lock), {"", *stale}
+    # The compiler holds the tools, so no other object can take their ids while it is kept.
+    tools = tuple((service, *map(id, locked.values())) for service, locked in catalog.items())
+    compiler = sources.cache.get(
+        (sources.has_lock, tools), lambda: ToolCompiler(catalog, has_lock=sources.has_lock)
+    )
+    told = {"", *stale}
     for built in objects.values():
-        if not (isinstance(agent := built.marked, Agent) and agent.runtime.builtin):
+        if not isinstance(agent := built.marked, Agent):
             continue
-        if not (sources.has_lock or has_glob(agent.runtime.builtin)):
+        if not (
+            result := sources.cache.get((compiler, built.unit), partial(_compile, sources, compiler, agent))
+        ):
             continue
-        agent, findings, unlocked = compiler.compile(agent)
+        (agent, findings, unlocked), clashing = result
         if (sources.has_lock and not sources.lock) or not stale.isdisjoint(unlocked):
             built.sound = False  # its tools are not known, which another error says
             continue
         findings = [*map(built.as_written, findings)]
         built.marked = built.value = agent
         if sources.lock:
-            findings += map(built.as_written, clashes(agent))
+            findings += map(built.as_written, clashing)
             for service in unlocked.keys() - told:
                 told.add(service)
                 if Key("mcp_service", service) not in objects and MARK_START not in service:
@@ -52,6 +60,14 @@ def compile_tools(sources: Sources, environment: str, objects: Mapping[Key, "Bui
             if not rests_on(finding, built.unit.expanded.unknown):
                 sources.report.in_unit(built.unit, finding)
     return catalog
+
+
+def _compile(sources: Sources, compiler: ToolCompiler, agent: Agent) -> tuple[Compiled, list[Finding]] | None:
+    """The compiled agent and its tools that clash. None if there is nothing to compile."""
+    if not (agent.runtime.builtin and (sources.has_lock or has_glob(agent.runtime.builtin))):
+        return None
+    compiled = compiler.compile(agent)
+    return compiled, list(clashes(compiled.agent)) if sources.has_lock else []
 
 
 def _match(

@@ -66,7 +66,7 @@ class Report:
     def __init__(self, project: Project) -> None:
         self.tracer = Tracer(project.tree)
         self.failed = False
-        self._project = project
+        self._project, self._cache = project, project.options.cache
         self._faults: dict[tuple[object, ...], _Fault] = {}
         self._unplaced: dict[SourceFile, list[_Unplaced]] = {}
 
@@ -78,9 +78,10 @@ class Report:
     def in_document(self, document: Document, finding: Finding) -> None:
         """Record a finding at a path of a document as it is written."""
         severity = self.level(finding.rule)
-        if severity and not (severity == "warning" and document.ignores(finding.rule, finding.path)):
-            where = document.locate(finding.path, finding.at_key)
-            self._fault(_to_diagnostic(finding, severity, where, fix=document.fix(finding)))
+        if severity and (
+            found := self._cache.get((document, finding), lambda: _in_document(document, finding, severity))
+        ):
+            self._fault(found)
 
     def in_layer(self, unit: Unit, layer: Layer, finding: Finding) -> None:
         """Record a fault that showed when a layer was merged. Its path lies in that layer's document."""
@@ -169,13 +170,14 @@ class Report:
     def _place_all(self) -> None:
         """Find the line of each waiting finding, file by file, since each file must be parsed again."""
         batches, self._unplaced = list(filter(None, self._unplaced.values())), {}
-        results = parallel_map(
-            self._project.options.host, lambda batch: [_place(self.tracer, item) for item in batch], batches
-        )
+        results = parallel_map(self._project.options.host, lambda batch: [*map(self._place, batch)], batches)
         for batch, places in zip(batches, results, strict=True):
             for item, placed in zip(batch, places, strict=True):
                 if not placed.diagnostic.ignored:
                     self._record(item.unit, placed)
+
+    def _place(self, item: _Unplaced) -> _Fault:
+        return self._cache.get(item, lambda: _place(self.tracer, item))
 
     def _fault(self, diagnostic: Diagnostic) -> _Fault:
         self.failed |= diagnostic.severity == "error"
@@ -226,6 +228,14 @@ class Report:
 
 def _environments_with(units: list[Unit], project: Project) -> set[str]:
     return {name for unit in units for name in unit.entry.only_in or project.environment_names}
+
+
+def _in_document(document: Document, finding: Finding, severity: Severity) -> Diagnostic | None:
+    """The diagnostic for a finding in a document as it is written, unless a comment silences it."""
+    if severity == "warning" and document.ignores(finding.rule, finding.path):
+        return None
+    where = document.locate(finding.path, finding.at_key)
+    return _to_diagnostic(finding, severity, where, fix=document.fix(finding))
 
 
 def _place(tracer: Tracer, item: _Unplaced) -> _Fault:

@@ -38,8 +38,10 @@ def load_environment(options: Options) -> Environment:
     return project.environment(project.chosen_environment())
 
 
-def validate_sources(options: Options, *, warnings_per_rule: int | None = None) -> Validation:
-    """Check every environment, or the chosen one. No secret is read."""
+def validate_sources(
+    options: Options, *, warnings_per_rule: int | None = None, builds: list[Build] | None = None
+) -> Validation:
+    """Check every environment, or the chosen one. No secret is read. `builds` is given each one's objects."""
     try:
         project = load_project(options)
     except InvalidSourcesError as error:
@@ -55,6 +57,8 @@ def validate_sources(options: Options, *, warnings_per_rule: int | None = None) 
         for key in _selected(build):  # an entry counts once, even if its id differs between environments
             unit = build.objects[key].unit
             kinds[key if unit.base else unit.entry] = key.kind
+        if builds is not None:
+            builds.append(build)
         del build  # so that only one environment's objects are in memory at a time
     if warnings_per_rule is None:
         found, left_out = sources.report.diagnostics(), Counter[str]()

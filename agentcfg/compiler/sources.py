@@ -6,6 +6,7 @@ Skipped files are looked into too, so that a plan does not delete an object that
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -62,7 +63,8 @@ class Sources:
     """Every document of a project, sorted by kind, and the report of what is wrong so far."""
 
     def __init__(self, project: Project) -> None:
-        self.project, self.report = project, Report(project)
+        self.project, self.report, self.cache = project, Report(project), project.options.cache
+        self.cache.begin((project.options, project.document and project.document.file.text))
         self.found, self.files = read_sources(project)
         self.report.add(self.found.diagnostics)
         self.index = SourceIndex(project, self.files)
@@ -72,7 +74,10 @@ class Sources:
         self.report.add(self.index.diagnostics)
         for document, finding in self.index.findings:
             self.report.in_document(document, finding)
-        self.bundles = {document: bundle_entries(document) for document in self.index.bundles}
+        self.bundles = {
+            document: self.cache.get(("bundle", document), partial(bundle_entries, document))
+            for document in self.index.bundles
+        }
         for document, entries in self.bundles.items():
             self.index.entries += entries
             for finding in frame_findings(document):
@@ -92,7 +97,7 @@ class Sources:
         from agentcfg.source.lock_file import read_lock
 
         try:
-            return read_lock(self.project.tree, self.project.root)
+            return read_lock(self.project.tree, self.project.root, self.cache)
         except InvalidSourcesError as error:
             self.report.add(error.diagnostics)
             return None

@@ -32,6 +32,8 @@ class Unit:
     """An agent's own id or, for a companion, the id of its agent."""
     companions: object = field(default=None, repr=False)
     """An agent's merged `companions`, before variables are filled in."""
+    broken: bool = False
+    """Whether a template or a part of the entry could not be read, so that no rule may judge the unit."""
 
     def companion(self, base: KeyPath, item: Wire) -> "Unit":
         """The unit for one of this agent's companions, before variables are filled in."""

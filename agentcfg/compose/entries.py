@@ -1,7 +1,7 @@
 """Telling agentcfg's documents from other YAML and JSON, and sorting them into entries by kind."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -83,7 +83,7 @@ class SourceIndex:
         self.diagnostics: list[Diagnostic] = []
         self.unread: set[str] = {""} if project.shared_faults else set()
         """The text of files that could not be made sense of."""
-        self._project = project
+        self._project, self._cache = project, project.options.cache
         scopes = [project.scope(name) for name in project.environment_names]
         self._has_agent_id = all(scope.has_agent_id for scope in scopes)
         var_names = {name for scope in scopes for name in scope.variables}
@@ -109,7 +109,7 @@ class SourceIndex:
                 hint = _import_hint(file) or hint
                 return self._skip_document(documents[0], finding._replace(hint=hint))
         self.diagnostics += file.diagnostics
-        self.findings += slips(file)
+        self.findings += self._cache.get(("slips", file), lambda: list(slips(file)))
         for document in documents:
             self._add_document(document)
         return None
@@ -142,24 +142,31 @@ class SourceIndex:
         self.unread.add(document.file.text)
 
     def _entry(self, kind: str, document: Document) -> Entry:
-        data, keys = document.data, DOCUMENTS[kind].composition
-        entry = Entry(kind, document, data, has_agent_id=self._has_agent_id)
+        data, files, texts = document.data, dict[KeyPath, Path](), tuple[object, ...]()
         if document.file.may_include:
             folder = Path(self._project.tree.files.real(document.file.path)).parent
             including = DocumentIncludes(
                 self.includes, folder, lambda found: self.findings.append((document, found))
             )
-            data, entry.includes = (
-                {key: including.resolve(item, (key,)) for key, item in data.items()},
-                including.files,
-            )
-        own = ("kind", "id", *keys) if kind == "Template" else ("kind", *keys)
-        entry.body = {key: value for key, value in data.items() if key not in own}
-        if header := {key: data[key] for key in keys if data.get(key) is not None}:
-            self._read_header(entry, header)
+            data = {key: including.resolve(item, (key,)) for key, item in data.items()}
+            files, texts = including.files, tuple(including.texts)
+        entry, findings = self._cache.get(
+            ("entry", document, texts), lambda: self._new_entry(kind, document, data, files)
+        )
+        self.findings += [(document, finding) for finding in findings]
         return entry
 
-    def _read_header(self, entry: Entry, header: dict[str, Any]) -> None:
+    def _new_entry(
+        self, kind: str, document: Document, data: dict[str, Any], includes: dict[KeyPath, Path]
+    ) -> tuple[Entry, list[Finding]]:
+        keys = DOCUMENTS[kind].composition
+        own = ("kind", "id", *keys) if kind == "Template" else ("kind", *keys)
+        body = {key: value for key, value in data.items() if key not in own}
+        entry = Entry(kind, document, body, includes=includes, has_agent_id=self._has_agent_id)
+        header = {key: data[key] for key in keys if data.get(key) is not None}
+        return entry, list(self._read_header(entry, header)) if header else []
+
+    def _read_header(self, entry: Entry, header: dict[str, Any]) -> Iterator[Finding]:
         blocks = header.get("environments")
         if isinstance(blocks, dict):  # their content is checked once it is merged
             entry.blocks = {name: block for name, block in blocks.items() if isinstance(block, dict)}
@@ -167,23 +174,22 @@ class SourceIndex:
                 name: {} if isinstance(b, dict | None) else b for name, b in blocks.items()
             }
         decoded = decode("compiled-composition", Composition, plain_text(header))
-        self.findings += [(entry.document, finding) for finding in decoded.findings]
+        yield from decoded.findings
         entry.incomplete = bool(decoded.findings)
         if decoded.value:
             entry.extends, entry.only_in = decoded.value.extends, decoded.value.only_in
             for name in decoded.value.environments:
-                self._check_environment(entry, name, ("environments", name))
+                yield from self._check_environment(name, ("environments", name))
             for index, name in enumerate(entry.only_in):
-                self._check_environment(entry, name, ("only_in", index))
+                yield from self._check_environment(name, ("only_in", index))
 
-    def _check_environment(self, entry: Entry, name: str, path: KeyPath) -> None:
+    def _check_environment(self, name: str, path: KeyPath) -> Iterator[Finding]:
         known = self._project.environment_names
         if name and name not in known and not self._is_for_others(entry.document, name):
             hint = suggest(name, known) if self._project.model.environments else "define it in agentcfg.yaml"
-            finding = Finding(
+            yield Finding(
                 "unknown-environment", path, f"there is no environment {quote(name)}", hint, at_key=True
             )
-            self.findings.append((entry.document, finding))
 
     def _is_for_others(self, document: Document, name: str) -> bool:
         """Whether a shared document may mean another project's environment: none of ours is like it."""

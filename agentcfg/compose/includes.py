@@ -91,8 +91,8 @@ class Includes:
             self._findings[path] = [*_text_findings(file), *_unfilled_vars(file, self._var_names, hint)]
         return self._findings[path]
 
-    def skill(self, folder: Path, name: str) -> tuple[Path, SkillFile]:
-        """The path of a skill folder's SKILL.md, and the skill in it."""
+    def skill(self, folder: Path, name: str) -> tuple[Path, str, SkillFile]:
+        """The path and the text of a skill folder's SKILL.md, and the skill in it."""
         path, text = self.text(
             folder, name if name.endswith(SKILL_FILE) else f"{name.rstrip('/')}/{SKILL_FILE}"
         )
@@ -111,7 +111,7 @@ class Includes:
                     SourceFile(self._tree.name(path), text), from_system(path.parent.name), has_file
                 )
             self._skills[path] = SkillFile(skill.fields, [*findings, *skill.findings])
-        return path, self._skills[path]
+        return path, text, self._skills[path]
 
 
 def _is_in_git(path: Path) -> bool:
@@ -128,6 +128,8 @@ class DocumentIncludes:
     complain: Callable[[Finding], None]
     files: dict[KeyPath, Path] = field(default_factory=dict)
     """The file behind each value that was included."""
+    texts: list[tuple[KeyPath, Path, str]] = field(default_factory=list)
+    """All that was read, and for where. With the document, it decides the result."""
 
     def resolve(self, value: Any, path: KeyPath) -> Any:
         """A copy with included text in place."""
@@ -154,6 +156,7 @@ class DocumentIncludes:
         except _IncludeError as error:
             self.complain(Finding("bad-include", (*path, "$file"), str(error), error.hint))
             return Unresolved()
+        self.texts.append((path, self.files[path], text))
         for finding in (
             ()
             if any(key in path for key in _WORKSPACE_KEYS)
@@ -181,10 +184,11 @@ class DocumentIncludes:
 
     def _skill(self, name: Any, path: KeyPath, own: dict[str, Any]) -> dict[str, Any]:
         try:
-            file, skill = self.includes.skill(self.folder, _path_of(name))
+            file, text, skill = self.includes.skill(self.folder, _path_of(name))
         except _IncludeError as error:
             self.complain(Finding("bad-include", (*path, "$skill"), str(error), error.hint))
             return {"name": Unresolved(), "content": Unresolved()}
+        self.texts.append((path, file, text))
         for key, finding in skill.findings:
             if key not in own or finding.rule == "bad-include":
                 self.complain(finding._replace(path=(*path, "$skill")))

@@ -20,6 +20,7 @@ from agentcfg.model.environment import Environment
 from agentcfg.model.project import PROJECT_FILE, ProjectFile, Settings
 from agentcfg.model.versions import GatewayVersion, parse_version
 from agentcfg.secrets.marks import expand_setting
+from agentcfg.source.cache import Cache
 from agentcfg.source.discover import SourceTree
 from agentcfg.source.events import SourceError
 from agentcfg.source.host import Host
@@ -56,6 +57,8 @@ class Options:
     host: Host = field(default_factory=Host, repr=False, compare=False)
     parsed: dict[Path, SourceFile] | None = field(default=None, repr=False, compare=False)
     """If given, source files are kept here, so that another revision need not parse the same text again."""
+    cache: Cache = field(default_factory=Cache, repr=False, compare=False)
+    """With `parsed`, it lets a later compilation skip the entries and units that have not changed."""
 
 
 @dataclass(eq=False)

@@ -13,6 +13,7 @@ from agentcfg.diagnostics import Diagnostic, Location
 from agentcfg.errors import InvalidSourcesError
 from agentcfg.model.catalog import LOCK_FILE
 from agentcfg.model.lock import LOCK_VERSION, Lock
+from agentcfg.source.cache import Cache
 from agentcfg.source.discover import SourceTree
 from agentcfg.source.events import SourceError
 from agentcfg.text import escape_hidden, quote
@@ -24,7 +25,7 @@ _CONFLICT = re.compile(r"^(?:<{7}|={7}|>{7})", re.MULTILINE)
 _RESTORE = "restore it from git, or delete it and run `agentcfg lock`"
 
 
-def read_lock(tree: SourceTree, root: Path) -> Lock | None:
+def read_lock(tree: SourceTree, root: Path, cache: Cache | None = None) -> Lock | None:
     """The lock file in a project's folder. None only if there is none: any fault is an error."""
     path = root / LOCK_FILE
     if not tree.files.exists(path, follow_links=False):
@@ -35,7 +36,10 @@ def read_lock(tree: SourceTree, root: Path) -> Lock | None:
             _refuse(name, "is a link that leaves the project", "put the file itself there")
         if (size := tree.files.size(real)) is None or size > MAX_LOCK_BYTES:
             _refuse(name, "is not a file" if size is None else f"is larger than {MAX_LOCK_BYTES >> 20} MiB")
-        return parse_lock(tree.files.read(real).decode("utf-8-sig"), name)
+        content = tree.files.read(real)
+        return (cache or Cache()).get(
+            ("lock", content), lambda: parse_lock(content.decode("utf-8-sig"), name)
+        )
     except OSError as error:
         _refuse(name, f"can't be read: {error.strerror}")
     except SourceError as error:

@@ -169,18 +169,18 @@ def _unify_lines(text: str) -> str:
 def read_file(files: Files, path: Path, name: str, earlier: SourceFile | None = None) -> SourceFile:
     """Read a file. Whatever is wrong with it is in its diagnostics.
 
-    `earlier` is another version of this one, which may have the same text.
+    `earlier` is another version of this one, and is returned if it has the same text.
     """
     try:
         text = load_text(files, path)
-        same = earlier and earlier.parsed and (earlier.name, earlier.text) == (name, text)
-        source = replace(earlier) if earlier and same else read_text(text, name)
+        if earlier and earlier.parsed and (earlier.name, earlier.text) == (name, text):
+            return earlier
+        source = read_text(text, name)
     except SourceError as error:
         source = SourceFile(name, "")
         where = Location(name) if error.line is None else Location(name, error.line + 1, error.column + 1)
         source.diagnostics.append(Diagnostic(error.rule, "error", error.message, error.hint, where))
     source.path = path
-    source.documents = [Document(source, each.index, each.data) for each in source.documents]
     return source
 
 
