@@ -94,3 +94,11 @@ class AgentInUseError(ConflictError):
     """An agent route leads to the agent, so it can't be deleted."""
 
     rule = "agent-in-use"
+
+
+def as_failure(error: Exception) -> AgentcfgError:
+    """An expected failure as it is, and a bug by its type alone, since its text may hold a secret."""
+    if isinstance(error, AgentcfgError):
+        return error
+    hint = "run it again with AGENTCFG_DEBUG=1 for a traceback, and check that for secrets before sharing it"
+    return AgentcfgError(f"agentcfg itself failed: {type(error).__name__}", hint=hint, rule="internal-error")

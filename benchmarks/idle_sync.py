@@ -13,7 +13,7 @@ NOISE_MEGABYTES = 1
 """Python takes memory from the system in blocks of this size."""
 
 
-def _held(pid: int) -> tuple[float, int]:
+def held(pid: int) -> tuple[float, int]:
     """Resident megabytes, and open files, among which are the connections."""
     kilobytes = Path(f"/proc/{pid}/status").read_text().partition("VmRSS:")[2].split()[0]
     return int(kilobytes) / 1024, len(list(Path(f"/proc/{pid}/fd").iterdir()))
@@ -25,7 +25,7 @@ def _files(folder: Path) -> dict[Path, int]:
 
 def measure(root: Path) -> str:
     """Run the rounds in an empty folder, and return the result as a line of Markdown."""
-    repository, held, files = write_files(root / "fleet", AGENTS), [], []
+    repository, sizes, files = write_files(root / "fleet", AGENTS), [], []
     (repository / "agentcfg.yaml").write_text("name: fleet\nsources: [agents]\n")
     commit_and_edit(repository)
     command = [sys.executable, "-m", "agentcfg", "sync", f"--repo={repository}", "--interval=50ms"]
@@ -38,12 +38,12 @@ def measure(root: Path) -> str:
                 if line["status"] != ("unchanged" if number else "applied"):
                     sys.exit(f"sync's round {number} gave {line}")
                 if number in (EARLY, LATE):
-                    held.append(_held(process.pid))
+                    sizes.append(held(process.pid))
                 if number in (0, LATE):
                     files.append(_files(root))
         finally:
             process.terminate()
-    (memory, opened), (late_memory, late_opened) = held
+    (memory, opened), (late_memory, late_opened) = sizes
     written = {path for path, _ in files[0].items() ^ files[1].items()}
     met = late_memory <= memory + NOISE_MEGABYTES and late_opened <= opened and not written
     return (

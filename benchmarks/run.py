@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from benchmarks import idle_sync
+from benchmarks import editing, idle_sync
 from benchmarks.cases import DEADLINES, MEMORY_TARGETS, NEEDS, ONCE, REPO, TARGETS, all_cases
 from benchmarks.process import Case
 
@@ -74,6 +74,9 @@ def main() -> None:
     if sys.platform == "linux":
         print()
         idle_sync.main()
+        if not arguments.only:
+            print()
+            editing.main(rounds)
 
 
 if __name__ == "__main__":

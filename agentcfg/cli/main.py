@@ -17,13 +17,13 @@ import click
 from agentcfg.cli.output import Exit, print_failure, print_warnings
 from agentcfg.data.system_text import from_system
 from agentcfg.diagnostics import Diagnostic
-from agentcfg.errors import AgentcfgError, UsageError
+from agentcfg.errors import AgentcfgError, UsageError, as_failure
 from agentcfg.interrupts import on_stop_signals
 from agentcfg.text import quote, suggest
 from agentcfg.version import __version__
 
 _GROUPS = {
-    "Write sources": ("init", "import", "lock", "validate", "fmt", "rename", "migrate"),
+    "Write sources": ("init", "import", "lock", "validate", "fmt", "rename", "migrate", "lsp"),
     "Review a change": ("diff", "run", "test", "report"),
     "Deploy": ("plan", "apply", "approvals", "sync"),
     "Handle an incident": ("disable", "enable", "rollback", "rotate"),
@@ -170,17 +170,12 @@ def _print_utf8() -> None:
 
 
 def _main_without_traceback(arguments: Sequence[str]) -> int:
-    """Run `main`, and report a bug by its exception's type alone, since its text may hold a secret."""
+    """Run `main`, and report a bug as a failure."""
     try:
         return main(arguments)
     except Exception as error:
         if isinstance(error, OSError) or os.environ.get("AGENTCFG_DEBUG"):
             raise
-        hint = (
-            "run it again with AGENTCFG_DEBUG=1 for a traceback, and check that for secrets before sharing it"
-        )
-        failure = AgentcfgError(
-            f"agentcfg itself failed: {type(error).__name__}", hint=hint, rule="internal-error"
-        )
+        failure = as_failure(error)
     print_failure(failure, _requested_format(arguments))
     return Exit.FAILED

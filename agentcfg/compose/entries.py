@@ -179,11 +179,11 @@ class SourceIndex:
         if decoded.value:
             entry.extends, entry.only_in = decoded.value.extends, decoded.value.only_in
             for name in decoded.value.environments:
-                yield from self._check_environment(name, ("environments", name))
+                yield from self._check_environment(entry, name, ("environments", name))
             for index, name in enumerate(entry.only_in):
-                yield from self._check_environment(name, ("only_in", index))
+                yield from self._check_environment(entry, name, ("only_in", index))
 
-    def _check_environment(self, name: str, path: KeyPath) -> Iterator[Finding]:
+    def _check_environment(self, entry: Entry, name: str, path: KeyPath) -> Iterator[Finding]:
         known = self._project.environment_names
         if name and name not in known and not self._is_for_others(entry.document, name):
             hint = suggest(name, known) if self._project.model.environments else "define it in agentcfg.yaml"

@@ -42,10 +42,10 @@ def _in_sources(options: Options, filters: Filters) -> AccessAnswer:
 def source_reach(desired: Desired) -> Reach:
     """The reach in the masked sources. What they lack may be another project's, so it is taken to exist."""
     objects = {k: item.masked() if item.secret_paths else item.value for k, item in desired.objects.items()}
-    return Reach(objects, _known_kinds(objects), catalog=desired.catalog)
+    return Reach(objects, known_kinds(objects), catalog=desired.catalog)
 
 
-def _known_kinds(keys: Iterable[Key]) -> set[Kind]:
+def known_kinds(keys: Iterable[Key]) -> set[Kind]:
     """The kinds of which these are all. Services may be kept elsewhere, and so may keys if none is here."""
     return {"agent", *(key.kind for key in keys if key.kind == "virtual_key")}
 
@@ -78,4 +78,4 @@ def stored_reach(options: Options, store: "Store", state: "State") -> tuple[Reac
     # Where several projects have locked a service, its owner's record counts.
     catalog = ToolCatalog({name: s.tools.get(s.project or "", s.tools[min(s.tools)]) for name, s in locked})
     notices = [f"The {KINDS[kind].noun}s are not known: {why}." for kind, why in existing.unlisted.items()]
-    return Reach(objects, {*(existing.inventory or ()), *_known_kinds(objects)}, catalog=catalog), notices
+    return Reach(objects, {*(existing.inventory or ()), *known_kinds(objects)}, catalog=catalog), notices

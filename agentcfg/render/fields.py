@@ -36,13 +36,23 @@ def _type(schema: Schema) -> str:
     return "text" if isinstance(schema.get("const"), str) else _TYPES.get(kind, "any")
 
 
+def allowed_values(field: Field) -> list[str]:
+    """The values that the schema lists for a field."""
+    content = field.content
+    if "const" in content:
+        return [str(content["const"]).lower() if content["const"] is True else content["const"]]
+    return content.get("enum") or content.get("x-choices") or content.get("x-choices-any-case") or []
+
+
+def field_summary(field: Field) -> str:
+    """A field's name, type and meaning, in Markdown."""
+    return f"`{field.name}` ({_type(field.schema)})\n\n{_meaning(field)}"
+
+
 def _meaning(field: Field) -> str:
     """The field's description, with the schema's allowed values and whether the field is required."""
     text: str = field.schema["description"]
-    content = field.content
-    values = content.get("enum") or content.get("x-choices") or content.get("x-choices-any-case") or []
-    if "const" in content:
-        values = [str(content["const"]).lower() if content["const"] is True else content["const"]]
+    values = allowed_values(field)
     if any(f"`{value}`" not in text for value in values):
         text += f" Takes {series([f'`{value}`' for value in values], 'or', len(values))}."
     if field.path.startswith("template."):  # it may leave out what an agent must have

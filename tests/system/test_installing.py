@@ -71,6 +71,7 @@ def test_an_installed_copy_runs_a_new_project_and_the_tour(ws, clone, form):
     assert len(tour.splitlines()) <= 60
     assert list(venv.glob("lib/*/site-packages/agentcfg/py.typed"))
     assert "`postgres` extra" in run(program, "plan", "--store", "postgresql:///none", cwd=ws.root, code=1)
+    assert "`lsp` extra" in run(program, "lsp", cwd=ws.root, code=1)
 
 
 def test_the_hooks_under_real_pre_commit(ws, clone):

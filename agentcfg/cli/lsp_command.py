@@ -1,0 +1,37 @@
+"""`agentcfg lsp`."""
+
+import gc
+import logging
+import os
+
+import click
+
+from agentcfg.cli.output import Exit
+from agentcfg.errors import AgentcfgError
+from agentcfg.interrupts import on_stop_signals
+
+
+@click.command("lsp")
+@click.option("--stdio", is_flag=True, expose_value=False, help="The default. Some editors pass it.")
+def command() -> Exit:
+    """Serve an editor, as a language server on stdin and stdout.
+
+    It shows the findings of `validate` for unsaved buffers, with their fixes, and offers completion, hover,
+    definitions, references, renames and formatting. It reads no secret, opens no store and writes no file.
+
+    \b
+    Examples:
+      agentcfg lsp
+    """
+    try:
+        from agentcfg.lsp.server import Server
+    except ImportError:
+        hint = "install agentcfg with its `lsp` extra, as in `pip install '.[lsp]'`"
+        raise AgentcfgError("the language server needs pygls", hint=hint, rule="missing-extra") from None
+    if not os.environ.get("AGENTCFG_DEBUG"):  # pygls logs whole messages, and a buffer may hold a credential
+        logging.disable()
+    gc.set_threshold(20_000, 3, 3)  # unlike a command, each check leaves the last one's cycles behind
+    server = Server()
+    with on_stop_signals(lambda *_: os._exit(Exit.FAILED)):  # pygls would wait for stdin to close
+        server.start_io(stdout=os.fdopen(os.dup(1), "wb"))  # a copy, since pygls closes it
+    return Exit.OK if server.was_shut_down else Exit.FAILED

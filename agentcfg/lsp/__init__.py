@@ -1,0 +1,1 @@
+"""The language server. It holds no rule of its own."""
