@@ -1,15 +1,15 @@
 """What is deployed in each environment, how far it is from the sources, what waits and what is kept off."""
 
+import os
 from dataclasses import dataclass, replace
 
 from agentcfg.approval.registry import Registry
 from agentcfg.compiler import compile_sources
-from agentcfg.compose.project import Options
+from agentcfg.compose.project import Options, Project
 from agentcfg.compose.project_file import load_project
 from agentcfg.errors import AgentcfgError, UsageError
 from agentcfg.ledger.states import last_states
 from agentcfg.ledger.target import open_target
-from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import Key
 from agentcfg.plan.model import PlanOptions
 from agentcfg.plan.older_commit import deployed_commit
@@ -25,7 +25,7 @@ class EnvironmentStatus:
     commit: str | None = None
     dirty: bool = False
     behind: int | None = None
-    """How many commits to the project's folder HEAD has beyond `commit`, if git knows."""
+    """How many commits to the project's folder and its shared ones HEAD has beyond `commit`, if git knows."""
     changes: int | None = None
     drift: list[Key] | None = None
     waiting: list[str] | None = None
@@ -46,14 +46,15 @@ def find_status(options: Options) -> list[EnvironmentStatus]:
     rows = [EnvironmentStatus(name) for name in names]
     for row in rows:
         try:
-            _fill(row, replace(options, env=row.environment), project.environment(row.environment))
+            _fill(row, replace(options, env=row.environment), project)
         except AgentcfgError as error:
             row.error = error
     return rows
 
 
-def _fill(row: EnvironmentStatus, options: Options, environment: Environment) -> None:
+def _fill(row: EnvironmentStatus, options: Options, project: Project) -> None:
     """The ledger is read first, so that its facts are shown even if the sources or the gateway fail."""
+    environment = project.environment(row.environment)
     ours = environment.project, environment.name
     with open_target(environment) as target:
         with target.ledger.database.reading():
@@ -63,9 +64,9 @@ def _fill(row: EnvironmentStatus, options: Options, environment: Environment) ->
             kept_off = {key: each.project for key, each in last_states(target.ledger) if each.kept_off}
         row.disabled = sorted(key for key, owner in kept_off.items() if owner == environment.project)
         if row.commit:
-            count = ask_git(
-                environment.root, "rev-list", "--count", "--end-of-options", f"{row.commit}..HEAD", "--", "."
-            )
+            folders = [f":(literal){os.path.relpath(each, project.root)}" for each in project.tree.shared]
+            commits = "--end-of-options", f"{row.commit}..HEAD", "--", ".", *folders
+            count = ask_git(project.root, "rev-list", "--count", *commits)
             row.behind = int(count) if count.isdecimal() else None
         desired = compile_sources(options, read_secrets=False, warnings_per_rule=0)
         row.disabled = sorted({*row.disabled, *(kept_off.keys() & desired.objects.keys())})

@@ -104,6 +104,14 @@ def test_an_edit_of_it_makes_an_apply_dirty(ws, team):
     assert {entry["number"]: entry["dirty"] for entry in entries} == {1: False, 2: True}
 
 
+def test_status_counts_its_commits(ws, team):
+    team.run("apply", "--yes", code=0)
+    for file in ("common/about.md", "b/notes.md"):
+        ws.write(file, "Other words.")
+        commit(ws.root)
+    assert team.run("status", code=0).out.splitlines()[1].split()[2:4] == ["1", "1"]
+
+
 def test_the_hooks_see_it(ws, team):
     ws.write("common/about.md", "Tracked.")
     git(ws.root, "rm", "--cached", "common/about.md")

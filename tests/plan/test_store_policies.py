@@ -110,13 +110,53 @@ def test_taking_the_name_of_its_project_does_not(ws, pair, sign):
     assert found["rule"] == "owned-elsewhere" and sign in found["message"]
 
 
-def test_another_ledger_does_not(ws, gateway):
+@pytest.mark.parametrize("host", ["127.0.0.1", "127.1"])
+def test_another_ledger_does_not(ws, gateway, host):
     platform, team = sites(ws, gateway.url, gateway=gateway, ledger=str(ws.root / "ledger.db"))
+    team.configure(ledger="own.db", store=gateway.url.replace("127.0.0.1", host))
+    team.deploy(AGENT, OPEN)
+    team.deploy(AGENT, KEYED)
     platform.deploy(POLICY)
-    team.configure(ledger="own.db")
+    platform.ws.run("disable", "agent/coder", "--reason", "policy", "--yes", code=0)
     team.define(AGENT, OPEN)
     commit(ws.root)
-    assert refused(team) == "ledger-required"
+    for command in (["apply"], ["rollback"], ["enable", "agent/coder"]):
+        assert refused(team, *command) == "ledger-required"
+
+
+@pytest.mark.parametrize("name", ["Too long \ufdd0", "Too long \ufdd0NAME\ufdd1", "${NAME}"])
+def test_text_that_looks_like_an_unread_secret_does_not(pair, name):
+    platform, team = pair
+    platform.deploy(SHORT)
+    team.configure(secrets=["NAME"])
+    team.define(AGENT | {"name": name})
+    assert "breaks-policy" in team.apply(env={"NAME": "Too long \ufdd0"}, code=1).text
+
+
+def test_a_secret_that_is_not_read_is_left_to_the_apply(pair):
+    platform, team = pair
+    platform.deploy(SHORT)
+    team.configure(secrets=["A_LONG_NAME"])
+    team.define(AGENT | {"name": "${A_LONG_NAME}"})
+    assert team.changes("--no-secrets") == {"coder": "create"}
+
+
+def test_a_plan_that_was_saved_before_it_does_not(pair):
+    platform, team = pair
+    team.define(AGENT, OPEN)
+    team.ws.run("plan", "--out", "plan.json", code=0)
+    platform.deploy(POLICY)
+    assert refused(team, "apply", "--plan", "plan.json") == "breaks-policy"
+
+
+def test_opening_an_agent_that_the_team_has_released_does_not(pair):
+    platform, team = pair
+    team.deploy(AGENT, KEYED)
+    platform.deploy(POLICY)
+    team.configure(released=["coder"])
+    team.deploy(AGENT, KEYED)
+    team.define(AGENT, OPEN)
+    assert refused(team) == refused(team, "apply", "--adopt") == "breaks-policy"
 
 
 def test_an_earlier_breach_stops_only_its_own_project(any_pair):

@@ -18,6 +18,7 @@ from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import ROUTE_KINDS, Key
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.switching import is_off
+from agentcfg.net import same_endpoint
 from agentcfg.plan.scope import PlanScope, names
 from agentcfg.source.git import ask_git
 from agentcfg.store.connect import store_identity
@@ -81,7 +82,8 @@ def _is_same_store(project: Project, name: str, ours: Environment) -> bool:
     if theirs.settings.store == written and ("${" in written or (is_replaced and name == ours.name)):
         return True
     with suppress(AgentcfgError):
-        return store_identity(theirs) == store_identity(ours)
+        identities = store_identity(theirs), store_identity(ours)
+        return identities[0] == identities[1] or same_endpoint(*identities)
     return False
 
 

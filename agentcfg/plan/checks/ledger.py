@@ -1,10 +1,12 @@
 """Whether a gateway's ledger is the right one. Unlike a SQL store, a gateway does not bring its own."""
 
+from agentcfg.compiler.sources import Sources
 from agentcfg.errors import RefusedError
 from agentcfg.ledger.state import State
 from agentcfg.ledger.states import earlier_address
 from agentcfg.ledger.target import DEFAULT_LEDGER, Target, ledger_identity
 from agentcfg.model.environment import Environment
+from agentcfg.plan.checks.deletions import neighbours
 from agentcfg.plan.gates import has_gates
 from agentcfg.store.connect import leads_to_gateway
 from agentcfg.store.protocol import Store
@@ -33,7 +35,15 @@ def check_ledger(environment: Environment, state: State, target: Target) -> None
     elif spelling := state.gated_spelling:
         message = f"the ledger keeps this gateway's gates under {spelling}, so they would not hold"
         hint = "write the gateway's URL that way"
-    elif environment.ledger_given or not (other := _gated_elsewhere(environment, store)):
+    elif environment.ledger_given:
+        return
+    elif project := _policies_elsewhere(environment):
+        message = (
+            f"project {quote(project)} has the same gateway with another `ledger`, "
+            "so its policies for the whole store would not hold"
+        )
+        hint = "give both projects the same `ledger`"
+    elif not (other := _gated_elsewhere(environment, store)):
         return
     elif leads_to_gateway(other, store.identity):
         message = (
@@ -48,6 +58,15 @@ def check_ledger(environment: Environment, state: State, target: Target) -> None
         )
         hint = f"set that variable, use --env {other.name}, or name this gateway's ledger with --ledger"
     raise RefusedError(message, hint=hint, rule="ledger-required")
+
+
+def _policies_elsewhere(ours: Environment) -> str | None:
+    """A project in the same checkout that has this gateway, and its store policies in another ledger."""
+    for project, sharing in neighbours(ours):
+        theirs = [each for each in map(project.environment, sharing) if each.settings.ledger]
+        if {*map(ledger_identity, theirs)} - {None, ledger_identity(ours)} and Sources(project).binds_store:
+            return project.model.name
+    return None
 
 
 def _gated_elsewhere(environment: Environment, store: Store) -> Environment | None:

@@ -80,9 +80,9 @@ class StoreChange:
                 yield _unknown(name)
                 continue
             before, after = self._reaches(project)
-            left = []
+            left, unread = [], bool(self.scope and not self.scope.desired.secrets_read)
             for key in sorted(filter(ready.covers, self.after)):
-                if not (found := _breaches(ready, key, after)):
+                if not (found := _breaches(ready, key, after, secrets_unread=unread)):
                     continue
                 known = () if key in self.answers_for else _breaches(ready, key, before)
                 if new := [each for each in found if each not in known or each[0] in self.answers_for]:
@@ -148,19 +148,26 @@ def _as_enabled(final: FinalState) -> dict[Key, Wire]:
     return wires | {key: each.enabled(key, wires[key]) for key, each in kept_off.items() if key in wires}
 
 
-def _breaches(ready: ReadyPolicy, key: Key, reach: Reach) -> _Breaches:
-    """How the object breaks the policy, or where that can't be decided. A secret that is not read passes."""
+def _breaches(ready: ReadyPolicy, key: Key, reach: Reach, *, secrets_unread: bool = False) -> _Breaches:
+    """How the object breaks the policy, or where that can't be decided.
+
+    A mark passes only in a plan that read no secrets. In one that can be applied, it is text like any other.
+    """
     if not (value := reach.model(key)):
         return {}
     wire = as_judged(key, value.to_wire())
     try:
         if ready.when and not ready.when.accepts(wire):
             return {}
-        found = [(key, each) for each in ready.check(key, wire) if not _is_unread(value_at(wire, each.path))]
+        found = [
+            (key, each)
+            for each in ready.check(key, wire)
+            if not (secrets_unread and _has_mark(value_at(wire, each.path)))
+        ]
     except PatternGaveUpError as error:
         return {(key, ""): error.path}
     return {(where, str(each.hint)): each.path for where, each in (*found, *ready.check_powers(key, reach))}
 
 
-def _is_unread(value: object) -> bool:
+def _has_mark(value: object) -> bool:
     return isinstance(value, str) and MARK_START in value

@@ -1,13 +1,11 @@
-"""Guards that keep a project from shedding a store's policies by taking another name or another ledger."""
+"""The guard that keeps a project from shedding a store's policies by taking the name of their project."""
 
 import os
 from collections.abc import Iterator
 
-from agentcfg.compiler.sources import Sources
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.ledger.records import Gates
-from agentcfg.ledger.target import ledger_identity
-from agentcfg.plan.checks.deletions import neighbours, other_projects
+from agentcfg.plan.checks.deletions import other_projects
 from agentcfg.plan.scope import PlanScope, names
 from agentcfg.text import quote, series
 
@@ -35,16 +33,3 @@ def borrowed_name(scope: PlanScope, wanted: Gates) -> Iterator[Diagnostic]:
         "give each project its own `name`; if this is that project, change the policy in an apply by itself"
     )
     yield Diagnostic("owned-elsewhere", "error", message, hint)
-
-
-def other_ledger(scope: PlanScope) -> Iterator[Diagnostic]:
-    """For a gateway: an error if a project in the same checkout has its store policies in another ledger."""
-    ours = scope.desired.environment
-    for project, sharing in () if ours.ledger_given else neighbours(ours):
-        theirs = [each for each in map(project.environment, sharing) if each.settings.ledger]
-        if {*map(ledger_identity, theirs)} - {None, ledger_identity(ours)} and Sources(project).binds_store:
-            message = (
-                f"project {quote(project.model.name)} has the same gateway with another `ledger`, "
-                "so its policies for the whole store would not hold"
-            )
-            yield Diagnostic("ledger-required", "error", message, "give both projects the same `ledger`")
