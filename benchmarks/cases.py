@@ -1,27 +1,24 @@
 """What `make bench` measures, and the targets."""
 
-import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from benchmarks import loads
+from benchmarks import loads, scaling
 from benchmarks.fleets import (
     commit_and_edit,
-    write_bundle,
     write_files,
     write_served,
     write_teams,
     write_with_services,
 )
-from benchmarks.process import Case
+from benchmarks.process import NO_STORE, REPO, Case, agentcfg, script
 
-REPO = Path(__file__).resolve().parents[1]
-BIN = Path(sys.executable).parent
 PEER = REPO / ".tools/peer/bin/jsonschema"
 PEER_SCHEMA = REPO / "benchmarks/agent.schema.json"
-"""The first release's schema. It is never regenerated, so that a larger one can't slow the peer."""
+"""A fixed schema. It is never regenerated, so that a larger one can't slow the peer."""
 
+ONE = "`validate`, one agent"
 THOUSAND = "`validate`, 1,000 agents"
 UNLOCKED = "`validate`, 50 services"
 LOCKED = "`validate`, 50 services with 2,000 locked tools"
@@ -35,9 +32,8 @@ LATE_ENTRY = "`history --number`, after 1,000 applies"
 # A case, what it is measured against, and the most that their ratio may be.
 TARGETS = {
     THOUSAND: ("jsonschema, 1,000 agents", 1.0),
-    "`validate`, one agent": ("jsonschema, one agent", 3.3),
-    "`validate`, 10,000 files": (THOUSAND, 11.0),
-    "`validate`, a bundle of 10,000": ("`validate`, a bundle of 1,000", 11.0),
+    ONE: (f"{ONE}, the other release", 1.0),
+    f"{THOUSAND}, again": (f"{THOUSAND}, the other release", 1.0),
     "`plan`, no changes": (THOUSAND, 1.6),
     "first `apply`": (THOUSAND, 3.0),
     "`disable`, one of 1,000": (THOUSAND, 1.0),
@@ -48,15 +44,10 @@ TARGETS = {
     TEN_PROJECTS: (ONE_PROJECT, 1.5),
     "`diff`, a tenth edited": ("`validate`, three companions each", 2.5),
     "`access`, three companions each": ("`validate`, three companions each", 1.5),
-    "`validate`, 10,000 documents in one file": ("`validate`, 1,000 documents in one file", 12.0),
-    "`validate`, 2,000 routes to renamed agents": ("`validate`, 200 routes to renamed agents", 12.0),
-    "`access`, 3,000 keys and agents": ("`access`, 300 keys and agents", 12.0),
-    "`plan`, a 1 MB prompt half edited": ("`plan`, a 100 KB prompt half edited", 12.0),
-    "`plan`, 3,000 edited sub-agents": ("`plan`, 300 edited sub-agents", 12.0),
-    "1,000 `Manager.create` calls": ("100 `Manager.create` calls", 12.0),
     f"{CLEAN_BUNDLE} with `[llama3:8b]`": (CLEAN_BUNDLE, 2.0),
     LATE_ROLLBACK: ("`rollback`, after 10 applies", 1.5),
     LATE_ENTRY: ("`history --number`, after 10 applies", 1.5),
+    **scaling.TARGETS,
 }
 # The cases whose target holds for the ratio of peak memory too.
 MEMORY_TARGETS = {LATE_ROLLBACK, LATE_ENTRY}
@@ -73,28 +64,15 @@ ONCE = {
 NEEDS = {"`plan`, no changes": "first `apply`", "`disable`, one of 1,000": "first `apply`"}
 
 
-def _ours(folder: Path, *words: str, exit_code: int = 0, fresh_store: bool = False) -> Case:
-    return Case(folder, [str(BIN / "agentcfg"), *(words or ["validate"]), "agents"], exit_code, fresh_store)
+def _ours(folder: Path, *words: str, exit_code: int = 0, before: str = "") -> Case:
+    return agentcfg(folder, *(words or ["validate"]), "agents", exit_code=exit_code, before=before)
 
 
 def _rollback(folder: Path) -> Case:
     """A fleet that is applied, edited and applied again. Each run takes back the one before."""
     _ours(folder, "apply", "--yes").run()
     _ours(commit_and_edit(folder), "apply", "--yes").run()
-    return Case(folder, [str(BIN / "agentcfg"), "rollback", "--yes"])
-
-
-def _plan_edit(write: Callable[[Path, int, bool], Path], folder: Path, size: int) -> Case:
-    """The plan of an edit, after what it edits has been applied."""
-    _ours(write(folder, size, False), "apply", "--yes").run()
-    return _ours(write(folder, size, True), "plan", "--detailed-exitcode", exit_code=2)
-
-
-def _script(folder: Path, module: str, count: int) -> Case:
-    """A module of this package, run in a new folder."""
-    folder.mkdir()
-    command = ["env", f"PYTHONPATH={REPO}", sys.executable, "-m", f"benchmarks.{module}", str(count)]
-    return Case(folder, command, fresh_store=True)
+    return agentcfg(folder, "rollback", "--yes")
 
 
 def _peer(folder: Path) -> Case:
@@ -102,27 +80,33 @@ def _peer(folder: Path) -> Case:
     return Case(folder, [str(PEER), "validate", str(PEER_SCHEMA), *files])
 
 
-def all_cases(root: Path) -> dict[str, Callable[[], Case]]:
-    """For each case, the function that writes its files. Only those of the chosen cases are called."""
-    return _fleet_cases(root) | _load_cases(root) | _history_cases(root) | _memory_cases(root)
+def all_cases(root: Path, other: Path | None) -> dict[str, Callable[[], Case]]:
+    """For each case, the function that writes its files. Only those of the chosen cases are called.
+
+    `other` is the program of another release, against which `validate` is then measured too.
+    """
+    groups = (_load_cases, scaling.all_cases, _history_cases, _memory_cases)
+    return _fleet_cases(root, other) | {name: case for group in groups for name, case in group(root).items()}
 
 
-def _fleet_cases(root: Path) -> dict[str, Callable[[], Case]]:
+def _fleet_cases(root: Path, other: Path | None) -> dict[str, Callable[[], Case]]:
     one = cache(lambda: write_files(root / "one", 1))
     thousand = cache(lambda: write_files(root / "thousand", 1000))
-    return {
+    releases: dict[str, Callable[[], Case]] = {
+        f"{ONE}, the other release": lambda: Case(one(), [str(other), "validate", "agents"]),
+        f"{THOUSAND}, the other release": lambda: Case(thousand(), [str(other), "validate", "agents"]),
+        f"{THOUSAND}, again": lambda: _ours(thousand()),
+    }
+    return (releases if other else {}) | {
         "jsonschema, 1,000 agents": lambda: _peer(thousand()),
         THOUSAND: lambda: _ours(thousand()),
         "jsonschema, one agent": lambda: _peer(one()),
-        "`validate`, one agent": lambda: _ours(one()),
+        ONE: lambda: _ours(one()),
         "`validate --all`, 1,000 agents": lambda: _ours(thousand(), "validate", "--all"),
-        "`validate`, 10,000 files": lambda: _ours(write_files(root / "many", 10_000)),
-        "`validate`, a bundle of 1,000": lambda: _ours(write_bundle(root / "bundle", 1000)),
-        "`validate`, a bundle of 10,000": lambda: _ours(write_bundle(root / "large-bundle", 10_000)),
-        "first `apply`": lambda: _ours(thousand(), "apply", "--yes", fresh_store=True),
+        "first `apply`": lambda: _ours(thousand(), "apply", "--yes", before=NO_STORE),
         "`plan`, no changes": lambda: _ours(thousand(), "plan", "--detailed-exitcode"),
-        "`disable`, one of 1,000": lambda: Case(
-            thousand(), [str(BIN / "agentcfg"), "disable", "desk-00500", "--reason=bench", "--yes"]
+        "`disable`, one of 1,000": lambda: agentcfg(
+            thousand(), "disable", "desk-00500", "--reason=bench", "--yes"
         ),
         "`rollback`, a tenth of 1,000": lambda: _rollback(write_files(root / "rollback", 1000)),
         "`validate`, an error each": lambda: _ours(
@@ -132,12 +116,8 @@ def _fleet_cases(root: Path) -> dict[str, Callable[[], Case]]:
             write_files(root / "layers", 1000, templated=True)
         ),
         "`validate`, three companions each": lambda: _ours(write_served(root / "served", 1000)),
-        ONE_PROJECT: lambda: Case(
-            write_teams(root / "team", 1, 1000) / "team-0", [str(BIN / "agentcfg"), "validate"]
-        ),
-        TEN_PROJECTS: lambda: Case(
-            write_teams(root / "teams", 10, 100), [str(BIN / "agentcfg"), "validate", "--all-projects"]
-        ),
+        ONE_PROJECT: lambda: agentcfg(write_teams(root / "team", 1, 1000) / "team-0", "validate"),
+        TEN_PROJECTS: lambda: agentcfg(write_teams(root / "teams", 10, 100), "validate", "--all-projects"),
         UNLOCKED: lambda: _ours(write_with_services(root / "unlocked", 1000, locked=False)),
         LOCKED: lambda: _ours(write_with_services(root / "locked", 1000, locked=True)),
         "`diff`, a tenth edited": lambda: _ours(
@@ -148,34 +128,13 @@ def _fleet_cases(root: Path) -> dict[str, Callable[[], Case]]:
 
 
 def _load_cases(root: Path) -> dict[str, Callable[[], Case]]:
-    """Inputs in which one thing is very many."""
-
-    def documents(count: int) -> Case:
-        return _ours(loads.write_documents(root / f"documents-{count}", count))
-
-    def routes(count: int) -> Case:
-        return _ours(loads.write_stale_routes(root / f"routes-{count}", count), exit_code=1)
-
-    def keys(count: int) -> Case:
-        return _ours(loads.write_unrestricted_keys(root / f"keys-{count}", count), "access")
+    """Large files, with one odd thing in them."""
 
     def bundle(name: str, ending: str, exit_code: int = 0) -> Case:
         return _ours(loads.write_bundle_ending(root / name, ending), exit_code=exit_code)
 
     provider = "providers:\n  - id: local\n    models: [llama3:8b]\n"
     return {
-        "`validate`, 1,000 documents in one file": lambda: documents(1000),
-        "`validate`, 10,000 documents in one file": lambda: documents(10_000),
-        "`validate`, 200 routes to renamed agents": lambda: routes(200),
-        "`validate`, 2,000 routes to renamed agents": lambda: routes(2000),
-        "`access`, 300 keys and agents": lambda: keys(300),
-        "`access`, 3,000 keys and agents": lambda: keys(3000),
-        "`plan`, a 100 KB prompt half edited": lambda: _plan_edit(loads.write_prompt, root / "short", 100),
-        "`plan`, a 1 MB prompt half edited": lambda: _plan_edit(loads.write_prompt, root / "long", 1000),
-        "`plan`, 300 edited sub-agents": lambda: _plan_edit(loads.write_sub_agents, root / "narrow", 300),
-        "`plan`, 3,000 edited sub-agents": lambda: _plan_edit(loads.write_sub_agents, root / "wide", 3000),
-        "100 `Manager.create` calls": lambda: _script(root / "few-creates", "loads", 100),
-        "1,000 `Manager.create` calls": lambda: _script(root / "many-creates", "loads", 1000),
         CLEAN_BUNDLE: lambda: bundle("clean", ""),
         f"{CLEAN_BUNDLE} with `[llama3:8b]`": lambda: bundle("colon", provider),
         f"{CLEAN_BUNDLE} with a syntax error": lambda: bundle("unclosed", "  - id: [x\n", exit_code=1),
@@ -188,12 +147,12 @@ def _history_cases(root: Path) -> dict[str, Callable[[], Case]]:
 
     @cache
     def applied(count: int) -> Path:
-        applies = _script(root / f"history-{count}", "long_history", count)
+        applies = script(root / f"history-{count}", "long_history", count)
         applies.run()
         return applies.folder
 
     def after(count: int, *words: str) -> Case:
-        return Case(applied(count), [str(BIN / "agentcfg"), *words])
+        return agentcfg(applied(count), *words)
 
     return {
         "`history --number`, after 10 applies": lambda: after(10, "history", "--number=5"),
@@ -214,6 +173,6 @@ def _memory_cases(root: Path) -> dict[str, Callable[[], Case]]:
     return {
         "first `plan`, 20,000 agents": lambda: _ours(applied(), "plan", "--store=absent.db"),
         "`plan`, 20,000 agents, no changes": lambda: _ours(applied(), "plan", "--detailed-exitcode"),
-        "`get`, 20,000 agents": lambda: Case(applied(), [str(BIN / "agentcfg"), "get"]),
-        "`import`, 20,000 agents": lambda: Case(applied(), [str(BIN / "agentcfg"), "import", "../imported"]),
+        "`get`, 20,000 agents": lambda: agentcfg(applied(), "get"),
+        "`import`, 20,000 agents": lambda: agentcfg(applied(), "import", "../imported"),
     }

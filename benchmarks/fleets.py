@@ -41,6 +41,7 @@ limits: {max_concurrent_turns: 6, turn_timeout_seconds: 180}
 """
 _POLICY = "policy:\n  max_agent_depth: 2\n  budget: {max_turns_per_day: 5000, max_tokens_per_day: 4000000}\n"
 _SERVICES = "resources:\n  mcp_service_ids: [handbook, cases]\n"
+SERVICE = "kind: MCPService\nid: {0}\nname: {0}\ntransport: stdio\ncommand: /opt/{0}\n"
 _PROJECT = """\
 name: fleet
 sources: [agents]
@@ -167,8 +168,7 @@ def write_with_services(folder: Path, count: int, *, locked: bool) -> Path:
         text = agent(number).replace("cases]", f"cases, {own}]")
         text = text.replace("\n    tools:\n", f"\n    tools:\n      - mcp_service_id: {own}\n")
         _write(folder / "agents" / f"team-{number % 20:02}" / f"desk-{number:05}.yaml", text)
-    service = "kind: MCPService\nid: {0}\nname: {0}\ntransport: stdio\ncommand: /opt/{0}\n"
-    _write(folder / "agents" / "services.yaml", "---\n".join(map(service.format, names)))
+    _write(folder / "agents" / "services.yaml", "---\n".join(map(SERVICE.format, names)))
     _write(folder / "agentcfg.yaml", "name: fleet\nsources: [agents]\n")
     if locked:
         entries = {name: [_lock_entry(name, tools)] for name, tools in names.items()}
@@ -187,12 +187,17 @@ def _lock_entry(service: str, names: list[str]) -> LockEntry:
     return LockEntry(settings={"transport": "stdio", "command": f"/opt/{service}"}, tools=tools)
 
 
-def commit_and_edit(folder: Path) -> Path:
-    """Commit a fleet, and then let a tenth of its agents call one more tool."""
+def commit(folder: Path) -> Path:
+    """Make the folder a repository, with all that it holds in one commit."""
     git = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.com"]
     for words in (["init"], ["add", "."], ["commit", "-m", "The fleet"]):
         subprocess.run([*git, *words], cwd=folder, check=True, capture_output=True)
-    for path in folder.glob("agents/*/desk-*0.yaml"):
+    return folder
+
+
+def commit_and_edit(folder: Path) -> Path:
+    """Commit a fleet, and then let a tenth of its agents call one more tool."""
+    for path in commit(folder).glob("agents/*/desk-*0.yaml"):
         _write(path, path.read_text(encoding="utf-8").replace("show_case]", "show_case, close_case]"))
     return folder
 

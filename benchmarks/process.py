@@ -1,12 +1,14 @@
 """Measuring one command line, as a process of its own."""
 
 import os
-import shutil
 import subprocess
 import sys
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
+
+REPO = Path(__file__).resolve().parents[1]
+NO_STORE = "rm -rf .agentcfg"
 
 
 @dataclass
@@ -16,7 +18,8 @@ class Case:
     folder: Path
     command: list[str]
     exit_code: int = 0
-    fresh_store: bool = False
+    before: str = ""
+    """A shell command that takes back the last run. It is not timed."""
     seconds: list[float] = field(default_factory=list)
     cpu_seconds: list[float] = field(default_factory=list)
     megabytes: float = 0
@@ -30,8 +33,8 @@ class Case:
 
     def run(self) -> None:
         """Run it once, as a process of its own."""
-        if self.fresh_store:
-            shutil.rmtree(self.folder / ".agentcfg", ignore_errors=True)
+        if self.before:
+            subprocess.run(self.before, shell=True, cwd=self.folder, check=True)
         start = time.perf_counter()
         quiet = subprocess.DEVNULL
         process = subprocess.Popen(self.command, cwd=self.folder, stdin=quiet, stdout=quiet, stderr=quiet)
@@ -46,3 +49,15 @@ class Case:
             sys.exit(
                 f"{' '.join(self.command[:3])} in {self.folder.name} gave exit code {process.returncode}"
             )
+
+
+def agentcfg(folder: Path, *words: str, exit_code: int = 0, before: str = "") -> Case:
+    """A command of the agentcfg that is installed beside this Python."""
+    return Case(folder, [str(Path(sys.executable).parent / "agentcfg"), *words], exit_code, before)
+
+
+def script(folder: Path, module: str, count: int) -> Case:
+    """A module of this package, run in a new folder."""
+    folder.mkdir()
+    command = ["env", f"PYTHONPATH={REPO}", sys.executable, "-m", f"benchmarks.{module}", str(count)]
+    return Case(folder, command, before=NO_STORE)

@@ -11,8 +11,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks import editing, idle_sync
-from benchmarks.cases import DEADLINES, MEMORY_TARGETS, NEEDS, ONCE, REPO, TARGETS, all_cases
-from benchmarks.process import Case
+from benchmarks.cases import DEADLINES, MEMORY_TARGETS, NEEDS, ONCE, TARGETS, all_cases
+from benchmarks.process import REPO, Case
 
 MOST_MEGABYTES = 500
 
@@ -52,11 +52,12 @@ def main() -> None:
     parser.add_argument(
         "--only", action="append", metavar="TEXT", help="run the cases with this in their name"
     )
+    parser.add_argument("--against", type=Path, metavar="PROGRAM", help="another release's agentcfg")
     arguments = parser.parse_args()
     rounds = arguments.rounds
     compileall.compile_dir(REPO / "agentcfg", quiet=1)  # as pip does for an installed package, like the peer
     with tempfile.TemporaryDirectory() as root:
-        known = all_cases(Path(root))
+        known = all_cases(Path(root), arguments.against and arguments.against.absolute())
         for part in arguments.only or ():
             if not _chosen(known, [part]):
                 parser.error("\n  ".join([f"no case has {part!r} in its name. The cases are:", *known]))
