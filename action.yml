@@ -21,7 +21,7 @@ inputs:
     description: For diff. A revision that the checkout has. Without it, the pull request's base is fetched.
     default: ""
   no-secrets:
-    description: For plan. Leave the fields that hold secrets uncompared, so that the job needs none.
+    description: For plan. Compare secrets only by their names, so that the job needs none.
     default: "true"
   comment:
     description: For diff and plan. Keep one comment on the pull request up to date.

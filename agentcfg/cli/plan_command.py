@@ -36,9 +36,7 @@ from agentcfg.render.plan.text import plan_text
 )
 @click.option("--detailed-exitcode", is_flag=True, help="Exit with 2 if the plan has changes.")
 @click.option("--fail-on-risk", is_flag=True, help="Exit with 1 if the plan has a risk.")
-@click.option(
-    "--no-secrets", is_flag=True, help="Read no secret, and leave the fields that take one uncompared."
-)
+@click.option("--no-secrets", is_flag=True, help="Read no secret, and compare secrets only by their names.")
 @format_option("text", "json", "markdown")
 def command(
     options: Options,

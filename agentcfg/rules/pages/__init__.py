@@ -49,6 +49,7 @@ def load_pages() -> dict[str, Page]:
         title, *sections = files(__name__).joinpath(f"{name}.md").read_text("utf-8").split("\n## ")
         for section in sections:
             page = _page(section.strip(), title.strip("# \n"), name.removesuffix("s"))
+            assert page.id not in pages, page.id
             pages[page.id] = page
     return pages
 
