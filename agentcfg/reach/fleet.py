@@ -119,10 +119,6 @@ class Reach:
             return tuple(key for key in targets if not (agent := self.model(key)) or agent.runtime.http)
         return targets
 
-    def admitted(self, route: Route) -> list[str | None]:
-        """The `Caller.key` of each caller that the route lets in."""
-        return [caller.key for caller in self.entrance(route).callers()]
-
     def entrance(self, route: Route) -> Entrance:
         """The route with those whom it lets in. Disabled and expired keys are left out."""
         if not route.needs_key:

@@ -6,7 +6,7 @@ from agentcfg.data.trees import KeyPath, Wire
 from agentcfg.diff.model import Change, ForAnyNumber, Risk
 from agentcfg.diff.risks.models import models_gained
 from agentcfg.diff.risks.runtime import provider_address
-from agentcfg.diff.risks.wording import callers_name, named
+from agentcfg.diff.risks.wording import Callers, callers_name, named
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.kinds import ROUTE_KINDS, Key, Kind
 from agentcfg.reach.fleet import UNKNOWN_KEY, Reach
@@ -77,6 +77,7 @@ def _openings(old: Reach, new: Reach, told: Container[Key]) -> Iterator[tuple[Ke
 
     The routes in `told` already have a `route-opened` risk for their own edit.
     """
+    unrestricted = set(old.unrestricted_keys)
     for move in old.routing.moves_to(new.routing):
         for route in move.after:
             for target in new.served(route):
@@ -87,7 +88,7 @@ def _openings(old: Reach, new: Reach, told: Container[Key]) -> Iterator[tuple[Ke
                 cause = _cause(move, route)
                 if cause == route.key and cause in told and not others:
                     continue
-                if callers := _gainers(old, new, move, route, target):
+                if callers := _gainers(old, new, move, route, target, unrestricted):
                     reach = Message(
                         "{} reach {} {}", callers_name(callers), target.spec.noun, named(target.id)
                     )
@@ -106,15 +107,28 @@ def _cause(move: Move, winner: Route) -> Key:
     return winner.key if winner in Routing([*rivals, winner]).winners(move.request) else rivals[0].key
 
 
-def _gainers(old: Reach, new: Reach, move: Move, route: Route, target: Key) -> list[str | None]:
-    """The callers whose request gets to the target by this route, and did not before."""
-    had: set[str | None] = set()
-    for earlier in move.before:
+def _gainers(
+    old: Reach, new: Reach, move: Move, route: Route, target: Key, unrestricted: Container[str | None]
+) -> list[Callers]:
+    """The callers whose request gets to the target by this route, and did not before.
+
+    `unrestricted` are the keys that could use every route before.
+    """
+    earlier = [
+        each
+        for each in move.before
         # A disabled route refuses all. Switching it on is the risk `enabled`.
-        serves = earlier.key == route.key or not old.model(earlier.key).disabled
-        if serves and target in earlier.targets and earlier.match.is_a2a == route.match.is_a2a:
-            # What a key gains on the earlier route is the risk `key-widened`.
-            had.update(old.admitted(earlier), new.admitted(earlier))
-    if all(earlier.key != route.key for earlier in move.before):
-        had.discard(UNKNOWN_KEY)  # another route may have other keys
-    return [] if None in had else [caller for caller in new.admitted(route) if caller not in had]
+        if each.key == route.key or not old.model(each.key).disabled
+        if target in each.targets and each.match.is_a2a == route.match.is_a2a
+    ]
+    entrance = new.entrance(route)
+    groups: list[Callers] = [entrance.keys, entrance.unrestricted]
+    if earlier:
+        # What a key gains on the earlier route is the risk `key-widened`.
+        had = {key for each in earlier for side in (old, new) for key in side.entrance(each).keys}
+        if None in had:
+            return []
+        groups = [[key for key in entrance.keys if key not in had and key not in unrestricted]]
+        if route.needs_key and UNKNOWN_KEY in unrestricted and all(r.key != route.key for r in move.before):
+            groups.append([UNKNOWN_KEY])  # another route may have other keys
+    return [group for group in groups if group]

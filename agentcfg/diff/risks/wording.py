@@ -1,6 +1,6 @@
 """The parts of a risk's sentence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from agentcfg.data.trees import KeyPath
 from agentcfg.diff.model import Risk
@@ -10,6 +10,9 @@ from agentcfg.reach.fleet import UNKNOWN_KEY
 from agentcfg.secrets.by_name import shown_part
 from agentcfg.secrets.by_value import SENSITIVE
 from agentcfg.text import Message, quote, series
+
+Callers = Sequence[str | None]
+"""Values of `Caller.key`, in the order of `Entrance.callers`. Routes share a long one, and never copy it."""
 
 
 def risk(rule: str, path: KeyPath, template: str, *values: object, **facts: object) -> Risk:
@@ -29,14 +32,15 @@ def all_named(texts: Iterable[str]) -> str:
     return series(names, limit=len(names))
 
 
-def callers_name(callers: list[str | None]) -> str:
-    """What a sentence calls these values of `Caller.key`."""
-    if None in callers:
+def callers_name(groups: Sequence[Callers]) -> str:
+    """What a sentence calls the callers of these groups, of which none is empty."""
+    if any(group[0] is None for group in groups):
         return Message("anyone", needs_key=False)
-    if UNKNOWN_KEY in callers:
+    if any(group[-1] == UNKNOWN_KEY for group in groups):
         return Message("whoever has a key for it", needs_key=True)
-    keys = series([quote(str(key)) for key in callers], limit=3)
-    return Message("the keys {}" if len(callers) > 1 else "the key {}", keys)
+    first, count = sorted(str(key) for group in groups for key in group[:3])[:3], sum(map(len, groups))
+    keys = series([*map(quote, first), *([Message("{:,} more", count - 3)] if count > 3 else [])])
+    return Message("the keys {}" if count > 1 else "the key {}", keys)
 
 
 def node_name(node: Node) -> str:
