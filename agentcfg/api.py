@@ -32,6 +32,8 @@ from agentcfg.queries.access import find_access
 from agentcfg.queries.past import PastApply, chosen_entries, with_details
 from agentcfg.reach.access import Access, Filters
 from agentcfg.render.approvals import request_wording
+from agentcfg.source.host import Host
+from agentcfg.source.secret_files import read_env_file
 
 StrPath = str | os.PathLike[str]
 
@@ -47,6 +49,7 @@ def _options(
     variables: Mapping[str, str] | None,
     store: StrPath | None = None,
     ledger: StrPath | None = None,
+    env_file: StrPath | None = None,
     *,
     paths: Iterable[StrPath] = (),
     factories: Iterable[str] = (),
@@ -61,6 +64,7 @@ def _options(
         gateway_version=version,
         store=None if store is None else os.fspath(store),
         ledger=None if ledger is None else os.fspath(ledger),
+        host=Host(env_files=() if env_file is None else (read_env_file(Path(env_file)),)),
     )
 
 
@@ -86,12 +90,13 @@ def compile_project(
     gateway_version: str | None = None,
     store: StrPath | None = None,
     ledger: StrPath | None = None,
+    env_file: StrPath | None = None,
     read_secrets: bool = True,
     allow_empty: bool = False,
 ) -> Desired:
     """The desired state of one environment, or an `InvalidSourcesError` with every finding."""
     options = _options(
-        project, env, vars, store, ledger, paths=paths, factories=factories, version=gateway_version
+        project, env, vars, store, ledger, env_file, paths=paths, factories=factories, version=gateway_version
     )
     return compile_sources(options, read_secrets=read_secrets, allow_empty=allow_empty)
 
@@ -105,6 +110,7 @@ def project_access(
     gateway_version: str | None = None,
     store: StrPath | None = None,
     ledger: StrPath | None = None,
+    env_file: StrPath | None = None,
     tool: str | None = None,
     agent: str | None = None,
     caller: str | None = None,
@@ -114,7 +120,7 @@ def project_access(
 ) -> list[Access]:
     """Who can make which tool run. A filter that names nothing is an `AgentcfgError`."""
     options = _options(
-        project, env, vars, store, ledger, paths=paths, factories=factories, version=gateway_version
+        project, env, vars, store, ledger, env_file, paths=paths, factories=factories, version=gateway_version
     )
     origin = "store" if from_store else "sources"
     return find_access(options, Filters(tool, agent, caller, unasked, destructive), origin).rows
@@ -169,11 +175,12 @@ def disable_objects(
     vars: Mapping[str, str] | None = None,
     store: StrPath | None = None,
     ledger: StrPath | None = None,
+    env_file: StrPath | None = None,
     actor: str | None = None,
     lock_timeout: float = DISABLE_LOCK_TIMEOUT,
 ) -> Applied:
     """Switch objects off, and keep them off. If the ledger could not record it, the plan's notices say so."""
-    environment = load_connection(_options(project, env, vars, store, ledger))
+    environment = load_connection(_options(project, env, vars, store, ledger, env_file))
     how = ApplyOptions(actor_name(actor, environment.root), False, lock_timeout)
     return _switch(environment, selectors, reason, how, on=False)
 
@@ -186,12 +193,13 @@ def enable_objects(
     vars: Mapping[str, str] | None = None,
     store: StrPath | None = None,
     ledger: StrPath | None = None,
+    env_file: StrPath | None = None,
     actor: str | None = None,
     wait: bool = False,
     lock_timeout: float = LOCK_TIMEOUT,
 ) -> Applied:
     """End a `disable`. It meets the approval gate as `apply_plan` does."""
-    environment = load_environment(_options(project, env, vars, store, ledger))
+    environment = load_environment(_options(project, env, vars, store, ledger, env_file))
     how = ApplyOptions(actor_name(actor, environment.root), wait, lock_timeout)
     return _switch(environment, selectors, reason, how, on=True)
 
@@ -207,12 +215,13 @@ def rollback_project(
     vars: Mapping[str, str] | None = None,
     store: StrPath | None = None,
     ledger: StrPath | None = None,
+    env_file: StrPath | None = None,
     actor: str | None = None,
     wait: bool = False,
     lock_timeout: float = LOCK_TIMEOUT,
 ) -> Applied:
     """Go back to a history entry. It meets the gate as `apply_plan` does, but for an allowed `emergency`."""
-    environment = load_environment(_options(project, env, vars, store, ledger))
+    environment = load_environment(_options(project, env, vars, store, ledger, env_file))
     flags = PlanOptions(targets=_several(targets), allow_mass_delete=allow_mass_delete)
     how = ApplyOptions(actor_name(actor, environment.root), wait, lock_timeout)
     request = RollbackRequest(environment, flags, number=number, emergency=emergency)
@@ -229,9 +238,10 @@ def project_history(
     vars: Mapping[str, str] | None = None,
     store: StrPath | None = None,
     ledger: StrPath | None = None,
+    env_file: StrPath | None = None,
 ) -> list[PastApply]:
     """The history of the project's store, the newest entry first, with masked field changes and risks."""
-    environment = load_environment(_options(project, env, vars, store, ledger))
+    environment = load_environment(_options(project, env, vars, store, ledger, env_file))
     with open_target(environment) as target:
         return with_details(target.ledger, chosen_entries(target.ledger, selector, number, limit), selector)
 

@@ -43,6 +43,8 @@ def read_sources(project: Project) -> tuple[Finder, list[SourceFile]]:
 def _find_sources(project: Project) -> Finder:
     if not project.file and not project.paths:
         hint = "name the files or folders to use, pass --project, or start one with `agentcfg init`"
+        if any(project.options.host.cwd.glob(f"*/{PROJECT_FILE}")):
+            hint = "choose one below with --project; `validate`, `fmt` and `diff` also take --all-projects"
         raise UsageError(f"no {PROJECT_FILE} is here or above, and no paths were given", hint=hint)
     exclusion = Exclusion(project.root, project.model.exclude)
     finder = Finder(project.tree, exclusion, project.file)

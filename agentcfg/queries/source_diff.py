@@ -93,7 +93,7 @@ def diff_files(
     if base and base.file and not here and (file := _same_project(base, options, files)):
         here = project_if_any(replace(options, project=file))
     if not (known := here or base):
-        hint = "name the files or folders to use, or pass --project"
+        hint = "name the files or folders to use, or pass --project or --all-projects"
         message = f"neither the work tree nor {commit} has this {PROJECT_FILE}"
         raise InvalidSourcesError(message, hint=hint, rule="no-sources", diagnostics=_at(commit, faults))
     new_names, old_names = _environments(here), _environments(base)

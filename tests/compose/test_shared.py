@@ -163,6 +163,11 @@ def test_it_never_passes_on_nothing(ws, team, command):
         assert ws.run(*command, "--all-projects", *more).code == 64
 
 
+@pytest.mark.parametrize("command", [["validate"], ["fmt", "--tracked"], ["diff", "--base=main"]])
+def test_above_the_projects_the_hint_names_it(ws, team, command):
+    assert "--all-projects" in ws.run(*command).err
+
+
 def test_env_picks_the_projects_that_have_it(ws, team):
     ws.write("b/agentcfg.yaml", "name: b\nshared: [../common]\nenvironments: {prod: {}, dev: {}}\n")
     assert "of 1 project in prod" in ws.run("validate", "--all-projects", "--env=prod", code=0).out

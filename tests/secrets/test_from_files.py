@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+import agentcfg
 from tests.support.builders import acp_agent
 from tests.support.gateway_double import GatewayDouble
 from tests.support.site import Site
@@ -129,6 +130,25 @@ def test_a_targeted_agent_needs_the_secrets_of_its_companions(keyed):
     service = {"kind": "MCPService", "id": "s", "name": "S", "transport": "stdio", "command": "/bin/s"}
     keyed.define(acp_agent() | {"companions": [service | {"env": {"A": "${KEY}"}}]})
     assert keyed.refusal("plan", "--target", "agent/coder")["rule"] == "missing-secret"
+
+
+def test_the_python_api_takes_an_env_file(ws):
+    site = Site(ws, "${STORE}")
+    site.configure(secrets=["KEY"])
+    file = ws.write(".env", f"STORE={ws.root}/store.db\nKEY=from-the-file\n")
+    given = {"project": ws.root, "env_file": file}
+    for name in ("First", "Second"):
+        site.define(HOLDER | {"name": name})
+        desired = agentcfg.compile_project(**given)
+        agentcfg.apply_plan(agentcfg.plan_project(desired))
+    assert desired.agents[0].runtime.acp.env == {"A": "from-the-file"} and "KEY" not in os.environ
+    agentcfg.rollback_project(**given)
+    agentcfg.disable_objects("coder", reason="leak", **given)
+    agentcfg.enable_objects("coder", **given)
+    assert agentcfg.project_access(from_store=True, **given) is not None
+    assert len(agentcfg.project_history(**given)) == 5
+    with pytest.raises(agentcfg.AgentcfgError, match="absent"):
+        agentcfg.compile_project(project=ws.root, env_file=ws.root / "absent")
 
 
 def test_init_ignores_env_files_or_says_to(ws):

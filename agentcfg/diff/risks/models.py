@@ -55,11 +55,8 @@ def _is_in(key: str, reach: Reach) -> bool:
 def _unrestricted(old: Reach, new: Reach) -> list[Callers]:
     """The existing keys that may now use every route. Those that could before are one group."""
     keys, were = [key for key in new.unrestricted_keys if _is_in(key, old)], set(old.unrestricted_keys)
-    groups: list[Callers] = [
-        [key for key in keys if key in were],
-        *([key] for key in keys if key not in were),
-    ]
-    return [group for group in groups if group]
+    widened: list[Callers] = [[key] for key in keys if key not in were]
+    return [*widened, stayed] if (stayed := [key for key in keys if key in were]) else widened
 
 
 def _offered(route: LLMRoute) -> _Models:
