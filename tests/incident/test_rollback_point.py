@@ -1,5 +1,6 @@
 """`rollback` exits 0 only if the project's objects are as at the point that it names."""
 
+import gc
 import math
 import tracemalloc
 
@@ -144,6 +145,11 @@ def test_memory_does_not_grow_with_the_length_of_the_history(on_sqlite):
             on_sqlite.deploy(*agents)
 
     def peak(command):
+        """The lower of two runs, since a first run imports modules, and Python's own tables grow now and then."""
+        return min(measure(command), measure(command))
+
+    def measure(command):
+        gc.collect()
         tracemalloc.start()
         try:
             on_sqlite.ws.run(*command.split(), code=0)
@@ -152,8 +158,6 @@ def test_memory_does_not_grow_with_the_length_of_the_history(on_sqlite):
             tracemalloc.stop()
 
     apply_editions(range(3))
-    for command in commands:  # what is loaded once must not count
-        on_sqlite.ws.run(*command.split(), code=0)
     early = {command: peak(command) for command in commands}
     apply_editions(range(3, 30))
     growth = {command: peak(command) / early[command] for command in commands}
