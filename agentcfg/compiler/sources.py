@@ -19,7 +19,7 @@ from agentcfg.compose.layers import Composer
 from agentcfg.compose.project import Project
 from agentcfg.compose.project_sources import has_own_project, read_sources
 from agentcfg.compose.variables import VariableScope
-from agentcfg.data.trees import leaves, value_at
+from agentcfg.data.trees import all_texts, value_at
 from agentcfg.diagnostics import Diagnostic, Finding, Location, Severity
 from agentcfg.errors import InvalidSourcesError
 from agentcfg.model.catalog import LOCK_FILE
@@ -195,11 +195,10 @@ class Sources:
 
 def _placeholders(project: Project) -> Iterator[Finding]:
     """Other tools' placeholders in the project file. A var can't escape one, so there it only warns."""
-    for path, text in leaves(project.data):
-        if isinstance(text, str):
-            declared = () if "vars" in path else project.model.secrets
-            yield from braced_placeholders(path, text, declared, prose=False)
-            yield from filter(None, [bare_placeholder(path, text, declared)])
+    for path, text in all_texts(project.data):
+        declared = () if "vars" in path else project.model.secrets
+        yield from braced_placeholders(path, text, declared, prose=False)
+        yield from filter(None, [bare_placeholder(path, text, declared)])
 
 
 def warn_of_skipped(sources: Sources) -> None:

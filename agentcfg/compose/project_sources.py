@@ -8,6 +8,7 @@ from agentcfg.compose.entries import is_foreign
 from agentcfg.compose.project import Options, Project, read_signers
 from agentcfg.compose.project_file import load_project, nearest_file, source_settings
 from agentcfg.data.system_text import to_system
+from agentcfg.data.trees import all_texts
 from agentcfg.diagnostics import Diagnostic, Finding, Location
 from agentcfg.errors import InvalidSourcesError, UsageError
 from agentcfg.model.documents import is_source
@@ -100,13 +101,8 @@ def _included_names(file: SourceFile) -> Iterator[str]:
     """The paths after `$file`. A syntax error in one source must not turn what it includes into sources."""
     if not file.parsed:
         yield from (name.strip() for name in _WRITTEN_INCLUDE.findall(file.text))
-    waiting = [document.data for document in file.documents]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, dict) and isinstance(value.get("$file"), str):
-            yield value["$file"]
-        elif isinstance(value, dict | list):
-            waiting += value.values() if isinstance(value, dict) else value
+    for document in file.documents:
+        yield from (name for path, name in all_texts(document.data) if path[-1:] == ("$file",))
 
 
 def would_read(project: Project, file: Path) -> bool:

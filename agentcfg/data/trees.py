@@ -71,6 +71,15 @@ def map_text(value: Any, change: Callable[[str], str]) -> Any:
     return value
 
 
+def map_leaves(value: Any, change: Callable[[KeyPath, Any], Any], path: KeyPath = ()) -> Any:
+    """A copy with each scalar replaced by what `change` gives for its path and value."""
+    if isinstance(value, dict):
+        return {key: map_leaves(item, change, (*path, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_leaves(item, change, (*path, index)) for index, item in enumerate(value)]
+    return change(path, value)
+
+
 def without_nulls(value: Any, keep: Callable[[KeyPath], bool] = lambda _: False, path: KeyPath = ()) -> Any:
     """A copy without the keys whose value is null, except those whose path `keep` accepts."""
     if isinstance(value, dict):
@@ -107,3 +116,8 @@ def leaves(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
             yield from leaves(item, (*path, step))
     else:
         yield path, value
+
+
+def all_texts(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
+    """Each string, with its path."""
+    return ((where, leaf) for where, leaf in leaves(value, path) if isinstance(leaf, str))

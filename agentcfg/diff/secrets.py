@@ -8,10 +8,19 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from agentcfg.data.trees import KeyPath, Wire, children, format_path, item_name, leaves, value_at
+from agentcfg.data.trees import (
+    KeyPath,
+    Wire,
+    all_texts,
+    children,
+    format_path,
+    item_name,
+    map_leaves,
+    value_at,
+)
 from agentcfg.diff.model import Risk
 from agentcfg.model.kinds import FREE_MAPS, Key
-from agentcfg.secrets.by_name import UNNAMED, filling, map_leaves, same_by_name, stand_in, without_literals
+from agentcfg.secrets.by_name import UNNAMED, filling, same_by_name, stand_in, without_literals
 from agentcfg.secrets.by_path import SecretPath, in_any_item, mask_paths
 from agentcfg.secrets.by_value import SENSITIVE
 from agentcfg.secrets.marks import MARK, MARK_START, mark, spell
@@ -68,7 +77,7 @@ def with_names(key: Key, masked: Wire, own: SecretTexts, other: SecretTexts) -> 
 
 def without_own_texts(wire: Wire, other: Wire | None) -> Wire:
     """One side with each text masked that the other side lacks, but for ids and the names of types."""
-    known = {text for _, text in leaves(other) if isinstance(text, str)}
+    known = {text for _, text in all_texts(other)}
 
     def show(path: KeyPath, value: Any) -> Any:
         name = next((part for part in reversed(path) if isinstance(part, str)), "")
@@ -102,8 +111,8 @@ def with_stand_ins(key: Key, real: Sequence[Wire | None], shown: Sequence[Wire |
     secret = {
         text: value_at(masked, path)
         for wire, masked in zip(real, shown, strict=True)
-        for path, text in leaves(wire)
-        if isinstance(text, str) and text != value_at(masked, path) and not key.spec.is_sensitive(path)
+        for path, text in all_texts(wire)
+        if text != value_at(masked, path) and not key.spec.is_sensitive(path)
     }
 
     def side(wire: Wire, masked: Wire | None) -> Any:

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from agentcfg.data.hashes import canonical
-from agentcfg.data.trees import UNORDERED, KeyPath, Wire, item_name, leaves, value_at
+from agentcfg.data.trees import UNORDERED, KeyPath, Wire, all_texts, item_name, map_leaves, value_at
 from agentcfg.diff.fields import identical, same
 from agentcfg.model.kinds import Key
 from agentcfg.model.reading import read_object
 from agentcfg.model.versions import DEFAULT_VERSION
-from agentcfg.secrets.by_name import UNNAMED, filling, map_leaves, without_literals
+from agentcfg.secrets.by_name import UNNAMED, filling, without_literals
 from agentcfg.secrets.by_path import SecretPath, marked_paths, mask_paths
 from agentcfg.secrets.by_value import SENSITIVE
 from agentcfg.secrets.marks import MARK_START, mark
@@ -74,10 +74,9 @@ def lacking_paths(named: Wire, wire: Wire) -> tuple[KeyPath, ...]:
     """The texts of a named form that no secret's value would make into those of the real object."""
     if named == wire:
         return ()
-    texts = ((path, text) for path, text in leaves(named) if isinstance(text, str))
     return tuple(
         path
-        for path, text in texts
+        for path, text in all_texts(named)
         if (UNNAMED in text or SENSITIVE in text) and text != value_at(wire, path)
     )
 

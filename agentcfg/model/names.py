@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from typing import Any, NamedTuple
 
-from agentcfg.data.trees import ANY, KeyPath, children, value_at
+from agentcfg.data.trees import ANY, KeyPath, all_texts, children, value_at
 from agentcfg.model.documents import BUNDLE, COMPANIONS
 from agentcfg.model.globs import split
 from agentcfg.model.kinds import BY_DOCUMENT, BY_SECTION, FREE_MAPS, KINDS
@@ -81,19 +81,12 @@ def document_kind(data: Any) -> str:
 def mentions(kind: str, data: Any) -> Iterator[Mention]:
     """Every definition and use in a document of this kind. A file's name is as it is written."""
     yield from _in_object(kind, data, ())
-    for path, text in _texts(data, ()):
+    for path, text in all_texts(data, ()):
         if path[-1:] in (("$file",), ("$skill",)):
             yield Mention(Symbol("file", text), path, 0, text)
         for found in REFERENCE.finditer(text) if "${" in text else ():
             if found[1]:
                 yield Mention(Symbol("var", found[1]), path, found.start(1), found[1])
-
-
-def _texts(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
-    if isinstance(value, str):
-        yield path, value
-    for step, item in children(value):
-        yield from _texts(item, (*path, step))
 
 
 def _in_object(kind: str, data: Any, base: KeyPath) -> Iterator[Mention]:
@@ -112,9 +105,9 @@ def _in_object(kind: str, data: Any, base: KeyPath) -> Iterator[Mention]:
                 own = BY_SECTION[key].document if key in BY_SECTION else str(item.get("kind"))
                 yield from _in_object(own, item, where)
         elif key == "only_in":
-            yield from (_whole("environment", name, where) for where, name in _texts(value, path))
+            yield from (_whole("environment", name, where) for where, name in all_texts(value, path))
         elif kind == PROJECT and key == "secrets":
-            yield from (_whole("var", name, where, defines=True) for where, name in _texts(value, path))
+            yield from (_whole("var", name, where, defines=True) for where, name in all_texts(value, path))
         elif kind == PROJECT and key == "vars" and isinstance(value, dict):
             yield from (_whole("var", name, (*path, name), defines=True, at_key=True) for name in value)
         elif kind == "Policy" and key in ("when", "require"):
@@ -203,7 +196,7 @@ def _in_schema(kind: str, schema: Any, path: KeyPath, shape: Shape) -> Iterator[
             yield from _in_schema(kind, item, (*path, step), shape)
         elif shape == ("id",) and kind in BY_DOCUMENT:
             own = BY_DOCUMENT[kind].name
-            yield from (_whole(own, text, where) for where, text in _texts(item, (*path, step)))
+            yield from (_whole(own, text, where) for where, text in all_texts(item, (*path, step)))
         elif shape:
             yield from _in_value(kind, item, (*path, step), shape, None)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from agentcfg.data.trees import Wire, format_path, leaves, value_at
+from agentcfg.data.trees import Wire, format_path, leaves, map_leaves, value_at
 from agentcfg.ledger.forms import fits, with_marks
 from agentcfg.ledger.state import State
 from agentcfg.ledger.states import ObjectState
@@ -14,7 +14,7 @@ from agentcfg.model.switching import OVERRIDES, is_off
 from agentcfg.plan.locked_tools import with_locked_tools
 from agentcfg.plan.model import Recording
 from agentcfg.plan.planner import Draft
-from agentcfg.secrets.by_name import UNNAMED, map_leaves
+from agentcfg.secrets.by_name import UNNAMED
 from agentcfg.secrets.by_path import SecretPath, secret_values
 from agentcfg.secrets.marks import MARK_START
 from agentcfg.store.protocol import Write

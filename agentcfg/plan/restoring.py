@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from agentcfg.data.scalars import well_formed
-from agentcfg.data.trees import KeyPath, Wire, format_path, leaves, map_text, value_at
+from agentcfg.data.trees import KeyPath, Wire, all_texts, format_path, map_text, value_at
 from agentcfg.diagnostics import Diagnostic, Finding, Severity
 from agentcfg.errors import RefusedError
 from agentcfg.ledger.forms import with_marks, with_texts_of
@@ -37,7 +37,7 @@ class Restored:
 def restore(key: Key, past: ObjectState, state: State, secrets: Callable[[str], str | None]) -> Restored:
     """The object as it was, with today's secrets, and with live values where the ledger has none."""
     then = past.wire or {}
-    texts = [(path, text) for path, text in leaves(then) if isinstance(text, str)]
+    texts = list(all_texts(then))
     lacking = {text for path, text in texts if path in past.lacks or _is_incomplete(text)}
     names = {name for _, text in texts if text not in lacking for name in MARK.findall(text)}
     if not (lacking or names):
@@ -90,8 +90,8 @@ def _live_forms(key: Key, state: State) -> tuple[Wire, Wire]:
 def _live_secrets(live: Wire, named: Wire) -> dict[str, str]:
     """The secrets' values in a stored object, from the texts that can be split in only one way."""
     values = {}
-    for path, text in leaves(named):
-        names = MARK.findall(text) if isinstance(text, str) and not _is_incomplete(text) else []
+    for path, text in all_texts(named):
+        names = [] if _is_incomplete(text) else MARK.findall(text)
         if len(names) == 1 and (found := filling(text, value_at(live, path))) and found[0]:
             values[names[0]] = found[0]
     return values

@@ -1,11 +1,11 @@
 """Comparing objects whose secrets were not read, by the names that the ledger has for them."""
 
-from agentcfg.data.trees import KeyPath, Wire, value_at
+from agentcfg.data.trees import KeyPath, Wire, map_leaves, value_at
 from agentcfg.ledger.forms import named_form, with_texts_of
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.kinds import Key
 from agentcfg.plan.scope import PlanScope
-from agentcfg.secrets.by_name import UNNAMED, filling, map_leaves, same_by_name
+from agentcfg.secrets.by_name import UNNAMED, filling, same_by_name
 from agentcfg.secrets.by_path import mask_paths
 from agentcfg.secrets.by_value import SENSITIVE
 from agentcfg.secrets.marks import MARK_START

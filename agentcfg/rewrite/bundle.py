@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from agentcfg.data.trees import KeyPath, Wire, leaves, map_text, value_at
+from agentcfg.data.trees import KeyPath, Wire, all_texts, map_text, value_at
 from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.errors import InvalidSourcesError, RefusedError
 from agentcfg.model.desired import Desired, DesiredObject
@@ -18,9 +18,7 @@ def to_bundle(desired: Desired, *, show_secrets: bool) -> dict[str, Any]:
     A bundle is made to be applied, so a value that may not be shown is refused rather than masked.
     """
     wires = [(item, item.marked.to_wire()) for item in _selected(desired)]
-    texts = [
-        (item, path, text) for item, wire in wires for path, text in leaves(wire) if isinstance(text, str)
-    ]
+    texts = [(item, path, text) for item, wire in wires for path, text in all_texts(wire)]
     if problems := [_inexpressible(item, path) for item, path, text in texts if re.search(VARIABLE, text)]:
         raise InvalidSourcesError("a bundle can't express these sources", diagnostics=problems)
     masked = {item.key: item.key.spec.mask(wire) for item, wire in wires}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from agentcfg.data.scalars import trim
-from agentcfg.data.trees import KeyPath, leaves
+from agentcfg.data.trees import KeyPath, all_texts
 from agentcfg.diagnostics import Finding, removal
 from agentcfg.model.provider import NETWORK_DEFAULTS, PROVIDER_TYPES, ManagedModel, Provider, type_name
 from agentcfg.rules.common import (
@@ -68,9 +68,8 @@ def _texts(value: Provider) -> Iterator[tuple[KeyPath, str, str]]:
     yield ("network", "proxy_url"), "", value.network.proxy_url
     for name, text in value.network.extra_headers.items():
         yield ("network", "extra_headers", name), name, text
-    for path, option in leaves(value.options, ("options",)):
-        if isinstance(option, str):
-            yield path, str(path[-1]), option
+    for path, option in all_texts(value.options, ("options",)):
+        yield path, str(path[-1]), option
 
 
 def managed_model(value: ManagedModel, context: Context) -> Iterator[Finding]:

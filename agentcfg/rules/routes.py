@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from agentcfg.data.scalars import trim
-from agentcfg.data.trees import KeyPath, leaves, value_at
+from agentcfg.data.trees import KeyPath, all_texts, value_at
 from agentcfg.diagnostics import Finding, removal
 from agentcfg.model.llm_route import (
     CREDENTIAL_SCOPES,
@@ -83,9 +83,8 @@ def llm_route(value: LLMRoute, context: Context) -> Iterator[Finding]:
     if value.protocol not in PROTOCOLS:
         yield not_one_of(("protocol",), value.protocol, PROTOCOLS)
     yield from overwritten(context, "llm", "kind")
-    for path, text in leaves(value.match_policy.to_wire(), ("match_policy",)):
-        if isinstance(text, str):
-            yield from untrimmed(path, text)
+    for path, text in all_texts(value.match_policy.to_wire(), ("match_policy",)):
+        yield from untrimmed(path, text)
     yield from _target(value.target_policy, context.written)
     yield from unmatchable(value.match_policy)
     yield from open_route(value.auth_policy)

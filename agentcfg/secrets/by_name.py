@@ -1,10 +1,9 @@
 """Objects with their secrets as names, which a ledger may keep, and how such texts relate to real ones."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
-from agentcfg.data.trees import KeyPath, Wire, value_at
+from agentcfg.data.trees import KeyPath, Wire, map_leaves, value_at
 from agentcfg.secrets.by_value import SENSITIVE
 from agentcfg.secrets.marks import MARK, mark
 
@@ -13,15 +12,6 @@ UNNAMED = mark("")
 _STAND_IN_NUMBER = re.compile("\ufdd2[0-9]+\ufdd2")
 _HIDDEN = re.compile(re.escape(SENSITIVE))
 _HIDDEN_OR_MARK = re.compile(rf"{_HIDDEN.pattern}|{mark('[A-Za-z0-9_]*')}")
-
-
-def map_leaves(value: Any, change: Callable[[KeyPath, Any], Any], path: KeyPath = ()) -> Any:
-    """A copy with each scalar replaced by what `change` gives for its path and value."""
-    if isinstance(value, dict):
-        return {key: map_leaves(item, change, (*path, key)) for key, item in value.items()}
-    if isinstance(value, list):
-        return [map_leaves(item, change, (*path, index)) for index, item in enumerate(value)]
-    return change(path, value)
 
 
 def stand_in(shown: str, number: int) -> str:

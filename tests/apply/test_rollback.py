@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import agentcfg
 from agentcfg.apply.sequence import Callbacks
+from agentcfg.data.trees import map_leaves
 from agentcfg.ledger.records import Gates
-from agentcfg.secrets.by_name import map_leaves
 from tests.support.builders import acp_agent, agent_route, builtin_agent
 from tests.support.every_kind import define_all, every_kind
 from tests.support.gateway_double import GatewayDouble

@@ -5,7 +5,7 @@ from http import HTTPMethod
 from itertools import count
 from typing import Any
 
-from agentcfg.data.trees import Wire
+from agentcfg.data.trees import Wire, map_leaves
 from agentcfg.model.kinds import ROUTE_KINDS, Key
 from agentcfg.model.route import Rank, RouteMatch
 from agentcfg.plan.order.waits import Waits
@@ -110,12 +110,5 @@ def _unused(start: str, taken: set[str]) -> str:
     return name
 
 
-def _rerouted(value: Any, route: str) -> Any:
-    if isinstance(value, list):
-        return [_rerouted(item, route) for item in value]
-    if isinstance(value, dict):
-        return {
-            key: route if key == "llm_route_id" and item else _rerouted(item, route)
-            for key, item in value.items()
-        }
-    return value
+def _rerouted(builtin: Wire, route: str) -> Any:
+    return map_leaves(builtin, lambda path, value: route if path[-1] == "llm_route_id" and value else value)

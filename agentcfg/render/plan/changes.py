@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from agentcfg.data.trees import Wire
+from agentcfg.data.trees import Wire, map_leaves
 from agentcfg.diff.model import Change, FieldChange
 from agentcfg.diff.shared_risks import OWN_ID, without_own_id
 from agentcfg.diff.words import Matcher, Pieces, changed_words, visible
@@ -15,7 +15,6 @@ from agentcfg.model.defaults import without_defaults
 from agentcfg.model.kinds import KINDS, Key
 from agentcfg.model.versions import DEFAULT_VERSION
 from agentcfg.render.lines import Span
-from agentcfg.secrets.by_name import map_leaves
 from agentcfg.secrets.by_value import SENSITIVE
 from agentcfg.text import plural
 from agentcfg.yamledit.writer import dump_yaml, inline

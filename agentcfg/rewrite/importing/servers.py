@@ -14,7 +14,7 @@ from agentcfg.compose.project_file import load_project
 from agentcfg.compose.project_sources import would_read
 from agentcfg.data.scalars import well_formed
 from agentcfg.data.system_text import from_system, to_system
-from agentcfg.data.trees import leaves, map_text, value_at
+from agentcfg.data.trees import all_texts, map_text, value_at
 from agentcfg.errors import AgentcfgError, RefusedError, UsageError
 from agentcfg.model.kinds import KINDS, Key
 from agentcfg.model.project import PROJECT_FILE
@@ -35,7 +35,7 @@ from agentcfg.rewrite.migration.migrate import changed
 from agentcfg.rewrite.scaffold import SCHEMA_FOLDER, all_or_none, schema_line
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.check import check_object
-from agentcfg.secrets.marks import MARK, MARK_START
+from agentcfg.secrets.marks import MARK
 from agentcfg.text import quote, series
 from agentcfg.yamledit.text_file import TextFile
 from agentcfg.yamledit.writer import dump_yaml
@@ -139,10 +139,7 @@ def _draft(
                 continue
             conversion = Conversion(key.id, map_text(settings, well_formed), variables)
             uses = [
-                (found, path)
-                for path, value in leaves(conversion.service)
-                if isinstance(value, str) and MARK_START in value
-                for found in MARK.findall(value)
+                (found, path) for path, text in all_texts(conversion.service) for found in MARK.findall(text)
             ]
             checked = check_object(key.kind, conversion.service, (), secret=[path for _, path in uses])
             if errors := [found.message for found in checked.findings if RULES[found.rule].fixed]:
