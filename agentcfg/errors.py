@@ -1,6 +1,7 @@
 """The exceptions that a caller can catch."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Self
 
 from agentcfg.diagnostics import Diagnostic
 
@@ -22,6 +23,11 @@ class AgentcfgError(Exception):
         self.rule = rule or self.rule
         self.hint = hint
         self.diagnostics = tuple(diagnostics) or (Diagnostic(self.rule, "error", message, hint),)
+
+    @classmethod
+    def of(cls, problems: Sequence[Diagnostic]) -> Self:
+        """The error for these diagnostics, with the message and the rule of the first."""
+        return cls(problems[0].message, rule=problems[0].rule, diagnostics=problems)
 
 
 class UsageError(AgentcfgError):

@@ -46,7 +46,7 @@ def refuse_conflicts(existing: Existing, key: Key, agent: Agent | None, version:
     """Raise if writing the agent, or deleting it, would break a rule across agents."""
     if found := [breach.finding.placed(None) for breach in breaches(existing.wires, {key: agent}, version)]:
         error = ConflictError if agent else AgentInUseError
-        raise error(found[0].message, rule=found[0].rule, diagnostics=found)
+        raise error.of(found)
 
 
 def _plain(value: Any, depth: int = 0) -> Any:

@@ -94,7 +94,7 @@ class Draft:
         found += further
         errors = [each for each in found if each.severity == "error"]
         if problems := [*_guards(scope, sides), *_final_state(final), *errors]:
-            raise RefusedError(problems[0].message, rule=problems[0].rule, diagnostics=problems)
+            raise RefusedError.of(problems)
         # Where the store lacks an id too, the plan's own warning says more than that of the sources.
         lacking = any(each.rule in ("deleted-route", "missing-reference") for each in found)
         own = (each for each in scope.desired.warnings if not lacking or each.rule != "undefined-reference")

@@ -76,7 +76,7 @@ class RollbackRequest(Request):
         held = _held_back(restored, state)
         restored = {key: each for key, each in restored.items() if key not in held}
         if unset := list(_unset_secrets(restored)):
-            raise RefusedError(unset[0].message, rule=unset[0].rule, diagnostics=unset)
+            raise RefusedError.of(unset)
         draft = self._draft(restored, past, target, state)
         draft.select()
         try:
@@ -122,7 +122,7 @@ class RollbackRequest(Request):
             return past
         known = [*past.objects, *state.existing.objects]
         if problems := list(unmatched(targets, known, "--target {} matches nothing")):
-            raise RefusedError(problems[0].message, rule=problems[0].rule, diagnostics=problems)
+            raise RefusedError.of(problems)
 
         def covered(key: Key) -> bool:
             agents = {each.companion_of for each in (past.objects.get(key, UNSEEN), state.of(key))} - {""}

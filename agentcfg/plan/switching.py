@@ -104,7 +104,7 @@ class SwitchRequest(Request):
             check_ledger(environment, state, target)
             before = state.existing.known_wires
             if broken := [*StoreChange(state, before, before | wires, written).check(state.gates)]:
-                raise RefusedError(broken[0].message, rule=broken[0].rule, diagnostics=broken)
+                raise RefusedError.of(broken)
         cause = Cause(command="enable" if self.on else "disable", reason=self.reason)
         versions = [(*key, state.version(key), state.kept_off.get(key)) for key in keys]
         record = partial(self._recording, keys, written, state)
@@ -138,7 +138,7 @@ class SwitchRequest(Request):
         if problems := list(
             unmatched(self.options.targets, known, f"{{}} matches nothing in {store.identity}")
         ):
-            raise RefusedError(problems[0].message, rule=problems[0].rule, diagnostics=problems)
+            raise RefusedError.of(problems)
         return [key for key in known if matches(key, self.options.targets)]
 
     def switched(self, key: Key, wire: Wire, state: State) -> Wire:
