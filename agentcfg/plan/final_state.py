@@ -26,7 +26,7 @@ class FinalState:
     @property
     def place(self) -> str:
         """What messages call the store."""
-        return "store" if self.scope.state.existing.inventory is None else "gateway"
+        return "gateway" if self.scope.state.existing.is_gateway else "store"
 
     def knows(self, kind: Kind, asker: Kind) -> bool:
         """Whether an object of this kind that `wires` lacks is missing, for an object of the kind `asker`.

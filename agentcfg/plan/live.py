@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Protocol, cast, runtime_checkable
+from typing import cast
 
 from agentcfg.data.trees import Wire
 from agentcfg.diagnostics import Diagnostic, Finding, Severity
@@ -15,23 +15,15 @@ from agentcfg.plan.placing import Found, placed
 from agentcfg.reach.tools import agent_powers, is_hidden
 from agentcfg.rules.tools import unknown_tool
 from agentcfg.rules.versions import version_findings
-from agentcfg.store.protocol import Activity, Existing, Stored, Write
+from agentcfg.store.protocol import Activity, Existing, Gateway, Stored, Write
 from agentcfg.text import plural, quote
-
-
-@runtime_checkable
-class ToolSource(Protocol):
-    """A store that can ask MCP services for their tools."""
-
-    def tool_names(self, service_id: str) -> frozenset[str] | None:
-        """The names on the first page of the service's tools, or None if it does not answer."""
 
 
 def check_version(
     written: Iterable[DesiredObject], deleted: Iterable[Key], existing: Existing
 ) -> list[Diagnostic]:
     """Errors for what a gateway of this version would refuse or misread."""
-    if existing.inventory is None:
+    if not existing.is_gateway:
         return []
     version = existing.version
     found = ((item, found) for item in written for found in version_findings(item.key, item.value, version))
@@ -42,7 +34,7 @@ def check_version(
 def check_a2a_writes(final: FinalState) -> list[Diagnostic]:
     """An error for each write of an `a2a` route to a disabled agent. A gateway keeps one that it has."""
     found = []
-    for key, wire in final.written.items() if final.place == "gateway" else ():
+    for key, wire in final.written.items() if final.scope.state.existing.is_gateway else ():
         if key.kind != "agent_route" or not wire or wire.get("protocol") != "a2a":
             continue
         if final.wires.get(agent := Key("agent", wire["agent_id"]), {}).get("disabled"):
@@ -58,7 +50,7 @@ def check_tools(final: FinalState, store: object, severity: Severity) -> list[Di
 
     A service that the plan leads to another server is not asked, since the old one would answer.
     """
-    if not isinstance(store, ToolSource):
+    if not isinstance(store, Gateway):
         return []
     can_ask = cache(lambda service: _serves_as_now(Key("mcp_service", service), final))
     listed: dict[str, frozenset[str] | None] = {}

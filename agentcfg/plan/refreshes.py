@@ -20,7 +20,7 @@ def plan_refreshes(
     `elsewhere` are objects that have changed without a write of ours: by hand, or in a server's tools.
     `left_stale` are the agents that an earlier command did not get to.
     """
-    if existing.inventory is None or not (writes or elsewhere or left_stale):
+    if not existing.is_gateway or not (writes or elsewhere or left_stale):
         return Refreshes()
     stale, wires = StaleAgents(replace(existing, stale_agents=left_stale)), existing.wires
     for key in (key for key in elsewhere if key.kind != "agent"):

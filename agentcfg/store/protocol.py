@@ -82,6 +82,11 @@ class Existing:
     stale_agents: Collection[Key] = ()
     """For `write` on a gateway: agents to refresh, besides those that would miss one of the writes."""
 
+    @property
+    def is_gateway(self) -> bool:
+        """Whether it was read from a gateway, and not from a database."""
+        return self.inventory is not None
+
     def closed_notices(self) -> list[str]:
         """A note for each kind that a reading with `skip_closed` left out."""
         return [f"The {KINDS[kind].noun}s are left out: {answer}." for kind, answer in self.unlisted.items()]
@@ -163,6 +168,9 @@ class Gateway(Protocol):
 
     def refresh(self, agents: Collection[Key]) -> list["NotRefreshedError"]:
         """Write the enabled ones of these agents unchanged. Returns an error for each that fails."""
+
+    def tool_names(self, service_id: str) -> frozenset[str] | None:
+        """The names on the first page of an MCP service's tools, or None if it does not answer."""
 
     def provider_types(self) -> dict[str, bool] | None:
         """Whether each type of provider that it has is switched on. None if that can't be read."""
