@@ -108,3 +108,13 @@ def as_failure(error: Exception) -> AgentcfgError:
         return error
     hint = "run it again with AGENTCFG_DEBUG=1 for a traceback, and check that for secrets before sharing it"
     return AgentcfgError(f"agentcfg itself failed: {type(error).__name__}", hint=hint, rule="internal-error")
+
+
+def install_hint(extra: str) -> str:
+    """How to install one of agentcfg's optional parts."""
+    return f"install agentcfg[{extra}], the `{extra}` extra: in a clone, `pip install '.[{extra}]'`"
+
+
+def missing_extra(extra: str, message: str) -> AgentcfgError:
+    """The error for a command that needs an optional part which is not installed."""
+    return AgentcfgError(message, hint=install_hint(extra), rule="missing-extra")

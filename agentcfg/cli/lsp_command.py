@@ -7,7 +7,7 @@ import os
 import click
 
 from agentcfg.cli.output import Exit
-from agentcfg.errors import AgentcfgError
+from agentcfg.errors import missing_extra
 from agentcfg.interrupts import on_stop_signals
 
 
@@ -26,8 +26,7 @@ def command() -> Exit:
     try:
         from agentcfg.lsp.server import Server
     except ImportError:
-        hint = "install agentcfg with its `lsp` extra, as in `pip install '.[lsp]'`"
-        raise AgentcfgError("the language server needs pygls", hint=hint, rule="missing-extra") from None
+        raise missing_extra("lsp", "the language server needs pygls") from None
     if not os.environ.get("AGENTCFG_DEBUG"):  # pygls logs whole messages, and a buffer may hold a credential
         logging.disable()
     gc.set_threshold(20_000, 3, 3)  # unlike a command, each check leaves the last one's cycles behind

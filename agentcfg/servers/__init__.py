@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from agentcfg.errors import AgentcfgError
+from agentcfg.errors import AgentcfgError, missing_extra
 
 WAIT_SECONDS = 60
 """The default time for a server to start and greet, and again for its whole list or for one call."""
@@ -21,8 +21,4 @@ class ServerError(AgentcfgError):
 def require_sdk(command: str) -> None:
     """Say which extra to install, if the command can't import the client."""
     if find_spec("mcp") is None:
-        raise AgentcfgError(
-            f"`agentcfg {command}` needs the MCP SDK, which is not installed",
-            hint="install agentcfg with its `mcp` extra, as in `pip install '.[mcp]'`",
-            rule="missing-extra",
-        )
+        raise missing_extra("mcp", f"`agentcfg {command}` needs the MCP SDK, which is not installed")

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from agentcfg.data.system_text import to_system
-from agentcfg.errors import AgentcfgError, StoreError
+from agentcfg.errors import AgentcfgError, StoreError, install_hint
 from agentcfg.files import STATE_FOLDER
 from agentcfg.model.environment import Environment
 from agentcfg.model.project import is_gateway
@@ -75,7 +75,7 @@ def open_database(setting: str, location: str, root: Path) -> Database:
         except ImportError:
             raise StoreError(
                 f"a PostgreSQL {setting} needs psycopg, which is not installed",
-                hint="install agentcfg with its `postgres` extra",
+                hint=install_hint("postgres"),
             ) from None
         return PostgresDatabase(location)
     if _NO_PATH.search(location.removeprefix(f"{Path.cwd()}{os.sep}")):  # `--store` comes made absolute

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import get_args
 
-from agentcfg.errors import AgentcfgError
+from agentcfg.errors import AgentcfgError, missing_extra
 from agentcfg.outputs.plan import Status
 from agentcfg.sync.rounds import Round
 
@@ -15,8 +15,7 @@ def serving_metrics(host: str, port: int) -> Iterator[Callable[[Round], None]]:
     try:
         from prometheus_client import CollectorRegistry, Counter, Gauge, Info, start_http_server
     except ImportError:
-        hint = "install agentcfg with its `metrics` extra"
-        raise AgentcfgError("--metrics needs prometheus-client", hint=hint, rule="missing-extra") from None
+        raise missing_extra("metrics", "--metrics needs prometheus-client") from None
     registry = CollectorRegistry()
 
     def gauge(name: str, text: str) -> Gauge:

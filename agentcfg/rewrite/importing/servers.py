@@ -15,7 +15,7 @@ from agentcfg.compose.project_sources import would_read
 from agentcfg.data.scalars import well_formed
 from agentcfg.data.system_text import from_system, to_system
 from agentcfg.data.trees import all_texts, map_text, value_at
-from agentcfg.errors import AgentcfgError, RefusedError, UsageError
+from agentcfg.errors import AgentcfgError, RefusedError, UsageError, missing_extra
 from agentcfg.model.kinds import KINDS, Key
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.versions import DEFAULT_VERSION
@@ -107,8 +107,7 @@ def _read(file: Path) -> Any:
                 raise ValueError(f"it is not JSON, at line {text.count(chr(10), 0, offset) + 1}") from None
             return data
     except ImportError:
-        hint = "for JSON with comments, install agentcfg with its `mcp` extra, as in `pip install '.[mcp]'`"
-        raise AgentcfgError(f"{file} is not plain JSON", hint=hint, rule="missing-extra") from None
+        raise missing_extra("mcp", f"{file} is not plain JSON, and JSON with comments needs json5") from None
     except (ValueError, RecursionError) as error:
         reason = error if type(error) is ValueError else "it is not JSON text"
         raise AgentcfgError(f"{file} can't be read: {reason}", rule="unreadable-file") from None

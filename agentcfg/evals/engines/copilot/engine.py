@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from agentcfg.errors import missing_extra
 from agentcfg.evals.engines.folding import shortfalls
 from agentcfg.evals.engines.protocol import Engine, EngineError, Exchange, TurnError, Workspace
 from agentcfg.model.agent import Agent
@@ -50,8 +51,7 @@ class CopilotEngine(Engine):
 
     async def _start(self) -> None:
         if find_spec("copilot") is None:
-            hint = "install the extra agentcfg[copilot]: in a clone, `pip install '.[copilot]'`"
-            raise EngineError("the copilot engine needs the Copilot SDK", hint=hint, rule="missing-extra")
+            raise missing_extra("copilot", "the copilot engine needs the Copilot SDK")
         # Given no path, the SDK would download a program and run it.
         wanted = os.environ.get("COPILOT_CLI_PATH") or "copilot"
         if not (program := shutil.which(wanted)):

@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from agentcfg.errors import AgentcfgError
+from agentcfg.errors import AgentcfgError, missing_extra
 from agentcfg.evals.engines.folding import OfferedTool, offered_tools, shortfalls, system_prompt
 from agentcfg.evals.engines.local.endpoint import Endpoint, find_endpoint
 from agentcfg.evals.engines.protocol import DENIED, Engine, EngineError, Exchange, TurnError
@@ -30,8 +30,7 @@ class LocalEngine(Engine):
 
     def __init__(self, desired: Desired, agents: Collection[str], url: str, key: str) -> None:
         if not all(map(find_spec, ("openai", "anthropic"))):
-            hint = "install the extra agentcfg[local]: in a clone, `pip install '.[local]'`"
-            raise EngineError("the local engine needs the providers' SDKs", hint=hint, rule="missing-extra")
+            raise missing_extra("local", "the local engine needs the providers' SDKs")
         super().__init__([key])
         self._desired, self._agents, self._url, self._key = desired, agents, url, key
 
