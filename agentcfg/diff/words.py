@@ -4,7 +4,7 @@ import re
 import unicodedata
 from difflib import Match, SequenceMatcher
 
-from agentcfg.text import printable
+from agentcfg.text import escape_hidden, printable
 
 _LONG = 60
 """In a line with more characters than this, the changed words get brackets."""
@@ -15,11 +15,10 @@ _BETWEEN_ENDS = re.compile(r"\A(.{0,24}(?= )|.{24}).{16,}?((?<= ).{0,24}|\S{24})
 _LARGE = 20_000
 """Texts with more lines or words than this are matched only if they differ in fewer than this."""
 _WORDS = re.compile(r"[\w\u0300-\u036f]+|.", re.DOTALL)
-# Fillers and variation selectors, which Python counts as printable, and Greek or Cyrillic in a Latin word.
-_HIDDEN = re.compile(
-    r"[\u034f\u115f\u1160\u2800\u3164\uffa0\ufe00-\ufe0e\U000e0100-\U000e01ef]|(?<=[A-Za-z ])\ufe0f"
-    r"|(?<=[A-Za-z])[\u0370-\u052f]+|(?<![\u0370-\u052f])[\u0370-\u052f]++(?=[A-Za-z])"
+_AMONG_LATIN = re.compile(
+    r"(?<=[A-Za-z ])\ufe0f|(?<=[A-Za-z])[\u0370-\u052f]+|(?<![\u0370-\u052f])[\u0370-\u052f]++(?=[A-Za-z])"
 )
+"""Greek or Cyrillic in a Latin word, and an emoji's variation selector where no emoji is."""
 
 Pieces = list[tuple[str, bool]]
 """The parts of a line, each with whether it is changed."""
@@ -51,8 +50,8 @@ def visible(text: str) -> str:
     """The text with escapes for the characters that can't be seen, or that pass for Latin letters."""
     if text.isascii():
         return text
-    text = _HIDDEN.sub(lambda match: _escaped(match[0]), text)
-    return text if text.isprintable() else "".join(c if c.isprintable() else _escaped(c) for c in text)
+    text = _AMONG_LATIN.sub(lambda match: _escaped(match[0]), text)
+    return escape_hidden(text, lambda character: character if character == "\ufe0f" else _escaped(character))
 
 
 def changed_words(old: str, new: str, *, brackets: bool = True) -> tuple[Pieces, Pieces]:
