@@ -35,7 +35,7 @@ from agentcfg.rules.fleet import (
 )
 from agentcfg.rules.models import model_faults
 from agentcfg.schema.check import decode, rests_on
-from agentcfg.secrets.marks import MARK
+from agentcfg.secrets.marks import MARK, fill_marks
 from agentcfg.source.host import Host
 from agentcfg.source.slips import is_bare
 from agentcfg.text import Message, quote, series
@@ -327,7 +327,7 @@ def _with_secrets(unit: Unit, host: Host) -> Wire:
     """The unit's data with each mark replaced by its value."""
     names = {name for used in unit.expanded.secrets.values() for name in used}
     values = {name: well_formed(unit.scope.secret(name, host) or "") for name in names}
-    data: Wire = map_text(unit.expanded.data, lambda text: MARK.sub(lambda m: values.get(m[1], m[0]), text))
+    data: Wire = map_text(unit.expanded.data, lambda text: fill_marks(text, values.get))
     return data
 
 

@@ -17,7 +17,7 @@ from agentcfg.model.reading import read_object
 from agentcfg.secrets.by_name import UNNAMED, filling
 from agentcfg.secrets.by_path import marked_paths
 from agentcfg.secrets.by_value import SENSITIVE
-from agentcfg.secrets.marks import MARK, MARK_START
+from agentcfg.secrets.marks import MARK, MARK_START, fill_marks
 
 
 @dataclass
@@ -69,7 +69,7 @@ def restore(key: Key, past: ObjectState, state: State, secrets: Callable[[str], 
     }
     result.unset = {name: name in values or name not in needed for name in sorted(unset)}
     if not result.missing and all(result.unset.values()):
-        wire = map_text(wire, lambda text: MARK.sub(lambda match: values.get(match[1], match[0]), text))
+        wire = map_text(wire, lambda text: fill_marks(text, values.get))
         marked = with_texts_of(then, live_named, live_only)
         result.item = _desired(key, wire, marked, past)
     return result

@@ -27,6 +27,11 @@ def spell(text: str) -> str:
     return MARK.sub(r"${\1}", text) if MARK_START in text else text
 
 
+def fill_marks(text: str, lookup: Callable[[str], str | None]) -> str:
+    """The text with `lookup(NAME)` for each mark. A mark for which that gives None stays."""
+    return MARK.sub(lambda found: found[0] if (value := lookup(found[1])) is None else value, text)
+
+
 def expand_setting(text: str, lookup: Callable[[str], str]) -> str:
     """The text with `lookup(NAME)` for each `${NAME}`, and `${` for each `$${`."""
     return REFERENCE.sub(lambda match: lookup(match[1]) if match[1] else "${", text)

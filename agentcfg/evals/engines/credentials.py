@@ -1,6 +1,5 @@
 """Checking the addresses and keys that an engine is given, and filling in the secrets that it needs."""
 
-import re
 from typing import TypeVar
 from urllib.parse import unquote
 
@@ -9,7 +8,7 @@ from agentcfg.errors import AgentcfgError, UsageError
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.environment import Environment
 from agentcfg.net import http_url
-from agentcfg.secrets.marks import MARK
+from agentcfg.secrets.marks import fill_marks
 
 _Object = TypeVar("_Object", bound=GatewayObject)
 
@@ -29,13 +28,19 @@ def header_value(key: str, what: str) -> str:
     return key.strip()
 
 
+def fill_secrets(text: str, environment: Environment, label: str) -> str:
+    """The text with the values of its secrets, which must be set. `label` says who needs them."""
+
+    def value(name: str) -> str:
+        if not (found := environment.secret(name)):
+            message = f"the secret {name} is not set, and {label} needs it"
+            raise AgentcfgError(message, hint="set it in the environment", rule="missing-secret")
+        return found
+
+    return fill_marks(text, value)
+
+
 def with_secrets(marked: _Object, environment: Environment, label: str) -> _Object:
     """One object with the values of its secrets, which must be set. The project's others need not be."""
-
-    def value(mark: re.Match[str]) -> str:
-        if not (text := environment.secret(mark[1])):
-            message = f"the secret {mark[1]} is not set, and {label} needs it"
-            raise AgentcfgError(message, hint="set it in the environment", rule="missing-secret")
-        return text
-
-    return type(marked).model_validate(map_text(marked.to_wire(), lambda text: MARK.sub(value, text)))
+    wire = map_text(marked.to_wire(), lambda text: fill_secrets(text, environment, label))
+    return type(marked).model_validate(wire)

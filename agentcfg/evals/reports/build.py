@@ -21,7 +21,7 @@ from agentcfg.model.agent import Agent
 from agentcfg.model.desired import Desired, DesiredTest
 from agentcfg.model.kinds import Key
 from agentcfg.outputs import reports as shapes
-from agentcfg.secrets.marks import MARK, spell
+from agentcfg.secrets.marks import MARK, fill_marks, spell
 from agentcfg.secrets.redaction import SHORTEST_SECRET, Redactor
 
 _ACTUAL_LIMIT = 1000
@@ -93,9 +93,7 @@ def _env_values(agent: Agent, desired: Desired) -> Iterator[str]:
     """The values of `acp.env`, as far as this process knows them."""
     for value in agent.runtime.acp.env.values() if agent.runtime.acp else ():
         if not MARK.fullmatch(value):
-            yield MARK.sub(
-                lambda found: desired.environment.secret_to_mask(found[1]) or spell(found[0]), value
-            )
+            yield spell(fill_marks(value, lambda name: desired.environment.secret_to_mask(name) or None))
 
 
 def worst_verdicts(turns: Iterable[shapes.Run]) -> list[tuple[shapes.Subject, str, shapes.Verdict]]:

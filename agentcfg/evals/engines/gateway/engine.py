@@ -9,14 +9,12 @@ from urllib.parse import quote as url_quote
 
 import httpx
 
-from agentcfg.data.trees import map_text
-from agentcfg.errors import AgentcfgError
+from agentcfg.evals.engines.credentials import fill_secrets, with_secrets
 from agentcfg.evals.engines.gateway.events import SseReader, TurnReader
 from agentcfg.evals.engines.protocol import Engine, EngineError, Exchange, TurnError
 from agentcfg.model.environment import Environment
 from agentcfg.model.route import AgentRoute
 from agentcfg.net import ProxySettingError, http_client, json_object, network_fault
-from agentcfg.secrets.marks import MARK
 from agentcfg.secrets.redaction import mask_gateway_error
 from agentcfg.text import quote
 
@@ -44,17 +42,13 @@ class GatewayEngine(Engine):
         environment: Environment,
     ) -> None:
         super().__init__([key])
-        self._url, self._key, self._tls, self._secret = url.rstrip("/"), key, tls, environment.secret
-        self._routes = [AgentRoute.model_validate(map_text(route.to_wire(), self.fill)) for route in routes]
+        self._url, self._key, self._tls, self._environment = url.rstrip("/"), key, tls, environment
+        self._routes = [with_secrets(route, environment, f"route {quote(route.id)}") for route in routes]
         self._client: httpx.AsyncClient | None = None
 
     def fill(self, text: str) -> str:
         """The text with its secrets' values, which must be set."""
-        for name in MARK.findall(text):
-            if not self._secret(name):
-                hint = "the gateway engine needs the secrets that a check or a route uses"
-                raise AgentcfgError(f"the secret {name} is not set", hint=hint, rule="missing-secret")
-        return MARK.sub(lambda found: self._secret(found[1]) or "", text)
+        return fill_secrets(text, self._environment, "a check on the gateway engine")
 
     async def _start(self) -> None:
         try:
