@@ -66,10 +66,9 @@ class Build:
         self.objects: dict[Key, Built] = {}
         self._scope = sources.project.scope(environment)
         chosen = sources.project.environment(environment)
-        self._version = chosen.gateway_version
+        self._version, self._factories = chosen.gateway_version, chosen.factories
         self.external = (*chosen.settings.external, *chosen.settings.released)
         """Selectors of the objects that others own."""
-        self._factories = frozenset((*sources.project.model.factories, *sources.project.options.factories))
         for entry in self.entries(*BY_DOCUMENT):
             self._add_object(self.compose(entry))
         for template in sources.index.templates.values():

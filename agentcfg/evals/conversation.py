@@ -60,7 +60,7 @@ class Conversation:
         self.turns: list[tuple[str, Response]] = []
         self.notes: list[str] = []
         self._abilities = Abilities(self.agent)
-        self._secrets = [*secret_values(desired, desired.environment.secret_names)]
+        self._secrets = [*secret_values(desired)]
         self.services = [] if engine == "gateway" else [*map(self._service, self._abilities.services)]
         self.hide = Redactor([*self._secrets, *self.engine.credentials])
 

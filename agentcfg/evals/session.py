@@ -7,7 +7,6 @@ from pathlib import Path
 
 from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
-from agentcfg.compose.project_file import load_project
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import UsageError
 from agentcfg.evals.engines.credentials import header_value, url_credentials
@@ -117,7 +116,6 @@ def run_session(
 ) -> TestOutput:
     """The session's report, with the names of the files that were saved."""
     desired = compile_sources(options, read_secrets=False)
-    secret_names = load_project(options).model.secrets
     warn([warning for warning in desired.warnings if warning.rule.startswith("test-")])
     tests = select_tests(desired, targets, engine)
     groups = plan_trials(desired, tests, engine, models)
@@ -126,7 +124,7 @@ def run_session(
     prepare_folder(folder)
     with progress("Testing", sum(map(len, groups))) as advance:
         run_trials(runner, groups, jobs, advance)
-    session, runs = build_reports(desired, runner, tests, groups, secret_names)
+    session, runs = build_reports(desired, runner, tests, groups)
     here = Path.cwd()
     paths = save_reports(folder, session, runs)
     first, *rest = (str(path.relative_to(here) if path.is_relative_to(here) else path) for path in paths)

@@ -33,12 +33,11 @@ def build_reports(
     engine: Engine,
     tests: Sequence[DesiredTest],
     groups: Sequence[Sequence[Trial]],
-    secret_names: Iterable[str],
 ) -> tuple[shapes.SessionReport, list[shapes.RunReport]]:
     """The session report, and a run report for each prompt."""
     session_id, turns = _new_id("ses"), list[shapes.Run]()
     agents = {agent.id: agent for agent in desired.agents}
-    everywhere = frozenset([*secret_values(desired, secret_names), *engine.credentials])
+    everywhere = frozenset([*secret_values(desired), *engine.credentials])
     redactor = cache(Redactor)
     for group in groups:
         hide = redactor(everywhere.union(_env_values(agents[group[0].item.test.agent], desired)))
@@ -79,11 +78,11 @@ def build_reports(
     return session, [{**header("rpt"), **turn} for turn in turns]
 
 
-def secret_values(desired: Desired, declared: Iterable[str]) -> Iterator[str]:
+def secret_values(desired: Desired) -> Iterator[str]:
     """Each secret, declared or used, that this process has, and all but the short `acp.env` values."""
     documents = [item.marked.to_wire() for item in desired.objects.values() if item.secret_paths]
     documents += [item.test.model_dump(mode="json") for item in desired.tests]
-    for name in {*declared, *MARK.findall(json.dumps(documents, ensure_ascii=False))}:
+    for name in {*desired.environment.secret_names, *MARK.findall(json.dumps(documents, ensure_ascii=False))}:
         yield desired.environment.secret_to_mask(name)
     for agent in desired.agents:
         yield from (value for value in _env_values(agent, desired) if len(value) >= SHORTEST_SECRET)
