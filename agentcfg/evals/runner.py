@@ -1,8 +1,6 @@
 """Running tests on an engine: the models of a test side by side, and its turns in one session for each."""
 
 import asyncio
-import signal
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
@@ -15,6 +13,7 @@ from agentcfg.errors import AgentcfgError, UsageError
 from agentcfg.evals.checks import Check, run_checks, token_check, tool_check_keys
 from agentcfg.evals.engines.collectors import Usage
 from agentcfg.evals.engines.protocol import Engine, Response, TurnRequest
+from agentcfg.interrupts import on_stop_signals
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import Frozen
 from agentcfg.model.catalog import ToolCatalog
@@ -95,9 +94,17 @@ def with_secret_names(document: _Document) -> _Document:
 
 
 def run_trials(engine: Engine, groups: list[list[Trial]], jobs: int, advance: Callable[[], None]) -> None:
-    """Fill in the trials. After Ctrl-C or SIGTERM, those that were cut short say so."""
-    with suppress(asyncio.CancelledError):
-        asyncio.run(_run_all(engine, groups, jobs, advance))
+    """Fill in the trials. After Ctrl-C or another signal to stop, those that were cut short say so."""
+    with asyncio.Runner() as runner:
+        loop = runner.get_loop()
+        work = loop.create_task(_run_all(engine, groups, jobs, advance))
+        # Signals cancel only the work, so that nothing interrupts the cleaning up.
+        with on_stop_signals(lambda *_: loop.call_soon_threadsafe(work.cancel)):
+            try:
+                with suppress(asyncio.CancelledError):
+                    loop.run_until_complete(work)
+            finally:
+                runner.run(engine.shutdown())
     for trial in (trial for group in groups for trial in group):
         turns = trial.item.test.conversation
         if len(trial.responses) < len(turns) and not any(response.error for response in trial.responses):
@@ -122,20 +129,8 @@ async def _run_all(engine: Engine, groups: list[list[Trial]], jobs: int, advance
         async with agents[group[0].agent.id], slots:
             await _together(map(run_one, group))
 
-    async def run_groups() -> None:
-        await engine.initialize()
-        await _together(map(run_group, groups))
-
-    # Signals cancel the work and not this task, so that nothing interrupts the cleaning up.
-    work = asyncio.create_task(run_groups())
-    if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGTERM):
-            with suppress(NotImplementedError):
-                asyncio.get_running_loop().add_signal_handler(number, work.cancel)
-    try:
-        await work
-    finally:
-        await engine.shutdown()
+    await engine.initialize()
+    await _together(map(run_group, groups))
 
 
 async def _together(work: Iterable[Coroutine[object, object, None]]) -> None:
