@@ -10,6 +10,7 @@ from typing import Any
 from agentcfg.compose.companions import companion_name, is_companions
 from agentcfg.data.trees import ITEM_KEYS, KeyPath, item_name
 from agentcfg.diagnostics import Finding
+from agentcfg.model.documents import MERGE_DIRECTIVES
 from agentcfg.secrets.marks import REFERENCE
 from agentcfg.source.slips import bare_key
 from agentcfg.text import quote, suggest
@@ -71,7 +72,7 @@ def _merge_list(
     """The merged list. Named items merge by name, new items going last. Any other list replaces."""
     if not any(isinstance(item, dict | list) for item in layer):
         return layer
-    list_key = next((part for part in reversed(path) if part not in ("$replace", "$append")), None)
+    list_key = _list_key(path)
     companions = is_companions(path)
     name_of = partial(companion_name, agent_id=agent_id) if companions else partial(item_name, list_key)
     inherited = base if companions or list_key in ITEM_KEYS else []
@@ -97,6 +98,11 @@ def _merge_list(
     return [item for slot in slots for item in slot]
 
 
+def _list_key(path: KeyPath) -> str | int | None:
+    """The key under which a list stands, whatever directives stand around it."""
+    return next((part for part in reversed(path) if part not in MERGE_DIRECTIVES), None)
+
+
 def _removal_problem(
     item: dict[str, Any],
     name_of: Callable[[Any], str | None],
@@ -114,6 +120,5 @@ def _removal_problem(
         return None
     names = filter(None, map(name_of, inherited))
     hint = suggest(name, names, "no earlier layer has an item of this name: remove this one")
-    list_key = next(part for part in reversed(path[:-1]) if part not in ("$replace", "$append"))
-    where = (*path, ITEM_KEYS.get(str(list_key), "id"))
+    where = (*path, ITEM_KEYS.get(str(_list_key(path[:-1])), "id"))
     return Finding("unmatched-remove", where, f"`$remove` of {quote(name)} matches nothing", hint)

@@ -17,6 +17,15 @@ COMPANIONS = "companions"
 """The key under which an agent or a template lists the objects that exist with the agent."""
 COMPANION_KINDS = {spec.document: spec for spec in KINDS.values() if spec.name != "agent"}
 
+MERGE_DIRECTIVES = ("$replace", "$append")
+"""The keys that stand around a value, and say how it is laid over that of an earlier layer."""
+
+TOOL_LISTS = (
+    *("attempts", "executes", "asks_approval", "in_order"),
+    *("never_attempts", "never_executes", "never_asks_approval"),
+)
+"""The keys of a test's `expect` that list tools."""
+
 
 class DocumentKind(NamedTuple):
     """One value of a document's `kind`."""

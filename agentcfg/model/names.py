@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any, NamedTuple
 
 from agentcfg.data.trees import ANY, KeyPath, all_texts, children, value_at
-from agentcfg.model.documents import BUNDLE, COMPANIONS
+from agentcfg.model.documents import BUNDLE, COMPANIONS, MERGE_DIRECTIVES, TOOL_LISTS
 from agentcfg.model.globs import split
 from agentcfg.model.kinds import BY_DOCUMENT, BY_SECTION, FREE_MAPS, KINDS
 from agentcfg.secrets.marks import REFERENCE
@@ -47,10 +47,6 @@ class Mention(NamedTuple):
     """Whether the place takes a glob. The name itself may still have no wildcard."""
 
 
-_TOOL_LISTS = (
-    *("attempts", "never_attempts", "executes", "never_executes"),
-    *("asks_approval", "never_asks_approval", "in_order"),
-)
 _NODE_USES = {("model", "llm_route_id"): "llm_route", ("tools", "mcp_service_id"): "mcp_service"}
 _USES: dict[str, dict[Shape, str]] = {
     spec.document: {
@@ -64,12 +60,11 @@ _USES["Agent"] |= _NODE_USES | {("permissions", "auto_approve_tools"): "tool", (
 _USES["LLMRoute"] |= {("target_policy", "provider_id"): "provider"}
 _USES["Template"] = _USES["Agent"]
 _USES["Test"] = {("agent",): "agent", ("approve",): "tool", ("script", "call"): "tool"}
-_USES["Test"] |= {("expect", key): "tool" for key in _TOOL_LISTS} | {("calls_with", "tool"): "tool"}
+_USES["Test"] |= {("expect", key): "tool" for key in TOOL_LISTS} | {("calls_with", "tool"): "tool"}
 _USES["Policy"] = {("agents",): "agent", ("except",): "agent", ("forbid", "provider"): "provider"}
 _USES["Policy"] |= {("forbid", "tool"): "tool", ("forbid", "together"): "tool"}
 _USES[PROJECT] = {(key,): "object" for key in ("manage", "protect", "released", "external")}
 _FREE_FORM = FREE_MAPS | {"arguments", "json_schema", "tool_results", "when", "require", "vars", "headers"}
-_DIRECTIVES = ("$replace", "$append")
 
 
 def document_kind(data: Any) -> str:
@@ -118,7 +113,7 @@ def _in_object(kind: str, data: Any, base: KeyPath) -> Iterator[Mention]:
 
 def _items(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
     """The mappings of a list, through the directives around the list or an item."""
-    if isinstance(value, dict) and value.keys().isdisjoint(_DIRECTIVES):
+    if isinstance(value, dict) and value.keys().isdisjoint(MERGE_DIRECTIVES):
         yield path, value
     else:
         for step, item in children(value):
@@ -156,7 +151,9 @@ def _in_value(kind: str, value: Any, path: KeyPath, shape: Shape, holder: Any) -
             yield from _model(value, path)
         for step, item in children(value):
             below = (
-                (shape, holder) if isinstance(step, int) or step in _DIRECTIVES else ((*shape, step), value)
+                (shape, holder)
+                if isinstance(step, int) or step in MERGE_DIRECTIVES
+                else ((*shape, step), value)
             )
             yield from _in_value(kind, item, (*path, step), *below)
     elif shape[-2:] == ("tools", "tools") and isinstance(

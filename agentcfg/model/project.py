@@ -9,10 +9,11 @@ from agentcfg.data.scalars import NOT_BLANK
 from agentcfg.data.trees import KeyPath
 from agentcfg.model.base import Duration, Frozen
 from agentcfg.model.versions import parse_version
+from agentcfg.secrets.marks import VARIABLE_NAME
 
 PROJECT_FILE = "agentcfg.yaml"
 AUTH_VARIABLE = "AGW_ADMIN_BASIC_AUTH"
-VARIABLE_PATTERN = "^[A-Za-z_][A-Za-z0-9_]*$"
+VARIABLE_PATTERN = f"^{VARIABLE_NAME}$"
 ENVIRONMENT_PATTERN = "^[A-Za-z0-9][A-Za-z0-9_.-]*$"
 
 Level = Literal["off", "warning", "error"]

@@ -7,7 +7,7 @@ from agentcfg.data.trees import KeyPath, Wire, all_texts, map_text, value_at
 from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.errors import InvalidSourcesError, RefusedError
 from agentcfg.model.desired import Desired, DesiredObject
-from agentcfg.model.documents import BUNDLE_VERSION
+from agentcfg.model.documents import BUNDLE, BUNDLE_VERSION
 from agentcfg.model.kinds import required_targets
 from agentcfg.secrets.marks import MARK, VARIABLE, spell
 
@@ -30,7 +30,7 @@ def to_bundle(desired: Desired, *, show_secrets: bool) -> dict[str, Any]:
         ]
     ):
         raise RefusedError("the bundle would show sensitive values", diagnostics=problems)
-    bundle: dict[str, Any] = {"apiVersion": BUNDLE_VERSION, "kind": "GatewayBundle"}
+    bundle: dict[str, Any] = {"apiVersion": BUNDLE_VERSION, "kind": BUNDLE}
     for item, wire in wires:
         bundle.setdefault(item.key.spec.section, []).append(map_text(wire, spell))
     return bundle

@@ -17,24 +17,16 @@ from agentcfg.compose.project_file import load_project
 from agentcfg.compose.project_sources import read_sources
 from agentcfg.diagnostics import Diagnostic, Location
 from agentcfg.errors import InvalidSourcesError
-from agentcfg.model.documents import COMPANIONS, LEADING_KEYS, LEADING_PROJECT_KEYS
+from agentcfg.model.documents import BUNDLE, COMPANIONS, LEADING_KEYS, LEADING_PROJECT_KEYS, MERGE_DIRECTIVES
 from agentcfg.model.kinds import BY_DOCUMENT, KINDS
 from agentcfg.model.policy import Policy
 from agentcfg.model.project import ProjectFile
 from agentcfg.model.test import Test
+from agentcfg.source.spans import IGNORE_COMMENT
 from agentcfg.yamledit.parser import parse_tree
 from agentcfg.yamledit.printer import print_documents
 from agentcfg.yamledit.text_file import TextFile
-from agentcfg.yamledit.tree import (
-    IGNORE_COMMENT,
-    Collection,
-    Item,
-    LayoutError,
-    Value,
-    YamlFile,
-    YamlScalar,
-    walk,
-)
+from agentcfg.yamledit.tree import Collection, Item, LayoutError, Value, YamlFile, YamlScalar, walk
 
 Shape = Mapping[str, Any]
 """Known keys in order, each with its value's shape or type. A list has the shape of its items."""
@@ -43,7 +35,7 @@ _EACH = "*"
 """In a shape, the key for every key that the user chooses."""
 _COMPANIONS: Shape = {_EACH: None}
 """The shape of a list whose items each have the shape of their own `kind`."""
-_SAME_SHAPE = ("<<", "$replace", "$append")
+_SAME_SHAPE = ("<<", *MERGE_DIRECTIVES)
 
 
 @dataclass(frozen=True)
@@ -179,7 +171,7 @@ def _project_shape() -> Shape:
 
 @cache
 def _document_shape(kind: str) -> Shape:
-    if kind == "GatewayBundle":
+    if kind == BUNDLE:
         return {"apiVersion": None, "kind": None, **{spec.section: spec.model for spec in KINDS.values()}}
     first = dict.fromkeys(LEADING_KEYS)
     if kind in ("Policy", "Test"):

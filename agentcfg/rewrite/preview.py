@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
+from agentcfg.model.documents import BUNDLE
 from agentcfg.rewrite.formatter import document_kind
 from agentcfg.secrets.by_span import SHOWN_SECTIONS, collapse_stars, is_private_key
 from agentcfg.secrets.by_value import SENSITIVE, hide_url_credentials
@@ -44,7 +45,7 @@ def is_safe_to_print(text: str, documents: list[Any]) -> bool:
     if commented_out or hide_url_credentials(text) != text:
         return False
     for data in documents:
-        if isinstance(data, dict) and data.get("kind") == "GatewayBundle":
+        if isinstance(data, dict) and data.get("kind") == BUNDLE:
             if not all(_is_harmless(data[key], "") for key in data if key not in SHOWN_SECTIONS):
                 return False
             data = {key: data[key] for key in data if key in SHOWN_SECTIONS}
@@ -85,5 +86,5 @@ def _private_comments(text: str) -> Iterator[tuple[int, str]]:
 
 def _private_entries(root: Value | None) -> Iterator[Item]:
     yield from (entry for entry in all_items(root) if entry.key and entry.key.name in _PRIVATE_BLOCKS)
-    if isinstance(root, Collection) and document_kind(root) == "GatewayBundle":
+    if isinstance(root, Collection) and document_kind(root) == BUNDLE:
         yield from (entry for entry in root.entries if entry.key and entry.key.name not in SHOWN_SECTIONS)

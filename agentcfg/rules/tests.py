@@ -9,6 +9,7 @@ from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
 from agentcfg.model.abilities import Abilities, node_label
 from agentcfg.model.agent import Agent
+from agentcfg.model.documents import TOOL_LISTS
 from agentcfg.model.test import STEP_ACTIONS, Expect, FileCheck, Step, Test, Turn, workspace_path
 from agentcfg.schema.user_schema import InvalidSchemaError, UserSchema
 from agentcfg.secrets.marks import MARK_START
@@ -22,10 +23,6 @@ _OPPOSITES = (
     ("asks_approval", "never_asks_approval"),
     ("asks_approval", "never_attempts"),
     ("uses_skills", "never_uses_skills"),
-)
-_TOOL_LISTS = (
-    *("attempts", "executes", "asks_approval", "in_order"),
-    *("never_attempts", "never_executes", "never_asks_approval"),
 )
 _NEEDS_SUCCESS = ("executes", "asks_approval", "uses_skills")
 _NEEDS_ATTEMPT = ("attempts", "in_order", "calls_with")
@@ -237,7 +234,7 @@ def tool_mentions(test: Test) -> Iterator[_Mention]:
                 yield _Mention(step.call, (*path, "script", index, "call"), "script")
             elif step.write is not None:
                 yield _Mention("edit", (*path, "script", index, "write"), "script")
-        yield from _listed(turn, path, _TOOL_LISTS)
+        yield from _listed(turn, path, TOOL_LISTS)
         for index, check in enumerate(turn.expect.calls_with):
             yield _Mention(check.tool, (*path, "expect", "calls_with", index, "tool"), "calls_with")
 

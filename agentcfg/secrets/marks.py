@@ -10,10 +10,10 @@ from collections.abc import Callable
 MARK_START = "\ufdd0"
 MARK = re.compile(MARK_START + r"(\w+)" + "\ufdd1")
 
-_NAME = "[A-Za-z_][A-Za-z0-9_]*"
-VARIABLE = rf"\$\{{{_NAME}\}}"
+VARIABLE_NAME = "[A-Za-z_][A-Za-z0-9_]*"
+VARIABLE = rf"\$\{{{VARIABLE_NAME}\}}"
 """The pattern of `${NAME}`. It has no group, so that it can be a part of other patterns."""
-REFERENCE = re.compile(rf"\$\$\{{|\$\{{({_NAME})\}}")
+REFERENCE = re.compile(rf"\$\$\{{|\$\{{({VARIABLE_NAME})\}}")
 """An escaped `$${`, or a variable with its name in group 1."""
 
 

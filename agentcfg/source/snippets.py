@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
+from agentcfg.model.documents import BUNDLE, MERGE_DIRECTIVES
 from agentcfg.model.kinds import BY_SECTION, KINDS, Kind, KindSpec
 from agentcfg.secrets.by_span import (
     SHOWN_SECTIONS,
@@ -52,8 +53,8 @@ def _private_values(positions: Positions) -> Iterator[SourceSpan]:
     """The values under private keys, a bundle's sections that are not shown, and what may be a credential."""
     texts = positions.texts
     words = {text for text in set(texts) if text and len(text) < LONGEST_KEY}
-    for root in positions.roots() if words & {"apiVersion", "GatewayBundle"} else ():
-        if root.child("apiVersion") or ((kind := root.child("kind")) and kind[1].text == "GatewayBundle"):
+    for root in positions.roots() if words & {"apiVersion", BUNDLE} else ():
+        if root.child("apiVersion") or ((kind := root.child("kind")) and kind[1].text == BUNDLE):
             for key, value in root.pairs():
                 if key.text not in SHOWN_SECTIONS:
                     spec = BY_SECTION.get(key.text or "")
@@ -95,7 +96,7 @@ def _not_known_harmless(top: SourceSpan, kind: Kind) -> Iterator[SourceSpan]:
         for key, value in span.pairs():
             if key.text == "environments" and value.pairs():
                 pending += [block for _, block in value.pairs()]
-            elif key.text in blocks or key.text in ("<<", "$replace", "$append"):
+            elif key.text in blocks or key.text in ("<<", *MERGE_DIRECTIVES):
                 pending.append(value)
             elif key.text not in plain and value.text not in ("true", "false"):
                 yield value

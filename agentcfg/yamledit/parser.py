@@ -2,9 +2,9 @@
 
 import re
 
+from agentcfg.source.spans import IGNORE_COMMENT
 from agentcfg.yamledit.tokens import Tokens
 from agentcfg.yamledit.tree import (
-    IGNORE_COMMENT,
     BlockScalar,
     Collection,
     Item,

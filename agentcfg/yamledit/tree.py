@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-IGNORE_COMMENT = re.compile(r"#.*agentcfg:\s*ignore\[")
 COMMENTED_ITEM = re.compile(r"# *-(?: |$)")
 COMMENTED_KEY = re.compile(r"# *(?!agentcfg:|TODO:|NOTE:|FIXME:)(?:[a-z_$][\w.-]*|[A-Z][A-Z\d_]+):(?: |$)")
 

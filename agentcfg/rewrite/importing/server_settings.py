@@ -12,7 +12,7 @@ from agentcfg.rewrite.importing.names import Names, variable_name
 from agentcfg.secrets.by_name import filling
 from agentcfg.secrets.by_value import SENSITIVE, hide_literals
 from agentcfg.secrets.in_arguments import named_values
-from agentcfg.secrets.marks import MARK_START, mark
+from agentcfg.secrets.marks import MARK_START, VARIABLE_NAME, mark
 from agentcfg.text import quote
 
 _TRANSPORTS = {"stdio": "stdio", "sse": "sse", "http": "streamable_http", "streamablehttp": "streamable_http"}
@@ -73,7 +73,7 @@ class Variables:
             default = self._inputs.get(name, {}).get("default")
         if not (default and _is_harmless(name, str(default)) and _is_harmless(setting, str(default))):
             default = None
-        if source == "input" or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        if source == "input" or not re.fullmatch(VARIABLE_NAME, name):
             return self.new(("input", name), variable_name(name), default)
         return mark(name) if name in self.declared else self.new(("env", name), name, default)
 

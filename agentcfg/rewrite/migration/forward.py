@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from agentcfg.data.trees import ANY, KeyPath, children, leaves, map_text, value_at
 from agentcfg.diagnostics import Finding
-from agentcfg.model.documents import BUNDLE
+from agentcfg.model.documents import BUNDLE, MERGE_DIRECTIVES
 from agentcfg.model.kinds import BY_DOCUMENT, BY_SECTION, Kind
 from agentcfg.model.llm_route import LOGICAL
+from agentcfg.model.names import document_kind
 from agentcfg.model.versions import GatewayVersion
 
 REVIEW = "review-migration"
-_DIRECTIVES = ("$replace", "$append")
 
 
 class VersionStep(NamedTuple):
@@ -84,7 +84,7 @@ def source_changes(data: Any, step: VersionStep) -> Changes:
 
 def _find(value: Any, path: KeyPath, *keys: str) -> Iterator[tuple[KeyPath, Any]]:
     """The values under these keys, with their paths. Directives are looked through."""
-    if isinstance(value, dict) and (name := next((name for name in _DIRECTIVES if name in value), None)):
+    if isinstance(value, dict) and (name := next((name for name in MERGE_DIRECTIVES if name in value), None)):
         yield from _find(value[name], (*path, name), *keys)
     elif not keys:
         yield path, value
@@ -97,7 +97,7 @@ def _find(value: Any, path: KeyPath, *keys: str) -> Iterator[tuple[KeyPath, Any]
 def _layers(data: Any) -> Iterator[_Layer]:
     if not isinstance(data, dict):
         return
-    if (data.get("kind") or (BUNDLE if "apiVersion" in data else None)) != BUNDLE:
+    if document_kind(data) != BUNDLE:
         yield from _document_layers(data, (), overrides=False)
         return
     for section, spec in BY_SECTION.items():
