@@ -1,6 +1,5 @@
 """Compiling one environment's Test documents."""
 
-import re
 from functools import partial
 
 from agentcfg.compiler.build import Build
@@ -8,7 +7,7 @@ from agentcfg.compose.entries import Entry, duplicate_id
 from agentcfg.model.agent import Agent
 from agentcfg.model.desired import DesiredTest
 from agentcfg.model.documents import DOCUMENTS
-from agentcfg.model.globs import fits_any
+from agentcfg.model.globs import fits_any, has_wildcard
 from agentcfg.model.kinds import Key
 from agentcfg.model.test import Test
 from agentcfg.rules.tests import check_test
@@ -50,7 +49,7 @@ def compile_tests(build: Build) -> list[DesiredTest]:
 
 
 def _named(glob: str, ids: set[str]) -> list[str]:
-    if glob in ids or not re.search(r"[*?\[]", glob):
+    if glob in ids or not has_wildcard(glob):
         return [glob] if glob in ids else []
     return sorted(name for name in ids if fits_any(name, [glob]))
 

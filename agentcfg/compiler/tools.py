@@ -1,6 +1,5 @@
 """Holding one agent to a catalog: whole services and globs become names, and each name is checked."""
 
-import re
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
@@ -10,13 +9,12 @@ from agentcfg.diagnostics import Finding
 from agentcfg.model.agent import Agent
 from agentcfg.model.builtin import ADDED_TOOLS, Builtin, Role, SubAgent, ToolSelection
 from agentcfg.model.catalog import LOCK_FILE, ToolCatalog
-from agentcfg.model.globs import fits_any
+from agentcfg.model.globs import fits_any, has_wildcard
 from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.rules.tools import ENTRIES, not_selected, unknown_tool
 from agentcfg.secrets.marks import MARK_START
 from agentcfg.text import Message, quote
 
-_WILDCARD = re.compile(r"[*?\[]")
 _Selected = Mapping[str, set[str] | None]
 """By service, the names that an agent's nodes select. None is a whole service that is not locked."""
 
@@ -62,7 +60,7 @@ class ToolCompiler:
     def _names(self, service: str, glob: str) -> tuple[str, ...]:
         """What a name or a glob gives an agent. A tool's own name is never read as a glob."""
         if (tools := self._catalog.get(service)) is None:
-            return () if _WILDCARD.search(glob) else (glob,)
+            return () if has_wildcard(glob) else (glob,)
         if glob in tools:
             return (glob,) if tools[glob].first_page else ()
         if (service, glob) not in self._matches:
@@ -121,7 +119,7 @@ def has_glob(spec: Builtin | SubAgent | Role) -> bool:
     names = [name for selection in spec.tools for name in selection.tools]
     if isinstance(spec, Builtin) and spec.permissions:
         names += spec.permissions.auto_approve_tools
-    if _WILDCARD.search("".join(names)):
+    if has_wildcard("".join(names)):
         return True
     if isinstance(spec, Role) or not (topology := spec.topology):
         return False

@@ -95,7 +95,7 @@ class Conversation:
             "",
             self._model,
             timeout=(limits and limits.turn_timeout_seconds) or _TURN_SECONDS,
-            permission_handler=lambda call: call.name in approved or fits_any(call.name, approved),
+            permission_handler=lambda call: fits_any(call.name, approved),
             person=person,
             watcher=watcher,
         )

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from typing import TypeVar
 
 from agentcfg.data.trees import map_text
@@ -18,6 +17,7 @@ from agentcfg.model.agent import Agent
 from agentcfg.model.base import Frozen
 from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.desired import Desired, DesiredTest
+from agentcfg.model.globs import fits_any
 from agentcfg.model.kinds import Key
 from agentcfg.model.test import EngineName, Test, Turn
 from agentcfg.rules.tests import tool_mentions
@@ -63,7 +63,7 @@ def select_tests(desired: Desired, globs: Sequence[str], engine: EngineName) -> 
 
 
 def _matches(test: Test, glob: str) -> bool:
-    return fnmatchcase(test.id, glob) or fnmatchcase(f"{test.agent}/{test.id}", glob)
+    return any(fits_any(name, [glob]) for name in (test.id, f"{test.agent}/{test.id}"))
 
 
 def plan_trials(

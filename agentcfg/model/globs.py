@@ -44,13 +44,18 @@ def fits_any(object_id: str, globs: Iterable[str]) -> bool:
     return any(_fits(object_id, glob) for glob in globs)
 
 
+def has_wildcard(glob: str) -> bool:
+    """Whether the text can fit another name than itself."""
+    return "*" in glob or "?" in glob or "[" in glob
+
+
 def _fits(object_id: str, glob: str) -> bool:
     """An id names itself, even if it holds brackets."""
     return object_id == glob or fnmatchcase(object_id, glob)
 
 
 def _includes(wider: str, glob: str) -> bool:
-    if wider in (glob, "*") or not set(glob) & set("*?["):
+    if wider in (glob, "*") or not has_wildcard(glob):
         return _fits(glob, wider)
     # Only a star can then match the other's wildcards, and it matches whatever they do.
     return not set(wider) & set("?[") and "[" not in glob and fnmatchcase(glob, wider)

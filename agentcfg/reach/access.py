@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
 
 from agentcfg.errors import AgentcfgError
 from agentcfg.model.abilities import node_label
 from agentcfg.model.agent import PERMISSION_MODES
+from agentcfg.model.globs import fits_any
 from agentcfg.model.kinds import Key
 from agentcfg.reach.fleet import UNKNOWN_KEY, Caller, Entrance, Reach
 from agentcfg.reach.tools import Tool, agent_powers
@@ -192,7 +192,7 @@ def _ids(reach: Reach, kind: str) -> list[str]:
 
 
 def _agents(reach: Reach, glob: str | None) -> list[str]:
-    return [name for name in _ids(reach, "agent") if glob is None or name == glob or fnmatchcase(name, glob)]
+    return [name for name in _ids(reach, "agent") if glob is None or fits_any(name, [glob])]
 
 
 def _routed_services(reach: Reach) -> set[str]:

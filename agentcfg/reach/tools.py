@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from agentcfg.data.trees import KeyPath
 from agentcfg.model.agent import Agent
+from agentcfg.model.globs import fits_any
 from agentcfg.model.inheritance import Node, resolve_nodes, tool_approval
 from agentcfg.secrets.by_value import SENSITIVE
 from agentcfg.secrets.marks import MARK_START
@@ -31,7 +32,7 @@ class Tool(NamedTuple):
         if is_hidden(self.service):
             return True
         if self.name and not is_hidden(self.name):
-            return glob == str(self) or fnmatchcase(str(self), glob)
+            return fits_any(str(self), [glob])
         # The glob's part for the service ends at a slash. Without one, a star must take the slash.
         last = "/" if "/" in glob else "*"
         starts = (glob[:end] for end, character in enumerate(glob, 1) if character == last)
