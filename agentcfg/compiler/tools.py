@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
 from agentcfg.model.agent import Agent
-from agentcfg.model.builtin import ADDED_TOOLS, Builtin, Role, SubAgent, ToolSelection
+from agentcfg.model.builtin import Builtin, Role, SubAgent, ToolSelection
 from agentcfg.model.catalog import LOCK_FILE, ToolCatalog
 from agentcfg.model.globs import fits_any, has_wildcard
 from agentcfg.model.inheritance import resolve_nodes
@@ -135,9 +135,7 @@ def _hidden(path: KeyPath) -> Finding:
 def clashes(agent: Agent) -> Iterator[Finding]:
     """An error for each name that a node of a compiled agent gets twice."""
     for node in resolve_nodes(agent):
-        owners = {
-            tool: f"the {name} middleware" for name in node.middlewares for tool in ADDED_TOOLS.get(name, ())
-        }
+        owners = {tool: f"the {name} middleware" for tool, name in node.added_tools().items()}
         names = [*owners, *(name for selection in node.tools for name in selection.tools)]
         for (service, name), path in node.granted().items() if len(set(names)) < len(names) else ():
             if name and (first := owners.setdefault(name, quote(service))) != quote(service):

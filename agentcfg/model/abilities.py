@@ -1,7 +1,7 @@
 """An agent's tools, skills and nodes, under the names by which a Test document refers to them."""
 
 from agentcfg.model.agent import Agent
-from agentcfg.model.builtin import ADDED_TOOLS, InlineSkill
+from agentcfg.model.builtin import InlineSkill
 from agentcfg.model.inheritance import Node, resolve_nodes, tool_approval
 from agentcfg.model.test import ACP_TOOLS
 
@@ -44,9 +44,7 @@ class Abilities:
         if self.agent.runtime.acp:
             return list(ACP_TOOLS)
         names = [f"{service}/{name}" for tools in self._granted.values() for service, name in tools if name]
-        return list(
-            dict.fromkeys([*names, *(tool for node in self.nodes for tool in _middleware_tools(node))])
-        )
+        return list(dict.fromkeys([*names, *(tool for node in self.nodes for tool in node.added_tools())]))
 
     @property
     def services(self) -> list[str]:
@@ -66,7 +64,7 @@ class Abilities:
         nodes, ways = self.nodes if nodes is None else nodes, [(service, tool), (service, "")]
         if slash:
             return bool(tool) and any(way in self._granted[node] for node in nodes for way in ways)
-        return any(name in _middleware_tools(node) for node in nodes)
+        return any(name in node.added_tools() for node in nodes)
 
     def may_have_tool(self, name: str) -> bool:
         """Whether the agent might have the tool, whose name may lack its service. An opaque agent might."""
@@ -102,10 +100,6 @@ def needs_acp_permission(kind: str) -> bool:
 def node_label(node: Node) -> str:
     """The node's path as `parent/name`, without the root."""
     return f"{node_label(node.parent)}/{node.name}" if node.parent and node.parent.parent else node.name
-
-
-def _middleware_tools(node: Node) -> list[str]:
-    return [tool for name in node.middlewares for tool in ADDED_TOOLS.get(name, ())]
 
 
 def _model_callers(node: Node) -> list[Node]:

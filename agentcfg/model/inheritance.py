@@ -6,7 +6,17 @@ from typing import NamedTuple
 
 from agentcfg.data.trees import KeyPath
 from agentcfg.model.agent import Agent
-from agentcfg.model.builtin import ROLES, Builtin, Generation, Model, Role, SubAgent, ToolSelection, Topology
+from agentcfg.model.builtin import (
+    ADDED_TOOLS,
+    ROLES,
+    Builtin,
+    Generation,
+    Model,
+    Role,
+    SubAgent,
+    ToolSelection,
+    Topology,
+)
 
 WORKFLOW_KINDS = ("sequential", "parallel", "loop")
 """The kinds that only run their children: their own prompt, generation and tools have no effect."""
@@ -58,6 +68,10 @@ class Node:
     in_custom: bool = False
     """Whether the node is at or below a `custom` root, whose factory may use anything that is written."""
     children: list["Node"] = field(default_factory=list)
+
+    def added_tools(self) -> dict[str, str]:
+        """Each tool that a middleware gives the node, with that middleware's name."""
+        return {tool: name for name in self.middlewares for tool in ADDED_TOOLS.get(name, ())}
 
     def granted(self, exempt: Iterable[tuple[str, str]] = ()) -> dict[tuple[str, str], KeyPath]:
         """Each service and tool that the node can call, with the path that grants it.

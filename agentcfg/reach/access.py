@@ -11,7 +11,7 @@ from agentcfg.model.agent import PERMISSION_MODES
 from agentcfg.model.globs import fits_any
 from agentcfg.model.kinds import Key
 from agentcfg.reach.fleet import UNKNOWN_KEY, Caller, Entrance, Reach
-from agentcfg.reach.tools import Tool, agent_powers
+from agentcfg.reach.tools import Tool
 from agentcfg.secrets.by_path import mask
 from agentcfg.text import nearest, quote, series, suggest
 
@@ -160,8 +160,7 @@ def _is_unlisted(reach: Reach, agent_id: str, glob: str | None) -> bool:
 
 def _check_tool(reach: Reach, glob: str) -> list[str]:
     agents = [reach.model(Key("agent", name)) for name in _ids(reach, "agent")]
-    held = {power.tool for agent in agents for power in agent_powers(agent)}
-    held |= {Tool(service, name) for service, tools in reach.catalog.items() for name in tools}
+    held = reach.named_tools
     named = sorted(tool for tool in held if tool.name)
     if glob in _EVERY_TOOL or any(tool.fits(glob) for tool in named):
         return []

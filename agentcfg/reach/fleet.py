@@ -159,6 +159,13 @@ class Reach:
                 found.setdefault(tool, []).append(agent)
         return found
 
+    @cached_property
+    def named_tools(self) -> set[Tool]:
+        """The tools that are locked or that any agent selects, be they on or off, and the whole services."""
+        agents = (self.model(key) for key in self.objects if key.kind == "agent")
+        locked = {Tool(service, name) for service, tools in self.catalog.items() for name in tools}
+        return locked | {power.tool for agent in agents for power in agent_powers(agent)}
+
     def agents_with(self, tool: Tool, *, first_page: bool) -> list[str]:
         """The agents that name the tool or, if it is on its service's first page, take the service whole."""
         whole = self.users.get(Tool(tool.service), ()) if first_page else ()

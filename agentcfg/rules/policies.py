@@ -12,7 +12,7 @@ from agentcfg.model.kinds import BY_DOCUMENT, Key
 from agentcfg.model.policy import Forbid, Globs, Policy, as_globs
 from agentcfg.model.provider import type_name
 from agentcfg.reach.fleet import Reach
-from agentcfg.reach.tools import Power, Tool, agent_powers, is_hidden
+from agentcfg.reach.tools import Power, Tool, is_hidden
 from agentcfg.rules.catalog import RULES
 from agentcfg.schema.idle_keywords import (
     refuse_ignored_keywords,
@@ -147,9 +147,7 @@ class NamesInUse:
     """The tools, services and providers that a set of objects names."""
 
     def __init__(self, reach: Reach) -> None:
-        agents = (reach.model(key) for key in reach.objects if key.kind == "agent")
-        self._tools = {power.tool for agent in agents for power in agent_powers(agent)}
-        self._tools |= {Tool(service, name) for service, tools in reach.catalog.items() for name in tools}
+        self._tools = reach.named_tools
         routed = (target for route in reach.routing.routes.values() for target in route.targets)
         keys = {*reach.objects, *routed, *(Key("mcp_service", tool.service) for tool in self._tools)}
         self._services, self._providers = (

@@ -6,7 +6,7 @@ from functools import lru_cache
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Finding
-from agentcfg.model.builtin import ADDED_TOOLS, PERMISSION_MODES, Builtin, ToolSelection
+from agentcfg.model.builtin import PERMISSION_MODES, Builtin, ToolSelection
 from agentcfg.model.derived import SERVICES
 from agentcfg.model.inheritance import Node
 from agentcfg.rules.common import BUILTIN, CheckedAgent, listing, listing_hint, missing, negatives, not_one_of
@@ -84,9 +84,7 @@ def unasked(subject: CheckedAgent, builtin: Builtin) -> Iterator[Finding]:
 
 def _clashes(subject: CheckedAgent, node: Node, chosen: tuple[ToolSelection, ...]) -> Iterator[Finding]:
     """Services that a node selects twice, and tool names that reach it twice."""
-    owners = {
-        tool: f"the {name} middleware" for name in node.middlewares for tool in ADDED_TOOLS.get(name, ())
-    }
+    owners = {tool: f"the {name} middleware" for tool, name in node.added_tools().items()}
     first: dict[str, int] = {}
     for index, selection in enumerate(chosen):
         service, path = selection.mcp_service_id, (*node.path, "tools", index)
