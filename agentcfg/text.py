@@ -112,10 +112,14 @@ def shape_of(text: object) -> Hashable:
     return frozenset(shapes) if isinstance(text, Series) else (text.template, shapes)
 
 
+def shortened(text: str, limit: int) -> str:
+    """The text or, if it has more characters than `limit`, that many and `...`."""
+    return text if len(text) <= limit else f"{text[:limit]}..."
+
+
 def quote(text: str, limit: int = 80) -> str:
     """A user's value for a message: in quotes, shortened, and without literal credentials."""
-    text = hide_literals(None, text)
-    return Quoted(f'"{text}"' if len(text) <= limit else f'"{text[:limit]}..."')
+    return Quoted(f'"{shortened(hide_literals(None, text), limit)}"')
 
 
 def replace_word(text: str, word: str, new: str) -> str:

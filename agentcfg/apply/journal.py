@@ -5,9 +5,10 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from itertools import takewhile
 
+from agentcfg.data.scalars import timestamp
 from agentcfg.errors import LockedError, StoreError
 from agentcfg.ledger.ledger import Ledger
-from agentcfg.ledger.provenance import lock_holder, timestamp
+from agentcfg.ledger.provenance import lock_holder
 from agentcfg.ledger.records import HistoryEntry, Outcome, OwnerChange, ShownRisk, Touched
 from agentcfg.ledger.recovery import Intention, settle
 from agentcfg.ledger.states import ObjectState, add_states, last_sequence, state_as_of

@@ -15,7 +15,7 @@ from agentcfg.approval.approvers import check_approver
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import APPROVE, OPTIONS, REJECT, StoredRequest
 from agentcfg.cli.options import Command, format_option, project_options
-from agentcfg.cli.output import print_json, print_lines
+from agentcfg.cli.output import on_a_terminal, print_json, print_lines
 from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
 from agentcfg.errors import RefusedError, UsageError
@@ -163,7 +163,7 @@ def _answer(
 
 def _pick(registry: Registry) -> StoredRequest:
     """The pending request that the user picks, or the only one."""
-    if sys.stdin is None or not sys.stdin.isatty():
+    if not on_a_terminal():
         hint = "`agentcfg approvals list` shows the open requests"
         raise UsageError("give a plan id, since there is no terminal on which to choose", hint=hint)
     pending = [entry for entry in registry.entries() if entry.state == "pending"]

@@ -116,3 +116,9 @@ def duration_text(nanoseconds: int) -> str:
 
 def _decimal(number: float) -> str:
     return f"{number:.9f}".rstrip("0").rstrip(".")
+
+
+def timestamp(seconds: float | None = None) -> str:
+    """A time since the epoch, by default the present, in RFC 3339 and whole seconds."""
+    moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"

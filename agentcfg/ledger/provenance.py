@@ -39,11 +39,6 @@ def known_names(root: Path) -> list[str]:
     return [name for name in names if name]
 
 
-def timestamp() -> str:
-    """The present time, as the history has it."""
-    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
-
-
 def lock_holder(actor: str) -> str:
     """How this process names itself to others who wait for the lock. PostgreSQL keeps 63 characters."""
     return f"{actor} (pid {os.getpid()} on {platform.node()}, since {datetime.now(UTC):%H:%M} UTC)"

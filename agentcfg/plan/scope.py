@@ -18,7 +18,7 @@ from agentcfg.plan.model import PlanOptions
 from agentcfg.plan.order.parking import is_stopgap
 from agentcfg.rules.fleet import tied_routes
 from agentcfg.secrets.by_path import SecretPath
-from agentcfg.text import plural, quote, series, suggest
+from agentcfg.text import did_you_mean, plural, quote, series, suggest
 
 
 class Words(NamedTuple):
@@ -50,7 +50,7 @@ def unmatched(selectors: Sequence[str], keys: Sequence[Key], fault: str) -> Iter
         if not any(matches(key, [glob]) for key in keys):
             ids = [f"{key.kind}/{key.id}" if split(glob)[0] else key.id for key in keys]
             hint = suggest(glob, ids, "a target is an id, a glob such as 'support-*', or KIND/GLOB")
-            hint = f"did you mean {quote(meant)}?" if (meant := respelt(glob)) else hint
+            hint = did_you_mean(glob, meant) if (meant := respelt(glob)) else hint
             yield Diagnostic("unknown-target", "error", fault.replace("{}", quote(glob), 1), hint)
 
 
@@ -203,7 +203,7 @@ class PlanScope:
             keys = [key for key in deletes if meant and matches(key, [meant])]
             if meant and keys:
                 message = f"{quote(selector)} in `protect` names no kind, so it does not keep {names(keys)}"
-                yield Diagnostic("misspelt-kind", "error", message, f"did you mean {quote(meant)}?")
+                yield Diagnostic("misspelt-kind", "error", message, did_you_mean(selector, meant))
 
     def _ties(self, kept: Collection[Key]) -> Iterator[str]:
         """A notice for each kept route that matches the same requests as a desired one, as after a rename."""

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from agentcfg.data.hashes import digest
+from agentcfg.data.scalars import timestamp
 from agentcfg.data.trees import Wire, value_at
 from agentcfg.diff.fields import field_changes
 from agentcfg.diff.model import Change, Risk
 from agentcfg.errors import RefusedError, StoreError, UsageError
-from agentcfg.ledger.provenance import timestamp
 from agentcfg.ledger.records import Cause
 from agentcfg.ledger.state import State, read_state
 from agentcfg.ledger.states import KeptOff, ObjectState

@@ -12,7 +12,7 @@ from agentcfg.model.globs import matches, named_kinds, respelt, split
 from agentcfg.model.kinds import ALL_KINDS, KINDS, Key
 from agentcfg.queries.known_secrets import sensitive_paths
 from agentcfg.store.protocol import Stored
-from agentcfg.text import quote, suggest
+from agentcfg.text import did_you_mean, quote, suggest
 
 _NOT_YET = "the store does not exist yet, and the first apply creates it"
 _NO_SECRET = (
@@ -73,7 +73,7 @@ def _in_clear(stored: Stored) -> Wire:
 
 def _hint(selector: str, state: State) -> str:
     if corrected := respelt(selector):
-        return f"did you mean {quote(corrected)}?"
+        return did_you_mean(selector, corrected)
     (kind, glob), keys = split(selector), state.existing.objects
     if kind:
         ids = [key.id for key in keys if key.kind == kind]

@@ -13,7 +13,7 @@ from agentcfg.model.kinds import Key
 from agentcfg.reach.fleet import UNKNOWN_KEY, Caller, Entrance, Reach
 from agentcfg.reach.tools import Tool
 from agentcfg.secrets.by_path import mask
-from agentcfg.text import nearest, quote, series, suggest
+from agentcfg.text import did_you_mean, nearest, quote, series, suggest
 
 _EVERY_TOOL = ("*", "*/*")
 
@@ -173,7 +173,7 @@ def _check_tool(reach: Reach, glob: str) -> list[str]:
     }
     near = nearest(glob.rpartition("/")[2], {tool.name for tool in named}, cutoff=0.85)
     meant = next((str(tool) for tool in named if tool.name == near), None)
-    hint = f"did you mean {quote(meant)}?" if meant else ""
+    hint = did_you_mean(glob, meant) if meant else ""
     whole = {*(tool for tool in held if not tool.name), *map(Tool, _routed_services(reach))}
     if not any(Tool(service).fits(glob) for service in services):
         known = [f"{service}/*" for service in sorted(services)]

@@ -4,9 +4,9 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from datetime import UTC, datetime
 
 from agentcfg.approval.request import Counts, StoredRequest, Wording
+from agentcfg.data.scalars import timestamp
 from agentcfg.outputs.plan import ApprovalsOutput, RequestOutput
 from agentcfg.plan.model import Plan
 from agentcfg.render.lines import Line, Span, clip, paint, table, without_blank_columns
@@ -143,26 +143,22 @@ def _request(entry: StoredRequest) -> RequestOutput:
         "commit": request.commit,
         "dirty": request.dirty,
         "requested_by": request.requester,
-        "requested_at": _stamp(entry.created_at),
-        "expires_at": _stamp(entry.expires_at),
+        "requested_at": timestamp(entry.created_at),
+        "expires_at": timestamp(entry.expires_at),
         "asked_in_chat": bool(entry.message_id),
         "answered_by": result.by,
-        "answered_at": _stamp(entry.resolved_at) if entry.resolved_at and result.by else None,
+        "answered_at": timestamp(entry.resolved_at) if entry.resolved_at and result.by else None,
         "channel": result.channel,
         "note": result.note,
-        "used_at": _stamp(entry.used_at) if entry.used_at else None,
+        "used_at": timestamp(entry.used_at) if entry.used_at else None,
         "summary_text": request.summary,
         "plan_text": request.wording.details,
         "earlier_rejections": [
-            {"by": earlier.by, "at": _stamp(earlier.at), "note": earlier.note}
+            {"by": earlier.by, "at": timestamp(earlier.at), "note": earlier.note}
             for earlier in request.rejections
         ],
     }
 
 
-def _stamp(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
-
-
 def _readable(seconds: float) -> str:
-    return _stamp(seconds)[:-1].replace("T", " ")
+    return timestamp(seconds)[:-1].replace("T", " ")

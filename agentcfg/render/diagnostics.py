@@ -1,6 +1,5 @@
 """Findings in each format of `validate`: a compiler's text, JSON, GitHub's annotations, JUnit and SARIF."""
 
-import hashlib
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +9,7 @@ from textwrap import wrap
 from typing import Any
 from urllib.parse import quote as percent_encode
 
+from agentcfg.data.hashes import hash_text
 from agentcfg.diagnostics import Diagnostic, Edit, Fix, Location
 from agentcfg.files import checkout_root
 from agentcfg.model.project import PROJECT_FILE
@@ -248,7 +248,7 @@ def _sarif_rule(example: Diagnostic) -> Json:
 def _fingerprint(diagnostic: Diagnostic, root: Path) -> str:
     """A hash of the rule, file and key path, so that an alert outlives an edit of the lines above it."""
     file = _checkout_path(diagnostic.location.file, root).as_posix() if diagnostic.location else ""
-    return hashlib.sha256(ascii((diagnostic.rule, file, diagnostic.path)).encode()).hexdigest()[:32]
+    return hash_text(ascii((diagnostic.rule, file, diagnostic.path)))
 
 
 def _sarif_result(diagnostic: Diagnostic, rule_index: int, fingerprint: str, root: Path) -> Json:

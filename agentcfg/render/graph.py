@@ -17,7 +17,7 @@ from agentcfg.model.kinds import Key
 from agentcfg.model.reading import read_object
 from agentcfg.reach.tools import Power, powers_by_node
 from agentcfg.render.lines import Line
-from agentcfg.text import plural, printable, quote, suggest
+from agentcfg.text import plural, printable, quote, shortened, suggest
 
 Tone = Literal["plain", "asks", "unasked"]
 BoxStatus = Literal["", "new", "changed", "removed"]
@@ -282,7 +282,7 @@ def _dot_label(box: Box) -> str:
 
 
 def _dot_text(text: str) -> str:
-    text = printable(text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}...")
+    text = printable(shortened(text, _LONGEST_LINE))
     # Graphviz puts the node's id in place of \N, and the like, in HTML labels too.
     return html.escape(text.translate(_NONCHARACTERS).replace("\\", "\\\\")) or " "
 

@@ -10,7 +10,7 @@ from agentcfg.outputs.plan import HistoryEntryOutput, HistoryOutput, PastChangeO
 from agentcfg.queries.past import PastApply
 from agentcfg.render.lines import SIGNS, Line, Span, table, without_blank_columns
 from agentcfg.render.plan.changes import COLOURS, alike, change_lines
-from agentcfg.render.plan.json import change_json
+from agentcfg.render.plan.json import change_json, risks_json
 from agentcfg.render.plan.text import section
 from agentcfg.text import plural, quote
 
@@ -181,7 +181,7 @@ def _entry(entry: HistoryEntry) -> HistoryEntryOutput:
     if isinstance(entry, PastApply):
         output["changes"] = [_change(change) for change in entry.details]
         output["found"] = [_change(change) for change in entry.found]
-        output["gate_risks"] = [{"rule": risk.rule, "message": risk.message} for risk in entry.gate_risks]
+        output["gate_risks"] = risks_json(entry.gate_risks)
     return output
 
 

@@ -1,7 +1,6 @@
 """A round of sync, as a line of text or JSON."""
 
-from datetime import UTC, datetime
-
+from agentcfg.data.scalars import timestamp
 from agentcfg.outputs.plan import SyncOutput
 from agentcfg.render.diagnostics import diagnostics_json, position
 from agentcfg.render.plan.text import applied_counts
@@ -15,7 +14,7 @@ def round_json(done: Round) -> SyncOutput:
     found = [*(done.error.diagnostics if done.error else ()), *([done.warning] if done.warning else ())]
     return {
         "format_version": 1,
-        "time": _now(),
+        "time": timestamp(),
         "status": done.status,
         "commit": done.commit,
         "plan_id": done.plan.id if done.plan else None,
@@ -29,7 +28,7 @@ def round_json(done: Round) -> SyncOutput:
 def round_text(done: Round) -> str:
     """The time, the commit, the status and what there is to say of it."""
     warning = f"; {done.warning.message}" if done.warning else ""
-    return f"{_now()} {(done.commit or '-')[:8]:8} {done.status}: {_detail(done)}{warning}"
+    return f"{timestamp()} {(done.commit or '-')[:8]:8} {done.status}: {_detail(done)}{warning}"
 
 
 def _detail(done: Round) -> str:
@@ -50,7 +49,3 @@ def _detail(done: Round) -> str:
     parts += ["the gates are loosened"] if plan.gate_risks else []
     parts += [f"approved by {done.approved_by}"] if done.approved_by else []
     return "; ".join(parts)
-
-
-def _now() -> str:
-    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -23,6 +23,7 @@ from agentcfg.model.kinds import Key
 from agentcfg.outputs import reports as shapes
 from agentcfg.secrets.marks import MARK, fill_marks, spell
 from agentcfg.secrets.redaction import SHORTEST_SECRET, Redactor
+from agentcfg.text import shortened
 
 _ACTUAL_LIMIT = 1000
 _NOT_RUN = Response(error="not run, because an earlier turn did not end", stop_reason="cancelled")
@@ -187,13 +188,11 @@ def _result(trial: Trial, index: int, model: str, hide: Redactor) -> shapes.Mode
 
 
 def _check(check: Check, hide: Redactor) -> shapes.CheckResult:
-    actual = hide.text(check.actual)
-    actual = actual if len(actual) <= _ACTUAL_LIMIT else f"{actual[:_ACTUAL_LIMIT]}..."
     return {
         "check": check.name,
         "passed": check.passed,
         "expected": hide.text(check.expected),
-        "actual": actual,
+        "actual": shortened(hide.text(check.actual), _ACTUAL_LIMIT),
     }
 
 

@@ -18,7 +18,7 @@ from agentcfg.reach.fleet import Reach
 from agentcfg.rules.policies import ReadyPolicy, as_judged, prepare_policy
 from agentcfg.schema.user_schema import PatternGaveUpError
 from agentcfg.secrets.marks import MARK_START
-from agentcfg.text import quote
+from agentcfg.text import quote, shortened
 
 _RULE = "breaks-policy"
 _HINT = "choose another entry, or other objects with --target; `agentcfg disable` switches objects off"
@@ -121,7 +121,7 @@ class StoreChange:
         message += _place(key, where, path)
         checks = json.loads(policy.checks())
         asks = json.dumps({name: checks[name] for name in ("when", "forbid", "require") if name in checks})
-        asks = asks if len(asks) <= _LONGEST_CHECKS else f"{asks[:_LONGEST_CHECKS]}..."
+        asks = shortened(asks, _LONGEST_CHECKS)
         hint = f"it holds for the whole store, and only that project can loosen it: {asks}"
         item = self.scope and self.scope.desired.objects.get(where)
         location = item.diagnose(Finding(_RULE, path, message, hint), "error").location if item else None

@@ -22,7 +22,7 @@ def comparison_json(plan: Comparison) -> EnvironmentDiff:
         },
         "changes": [change_json(change) for change in plan.changes],
         "leftovers": [{"kind": key.kind, "id": key.id} for key in plan.leftovers],
-        "gate_risks": _risks(plan.gate_risks),
+        "gate_risks": risks_json(plan.gate_risks),
         "notices": list(plan.notices),
     }
 
@@ -84,10 +84,11 @@ def change_json(change: Change) -> ChangeOutput:
         "action": change.action,
         "drift": change.drift,
         "fields": [{"path": item.path, "before": item.before, "after": item.after} for item in change.fields],
-        "risks": _risks(change.risks),
+        "risks": risks_json(change.risks),
         "effects": list(change.effects),
     }
 
 
-def _risks(risks: Iterable[Risk]) -> list[RiskOutput]:
+def risks_json(risks: Iterable[Risk]) -> list[RiskOutput]:
+    """Each risk's rule and message."""
     return [{"rule": risk.rule, "message": risk.message} for risk in risks]
