@@ -4,8 +4,9 @@ import getpass
 import os
 import platform
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,26 +27,19 @@ def actor_name(given: str | None, root: Path) -> str:
         if not given.strip():
             raise UsageError("--as is blank", hint="give a name, or leave the option out")
         return given.strip()
-    for variable in _CI_ACTORS:
-        if name := from_system(os.environ.get(variable, "")).strip():
-            return name
-    return _configured(root, "user.name") or _configured(root, "user.email") or _system_user()
+    return next(known_names(root), None) or _system_user()
 
 
-def known_names(root: Path) -> list[str]:
+def known_names(root: Path) -> Iterator[str]:
     """The names that the CI job and git have for whoever runs this, whatever `--as` says."""
-    names = [from_system(os.environ.get(variable, "")).strip() for variable in _CI_ACTORS]
-    names += [_configured(root, key) for key in ("user.name", "user.email")]
-    return [name for name in names if name]
+    in_ci = (from_system(os.environ.get(variable, "")).strip() for variable in _CI_ACTORS)
+    in_git = (from_system(ask_git(root, "config", key)) for key in ("user.name", "user.email"))
+    return filter(None, chain(in_ci, in_git))
 
 
 def lock_holder(actor: str) -> str:
     """How this process names itself to others who wait for the lock. PostgreSQL keeps 63 characters."""
     return f"{actor} (pid {os.getpid()} on {platform.node()}, since {datetime.now(UTC):%H:%M} UTC)"
-
-
-def _configured(root: Path, key: str) -> str:
-    return from_system(ask_git(root, "config", key))
 
 
 def _system_user() -> str:
