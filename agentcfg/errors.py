@@ -118,3 +118,15 @@ def install_hint(extra: str) -> str:
 def missing_extra(extra: str, message: str) -> AgentcfgError:
     """The error for a command that needs an optional part which is not installed."""
     return AgentcfgError(message, hint=install_hint(extra), rule="missing-extra")
+
+
+def system_failure(error: OSError) -> AgentcfgError:
+    """The error for something that the system refused, with the file's name if there is one."""
+    subject = f"{error.filename}: " if error.filename else ""
+    return AgentcfgError(f"{subject}{error.strerror or error}", rule="system-error")
+
+
+def interruption(interrupt: KeyboardInterrupt, hint: str | None = None) -> AgentcfgError:
+    """The error for Ctrl-C. The exception's notes say what was written by then."""
+    message = "; ".join(["interrupted", *getattr(interrupt, "__notes__", ())])
+    return AgentcfgError(message, hint=hint, rule="interrupted")

@@ -32,7 +32,7 @@ from agentcfg.cli.output import (
 from agentcfg.cli.plan_options import as_arguments
 from agentcfg.compose.project import Options
 from agentcfg.data.scalars import parse_duration
-from agentcfg.errors import AgentcfgError
+from agentcfg.errors import AgentcfgError, interruption
 from agentcfg.ledger.provenance import actor_name
 from agentcfg.model.environment import Environment
 from agentcfg.plan.model import Plan, Request
@@ -181,9 +181,7 @@ class ApplyDialogue(Callbacks):
             with progress("Applying", steps) as advance:
                 yield advance
         except KeyboardInterrupt as interrupt:
-            message = "; ".join(["interrupted", *getattr(interrupt, "__notes__", ())])
-            hint = "to finish the work, run the same command again"
-            raise AgentcfgError(message, hint=hint, rule="interrupted") from None
+            raise interruption(interrupt, "to finish the work, run the same command again") from None
 
 
 def run_request(request: Request, options: Options, how: ApplyFlags) -> Exit:

@@ -17,7 +17,7 @@ import click
 from agentcfg.cli.output import Exit, print_failure, print_warnings
 from agentcfg.data.system_text import from_system
 from agentcfg.diagnostics import Diagnostic
-from agentcfg.errors import AgentcfgError, UsageError, as_failure
+from agentcfg.errors import AgentcfgError, UsageError, as_failure, system_failure
 from agentcfg.interrupts import on_stop_signals
 from agentcfg.text import quote, suggest
 from agentcfg.version import __version__
@@ -126,8 +126,7 @@ def main(arguments: Sequence[str]) -> int:
     except MemoryError:
         failure = _OUT_OF_MEMORY
     except OSError as error:
-        subject = f"{error.filename}: " if error.filename else ""
-        failure = AgentcfgError(f"{subject}{error.strerror or error}", rule="system-error")
+        failure = system_failure(error)
     print_failure(failure, _requested_format(arguments))
     return Exit.USAGE if isinstance(failure, UsageError) else Exit.FAILED
 

@@ -13,7 +13,14 @@ from agentcfg.approval.request import StoredRequest, Wording
 from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
 from agentcfg.diagnostics import Diagnostic
-from agentcfg.errors import AgentcfgError, ApprovalRequiredError, InvalidSourcesError, RefusedError
+from agentcfg.errors import (
+    AgentcfgError,
+    ApprovalRequiredError,
+    InvalidSourcesError,
+    RefusedError,
+    interruption,
+    system_failure,
+)
 from agentcfg.ledger.ledger import Ledger
 from agentcfg.model.desired import Desired
 from agentcfg.model.project import PROJECT_FILE
@@ -88,11 +95,9 @@ class Sync:
             held = isinstance(error, ApprovalRequiredError) or error.rule in _HELD_RULES
             done.status, done.error = "held" if held else "failed", error
         except OSError as error:
-            subject = f"{error.filename}: " if error.filename else ""
-            done.error = AgentcfgError(f"{subject}{error.strerror or error}", rule="system-error")
+            done.error = system_failure(error)
         except KeyboardInterrupt as interrupt:
-            message = "; ".join(["interrupted", *getattr(interrupt, "__notes__", ())])
-            done.error = AgentcfgError(message, rule="interrupted")
+            done.error = interruption(interrupt)
         return done
 
     def _sources(self, done: Round) -> Desired:
