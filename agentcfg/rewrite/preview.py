@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from typing import Any
 
+from agentcfg.diff.words import Matcher
 from agentcfg.model.documents import BUNDLE
 from agentcfg.rewrite.formatter import document_kind
 from agentcfg.secrets.by_span import SHOWN_SECTIONS, collapse_stars, is_private_key
@@ -29,7 +29,7 @@ def masked_diff(name: str, before: str, after: str) -> Iterator[str]:
     yield from (f"--- {name}", f"+++ {name}")
     # With their ends, so that a last line that lacks one shows as changed.
     old_real, new_real = (re.findall(r".*\n|.+", text) for text in (before, after))
-    for group in SequenceMatcher(None, old_real, new_real).get_grouped_opcodes():
+    for group in Matcher(old_real, new_real).get_grouped_opcodes():
         (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = group[0], group[-1]
         yield f"@@ -{old_start + 1},{old_end - old_start} +{new_start + 1},{new_end - new_start} @@"
         for operation, old_from, old_to, new_from, new_to in group:
