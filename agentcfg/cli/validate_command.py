@@ -94,13 +94,11 @@ def _left_out(result: Validation) -> list[Line]:
 def _fixable(result: Validation) -> list[Line]:
     """The line that counts the findings with a fix, if there are any."""
     fixes = Counter(diagnostic.fix.safe for diagnostic in result.diagnostics if diagnostic.fix)
-    flags = {True: "--fix", False: "--fix --unsafe-fixes"}
-    counts = [
-        f"{fixes[safe]:,} {'more ' * (not safe and fixes[True] > 0)}with {flag}"
-        for safe, flag in flags.items()
-        if fixes[safe]
-    ]
-    return [f"Can be fixed{', of those shown' * bool(result.left_out)}: {series(counts)}."] if counts else []
+    counts = [f"{fixes[True]:,} with --fix"] if fixes[True] else []
+    if fixes[False]:
+        counts.append(f"{fixes[False]:,} {'more ' if counts else ''}with --fix --unsafe-fixes")
+    which = ", of those shown" if result.left_out else ""
+    return [f"Can be fixed{which}: {series(counts)}."] if counts else []
 
 
 def _summary(result: Validation, errors: int, failed: bool, projects: int) -> Line:

@@ -96,7 +96,7 @@ class Project:
         return any(map(file.is_relative_to, self.tree.shared))
 
     def documents(self, file: SourceFile) -> list[Document]:
-        """Those that the project uses. A shared one of no known kind stays, so that it is reported."""
+        """The file's documents that the project uses. A shared one of no known kind stays, to be reported."""
         if not self.is_shared(file.path):
             return list(file.documents)
         return [

@@ -123,7 +123,7 @@ def _describing(
 
 
 def _outcome(found: set[Progress]) -> Outcome:
-    """It stays `unfinished` where the outcome can't be told, as after someone's edit of an object."""
+    """An entry's outcome. It is `unfinished` if that can't be told, as after someone edited an object."""
     if found <= {"written"}:
         return "applied"
     if found == {"untouched"}:

@@ -42,13 +42,13 @@ class State:
     gated_spelling: str | None = None
     """Another spelling of the gateway's URL, under which the ledger keeps its gates."""
     last_number: int = 0
-    """That of the newest history entry."""
+    """The number of the newest history entry."""
     last_sequence: int = 0
     open: tuple[OpenEntry, ...] = ()
     recovered: tuple[Recovered, ...] = ()
     """What the store shows of each open entry. The next command that takes the lock records that."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False, kw_only=True)
-    """As `Target.secrets`."""
+    """The values of the project's secrets, by name, for masking."""
 
     @cached_property
     def records(self) -> dict[Key, ObjectState]:

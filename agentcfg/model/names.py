@@ -179,7 +179,7 @@ def _tool(text: str, path: KeyPath, *, at_key: bool = False, service_glob: bool 
     if slash:
         yield _whole("mcp_service", service, path, at_key=at_key, is_glob=service_glob)
     if slash or service_glob:
-        found = _whole("tool", name if slash else text, path, len(service + slash) * bool(slash))
+        found = _whole("tool", name if slash else text, path, len(service) + 1 if slash else 0)
         yield found._replace(symbol=Symbol("tool", text.strip()), at_key=at_key, is_glob=True)
 
 

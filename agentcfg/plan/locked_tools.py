@@ -1,4 +1,4 @@
-"""A plan's part in the lock file: the ledger keeps each service's tools as the project last applied them."""
+"""Comparing the lock file's tools with those that the project last applied, which the ledger keeps."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace

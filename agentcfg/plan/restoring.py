@@ -22,7 +22,7 @@ from agentcfg.secrets.marks import MARK, MARK_START, fill_marks
 
 @dataclass
 class Restored:
-    """What came of one past."""
+    """One object as it was at an earlier entry, or what is lacking to make it so."""
 
     item: DesiredObject | None = None
     """None if anything is `missing`, or any of `unset` has no live value."""

@@ -64,7 +64,7 @@ class RollbackRequest(Request):
         return read_state(target, kinds).in_dialect(target.store, self.environment)
 
     def plan(self, target: Target, state: State, only: Collection[Key] | None = None) -> Plan:
-        """It deletes only what the project has created since. `only` is ignored: a part is no rollback."""
+        """The plan, which deletes only objects created since the point. `only` can't narrow a rollback."""
         check_ledger(self.environment, state, target)
         with target.ledger.database.reading():
             history = History(target.ledger, state, self.environment.project)
@@ -107,7 +107,7 @@ class RollbackRequest(Request):
         )
 
     def _point(self, history: History) -> tuple[Point, int]:
-        """The point stays while the rollback waits for the lock, unless an apply comes in between."""
+        """The point, and the newest apply's number. A wait for the lock moves it only if an apply comes."""
         if self.number is not None:
             return history.after(self.number), 0
         last = next((each for each in history.changes() if each.outcome != "undone"), None)
@@ -147,7 +147,7 @@ class RollbackRequest(Request):
         return [HeldBack.of(key, "value-not-kept", wording.format(key), hint) for key in covered]
 
     def _draft(self, restored: Mapping[Key, Restored], past: Past, target: Target, state: State) -> Draft:
-        """It has the stricter of the ledger's gates and the project file's, and so loosens none."""
+        """A draft that keeps the stricter of the ledger's and the project file's gates, so none loosens."""
         objects = {key: each.item for key, each in sorted(restored.items()) if each.item}
         catalog = state.catalog(self.environment.project)
         for key in (key for key in objects if key.kind == "mcp_service" and key.id in past.tools):

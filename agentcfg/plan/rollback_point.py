@@ -158,7 +158,7 @@ class History:
     def _without_content(
         self, key: Key, then: ObjectState, first: Row, creations: set[tuple[int, Key]], past: Past
     ) -> None:
-        """Sort an object that was absent at the point, or of which the ledger had no content."""
+        """Add to `past` an object that was absent at the point, or whose content the ledger lacked then."""
         since = first.state
         if then.project is not None and not then.known:
             if since.wire is not None and since.version == then.version != "":  # not written in between

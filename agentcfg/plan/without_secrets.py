@@ -12,7 +12,7 @@ from agentcfg.secrets.marks import MARK_START
 
 
 def stored_names(key: Key, wire: Wire, scope: PlanScope) -> Wire:
-    """A stored object with its secrets as names. Without a snapshot, each that it held is `UNNAMED`."""
+    """A stored object with its secrets as names. If the ledger lacks its content, each is `UNNAMED`."""
     state, paths = scope.state, scope.sensitive_paths(key)
     if last := state.last_applied(key):
         return last
@@ -44,7 +44,7 @@ def with_stored_secrets(item: DesiredObject, stored: Wire, scope: PlanScope) -> 
 
 
 def with_real_values(last: Wire, stored: Wire, marked: Wire) -> Wire:
-    """A snapshot with the real text for each masked one that fits it, unless the sources edit that."""
+    """The last applied form, with the stored text for each masked one that fits and is not edited."""
 
     def unchanged(text: str, real: str, path: KeyPath) -> bool:
         written = value_at(marked, path)

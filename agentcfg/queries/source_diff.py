@@ -56,7 +56,7 @@ class SourceDiff:
 
     @property
     def warnings(self) -> list[Diagnostic]:
-        """Those of the new side, each once."""
+        """The warnings of the new side, each once."""
         broken = {("undefined-reference", each.location) for each in self.errors}
         found = (warning for each in self.comparisons for warning in each.warnings)
         return _once(each for each in found if (each.rule, each.location) not in broken)
@@ -223,7 +223,7 @@ class _Dropped:
 
     @property
     def leftovers(self) -> list[Key]:
-        """Those that stay in the store as the project's own."""
+        """The objects that stay in the store as the project's own."""
         return sorted({*self.protected, *(() if self.prunes else self.unprotected)})
 
 

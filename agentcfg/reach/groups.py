@@ -11,7 +11,7 @@ ANYONE, UNRESTRICTED = Key("virtual_key", ""), Key("virtual_key", UNKNOWN_KEY)
 """The callers of open routes, and the stand-in for all keys that may use every route."""
 
 _FEW_AGENTS = 5
-"""So few are each drawn alone."""
+"""Up to this many agents are not grouped."""
 _MOST_GROUPS = 16
 """With more groups of agents than this, they are told apart only by who calls them."""
 

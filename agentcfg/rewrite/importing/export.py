@@ -137,6 +137,7 @@ def export_store(options: Options, folder: Path, name: str | None) -> ImportOutp
 
 
 def secrets_output(drafts: Mapping[Key, Draft]) -> list[ImportedSecretOutput]:
+    """Each secret that the objects use, with its places, as `import` reports it."""
     uses: dict[str, list[SecretUseOutput]] = {}
     for key, draft in drafts.items():
         for name, path in draft.secrets:
@@ -279,6 +280,7 @@ def fill_folder(folder: Path, files: Mapping[str, str]) -> None:
 
 
 def refuse_if_taken(folder: Path, names: Sequence[str]) -> None:
+    """Raise if there are `names`: files that the import would write, and that the folder has."""
     if names:
         raise RefusedError(
             f"{folder} already has {series(names, limit=5)}",

@@ -32,7 +32,7 @@ def refresh_agents(client: AdminClient, keys: Iterable[Key], guard: Guard) -> li
 
 
 def refresh_stale(client: AdminClient, stale: StaleAgents, guard: Guard) -> list[NotRefreshedError]:
-    """As `refresh_agents`, for all that are stale. Those that fail stay so."""
+    """Refresh every stale agent. One whose write fails stays stale."""
     errors = refresh_agents(client, stale.now, guard)
     stale.now = {error.key: stale.now[error.key] for error in errors}
     return errors

@@ -24,7 +24,7 @@ USUAL_URLS = {
 }
 """The provider types that the engine can call, each with the address that an absent `base_url` means."""
 _WITHOUT_V1 = ("anthropic", "ollama")
-"""Their `base_url` is the server's root. The Anthropic SDK adds `/v1` itself."""
+"""For these types, `base_url` is the server's root. The Anthropic SDK adds `/v1` itself."""
 _OTHER_MODEL = "name an OpenAI-compatible endpoint with --model-url, and its model with --model"
 
 

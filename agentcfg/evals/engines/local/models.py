@@ -19,7 +19,7 @@ from agentcfg.net import http_client, json_object
 
 _MOST_CHARACTERS = 2**20
 _ANTHROPIC_MAX_TOKENS = 4096
-"""Its API has no default."""
+"""Anthropic's API requires `max_tokens`, so this is sent if the agent sets none."""
 
 
 @dataclass
