@@ -145,7 +145,7 @@ def test_memory_does_not_grow_with_the_length_of_the_history(on_sqlite):
             on_sqlite.deploy(*agents)
 
     def peak(command):
-        """The lower of two runs, since a first run imports modules, and Python's own tables grow now and then."""
+        """The lower of two runs, since a first run imports modules."""
         return min(measure(command), measure(command))
 
     def measure(command):
@@ -157,9 +157,9 @@ def test_memory_does_not_grow_with_the_length_of_the_history(on_sqlite):
         finally:
             tracemalloc.stop()
 
-    apply_editions(range(3))
+    apply_editions(range(20))  # enough to fill a batch of the rows that are read together
     early = {command: peak(command) for command in commands}
-    apply_editions(range(3, 30))
+    apply_editions(range(20, 70))
     growth = {command: peak(command) / early[command] for command in commands}
     assert max(growth.values()) <= 1.5, growth
 
