@@ -1,6 +1,7 @@
 """`agentcfg run`: talking to an agent."""
 
 import io
+import shlex
 import sys
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -139,8 +140,10 @@ class _Terminal:
     async def allows(self, call: ToolCall) -> bool:
         hide = self._conversation.hide
         if not on_a_terminal():
-            self._conversation.notes.append(f"with no terminal to ask on, {call.name} needs --approve")
+            note = f"with no terminal to ask on, {call.name} needs --approve {shlex.quote(call.name)}"
+            self._conversation.notes.append(note)
             return False
+        _discard_typed_ahead()
         return (await _read_line(question_text(call, hide))).strip().lower() in ("y", "yes")
 
     def show(self, event: Event) -> None:
@@ -149,6 +152,14 @@ class _Terminal:
             sys.stdout.flush()
         elif self._shows:
             print_lines(event_lines(event, self._conversation.hide), err=True)
+
+
+def _discard_typed_ahead() -> None:
+    """What was typed before a question, such as `yes` for the next turn, must not approve an unseen call."""
+    import termios
+
+    with suppress(OSError, termios.error):  # the terminal has hung up, so the answer will be empty
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
 async def _read_line(prompt: str) -> str:

@@ -28,6 +28,10 @@ def new_test_id(conversation: Conversation, path: Path) -> str:
         raise UsageError(f"{quote(path.name)} is no name for a test's file", hint="write NAME.yaml")
     if os.path.lexists(path):
         raise UsageError(f"{quote(str(path))} exists", hint="name a new file for the test")
+    folder = next(each for each in path.absolute().parents if os.path.lexists(each))
+    if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+        message = f"{quote(str(folder), 200)} is no folder that can be written to"
+        raise UsageError(message, hint="name another place for the test")
     if any(
         (item.test.agent, item.test.id) == (conversation.agent.id, name)
         for item in conversation.desired.tests

@@ -219,7 +219,7 @@ def _unset_secrets(restored: Mapping[Key, Restored]) -> Iterator[Diagnostic]:
     uses = ((key, name) for key, each in restored.items() for name, live in each.unset.items() if not live)
     for name, keys in _grouped(uses).items():
         message = f"the secret {name} is not set, and there is no live value to keep in {keys}"
-        yield Diagnostic("missing-secret", "error", message, f"set {name} in the environment")
+        yield Diagnostic("missing-secret", "error", message, f"set {name} or {name}_FILE, or pass --env-file")
 
 
 def _notices(point: Point, past: Past, restored: Mapping[Key, Restored], state: State) -> Iterator[str]:

@@ -101,13 +101,24 @@ def desk(ws, scratch):
 
 @pytest.fixture
 def keyboard(monkeypatch):
-    """Types on a terminal that is stdin."""
+    """Makes stdin a terminal, on which the next of the given answers is typed at each prompt."""
     keys, terminal = pty.openpty()
     with os.fdopen(keys, "wb", buffering=0) as typed, os.fdopen(terminal) as stdin:
         monkeypatch.setattr(sys, "stdin", stdin)
         for name, value in {"KEY": KEY, "TOKEN": TOKEN}.items():
             monkeypatch.setenv(name, value)
-        yield lambda text: typed.write(text.encode())
+
+        def answer(*answers):
+            waiting, write = list(answers), sys.stderr.write
+
+            def watch(text):
+                if text.endswith(("[y/N] ", "\n> ")):
+                    typed.write(waiting.pop(0).encode())
+                return write(text)
+
+            monkeypatch.setattr(sys.stderr, "write", watch)
+
+        yield answer
 
 
 def on_engine(desk, engine):
@@ -288,7 +299,7 @@ def test_a_conversation_at_the_terminal(desk, keyboard, capsys, monkeypatch, eng
     same = {"id": "same"} if engine == "local" else {}  # the Copilot CLI makes one call of the two
     calls = [{"call": CLOSE, "arguments": {"id": number}, **same} for number in (7, 8)]
     desk.model.plays = {"Close both.": [{"calls": calls}, SAY], "Thanks.": [{"say": "Bye."}]}
-    keyboard("y\nClose both.\n\nyes\n\nThanks.\n\x04")
+    keyboard("y\n", "Close both.\n", "\n", "yes\n", "\n", "Thanks.\n", "\x04")
     assert main(["run", "support", *words]) == 0
     out, err = capsys.readouterr()
     assert out == "Done.\nBye.\n" and "Close both." in str(desk.sent["messages"])
@@ -296,6 +307,18 @@ def test_a_conversation_at_the_terminal(desk, keyboard, capsys, monkeypatch, eng
     refused, allowed = (part.partition("?")[0] for part in err.split(f"Allow {CLOSE} ")[1:])
     assert {refused, allowed} == {'{"id": 7}', '{"id": 8}'}
     assert allowed in err.partition("executed: ")[2]
+
+
+def test_what_is_typed_before_a_question_does_not_answer_it(desk, keyboard, capsys):
+    desk.model.plays = {"Close it.": [{"call": CLOSE}, SAY]}
+    keyboard("Close it.\nyes\n", "n\n", "\x04")
+    assert main(["run", "support", "--yes"]) == 0
+    assert f"{CLOSE} denied" in capsys.readouterr().err and not desk.ran
+
+
+def test_a_call_that_approve_misses_is_denied_with_the_option_to_write(desk):
+    said = desk.run([{"call": CLOSE}, SAY], "--approve", "close_ticket").err
+    assert f"needs --approve {CLOSE}" in said and not desk.ran
 
 
 def test_the_time_that_a_person_takes_is_not_the_turns(desk, monkeypatch):
@@ -356,6 +379,7 @@ def test_the_model_is_told_of_calls_that_cant_run(desk):
         (lambda desk: None, ["support", "-y"], 64, "there is no message"),
         (lambda desk: None, ["support", "Hi"], 1, "pass --yes"),
         (lambda desk: None, ["support", "Hi", "-y", "--save-test", "agent.yaml"], 64, "exists"),
+        (lambda desk: None, ["support", "Hi", "-y", "--save-test", "agent.yaml/a/t.yaml"], 64, "no folder"),
         (lambda desk: None, ["support", "Hi", "--engine", "gateway", "--node", "a"], 64, "whole"),
         (lambda desk: desk.env.pop("KEY"), [], 1, 'KEY is not set, and provider "main" needs it'),
         (lambda desk: desk.env.update(KEY="a\nb"), [], 64, "a header can't hold"),
@@ -451,7 +475,7 @@ def test_a_saved_conversation_passes_and_then_guards_the_agent(desk, keyboard):
         {"call": "purge"},
     ]
     desk.model.plays = {"Look": [*first, {"say": f"No: {TOKEN}"}], "Close": [{"call": CLOSE}, SAY]}
-    keyboard(f"Look, {TOKEN}\nn\nClose\ny\n\x04")
+    keyboard(f"Look, {TOKEN}\n", "n\n", "Close\n", "y\n", "\x04")
     assert main(["run", "support", "--yes", "--save-test", "saved.test.yaml"]) == 0
     assert "planted" not in (desk.ws.root / "saved.test.yaml").read_text()
     assert_saved_test_passes(desk)

@@ -34,7 +34,8 @@ def fill_secrets(text: str, environment: Environment, label: str) -> str:
     def value(name: str) -> str:
         if not (found := environment.secret(name)):
             message = f"the secret {name} is not set, and {label} needs it"
-            raise AgentcfgError(message, hint="set it in the environment", rule="missing-secret")
+            hint = f"set {name} or {name}_FILE, or pass --env-file"
+            raise AgentcfgError(message, hint=hint, rule="missing-secret")
         return found
 
     return fill_marks(text, value)
