@@ -150,6 +150,8 @@ class Diagnostic:
     listed: Listed | None = field(default=None, repr=False, compare=False)
     shared_message: str = field(default="", repr=False, compare=False)
     """A key that is the same for the findings that one line of a template gives for several agents."""
+    bare_message: str = field(default="", repr=False, compare=False)
+    """The message without the objects that it may go on to name. Empty if it reached none."""
     ignored: bool = field(default=False, repr=False, compare=False)
     """Whether an ignore comment silences this warning."""
     fix: Fix | None = field(default=None, repr=False, compare=False)

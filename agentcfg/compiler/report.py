@@ -223,7 +223,8 @@ class Report:
         fix = fault.diagnostic.fix
         if fix and fix.safe and reached != _environments_with(fault.units, self._project):
             fix = fix._replace(safe=False)  # the value may count in another environment
-        return replace(fault.diagnostic, message=message, objects=objects, environments=environments, fix=fix)
+        named = replace(fault.diagnostic, message=message, bare_message=fault.diagnostic.message)
+        return replace(named, objects=objects, environments=environments, fix=fix)
 
 
 def _environments_with(units: list[Unit], project: Project) -> set[str]:

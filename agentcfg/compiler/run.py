@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from agentcfg.compiler.build import Build, Built
@@ -13,13 +14,14 @@ from agentcfg.compiler.sources import Sources, check_deletions, warn_of_skipped
 from agentcfg.compose.all_projects import in_project
 from agentcfg.compose.project import Options, Project
 from agentcfg.compose.project_file import load_project
+from agentcfg.data.system_text import from_system
 from agentcfg.diagnostics import Diagnostic, Finding, Severity
 from agentcfg.errors import InvalidSourcesError
 from agentcfg.model.desired import Desired, DesiredObject, DesiredTest, is_targeted
 from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import Key, Kind
 from agentcfg.secrets.by_path import SecretPath, marked_paths
-from agentcfg.text import plural
+from agentcfg.text import plural, quote, series
 
 
 class Validation(NamedTuple):
@@ -71,18 +73,32 @@ def validate_projects(projects: Sequence[Options], *, warnings_per_rule: int | N
     """Check several projects. A finding that several have in a shared file is given once."""
     results = [validate_sources(each, warnings_per_rule=warnings_per_rule) for each in projects]
     unused = Counter(found for each in results for found in each.diagnostics if found.rule == "unused-var")
-    found: dict[object, Diagnostic] = {}
+    alike: dict[object, list[tuple[Options, Diagnostic]]] = {}
     for options, result in zip(projects, results, strict=True):
         own = (each for each in result.diagnostics if unused[each] in (0, len(projects)))
         for each in in_project(options, own):
-            if each.severity == "error" or (each.sort_key(), each.message) not in found:
-                found[each.sort_key(), each.message] = each
+            alike.setdefault((each.sort_key(), each.bare_message or each.message), []).append((options, each))
     return Validation(
-        tuple(sorted(found.values(), key=Diagnostic.sort_key)),
+        tuple(sorted(chain.from_iterable(map(_once, alike.values())), key=Diagnostic.sort_key)),
         sum((each.counts for each in results), Counter()),
         tuple(dict.fromkeys(name for each in results for name in each.environments)),
         sum((each.left_out for each in results), Counter()),
     )
+
+
+def _once(alike: Sequence[tuple[Options, Diagnostic]]) -> list[Diagnostic]:
+    """One finding for all projects that have it, and as an error if it is one for any."""
+    found = [each for _, each in alike]
+    folders = dict.fromkeys(os.path.relpath(each.project.parent) for each, _ in alike if each.project)
+    if len(folders) < 2:
+        return found
+    first = min(found, key=lambda each: each.severity != "error")
+    if any(each.message != first.message for each in found):
+        where = series([quote(from_system(name), 200) for name in folders], limit=3)
+        first = replace(first, message=f"{first.bare_message or first.message} (the projects in {where})")
+    objects = dict.fromkeys(name for each in found for name in each.objects)
+    environments = dict.fromkeys(name for each in found for name in each.environments)
+    return [replace(first, objects=tuple(objects), environments=tuple(environments))]
 
 
 def compile_sources(

@@ -20,7 +20,7 @@ from agentcfg.errors import InvalidSourcesError, RefusedError, UsageError
 from agentcfg.model.catalog import LOCK_FILE
 from agentcfg.model.kinds import KINDS
 from agentcfg.model.names import Symbol
-from agentcfg.plan.checks.deletions import other_projects
+from agentcfg.plan.checks.deletions import neighbours, other_projects
 from agentcfg.source.lock_file import lock_text
 from agentcfg.text import quote, suggest
 from agentcfg.yamledit.text_file import Rewrite
@@ -45,7 +45,8 @@ class Renaming(NamedTuple):
 def rename(options: Options, old: Symbol, new: str) -> Renaming:
     """The edits that rename something. Raises `AgentcfgError` if it is unknown, or the id is taken.
 
-    If a shared file changes, every project of the repository that reads it follows.
+    If a shared file changes, every project of the repository that reads it follows. So does each that has
+    the same store and uses the object.
     """
     if old.kind not in RENAMEABLE:
         hint = (
@@ -56,15 +57,25 @@ def rename(options: Options, old: Symbol, new: str) -> Renaming:
         raise UsageError(f"{quote(new)} can't be the new id", hint="keep to letters, digits, `-` and `_`")
     parts, project = [_rename_in(options, old, new, defines=True)], load_project(options)
     others = list(other_projects(project.root)) if project.file else []
+    users = _users(project, old) if others and old.kind != "template" else set()
     for part in parts:  # the list grows meanwhile
-        for other in [each for each in others if any(_reads(each, file.path) for file in part.rewrites)]:
+        changed = [file.path for file in part.rewrites]
+        for other in [each for each in others if each.root in users or _reads(each, changed)]:
             others.remove(other)
             parts.append(_rename_in(Options(project=other.file, host=options.host), old, new, defines=False))
     return _joined(options, parts) if parts[1:] else parts[0]
 
 
-def _reads(project: Project, file: Path) -> bool:
-    return project.is_shared(file) or would_read(project, file)
+def _reads(project: Project, files: list[Path]) -> bool:
+    return any(project.is_shared(file) or would_read(project, file) for file in files)
+
+
+def _users(project: Project, old: Symbol) -> set[Path]:
+    """The folders of the other projects on the same store that name the object, and do not define it."""
+    environments = map(project.environment, project.environment_names)
+    near = {other.root: other for each in environments for other, _ in neighbours(each)}
+    indexes = ((root, Index(other)) for root, other in near.items())
+    return {root for root, index in indexes if index.occurrences(old) and not index.definitions(old)}
 
 
 def _joined(options: Options, parts: list[Renaming]) -> Renaming:
@@ -82,7 +93,7 @@ def _joined(options: Options, parts: list[Renaming]) -> Renaming:
 
 
 def _rename_in(options: Options, old: Symbol, new: str, *, defines: bool) -> Renaming:
-    """In one project. `defines` is false for one that only follows, since it reads a file that changes."""
+    """In one project. `defines` is false for one that only follows."""
     before = Compiled(draft := Draft(options))
     options = draft.options  # with the files as they were read
     if before.sources.index.unread or (before.sources.has_lock and not before.sources.lock):

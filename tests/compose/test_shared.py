@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.builders import acp_agent
 from tests.support.git import commit, git
+from tests.support.locks import service, user
 from tests.support.workspace import Workspace
 
 TEMPLATE = """
@@ -141,6 +142,25 @@ def test_a_rename_leaves_the_objects_of_another_project_alone(ws, team):
         ws.write(f"{name}/x.json", acp_agent("x"))
     assert 'project "b" defines too' in team.run("rename", "agent/x", "y", code=1).err
     assert git(ws.root, "diff") == ""
+
+
+@pytest.mark.parametrize(("store", "changed"), [("../s.db", ["b/user.json"]), ("own.db", [])])
+def test_a_rename_reaches_the_users_on_the_same_store(ws, team, store, changed):
+    ws.write("a/agentcfg.yaml", "name: a\nshared: [../common]\nstore: ../s.db\n")
+    ws.write("b/agentcfg.yaml", f"name: b\nshared: [../common]\nstore: {store}\n")
+    ws.write("a/service.json", service())
+    ws.write("b/user.json", user(files=["read_file"]))
+    commit(ws.root)
+    team.run("rename", "mcp_service/files", "disk", code=0)
+    assert git(ws.root, "diff", "--name-only").split() == ["a/service.json", *changed]
+    assert ("disk" in (ws.root / "b/user.json").read_text()) == bool(changed)
+
+
+def test_one_fault_of_a_shared_template_is_one_finding(ws, team):
+    ws.write("common/base.yaml", TEMPLATE.replace("permission_mode", "permision_mode"))
+    [found] = [each for each in ws.findings("--all-projects") if each["rule"] == "unknown-key"]
+    assert found["message"] == 'unknown key "permision_mode" (the projects in "a" and "b")'
+    assert found["objects"] == ["a", "b"]
 
 
 def test_validate_takes_every_project(ws, team):
