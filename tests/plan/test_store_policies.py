@@ -241,6 +241,19 @@ def test_a_team_can_not_lock_the_tool_of_another_project_as_harmless(pair):
     team.deploy(user(own=["write_file"]), service(), service("own"))
 
 
+def test_nor_by_taking_the_name_of_that_project_and_keeping_its_policy(ws, pair):
+    platform, team = pair
+    policy = POLICY | {"forbid": {"destructive": True}}
+    write_lock(platform.ws, files=FILES)
+    platform.deploy(policy, service())
+    commit(ws.root)
+    team.configure(name="platform")
+    write_lock(team.ws, files={"write_file": READ_ONLY})
+    team.define(policy, service(), user(files=["write_file"]))
+    assert refused(team) == "owned-elsewhere"
+    platform.apply()
+
+
 def test_one_of_a_later_version_stops_a_plan_but_not_disable(pair):
     _, team = pair
     team.deploy(AGENT)

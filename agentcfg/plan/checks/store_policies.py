@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.ledger.records import Gates
+from agentcfg.model.policy import Policy
 from agentcfg.plan.checks.deletions import other_projects
 from agentcfg.plan.scope import PlanScope, names
 from agentcfg.text import quote, series
@@ -13,9 +14,7 @@ from agentcfg.text import quote, series
 def borrowed_name(scope: PlanScope, wanted: Gates) -> Iterator[Diagnostic]:
     """An error if the plan loosens a store's policy, and these may not be the sources of its project."""
     ours, state, defined = scope.desired.environment, scope.state, scope.desired.objects
-    now = wanted.store_policies
-    lost = [quote(key[1]) for key, checks in state.gates.store_policies.items() if now.get(key) != checks]
-    if not lost:
+    if not (lost := [quote(name) for name in _loosened(scope, wanted)]):
         return
     owned = [key for key in state.existing.objects if scope.our_record(key) and not state.of(key).dropped_by]
     if twins := [other for other in other_projects(ours.root) if other.model.name == ours.project]:
@@ -30,6 +29,20 @@ def borrowed_name(scope: PlanScope, wanted: Gates) -> Iterator[Diagnostic]:
         return
     message = f"only project {quote(ours.project)} can loosen policy {series(lost)}, and {why}"
     hint = (
-        "give each project its own `name`; if this is that project, change the policy in an apply by itself"
+        "give each project its own `name`; "
+        "if this is that project, change the policy or the lock file in an apply by itself"
     )
     yield Diagnostic("owned-elsewhere", "error", message, hint)
+
+
+def _loosened(scope: PlanScope, wanted: Gates) -> Iterator[str]:
+    """The policies that the plan edits or removes, or whose project it lets lock more tools as harmless."""
+    ours, locked = scope.desired.environment.project, scope.desired.catalog
+    applied = scope.state.catalog(ours)
+    tools = ((service, name) for service, names in locked.items() for name in names)
+    relocks = any(applied.is_destructive(*tool) and not locked.is_destructive(*tool) for tool in tools)
+    for (project, name), checks in scope.state.gates.store_policies.items():
+        forbid = (policy := Policy.from_checks(checks)) and policy.forbid
+        rests_on_lock = project == ours and forbid and forbid.destructive
+        if wanted.store_policies.get((project, name)) != checks or (relocks and rests_on_lock):
+            yield name
