@@ -130,7 +130,7 @@ _ALL = (
     ),
     _lint("misspelt-kind", "A selector starts with what looks like a kind, but is none"),
     _lint("misspelt-power", "A policy forbids what looks like a tool or provider in use, but is none"),
-    _strict_lint("cut-text", "A `#` starts a comment in the middle of a text"),
+    _strict_lint("cut-text", "A `#` or a comma cuts a text short"),
     _strict_lint("bare-key", "A key with nothing under it removes a setting"),
     _strict_lint("empty-tool-list", "An empty list of tools allows every tool"),
     _lint("doubtful-include", "An included file is empty, or may hold a merge conflict"),

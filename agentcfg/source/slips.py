@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from agentcfg.data.trees import KeyPath, leaves, value_at
 from agentcfg.diagnostics import Finding
+from agentcfg.model.kinds import KINDS
 from agentcfg.source.events import lines_of
 from agentcfg.source.reader import Document, SourceFile
+from agentcfg.source.spans import SourceSpan, bare_keys
 
 _TIGHT_HASH = r" #(?![\s#]|agentcfg:)\S"
 """One space, `#` and a word: `#billing` or `#12`. A comment is seldom written so."""
@@ -32,24 +35,31 @@ _EFFECTS = {
 }
 _SAFEGUARDS = ("protect", "approval", "require", "signers")
 """A project is less guarded without one of these."""
+_FREE_MAPS = {name for spec in KINDS.values() for name in spec.free_maps}
+"""In these, the reader refuses every key without a colon."""
 _BARE_HINT = "if its lines are commented out, comment out the key too; write `null` if this is meant"
 
 
 def slips(file: SourceFile) -> Iterator[tuple[Document, Finding]]:
-    """The file's texts that a `#` cuts short, and its restrictions that have nothing under them."""
+    """The file's texts that are cut short, and its restrictions that have nothing under them."""
     lines = lines_of(file.text) if " #" in file.text and _HASH_AFTER_TEXT.search(file.text) else None
     for document in file.documents if lines or file.has_null else ():
+        with_nulls: dict[KeyPath, None] = {}
         for path, value in leaves(document.data):
+            if value is None:
+                with_nulls[path[:-1]] = None
             if lines and path and _is_cut(document, lines, path, value):
                 message = "` #` starts a comment, so the rest of this line is not part of the text"
                 hint = "put the whole text in quotes; if it is a comment, write a space after the `#`"
                 yield document, Finding("cut-text", path, message, hint)
             elif value is None and _restricts(document, path) and is_bare(document, path):
                 yield document, bare_key(path)
+        for path in with_nulls if "{" in file.text else ():
+            yield from ((document, finding) for finding in _cut_by_commas(document, path))
 
 
 def project_slips(document: Document) -> Iterator[Finding]:
-    """The project file's texts that a `#` cuts short, and its safeguards that have nothing under them."""
+    """The project file's texts that are cut short, and its safeguards that have nothing under them."""
     yield from (finding for _, finding in slips(document.file) if finding.rule == "cut-text")
     for path, value in leaves(document.data):
         setting = path[2:] if path[:1] == ("environments",) else path
@@ -67,7 +77,26 @@ def _is_cut(document: Document, lines: list[str], path: KeyPath, value: object) 
     (line, column), text = span.end, span.text
     if text is None or not (_HASH_HERE if is_prose else _NUMBER_HERE).match(lines[line], column):
         return False
-    return lines[span.start[0]][span.start[1] :][:1] not in ("'", '"')
+    return not _is_quoted(span, lines)
+
+
+def _cut_by_commas(document: Document, path: KeyPath) -> Iterator[Finding]:
+    """The values in the mapping at `path` that a key without a colon follows, as in `{a: Hello, world}`."""
+    data = value_at(document.data, path)
+    if not isinstance(data, dict) or (path and path[-1] in _FREE_MAPS):
+        return
+    pairs = pairwise(data.items())
+    if keys := {key for (key, value), (_, after) in pairs if after is None and type(value) in (str, int)}:
+        mapping, lines = document.span(path), document.file.lines()
+        rests = set(bare_keys(mapping, lines))
+        for (key, value), (after, _) in pairwise(mapping.pairs()):
+            if key.text and key.text in keys and after in rests and not _is_quoted(value, lines):
+                message = "inside { }, a comma ends the text, so what follows is read as a key"
+                yield Finding("cut-text", (*path, key.text), message, "put the whole text in quotes")
+
+
+def _is_quoted(span: SourceSpan, lines: list[str]) -> bool:
+    return lines[span.start[0]][span.start[1] :][:1] in ("'", '"')
 
 
 def _restricts(document: Document, path: KeyPath) -> bool:

@@ -141,6 +141,10 @@ def test_a_tab_before_content_is_still_refused():
         ("approval:\n  require:\n", [("bare-key", "approval.require")]),
         ("environments:\n  prod:\n    approval:\n", [("bare-key", "environments.prod.approval")]),
         ("vars:\n  WHERE: Post in #billing\n", [("cut-text", "vars.WHERE")]),
+        ("vars: {GREETING: Hello, world}\n", [("cut-text", "vars.GREETING")]),
+        ("vars: {A: one,\n  two, three}\n", [("cut-text", "vars.A")]),
+        ("vars: {A: 'Hello, world', B: x, C: null, D: x, E: }\n", []),
+        ("environments: {dev, prod}\n", []),
         ("protect: null\napproval: ~\n", []),
         ("protect:  # agentcfg: ignore[bare-key]\n", [("bare-key", "protect")]),
         ("rules: {bare-key: warning}\nprotect:  # agentcfg: ignore[bare-key]\n", []),
@@ -157,3 +161,18 @@ def test_slips_in_the_project_file(ws, settings, expected):
 def test_an_entry_without_a_value_in_a_providers_map_is_an_error(ws, block):
     ws.write("main.yaml", f"kind: Provider\nid: main\nprovider_type: openai\n{block}\n")
     assert [(found["rule"], found["line"]) for found in ws.findings(".")] == [("yaml-syntax", 4)]
+
+
+def test_a_comma_that_cuts_a_prompt_is_the_first_finding(ws):
+    more = "environments: {prod: {runtime: {builtin: {system_prompt: Be brief, and kind.}}}}\n"
+    assert found(ws, more)[0] == ("cut-text", 9)
+
+
+@pytest.mark.parametrize("note", ["Solved, thanks", "1,000"])
+def test_a_comma_that_cuts_a_tools_argument_in_a_test(ws, note):
+    ws.run("init", code=0)
+    file = ws.root / "agents/assistant.test.yaml"
+    file.write_text(file.read_text().replace("{id: 7}", f"{{id: 7, note: {note}}}", 1))
+    assert [(each["rule"], each["path"]) for each in ws.findings()] == [
+        ("cut-text", "script[0].arguments.note")
+    ]
