@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from agentcfg.model.base import GatewayObject, Int64, Timestamp, Trimmed, WireModel, always, among, choice
+from agentcfg.model.kinds import Key
 from agentcfg.model.route import AuthPolicy
 from agentcfg.model.versions import GatewayVersion
 
@@ -47,6 +48,11 @@ class Candidate(WireModel):
     weight: Int64 = Field(0, description="Its share of requests, with the `weighted` or `auto` strategy.")
     priority: Int64 = Field(0, description="The higher wins, with the `priority` or `auto` strategy.")
     default: bool = Field(False, description="A route marks one at most. It plays no part in the choice.")
+
+    @property
+    def managed_model(self) -> Key:
+        """The managed model without which a gateway skips the candidate."""
+        return Key("managed_model", f"{self.provider_id}/{self.upstream_model}")
 
 
 class ModelTarget(WireModel):
@@ -110,6 +116,10 @@ class TargetPolicy(WireModel):
             filled |= {name: TargetPolicy.model_fields[name].default for name in other}
         self.__dict__.update(filled)
         return self
+
+    def target(self, name: str) -> ModelTarget | None:
+        """The target for a request that names this model, or none. A direct route has no targets."""
+        return next((each for each in self.model_targets if each.name == (name or self.default_model)), None)
 
 
 class LLMRoute(GatewayObject):

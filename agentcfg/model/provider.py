@@ -128,6 +128,11 @@ class ManagedModel(GatewayObject):
         """`PROVIDER/MODEL`, or nothing while either is missing."""
         return f"{self.provider_id}/{self.upstream_model}" if self.provider_id and self.upstream_model else ""
 
+    @property
+    def disabled(self) -> bool:
+        """Whether it is switched off, under the name that every other kind has for that."""
+        return not self.enabled
+
     @model_validator(mode="after")
     def _enable_without_overrides(self) -> Self:
         self.__dict__["enabled"] = self.enabled or self.capability_overrides is None

@@ -244,7 +244,7 @@ def _stopped_agents(state: State, writes: Sequence[Write]) -> Iterator[str]:
     if not (off := {write.key: write.wire for write in writes if write.wire and is_off(write.wire)}):
         return
     wires = state.existing.known_wires
-    known: set[Kind] = {"virtual_key"} if any(key.kind == "virtual_key" for key in wires) else set()
+    known = {key.kind for key in wires} & {"virtual_key", "managed_model"}
     before, after = Reach(wires, known), Reach(wires | off, known)
     groups: dict[str, list[str]] = {}
     for key in sorted(key for key in wires if key.kind == "agent" and before.is_on(key)):
@@ -268,24 +268,8 @@ def _without_model(agent: Key, reach: Reach) -> set[str]:
     """The agent's LLM routes that are off, or have no provider or managed model that is on for it."""
     routes = {use.route for use in reach.model_uses(agent.id) if use.providers == ()}
     for node in resolve_nodes(model) if (model := reach.model(agent)) else ():
-        policy = value_at(reach.objects.get(Key("llm_route", node.model.llm_route_id)), ("target_policy",))
-        name = node.model.model or value_at(policy, ("default_model",))
-        targets = [
-            each for each in value_at(policy, ("model_targets",)) or () if name in (None, each["name"])
-        ]
-        if targets and not any(_has_candidate(target, reach) for target in targets):
-            routes.add(node.model.llm_route_id)
+        route = reach.model(Key("llm_route", node.model.llm_route_id))
+        target = route and route.target_policy.target(node.model.model)
+        if (node.calls_model or node.in_custom) and target and not reach.candidates(target):
+            routes.add(route.id)
     return routes
-
-
-def _has_candidate(target: Wire, reach: Reach) -> bool:
-    for each in target.get("candidates") or ():
-        model = reach.objects.get(
-            Key("managed_model", f"{each.get('provider_id')}/{each.get('upstream_model')}")
-        )
-        if (
-            reach.is_on(Key("provider", each.get("provider_id", "")))
-            and value_at(model, ("enabled",)) is not False
-        ):
-            return True
-    return False

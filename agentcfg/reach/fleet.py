@@ -12,6 +12,7 @@ from agentcfg.model.base import GatewayObject
 from agentcfg.model.catalog import NO_TOOLS, ToolCatalog
 from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, Kind
+from agentcfg.model.llm_route import Candidate, ModelTarget
 from agentcfg.model.reading import read_object
 from agentcfg.model.route import RouteMatch
 from agentcfg.reach.routing import Route, Routing
@@ -184,6 +185,14 @@ class Reach:
             else:
                 uses.append(ModelUse(name, path, None if self.is_on(key) else ()))
         return uses
+
+    def candidates(self, target: ModelTarget) -> list[Candidate]:
+        """The candidates whose provider and managed model are on. A gateway skips the others."""
+        return [
+            each
+            for each in target.candidates
+            if self.is_on(Key("provider", each.provider_id)) and self.is_on(each.managed_model)
+        ]
 
     def _route(self, key: Key) -> Route:
         value = self.model(key)

@@ -43,11 +43,11 @@ def model_faults(reach: Reach) -> Iterator[Conflict]:
 
 def _faults(node: Node, route: Key, reach: Reach) -> Iterator[Finding]:
     policy: TargetPolicy = reach.model(route).target_policy
-    targets = {target.name: target for target in policy.model_targets}
+    targets = [target.name for target in policy.model_targets]
     name = node.model.model or policy.default_model
     path = (*node.model_path, "model" if node.model.model else "llm_route_id")
-    if name in targets and not is_hidden(name):
-        if fault := _candidates_fault(targets[name], bool(node.tools), route, reach):
+    if (target := policy.target(name)) and not is_hidden(name):
+        if fault := _candidates_fault(target, bool(node.tools), route, reach):
             yield Finding(fault[0], path, *fault[1:])
     elif targets and not any(map(is_hidden, [name, *targets])):
         hint = f"it offers {series([quote(each) for each in targets], limit=6)}"
@@ -64,10 +64,10 @@ def _candidates_fault(
     target: ModelTarget, has_tools: bool, route: Key, reach: Reach
 ) -> tuple[str, str, str] | None:
     """The rule, message and hint if the gateway would skip every candidate."""
-    keys = [Key("managed_model", f"{each.provider_id}/{each.upstream_model}") for each in target.candidates]
-    if not keys or any(reach.is_on(key) and not reach.model(key) for key in keys):
+    keys = [each.managed_model for each in target.candidates]
+    enabled = {key: reach.model(key) for key in keys if reach.is_on(key)}
+    if not keys or not all(enabled.values()):
         return None  # one that is not known may serve
-    enabled = {key: model for key in keys if (model := reach.model(key)) and model.enabled}
     asked = Message("the model {} of the {}", quote(target.name), route)
     if not enabled:
         hint = f"define and enable {series([str(key) for key in keys], 'or', limit=3)}"

@@ -327,3 +327,32 @@ def test_it_lists_the_agents_that_will_stop_working(any_site, kind, why):
     notices = disable(any_site, f"{kind}/*", "--format", "json").json["notices"]
     expected = [f'1 agent will stop working, {why}: "support".'] if why else []
     assert [notice for notice in notices if "will stop" in notice] == expected
+
+
+def pool_user(site, *models, **builtin):
+    """Apply an agent on the logical route `pool`, whose one target has `small` and these further models."""
+    agent = builtin_agent(route="pool", **builtin)
+    agent["runtime"]["builtin"]["model"]["model"] = "fast"
+    agent["routes"]["llm_route_ids"].append("llm-support")
+    documents = [agent if "runtime" in each else each for each in every_kind()]
+    [pool] = (each["target_policy"] for each in documents if each.get("id") == "pool")
+    for name in models:
+        model = {"provider_id": "main", "upstream_model": name}
+        pool["model_targets"][0]["candidates"].append(model)
+        documents.append({"kind": "ManagedModel", **model})
+    define_all(site, documents)
+    site.apply()
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_a_candidate_without_a_managed_model_keeps_no_agent_working(gateway_site, deleted):
+    pool_user(gateway_site, "spare")
+    if deleted:
+        del gateway_site.gateway.managed_models["main", "spare"]
+    assert ("for lack of a model" in disable(gateway_site, "managed_model/main/small").text) == deleted
+
+
+def test_an_agent_does_not_stop_for_a_model_that_no_node_calls(site):
+    step = {"name": "step", "model": {"llm_route_id": "llm-support"}}
+    pool_user(site, topology={"kind": "sequential", "sub_agents": [step]})
+    assert "will stop" not in disable(site, "managed_model/main/small").text

@@ -8,6 +8,7 @@ from agentcfg.model.builtin import Model
 from agentcfg.model.desired import Desired
 from agentcfg.model.kinds import Key, Kind
 from agentcfg.model.provider import Provider, type_name
+from agentcfg.reach.fleet import Reach
 from agentcfg.secrets.marks import spell
 from agentcfg.secrets.redaction import SHORTEST_SECRET
 from agentcfg.text import quote
@@ -45,13 +46,14 @@ def follow_route(desired: Desired, wanted: Model, chosen: str) -> tuple[str, str
     policy = _enabled(desired, "llm_route", wanted.llm_route_id).target_policy
     if policy.provider_target:
         return policy.provider_target.provider_id, chosen or wanted.model
-    targets = {target.name: target.candidates for target in policy.model_targets}
-    name = chosen if chosen in targets else wanted.model or policy.default_model
-    for each in sorted(targets.get(name, ()), key=lambda each: (-each.priority, -each.weight)):
-        provider = _defined(desired, "provider", each.provider_id)
-        managed = _defined(desired, "managed_model", f"{each.provider_id}/{each.upstream_model}")
-        if not (provider and provider.disabled) and (not managed or managed.enabled):
-            return each.provider_id, chosen if chosen and chosen not in targets else each.upstream_model
+    if chosen and policy.target(chosen):
+        name, upstream = chosen, ""
+    else:
+        name, upstream = wanted.model or policy.default_model, chosen
+    reach = Reach({key: item.marked for key, item in desired.objects.items()}, known=())
+    if (target := policy.target(name)) and (candidates := reach.candidates(target)):
+        best = max(candidates, key=lambda each: (each.priority, each.weight))
+        return best.provider_id, upstream or best.upstream_model
     message = f"LLM route {quote(wanted.llm_route_id)} has no enabled candidate for the model {quote(name)}"
     raise EngineError(message, hint=f"mend its `model_targets`, or {_OTHER_MODEL}")
 
@@ -89,13 +91,10 @@ def find_endpoint(desired: Desired, wanted: Model, chosen: str, url: str, key: s
     )
 
 
-def _defined(desired: Desired, kind: Kind, name: str) -> Any:
-    item = desired.objects.get(Key(kind, name))
-    return item and item.marked
-
-
 def _enabled(desired: Desired, kind: Kind, name: str) -> Any:
-    if not (found := _defined(desired, kind, name)):
+    item = desired.objects.get(Key(kind, name))
+    found: Any = item and item.marked
+    if not found:
         raise EngineError(f"the sources do not define the {Key(kind, name)}", hint=_OTHER_MODEL)
     if found.disabled:
         raise EngineError(f"the {Key(kind, name)} is disabled", hint=f"enable it, or {_OTHER_MODEL}")
