@@ -5,12 +5,14 @@ from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from agentcfg.compiler.sources import Sources
-from agentcfg.compiler.tools import Compiled, ToolCompiler, clashes, has_glob
+from agentcfg.compiler.tools import Compiled, ToolCompiler, has_glob
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
 from agentcfg.model.agent import Agent
 from agentcfg.model.catalog import ToolCatalog
+from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import Key
+from agentcfg.rules.tools import clashes
 from agentcfg.schema.check import rests_on
 from agentcfg.secrets.marks import MARK_START
 from agentcfg.text import Message, quote, series
@@ -67,7 +69,8 @@ def _compile(sources: Sources, compiler: ToolCompiler, agent: Agent) -> tuple[Co
     if not (agent.runtime.builtin and (sources.has_lock or has_glob(agent.runtime.builtin))):
         return None
     compiled = compiler.compile(agent)
-    return compiled, list(clashes(compiled.agent)) if sources.has_lock else []
+    clashing = clashes(resolve_nodes(compiled.agent), "tool-clash") if sources.has_lock else []
+    return compiled, [finding for _, finding in clashing]
 
 
 def _match(

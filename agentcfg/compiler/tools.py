@@ -1,6 +1,6 @@
 """Holding one agent to a catalog: whole services and globs become names, and each name is checked."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -130,18 +130,6 @@ def has_glob(spec: Builtin | SubAgent | Role) -> bool:
 def _hidden(path: KeyPath) -> Finding:
     message = f"a secret hides which tool this is, so it can't be held to {LOCK_FILE}"
     return Finding("misplaced-secret", path, message, "write the name, or move it from `secrets` to `vars`")
-
-
-def clashes(agent: Agent) -> Iterator[Finding]:
-    """An error for each name that a node of a compiled agent gets twice."""
-    for node in resolve_nodes(agent):
-        owners = {tool: f"the {name} middleware" for tool, name in node.added_tools().items()}
-        names = [*owners, *(name for selection in node.tools for name in selection.tools)]
-        for (service, name), path in node.granted().items() if len(set(names)) < len(names) else ():
-            if name and (first := owners.setdefault(name, quote(service))) != quote(service):
-                message = Message("the tool {} comes from both {} and {}", quote(name), first, quote(service))
-                hint = "the model sees bare names: leave one out of `tools`, or give it to a sub-agent"
-                yield Finding("tool-clash", path, message, hint)
 
 
 def _with(part: Any, path: KeyPath, value: object) -> Any:

@@ -26,8 +26,10 @@ def selections(subject: CheckedAgent) -> Iterator[Finding]:
         for index, selection in enumerate(chosen):
             if not selection.tools or selection.mcp_service_id not in listed:
                 yield from _selection(subject, selection, (*node.path, "tools", index))
-        if len(chosen) > 1 or node.middlewares:
-            yield from _clashes(subject, node, chosen)
+        if len(chosen) > 1:
+            yield from _repeated_services(node, chosen)
+    for name, finding in clashes(subject.nodes, "tool-name-clash"):
+        yield finding._replace(path=subject.item_path(finding.path[:-1], name))
 
 
 def _selection(subject: CheckedAgent, selection: ToolSelection, path: KeyPath) -> Iterator[Finding]:
@@ -82,9 +84,8 @@ def unasked(subject: CheckedAgent, builtin: Builtin) -> Iterator[Finding]:
         yield Finding("no-permissions", (*node.path, "tools"), message, hint, (_PERMISSIONS,), at_key=True)
 
 
-def _clashes(subject: CheckedAgent, node: Node, chosen: tuple[ToolSelection, ...]) -> Iterator[Finding]:
-    """Services that a node selects twice, and tool names that reach it twice."""
-    owners = {tool: f"the {name} middleware" for tool, name in node.added_tools().items()}
+def _repeated_services(node: Node, chosen: tuple[ToolSelection, ...]) -> Iterator[Finding]:
+    """Services that a node selects twice."""
     first: dict[str, int] = {}
     for index, selection in enumerate(chosen):
         service, path = selection.mcp_service_id, (*node.path, "tools", index)
@@ -96,13 +97,20 @@ def _clashes(subject: CheckedAgent, node: Node, chosen: tuple[ToolSelection, ...
             yield Finding(
                 "repeated-service", (*path, "mcp_service_id"), message, "join the two lists", (), related
             )
-            continue
-        for tool in selection.tools:
-            if tool in owners:
-                message = Message("the tool {} also comes from {}", quote(tool), owners[tool])
-                hint = "the model sees bare names: keep one, or give the other to a sub-agent"
-                yield Finding("tool-name-clash", subject.item_path((*path, "tools"), tool), message, hint)
-            owners[tool] = service
+
+
+def clashes(nodes: Iterable[Node], rule: str) -> list[tuple[str, Finding]]:
+    """Each name that a node gets twice, with its finding. Nodes that inherit their tools add none."""
+    found = []
+    for node in (node for node in nodes if len(node.tools) > 1 or node.middlewares):
+        owners = {tool: f"the {name} middleware" for tool, name in node.added_tools().items()}
+        names = [*owners, *(name for selection in node.tools for name in selection.tools)]
+        for (service, name), path in node.granted().items() if len(set(names)) < len(names) else ():
+            if name and (first := owners.setdefault(name, quote(service))) != quote(service):
+                message = Message("the tool {} comes from both {} and {}", quote(name), first, quote(service))
+                hint = "the model sees bare names: leave one out of `tools`, or give it to a sub-agent"
+                found.append((name, Finding(rule, path, message, hint)))
+    return list(dict.fromkeys(found))
 
 
 def permissions(subject: CheckedAgent, builtin: Builtin) -> Iterator[Finding]:

@@ -91,6 +91,21 @@ def test_a_locked_tool_clashes_with_a_middlewares(ws):
     assert [rule for rule, _ in found(ws)] == ["tool-clash"]
 
 
+@pytest.mark.parametrize(("locked", "rule"), [(False, "tool-name-clash"), (True, "tool-clash")])
+@pytest.mark.parametrize(
+    ("kind", "count"), [("single", 1), ("deep", 1), ("planexecute", 1), ("sequential", 0)]
+)
+def test_names_clash_once_and_only_where_a_model_gets_them(ws, locked, rule, kind, count):
+    agent = user(files=["read_file"], docs=[" ", "read_file"])
+    children = [{"name": "step"}] if kind == "sequential" else []
+    agent["runtime"]["builtin"]["topology"] = {"kind": kind, "sub_agents": children}
+    write_sources(ws, agent, service(), service("docs"))
+    if locked:
+        write_lock(ws, files=FILES, docs={"read_file": {}})
+    paths = [finding["path"] for finding in ws.findings() if finding["rule"] == rule]
+    assert paths == ["runtime.builtin.tools[1].tools[1]"] * count
+
+
 ROLE = {
     "kind": "planexecute",
     "plan_execute": {"executor": {"tools": [{"mcp_service_id": "files", "tools": ["?"]}]}},
