@@ -34,7 +34,7 @@ def command(old: str, new: str, options: Options, diff: bool) -> Exit:
     """
     kind, slash, name = old.partition("/")
     if not slash:
-        raise UsageError(f"{quote(old)} names no kind", hint="write KIND/ID, as in mcp_service/files")
+        raise UsageError(f"{quote(old)} names no kind", hint=f"write KIND/ID, as in {quote(f'agent/{old}')}")
     result = rename(options, Symbol(kind, name), new.removeprefix(f"{kind}/"))
     if result.effects:
         title = [("At the next apply:", "bold")]

@@ -123,7 +123,11 @@ def _rename_in(options: Options, old: Symbol, new: str, *, defines: bool) -> Ren
         for found in (*after.new_errors(before), *left_behind(before, after, moves), *stuck)
     }
     ordered = sorted(left.values(), key=Diagnostic.sort_key)
-    return Renaming(edits, list(draft.rewrites.values()), list(effects(before, after, old)), ordered)
+    said, project = list(effects(before, after, old)), before.sources.project
+    prunes = all(project.environment(name).settings.prune for name in project.environment_names)
+    if before.moves_to(after) and not prunes:
+        said.append("--prune is needed to delete what has the old id")
+    return Renaming(edits, list(draft.rewrites.values()), said, ordered)
 
 
 def _check_defined(index: Index, before: Compiled, old: Symbol) -> None:

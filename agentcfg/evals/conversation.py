@@ -47,7 +47,9 @@ class Conversation:
         settings: EngineSettings,
     ) -> None:
         if not (item := desired.objects.get(Key("agent", agent_id))):
-            hint = suggest(agent_id, [agent.id for agent in desired.agents], "check its id, and --env")
+            known = [agent.id for agent in desired.agents]
+            choice = f"name {series([quote(each) for each in known], 'or', limit=6)}, or " if known else ""
+            hint = suggest(agent_id, known, f"{choice}check --env")
             raise UsageError(f"the sources define no agent {quote(agent_id)}", hint=hint)
         self.desired, self.node, self._model = desired, node, model
         self.whole = with_secret_names(cast(Agent, item.marked))

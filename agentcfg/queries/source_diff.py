@@ -312,7 +312,11 @@ def _notices(old: Desired | None, new: Desired | None, dropped: _Dropped) -> Ite
     if dropped.protected:
         yield f"`protect` keeps {scope.names(dropped.protected)} from being deleted."
     was, now = ({(each.test.id, each.test.agent) for each in side.tests} for side in (old, new))
-    if tests := [f"{quote(test)} of agent {quote(agent)}" for test, agent in sorted(was - now)]:
+    gained = {test for test, _ in now - was}
+    renamed = {
+        (test, agent) for test, agent in was if test in gained and Key("agent", agent) not in new.objects
+    }
+    if tests := [f"{quote(test)} of agent {quote(agent)}" for test, agent in sorted(was - now - renamed)]:
         yield f"The sources drop the test{'s' if tests[1:] else ''} {series(tests, limit=6)}."
 
 

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from agentcfg.data.trees import Wire, format_path, value_at
 from agentcfg.model.kinds import Key
 from agentcfg.model.mcp import MCPService
-from agentcfg.net import ProxySettingError, network_fault
+from agentcfg.net import ProxySettingError, http_url, network_fault
 from agentcfg.secrets.by_name import filling
 from agentcfg.secrets.by_value import hide_literals
 from agentcfg.secrets.in_arguments import hide_arguments
@@ -62,6 +62,9 @@ class Connection:
         """Masks the service's secrets and sensitive values."""
         self._key, self._watch = Key("mcp_service", service.id), Watch(seconds)
         self._listed: Wire = {}
+        url = http_url(service.url) if self.redactor.text(service.url) == service.url else None
+        self._at = f" at {url.netloc.rpartition('@')[2]}" if url else ""
+        """The host and port for a message, unless the address holds a secret."""
 
     async def list_tools(self) -> list[list[Wire]]:
         """The pages of the server's list. Each tool is in the protocol's JSON form, as it was sent."""
@@ -130,9 +133,8 @@ class Connection:
         if isinstance(error, TimeoutError):
             return self.error(f"it did not answer within {self._watch.seconds:g} s")
         if isinstance(error, httpx2.TransportError | ProxySettingError):
-            return self.error(
-                f"it can't be reached: {network_fault(error).reason}", "check its `url`, and that it runs"
-            )
+            reason = f"it can't be reached{self._at}: {network_fault(error).reason}"
+            return self.error(reason, "start it, or correct its `url`")
         if isinstance(error, ValidationError):
             first = error.errors()[0]
             path, what = first["loc"], "its answer"

@@ -52,7 +52,8 @@ class Locking:
     def __init__(self, options: Options, names: Sequence[str], *, through_gateway: bool) -> None:
         self.project = project = load_project(options)
         if not project.file:
-            raise UsageError("a lock file needs a project file", hint="`agentcfg init` writes one")
+            hint = "run it in the project's folder, pass --project, or start one with `agentcfg init`"
+            raise UsageError("a lock file needs a project file", hint=hint)
         environments = [project.chosen_environment()] if through_gateway else project.chosen_environments()
         locked, self._names = self._read(), names
         self._sources = sources = Sources(project)

@@ -339,6 +339,7 @@ def test_the_time_that_a_person_takes_is_not_the_turns(desk, monkeypatch):
     ("step", "cause"),
     [
         ({"fail": f"Bad key {KEY}", "status": 401}, "HTTP 401 (Bad key (sensitive)); check its `api_key`"),
+        ({"fail": "Not found", "status": 404}, "(Not found); check the model's name, and the address"),
         ({"fail": "Overloaded", "status": 503}, 'provider "main" answered with HTTP 503 (Overloaded)'),
         ({"say": f"It is {KEY[:-2]}", "then": "cut"}, "broke off"),
         ({"say": ""}, "an empty answer"),

@@ -251,7 +251,8 @@ def _without_schema_line(name: str, draft: Draft) -> str:
 def check_folder(folder: Path) -> None:
     """Refuse a folder that has a project or sources, or that lies among the sources of another project."""
     if os.path.lexists(folder) and not folder.is_dir():
-        raise RefusedError(f"{folder} is not a folder", hint="name a new folder")
+        hint = "name a new folder; a file of MCP servers goes after --from"
+        raise RefusedError(f"{folder} is not a folder", hint=hint)
     taken = [PROJECT_FILE] if os.path.lexists(folder / PROJECT_FILE) else []
     taken += [name for name in _SOURCES if (folder / name).is_dir() and any((folder / name).iterdir())]
     refuse_if_taken(folder, taken)

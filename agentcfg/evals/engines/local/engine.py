@@ -107,8 +107,12 @@ class LocalEngine(Engine):
             body = body.get("message") or body.get("error") or ""
         said = " ".join(Redactor(self.credentials).text(str(body or "")).split())[:_LONGEST_ERROR]
         message = f"{endpoint.label} answered with {f'HTTP {status}' if status else 'an error'}"
-        hint = "; check AGENTCFG_MODEL_API_KEY" if self._url else "; check its `api_key`"
-        return TurnError(message + (f" ({said})" if said else "") + (hint if status in (401, 403) else ""))
+        message += f" ({said})" if said else ""
+        if status in (401, 403):
+            message += "; check AGENTCFG_MODEL_API_KEY" if self._url else "; check its `api_key`"
+        elif status == 404:
+            message += "; check the model's name, and the address, which for most servers ends in /v1"
+        return TurnError(message)
 
 
 def _lead(agent: Agent) -> Node:
