@@ -12,6 +12,7 @@ from agentcfg.compose.project import Options, Project
 from agentcfg.compose.project_file import load_project
 from agentcfg.compose.project_sources import would_read
 from agentcfg.data.system_text import from_system, to_system
+from agentcfg.data.trees import format_path
 from agentcfg.diagnostics import Diagnostic, Edit, Finding, Range
 from agentcfg.editing.draft import Draft
 from agentcfg.editing.index import Index, Occurrence
@@ -115,6 +116,7 @@ def _rename_in(options: Options, old: Symbol, new: str, *, defines: bool) -> Ren
         if not (more := {key: name for key, name in before.moves_to(after).items() if key not in moves}):
             break
         moves |= more
+    _check_aliases(index, moves)
     if clashes := [found for found in after.new_errors(before) if found.rule in _OWN_ID]:
         message = f"the new id {quote(new)} can't be had: {clashes[0].message}"
         raise RefusedError(message, hint="choose another id", rule=clashes[0].rule)
@@ -161,6 +163,18 @@ def _check_free(index: Index, before: Compiled, old: Symbol, new: str) -> None:
         raise RefusedError(
             f"the id {quote(new)} is taken{where}", hint="choose another id", rule="duplicate-id"
         )
+
+
+def _check_aliases(index: Index, moves: Moves) -> None:
+    """An edit of an anchor's text also changes each alias, which may stand for something else."""
+    for old in moves:
+        ours = [each for each in index.occurrences(old) if each.mention.text == old.name]
+        edited = {each.range for each in ours}
+        for each in (each for each in index if each.mention.text == old.name and each.range in edited):
+            if not any(each.symbol.name == other.name and each.symbol.may_be(other.kind) for other in moves):
+                place, path = f"{each.range.file}:{each.range.start[0] + 1}", format_path(each.mention.path)
+                message = f"through an alias, the id at {place} is also `{path}`, which names something else"
+                raise RefusedError(message, hint="write the id out in place of the alias", rule=RULE)
 
 
 def _companion_moves(index: Index, before: Compiled, old: Symbol, new: str) -> Moves:

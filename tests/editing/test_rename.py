@@ -119,6 +119,18 @@ def test_a_refusal_writes_nothing(ws, old, new, cause):
     assert contents(ws) == before
 
 
+def test_an_alias_follows_its_anchor_unless_it_names_something_else(ws):
+    agent = "id: &id files\nname: A\nruntime: {builtin: {tools: [{mcp_service_id: %s}]}}\n"
+    write_sources(ws, service(), (agent % "*id").encode())
+    before = contents(ws)
+    said = ws.run("rename", "agent/files", "clerk", code=1).err
+    assert "src/1.yaml:1 is also `runtime.builtin.tools[0].mcp_service_id`" in said
+    assert contents(ws) == before
+    route = "companions: [{kind: AgentRoute, id: *id, agent_id: *id}]\n"
+    write_sources(ws, service(), (agent % "files" + route).encode())
+    assert 'agent route "files" becomes "clerk"' in ws.run("rename", "agent/files", "clerk").err
+
+
 def test_a_file_that_cant_be_read_stops_it(ws):
     write_sources(ws, service(), "id: a\nruntime: [files")
     assert "yaml-syntax" in ws.run("rename", "mcp_service/files", "docs", code=1).err
