@@ -13,12 +13,12 @@ from agentcfg.lsp.workspace import OpenProject
 from agentcfg.model.documents import COMPANION_KINDS, COMPANIONS, KIND_NAMES
 from agentcfg.model.kinds import KINDS
 from agentcfg.model.names import Symbol
-from agentcfg.model.project import PROJECT_FILE
 from agentcfg.render.fields import allowed_values, field_summary
 from agentcfg.rules.catalog import RULES
 from agentcfg.schema.fields import Field
 
 _DIRECTIVES = {"string": ("$file", "$join"), "skills": ("$skill",)}
+_NOT_BY_ENVIRONMENT = ("kind", "extends", "only_in", "environments")
 
 
 class Offer(NamedTuple):
@@ -37,7 +37,7 @@ def offers(project: OpenProject, file: Path, cursor: Cursor) -> Iterator[Offer]:
     if cursor.scope and cursor.scope.kind == "file":
         yield from _files(project, file, cursor.word)
     elif cursor.scope:
-        names = (each for each in _names(project, cursor.scope) if each.text not in (cursor.keys or ()))
+        names = (each for each in _names(project, file, cursor.scope) if each.text not in (cursor.keys or ()))
         yield from names if cursor.keys is None else (each._replace(sort="key") for each in names)
     elif cursor.keys is None and path[-1] == "kind" and (len(path) == 1 or path[-3:-2] == (COMPANIONS,)):
         yield from (Offer(name, "value") for name in (COMPANION_KINDS if path[1:] else KIND_NAMES))
@@ -55,16 +55,17 @@ def _keys(field: Field, cursor: Cursor) -> Iterator[Offer]:
     elif field.path == "project.rules":
         yield from (Offer(name, "key", rule.summary) for name, rule in RULES.items() if not rule.fixed)
     elif not field.is_map:
-        yield from (
-            Offer(name, "key", field_summary(child), is_list) for name, child in field.children.items()
-        )
+        barred = _NOT_BY_ENVIRONMENT if cursor.path[:-1] == ("environments",) else ()
+        for name, child in field.children.items():
+            if name not in barred:
+                yield Offer(name, "key", field_summary(child), is_list)
         directives = _DIRECTIVES.get(field.name) or _DIRECTIVES.get(str(field.schema.get("type")), ())
         yield from (
             Offer(name, "key", "", is_list) for name in directives if not field.path.startswith("project")
         )
 
 
-def _names(project: OpenProject, scope: Symbol) -> Iterator[Offer]:
+def _names(project: OpenProject, file: Path, scope: Symbol) -> Iterator[Offer]:
     if scope.kind == "tool":
         catalogs = (build.catalog.items() for build in project.builds)
         tools = {f"{service}/{name}": own[name] for each in catalogs for service, own in each for name in own}
@@ -81,7 +82,7 @@ def _names(project: OpenProject, scope: Symbol) -> Iterator[Offer]:
             *(index.defined(scope.kind) if index else ()),
             *(key.id for key in keys if key.kind in kinds),
         }
-    names |= {AGENT_ID} if scope.kind == "var" and project.file.name == PROJECT_FILE else set()
+    names |= {AGENT_ID} if scope.kind == "var" and file != project.file else set()
     yield from (
         Offer(name.removeprefix(scope.name), "name") for name in sorted(names) if name.startswith(scope.name)
     )

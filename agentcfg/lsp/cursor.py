@@ -23,6 +23,7 @@ _WORD = re.compile(r"[\w./*@$+-]*")
 _VAR_START = re.compile(r"(?<!\$)\$\{(\w*)$")
 _OPENER = re.compile(r"""(?<![\w'"])(?:"(?:[^"\\]|\\.)*"|'[^']*'|["'])|[\[\]{}]""")
 _CLOSERS = {"[": "]", "{": "}", '"': '"', "'": "'"}
+_AWAITS_ITEM = re.compile(r"^[^#]*[\[,] *(?: #.*)?$")
 _SIMPLE_LINE = re.compile(r"([ -]*)[\w$.-]+:(?: +[\w./|>-]+)? *(?: #.*)?")
 _SLUGS = {name: kind.slug for name, kind in DOCUMENTS.items()} | {BUNDLE: "bundle", PROJECT: "project"}
 
@@ -71,7 +72,8 @@ def _word_length(text: str) -> int:
 def _attempts(above: list[str], head: str, tail: str, below: list[str], is_json: bool) -> Iterator[list[str]]:
     """The document with the marker: whole, then without what follows, then with only the keys above it."""
     marked = head + _MARKER
-    closed = marked + (_closers(head) if head.strip() else ":")
+    in_brackets = _AWAITS_ITEM.search(next(filter(str.strip, reversed(above)), ""))
+    closed = marked + (_closers(head) if head.strip() or in_brackets else ":")
     yield [*above, marked + tail if tail.strip() else closed, *below]
     yield [*above, f"{marked}:{tail}", *below]
     yield [*above, marked + _closers("\n".join([*above, head])) if is_json else closed]

@@ -1,10 +1,12 @@
 """The answer to each request about a buffer."""
 
+import json
 from pathlib import Path
 from typing import NamedTuple
 
 from lsprotocol import types
 
+from agentcfg.compose.entries import is_foreign, may_be_data
 from agentcfg.diagnostics import Edit, Range
 from agentcfg.editing.fixing import ignore_edits, ignore_place
 from agentcfg.editing.index import Occurrence
@@ -19,10 +21,11 @@ from agentcfg.model.names import Symbol
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.render.fields import field_summary
 from agentcfg.rewrite.formatter import reformat
-from agentcfg.source.reader import SourceFile, read_file
+from agentcfg.source.reader import SourceFile, read_file, read_text
 from agentcfg.text import quote, series
 from agentcfg.yamledit.text_file import TextFile
 
+_BOOLEANS = ("true", "false")
 _KINDS = types.CompletionItemKind
 _SORTS = {"key": _KINDS.Property, "value": _KINDS.EnumMember, "name": _KINDS.Reference, "file": _KINDS.File}
 
@@ -43,9 +46,12 @@ class Request(NamedTuple):
         line, items = self.editor.lines(self.path)[number].lstrip(BOM), []
         ends = (self.editor.position(self.path, (number, column)) for column in (cursor.start, cursor.end))
         where, rest = types.Range(*ends), line[cursor.end :]
-        needs_colon = not rest.lstrip().startswith((":", '"', "'")) and not line[: cursor.start].endswith('"')
+        in_text = line[: cursor.start].endswith(('"', "'", "${"))
+        needs_colon = not in_text and not rest.lstrip().startswith((":", '"', "'"))
+        needs_quotes = not in_text and self.path.suffix.lower() == ".json"
         for text, sort, description, starts_item in offers(self.project, self.path, cursor):
-            written = "- " * starts_item + text + ": " * (sort == "key" and needs_colon)
+            word = json.dumps(text, ensure_ascii=False) if needs_quotes and text not in _BOOLEANS else text
+            written = "- " * starts_item + word + ": " * (sort == "key" and needs_colon)
             edit, about = types.TextEdit(where, written), self.editor.markup(description)
             items.append(types.CompletionItem(text, kind=_SORTS[sort], documentation=about, text_edit=edit))
         return items
@@ -127,10 +133,20 @@ class Request(NamedTuple):
         return read_file(self.project.options.host.files, self.project.path(name), name)
 
     def _cursor(self, position: types.Position) -> Cursor | None:
-        if not self.project.has_documents_in(self.path):
-            return None
         lines = [line.lstrip(BOM) for line in self.editor.lines(self.path)]
-        return cursor_at(lines, self.editor.point(self.path, position), self.path.name)
+        point = self.editor.point(self.path, position)
+        if self.project.has_documents_in(self.path) or self._is_new_source(lines, point[0]):
+            return cursor_at(lines, point, self.path.name)
+        return None
+
+    def _is_new_source(self, lines: list[str], number: int) -> bool:
+        """Whether only the line that is being typed, such as `kind: Te`, makes a source look foreign."""
+        if not self.project.source(self.path):
+            return False
+        rest = read_text("\n".join([*lines[:number], *lines[number + 1 :]]), "buffer.yaml")
+        if not rest.parsed:
+            return not may_be_data(rest)
+        return not (is_foreign(rest) and any(each.data for each in rest.documents))
 
     def _occurrence(self, position: types.Position) -> Occurrence | None:
         """The name at a position, unless the buffer is half typed, so that the index has an earlier text."""

@@ -28,6 +28,7 @@ COMPLETIONS = [
     (f"{HEAD}only_in: [‸]\n", "dev staging prod", ""),
     (f"{HEAD}environments:\n  dev: {{}}\n  ‸\n", "staging prod", "dev"),
     (f"{HEAD}environments:\n  prod:\n    runtime:\n      ‸\n", "builtin", "prod"),
+    (f"{HEAD}environments:\n  prod:\n    ‸\n", "id runtime companions", "kind extends only_in environments"),
     (f"{HEAD}description: On ${{MO‸\n", "MODEL OPENAI_API_KEY AGENT_ID", ""),
     (f"{BUILTIN}    tools:\n      - ‸\n", "mcp_service_id tools", "docs"),
     (f"{BUILTIN}    tools:\n      - ‸\n        tools: [search]\n", "mcp_service_id", "tools"),
@@ -52,6 +53,12 @@ COMPLETIONS = [
     ("kind: Test\nagent: ‸\n", "support triage", "docs"),
     ("kind: GatewayBundle\nproviders:\n  - id: p\n    ‸\n", "provider_type", "runtime"),
     ("id: ‸\n", "", ""),
+    ("ki‸", "kind", ""),
+    ("kind: Te‸\n", "Template Test", ""),
+    ("kind: Template\ni‸\n", "id", ""),
+    ("version: 3\nservices: {}\nna‸: x\n", "", ""),
+    (f"{HEAD}extends: [\n  baseline,  # first\n  ‸\n]\n", "served", "$file"),
+    (f"{HEAD}description: First,\n‸\n", "runtime", "name"),
 ]
 
 
@@ -59,6 +66,8 @@ async def test_completion_offers_what_fits_the_place_in_a_half_typed_buffer(ws, 
     ws.copy_example()
     async with start_editor(ws.root) as editor:
         for text, offered, not_offered in COMPLETIONS:
+            editor.type(NEW, text)
+            await editor.findings()  # as after a pause in the typing
             found = (await editor.complete(NEW, text)).keys()
             assert found >= {*offered.split()} and found.isdisjoint(not_offered.split()), (text, found)
             assert offered or not found, (text, found)
@@ -66,7 +75,15 @@ async def test_completion_offers_what_fits_the_place_in_a_half_typed_buffer(ws, 
         items = await editor.complete("agents/new.json", '{\n  "id": "j",\n  "runtime": {\n    "ty‸')
         assert items["type"].text_edit.new_text == "type"
         assert "served" in await editor.complete("agents/new.json", '{"id": "j", "extends": ["‸"]}')
+        for text, choice, written in [
+            ("{\n  ‸\n}", "id", '"id": '),
+            ('{"id": "j", "extends": [‸]}', "served", '"served"'),
+            ('{"id": "j", "disabled": ‸}', "true", "true"),
+            ('{"id": "j", "name": "On ${‸}"}', "MODEL", "MODEL"),
+        ]:
+            assert (await editor.complete("agents/new.json", text))[choice].text_edit.new_text == written
         project = editor.text("agentcfg.yaml")
+        assert "AGENT_ID" not in await editor.complete("agentcfg.yaml", f"{project}ledger: ${{‸\n")
         assert "agent/support" in await editor.complete("agentcfg.yaml", f"{project}external: [‸\n")
         assert "unused-middleware" in await editor.complete("agentcfg.yaml", "rules:\n  ‸\n")
         assert "store" in await editor.complete("agentcfg.yaml", "environments:\n  dev:\n    ‸\n")
