@@ -61,12 +61,12 @@ def holds_command(key: object) -> bool:
 
 def hide_command(command: str) -> str:
     """The command without its credentials, since a whole command line may have been written there."""
-    return _hide_argument("", command)
+    return hide_argument("", command)
 
 
 def hide_arguments(words: Sequence[str]) -> list[str]:
     """The arguments without each credential that is written in them. Marks stay."""
-    return [_hide_argument(_flag(before, word), word) for before, word in pairwise(("", *words))]
+    return [hide_argument(_flag(before, word), word) for before, word in pairwise(("", *words))]
 
 
 def named_values(words: Sequence[str]) -> list[tuple[str, str]]:
@@ -88,7 +88,8 @@ def _named_value(flag: str, word: str) -> tuple[str, str]:
 
 
 @lru_cache(maxsize=4096)  # templates and environments repeat most arguments
-def _hide_argument(flag: str, word: str) -> str:
+def hide_argument(flag: str, word: str) -> str:
+    """One argument without its credentials. `flag` is the one that it follows, if any."""
     name, value = _named_value(flag, word)
     if not _REFERENCE.fullmatch(value):
         word = word.removesuffix(value) + hide_literals(name, value)

@@ -11,7 +11,7 @@ from agentcfg.data.trees import Wire
 from agentcfg.rewrite.importing.names import Names, variable_name
 from agentcfg.secrets.by_name import filling
 from agentcfg.secrets.by_value import SENSITIVE, hide_literals
-from agentcfg.secrets.in_arguments import named_values
+from agentcfg.secrets.in_arguments import hide_argument, named_values
 from agentcfg.secrets.marks import MARK_START, VARIABLE_NAME, mark
 from agentcfg.text import quote
 
@@ -20,7 +20,7 @@ _URL_KEYS = ("url", "serverUrl", "httpUrl")
 _HEADER = re.compile(r"([\w-]+):(?!//)(.+)")
 _PLACEHOLDER = re.compile(r"\$\{(?:(env|input):(?!-))?([^{}]*?)(?::-([^{}]*))?\}")
 # These files are kept out of git, and what is written here is not, so any doubt makes a secret.
-_TELLING = r"key|token|secret|pass|pwd|auth|cred|cookie|session|dsn|(?<![a-z])pat\b"
+_TELLING = r"key|token|secret|pass|pwd|auth|cred|cookie|session|dsn|bearer|jwt|(?<![a-z])(?:pat|pw)\b"
 _TELLING_NAME = re.compile(_TELLING, re.IGNORECASE)
 _TELLING_FIELD = re.compile(rf'(?:{_TELLING})\w*"\s*:\s*"[^"{MARK_START}]+"', re.IGNORECASE)
 """A credential in JSON text, as in `--config '{"apiKey": "..."}'`."""
@@ -78,10 +78,16 @@ class Variables:
         return mark(name) if name in self.declared else self.new(("env", name), name, default)
 
 
+def _masked(setting: str, text: str) -> str:
+    """The text without what any output would hide. A description is prose, and holds no settings."""
+    text = hide_literals(None, text)
+    return text if setting == "description" else hide_argument(setting, text)
+
+
 def _is_harmless(name: str, value: str) -> bool:
     """Whether a variable's value is plainly no credential."""
     pattern = _SWITCH_OR_PATH if _TELLING_NAME.search(name) else _PLAIN_VALUE
-    suspect = _RANDOM.search(value) or hide_literals(None, value) != value
+    suspect = _RANDOM.search(value) or _masked("", value) != value
     return bool(pattern.fullmatch(value)) and not suspect
 
 
@@ -160,7 +166,7 @@ class Conversion:
         telling = _TELLING_NAME.search(setting) and not _SWITCH_OR_PATH.fullmatch(text)
         if MARK_START not in text and (telling or _TELLING_FIELD.search(text)):
             return self._secret(setting, text)
-        masked = hide_literals(None, text)
+        masked = _masked(setting, text)
         hidden = filling(masked, text, re.compile(re.escape(SENSITIVE)))
         if hidden is None or _TELLING_FIELD.search(text) or MARK_START in "".join(hidden):
             raise ValueError(f"its {quote(setting)} mixes a credential with a placeholder")
