@@ -17,7 +17,6 @@ from agentcfg.yamledit.writer import dump_yaml
 
 _REFERENCES = re.compile(f"(?:{VARIABLE})*")
 _COMMENTED_KEY = re.compile(r"#[\s#-]*([\w-]+):")
-_PRIVATE_BLOCKS = ("env", "gateway", "extra_headers")
 _HARMLESS_KEY = re.compile(
     r"(?:\w+_)?(?:ids?|types?|model)|name|description|tag|kind|protocol|transport|host|path_prefix|methods"
 )
@@ -85,6 +84,8 @@ def _private_comments(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _private_entries(root: Value | None) -> Iterator[Item]:
-    yield from (entry for entry in all_items(root) if entry.key and entry.key.name in _PRIVATE_BLOCKS)
+    for entry in all_items(root):
+        if entry.key and (entry.key.name == "gateway" or is_private_key(entry.key.name)):
+            yield entry
     if isinstance(root, Collection) and document_kind(root) == BUNDLE:
         yield from (entry for entry in root.entries if entry.key and entry.key.name not in SHOWN_SECTIONS)

@@ -17,8 +17,10 @@ _PRIVATE_KEY = re.compile(
 )
 _MAY_BE_PRIVATE = re.compile(
     r"(?i)\benv\b|GatewayBundle|\b(?-i:Provider|MCPService|VirtualKey)\b"
-    r"|(?:secret|token|password|auth|[_-]key|headers|proxy_url)[\"']?\s*[:=]"
+    r"|(?:auth|[_-]key|headers|proxy_url)[\"']?\s*[:=]"
 )
+"""The signs of a private value, besides a private key."""
+_KEY = re.compile(r"(?<![\w-])([\w-]+)[\"']?\s*[:=]")
 _LONGEST_SEARCH = 2**20
 _LEADING_KEY = re.compile(r"[\s-]*(?:\"?[\w.$-]+\"?:)?")
 _WORD = re.compile(rf"""(?:{VARIABLE}|(?!:(?: |$))[^\s"'\[\]{{}}])+""")
@@ -34,7 +36,9 @@ def is_private_key(key: str) -> bool:
 
 def may_hold_private_values(text: str) -> bool:
     """Whether a file that can't be parsed shows signs of a private value, or is too long to search."""
-    return len(text) > _LONGEST_SEARCH or bool(_MAY_BE_PRIVATE.search(text))
+    if len(text) > _LONGEST_SEARCH or _MAY_BE_PRIVATE.search(text):
+        return True
+    return any(map(is_private_key, _KEY.findall(text)))
 
 
 def star(text: str) -> str:

@@ -62,6 +62,22 @@ def test_fmt_hides_a_key_that_is_commented_out(ws):
     assert "# (sensitive)" in diff and SECRET not in diff
 
 
+@pytest.mark.parametrize("key", ["env", "adapter_args", "config_overrides"])
+def test_fmt_hides_a_comment_among_private_values(ws, key):
+    ws.write("a.yaml", f"name: A\nid: a\nkind: Agent\n{key}:\n  # - --token={SECRET}\n  -   b\n")
+    diff = ws.run("fmt", "--diff", "a.yaml").out
+    assert "# (sensitive)" in diff and SECRET not in diff
+
+
+@pytest.mark.parametrize(
+    "key", ["password", "my_secret", "token", "passwd", "apiKey", "DB_PASS", "Authorization", "adapter_args"]
+)
+def test_a_private_key_hides_its_value_in_a_file_with_a_syntax_error(ws, key):
+    ws.write("a.yaml", f"id: a\n{key}: planted: b\n")
+    shown = ws.run("validate", "a.yaml", code=1).text
+    assert f"{key}: *******" in shown and "planted" not in shown
+
+
 def test_a_managed_section_shows_its_harmless_values(ws):
     ws.write("a.yaml", f"{BUNDLE}providers:\n- {{id: main, provider_type: opnai, api_key: abc}}\n")
     assert "{id: main, provider_type: opnai, api_key: ***}" in ws.run("validate", ".", code=1).text
