@@ -13,9 +13,8 @@ from agentcfg.model.globs import fits_any
 from agentcfg.model.kinds import Key
 from agentcfg.model.policy import Policy
 from agentcfg.reach.fleet import Reach
-from agentcfg.rules.policies import NamesInUse, ReadyPolicy, as_judged, prepare_policy
+from agentcfg.rules.policies import NamesInUse, ReadyPolicy, prepare_policy
 from agentcfg.schema.check import decode, rests_on
-from agentcfg.schema.user_schema import PatternGaveUpError
 from agentcfg.text import quote, suggest
 
 
@@ -38,19 +37,14 @@ def enforce_policies(build: Build) -> dict[str, str]:
 
 def _enforce(build: Build, key: Key, policies: list[ReadyPolicy], reach: Reach) -> None:
     built = build.objects[key]
-    wire = as_judged(key, built.value.to_wire())
+    wire = built.value.to_wire()
     waiting = [*built.unit.expanded.secrets] if built.value is built.marked else []
+
+    def lacks_secret(finding: Finding) -> bool:
+        return rests_on(built.as_written(finding), waiting)
+
     for ready in policies:
-        try:
-            if ready.when and not ready.when.accepts(wire):
-                continue
-            for finding in map(built.as_written, ready.check(key, wire)):
-                if not rests_on(finding, waiting):
-                    build.report.in_unit(built.unit, finding, severity=ready.policy.severity)
-        except PatternGaveUpError as error:
-            build.report.in_unit(built.unit, built.as_written(ready.gave_up(error)))
-            continue
-        for where, finding in ready.check_powers(key, reach):
+        for where, finding in ready.breaches(key, wire, reach, lacks_secret):
             owner = build.objects[where]
             related = tuple((owner.unit.written_path(path, wire), label) for path, label in finding.related)
             written = owner.as_written(finding)._replace(related=related)

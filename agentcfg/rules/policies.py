@@ -1,6 +1,6 @@
 """Applying a team's own rules: a schema under `require`, or powers under `forbid`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,14 +39,32 @@ class ReadyPolicy:
         named = fits_any(key.id, policy.agents or ["*"]) and not fits_any(key.id, policy.except_)
         return named and key.spec.document == policy.applies_to
 
-    def check(self, key: Key, wire: Wire) -> Iterator[Finding]:
+    def breaches(
+        self, key: Key, wire: Wire, reach: Reach, lacks_secret: Callable[[Finding], bool]
+    ) -> list[tuple[Key, Finding]]:
+        """How an object that is covered breaks the policy, each with the object in which that is written.
+
+        A value passes `require` while it `lacks_secret`. A pattern that can't be decided is a breach.
+        """
+        if key.kind == "provider":
+            wire = wire | {"provider_type": type_name(wire["provider_type"])}  # `OpenAI` counts as `openai`
+        try:
+            if self.when and not self.when.accepts(wire):
+                return []
+            offending = [(key, each) for each in self._check_values(key, wire) if not lacks_secret(each)]
+        except PatternGaveUpError as error:
+            message = f"a pattern of policy {quote(self.policy.id)} takes too many steps on this value"
+            return [(key, Finding("invalid-policy", error.path, message, error.hint))]
+        return [*offending, *self._check_powers(key, reach)]
+
+    def _check_values(self, key: Key, wire: Wire) -> Iterator[Finding]:
         """A finding, under the policy's own id, for each value that offends `require`."""
         for violation in self.require.violations(wire) if self.require else ():
             asked = f"`{format_path(violation.path)}`" if violation.path else f"the {key.spec.noun}"
             hint = self.policy.hint or f"{asked} {violation.message}"
             yield Finding(self.policy.id, violation.path, self.policy.message.strip(), hint)
 
-    def check_powers(self, key: Key, reach: Reach) -> Iterator[tuple[Key, Finding]]:
+    def _check_powers(self, key: Key, reach: Reach) -> Iterator[tuple[Key, Finding]]:
         """A finding for each grant that offends `forbid`, with the object in which it is written."""
         policy = self.policy
         for grants in _forbidden_grants(policy.forbid, key, reach) if policy.forbid else ():
@@ -60,16 +78,6 @@ class ReadyPolicy:
                 first, hint = grants[0], policy.hint or "; ".join(grant.text for grant in grants)
                 related = tuple((grant.path, grant.text) for grant in grants[1:] if grant.key == first.key)
                 yield first.key, Finding(policy.id, first.path, policy.message.strip(), hint, related=related)
-
-    def gave_up(self, error: PatternGaveUpError) -> Finding:
-        """The error for a value on which one of the policy's patterns could not be decided."""
-        message = f"a pattern of policy {quote(self.policy.id)} takes too many steps on this value"
-        return Finding("invalid-policy", error.path, message, error.hint)
-
-
-def as_judged(key: Key, wire: Wire) -> Wire:
-    """The object as a policy sees it, with `provider_type` normalized: `OpenAI` counts as `openai`."""
-    return wire | {"provider_type": type_name(wire["provider_type"])} if key.kind == "provider" else wire
 
 
 def prepare_policy(policy: Policy) -> ReadyPolicy | Finding:

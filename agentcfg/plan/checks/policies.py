@@ -15,8 +15,7 @@ from agentcfg.model.policy import Policy
 from agentcfg.plan.final_state import FinalState
 from agentcfg.plan.scope import PlanScope, names
 from agentcfg.reach.fleet import Reach
-from agentcfg.rules.policies import ReadyPolicy, as_judged, prepare_policy
-from agentcfg.schema.user_schema import PatternGaveUpError
+from agentcfg.rules.policies import ReadyPolicy, prepare_policy
 from agentcfg.secrets.marks import MARK_START
 from agentcfg.text import quote, shortened
 
@@ -155,19 +154,10 @@ def _breaches(ready: ReadyPolicy, key: Key, reach: Reach, *, secrets_unread: boo
     """
     if not (value := reach.model(key)):
         return {}
-    wire = as_judged(key, value.to_wire())
-    try:
-        if ready.when and not ready.when.accepts(wire):
-            return {}
-        found = [
-            (key, each)
-            for each in ready.check(key, wire)
-            if not (secrets_unread and _has_mark(value_at(wire, each.path)))
-        ]
-    except PatternGaveUpError as error:
-        return {(key, ""): error.path}
-    return {(where, str(each.hint)): each.path for where, each in (*found, *ready.check_powers(key, reach))}
+    wire = value.to_wire()
 
+    def lacks_secret(finding: Finding) -> bool:
+        return secrets_unread and isinstance(text := value_at(wire, finding.path), str) and MARK_START in text
 
-def _has_mark(value: object) -> bool:
-    return isinstance(value, str) and MARK_START in value
+    found = ready.breaches(key, wire, reach, lacks_secret)
+    return {(where, str(each.hint)): each.path for where, each in found}
