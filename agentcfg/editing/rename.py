@@ -13,7 +13,7 @@ from agentcfg.compose.project_file import load_project
 from agentcfg.compose.project_sources import would_read
 from agentcfg.data.system_text import from_system, to_system
 from agentcfg.data.trees import format_path
-from agentcfg.diagnostics import Diagnostic, Edit, Finding, Range
+from agentcfg.diagnostics import Diagnostic, Edit, Finding
 from agentcfg.editing.draft import Draft
 from agentcfg.editing.index import Index, Occurrence
 from agentcfg.editing.rename_review import RULE, Compiled, Moves, effects, left_behind
@@ -217,4 +217,4 @@ def _in_lock(before: Compiled, each: Occurrence, new: str) -> Iterator[Edit]:
         services = {new if name == each.symbol.name else name: item for name, item in lock.services.items()}
         if list(services) != sorted(services):
             text = lock_text(lock.model_copy(update={"services": dict(sorted(services.items()))}))
-            yield Edit(Range(file.name, (0, 0), (file.text.count("\n"), 0)), text)
+            yield Edit(file.whole, text)

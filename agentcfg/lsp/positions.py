@@ -1,7 +1,6 @@
 """Our files, ranges and edits as an editor counts and names them."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,13 +13,12 @@ from pygls.workspace import PositionCodec
 
 from agentcfg.diagnostics import Diagnostic, Edit, Point, Range
 from agentcfg.lsp.workspace import OpenProject
+from agentcfg.source.edits import LINE_END
 from agentcfg.source.events import SourceError
 from agentcfg.source.reader import load_text
 from agentcfg.text import printable
 
 BOM = "\ufeff"
-_LINE_END = re.compile(r"\r\n?|\n")
-"""pygls also ends a line at a form feed or U+2028, which the protocol does not."""
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
 
 
@@ -44,7 +42,7 @@ class Translator:
                 text = (
                     load_text(self.project.disk, path) if own is None else own.decode(errors="surrogatepass")
                 )
-                self._texts[path] = _LINE_END.split(text)
+                self._texts[path] = LINE_END.split(text)  # pygls also splits at a form feed or U+2028
         return self._texts[path]
 
     def uri(self, path: Path) -> str:

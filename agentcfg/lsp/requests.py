@@ -126,8 +126,7 @@ class Request(NamedTuple):
         file = TextFile(self.path, source.name, self.project.buffers[self.path], source)
         if not (result := reformat(file, project_file=self.path.name == PROJECT_FILE)):
             return []
-        whole = Range(source.name, (0, 0), (len(self.editor.lines(self.path)), 0))
-        return [self.editor.edit(Edit(whole, result.text))]
+        return [self.editor.edit(Edit(source.whole, result.text))]
 
     def _read(self, name: str) -> SourceFile:
         return read_file(self.project.options.host.files, self.project.path(name), name)

@@ -18,7 +18,7 @@ from agentcfg.files import checkout_root, create_file
 from agentcfg.interrupts import Interrupts
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.schema.files import file_name, load_schema
-from agentcfg.yamledit.writer import inline
+from agentcfg.source.quoting import inline
 
 SCHEMA_FOLDER = ".schemas"
 """Hidden, so that its files are not sources. Unlike the store's folder, it is meant to be committed."""

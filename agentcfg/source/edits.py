@@ -8,12 +8,11 @@ from typing import Any
 
 from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Edit, Fix, Point, Range, Repair
+from agentcfg.source.quoting import inline, is_plain
 from agentcfg.source.reader import Document, SourceFile
 from agentcfg.source.spans import SourceSpan
 
-_LINE_END = re.compile(r"\r\n?|\n")
-_PLAIN = re.compile(r"(?:[\w/$]|\.{1,2}/)(?:[\w./*@+$-]|:(?=\w)| (?=\w))*")
-_NOT_TEXT = re.compile(r"(?i)y|n|yes|no|on|off|true|false|null|[\d_][\da-fotx_:.+-]*")
+LINE_END = re.compile(r"\r\n?|\n")
 _BRACKET = re.compile(r"(?:[&!]\S+ +)*[\[{]")
 _VARIABLE = re.compile(r"\$\{\w+\}")
 
@@ -28,7 +27,7 @@ def apply_edits(content: bytes, edits: Iterable[Edit]) -> bytes:
     starts = [found.end() for found in re.finditer(r"(?:\A|\r\n?|\n)\ufeff*", text)]
     parts, done = [], 0
     for (_, start, end), new in sorted(set(edits)):
-        line_end = _LINE_END.search(text, starts[start[0]]) or _LINE_END.search(text)
+        line_end = LINE_END.search(text, starts[start[0]]) or LINE_END.search(text)
         parts += [
             text[done : starts[start[0]] + start[1]],
             new.replace("\n", line_end[0] if line_end else "\n"),
@@ -81,16 +80,13 @@ def replace_part(file: SourceFile, span: SourceSpan, offset: int, length: int, n
     if where is None or not new.isprintable() or re.search(r"""["'\\]""", new):
         return []
     whole = text[:offset] + new + text[offset + length :]
-    is_plain = span.start[0] == span.end[0] and _written(file, span.start, span.end).endswith(text)
-    if not is_plain or _is_plain(_VARIABLE.sub("v", whole)) or (_is_plain(new) and not _is_plain(text)):
+    if span.start[0] != span.end[0] or not _written(file, span.start, span.end).endswith(text):
+        return [Edit(where, new)]  # in quotes or in a block
+    before, after, part = (is_plain(_VARIABLE.sub("v", each), "brackets") for each in (text, whole, new))
+    if after or (part and not before):
         return [Edit(where, new)]
     start = (span.end[0], span.end[1] - len(text))
-    return [Edit(Range(file.name, start, span.end), json.dumps(whole, ensure_ascii=False))]
-
-
-def _is_plain(text: str) -> bool:
-    """Whether YAML 1.1 and 1.2 both read this as the same text without quotes, in brackets too."""
-    return bool(_PLAIN.fullmatch(text)) and not _NOT_TEXT.fullmatch(text)
+    return [Edit(Range(file.name, start, span.end), inline(whole, "json"))]
 
 
 def _respell(file: SourceFile, span: SourceSpan, repair: Repair) -> list[Edit]:
@@ -109,8 +105,7 @@ def _respell(file: SourceFile, span: SourceSpan, repair: Repair) -> list[Edit]:
 
 
 def _scalar(file: SourceFile, value: Any) -> str:
-    plain = isinstance(value, str) and _is_plain(value) and not file.name.lower().endswith(".json")
-    return value if plain else json.dumps(value, ensure_ascii=False)
+    return inline(value, "json" if file.name.lower().endswith(".json") else "brackets")
 
 
 def _in_brackets(file: SourceFile, span: SourceSpan) -> bool:

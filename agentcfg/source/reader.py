@@ -11,7 +11,7 @@ from typing import Any
 from ruamel.yaml.error import YAMLError
 
 from agentcfg.data.trees import KeyPath
-from agentcfg.diagnostics import Diagnostic, Finding, Fix, Location, Repair
+from agentcfg.diagnostics import Diagnostic, Finding, Fix, Location, Range, Repair
 from agentcfg.model.kinds import KINDS, SENSITIVE_KEYS
 from agentcfg.source.builder import MAX_FILE_BYTES, Builder, Problem, check_node_count
 from agentcfg.source.events import SourceError, check_json, explain_yaml_error, lines_of, parse
@@ -66,6 +66,11 @@ class SourceFile:
     def lines(self) -> list[str]:
         """The file's lines, without their ends."""
         return self.text.split("\n")
+
+    @property
+    def whole(self) -> Range:
+        """The range of all the text."""
+        return Range(self.name, (0, 0), (self.text.count("\n"), len(self.text.rpartition("\n")[2])))
 
     def location(self, line: int, column: int, end: int | None = None, label: str = "") -> Location:
         """A place counted from 0, reaching to the column `end` or to the end of the line."""

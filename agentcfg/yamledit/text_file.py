@@ -1,25 +1,22 @@
 """A source file about to be rewritten: its text, and the encoding and line ends to give back."""
 
-import codecs
 import json
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agentcfg.diagnostics import Diagnostic, Location
+from agentcfg.diagnostics import Diagnostic, Edit, Location
 from agentcfg.errors import AgentcfgError, InvalidSourcesError
 from agentcfg.files import replace_file
 from agentcfg.interrupts import Interrupts
+from agentcfg.source.edits import apply_edits
 from agentcfg.source.host import Files
 from agentcfg.source.reader import SourceFile, read_file, read_text
 from agentcfg.text import series
 from agentcfg.yamledit.parser import parse_tree
 from agentcfg.yamledit.tree import LayoutError, YamlFile
-
-_LINE_END = re.compile(r"\r\n?|\n")
 
 
 class Rewrite(NamedTuple):
@@ -96,12 +93,7 @@ class TextFile:
 
     def encode(self, text: str) -> bytes:
         """New text with this file's BOM, its encoding, and the line end of its first line."""
-        encoding = json.detect_encoding(self.raw)
-        line_end = _LINE_END.search(self.raw.decode(encoding))
-        text = text.replace("\n", line_end[0] if line_end else "\n")
-        if self.raw.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):  # the codec would turn it round
-            return f"\ufeff{text}".encode(f"{encoding}-be")
-        return text.encode(encoding)
+        return apply_edits(self.raw, [Edit(self.source.whole, text)])
 
     def rewrite(self, text: str) -> Rewrite:
         """What would give the file this text."""

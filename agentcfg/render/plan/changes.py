@@ -16,8 +16,9 @@ from agentcfg.model.kinds import KINDS, Key
 from agentcfg.model.versions import DEFAULT_VERSION
 from agentcfg.render.lines import Span
 from agentcfg.secrets.by_value import SENSITIVE
+from agentcfg.source.quoting import inline
 from agentcfg.text import plural
-from agentcfg.yamledit.writer import dump_yaml, inline
+from agentcfg.yamledit.writer import dump_yaml
 
 COLOURS = {"+": "green", "-": "red", "~": "yellow", " ": "dim"}
 _CONTEXT = 2

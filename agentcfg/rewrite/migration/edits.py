@@ -1,13 +1,12 @@
 """Carrying out a migration's edits on the text's tree, so that comments go where their keys go."""
 
 import copy
-import json
 
 from agentcfg.data.trees import KeyPath
 from agentcfg.rewrite.migration.forward import Changes
 from agentcfg.rewrite.migration.survey import SETTINGS, Survey
+from agentcfg.source.quoting import Syntax, inline
 from agentcfg.yamledit.tree import Collection, Item, Value, YamlDocument, YamlScalar, all_items, walk
-from agentcfg.yamledit.writer import inline
 
 
 class IndirectError(Exception):
@@ -23,9 +22,9 @@ def edit(document: YamlDocument, changes: Changes) -> None:
         _set(root, path, value)
     for key, items in changes.additions.items():
         if not (found := root.find(key)) or not (isinstance(found.value, Collection) or found.value.alias):
-            _put(root, key, Collection(is_mapping=False, flow=root.flow), quoted=root.flow)
-        added = (Item(None, _scalar(item, quoted=root.flow)) for item in items)
-        _collection(_entry(root, (key,)).value).entries.extend(added)
+            _put(root, key, Collection(is_mapping=False, flow=root.flow), root)
+        listed = _collection(_entry(root, (key,)).value)
+        listed.entries += (Item(None, _scalar(item, root, in_brackets=listed.flow)) for item in items)
     for old, new in changes.moves.items():
         entry, parent = _entry(root, old), _ensure_collection(root, new[:-1])
         _collection(_entry(root, old[:-1]).value).entries.remove(entry)
@@ -51,16 +50,16 @@ def _ensure_collection(root: Collection, path: KeyPath) -> Collection:
             parent = _collection(entry.value)
         else:
             new = Collection(is_mapping=True, flow=parent.flow)
-            _put(parent, str(part), new, quoted=root.flow)
+            _put(parent, str(part), new, root)
             parent = new
     return parent
 
 
-def _put(mapping: Collection, name: str, value: Value, *, quoted: bool) -> None:
+def _put(mapping: Collection, name: str, value: Value, root: Collection) -> None:
     if entry := mapping.find(name):
         entry.value = value
     else:
-        mapping.entries.append(Item(_scalar(name, quoted=quoted), value))
+        mapping.entries.append(Item(_scalar(name, root), value))
 
 
 def expand_aliases(node: Value, anchors: dict[str, Value]) -> Value:
@@ -110,16 +109,17 @@ def _entry(parent: Collection, path: KeyPath) -> Item:
     return _entry(_collection(entry.value), path[1:]) if path[1:] else entry
 
 
-def _scalar(value: str | bool | None, *, quoted: bool) -> YamlScalar:
-    """A new scalar. It is `quoted` as JSON in a file that may be JSON, and where brackets need that."""
-    return YamlScalar(json.dumps(value, ensure_ascii=False) if quoted else inline(value), str(value))
+def _scalar(value: str | bool | None, root: Collection, *, in_brackets: bool = False) -> YamlScalar:
+    """A new scalar. A document that is all in brackets may be JSON."""
+    syntax: Syntax = "json" if root.flow else "brackets" if in_brackets else "block"
+    return YamlScalar(inline(value, syntax), str(value))
 
 
 def _set(root: Collection, path: KeyPath, value: str | bool | None) -> None:
     parent = _ensure_collection(root, path[:-1])
-    scalar = _scalar(value, quoted=root.flow or (parent.flow and not str(value).isidentifier()))
+    scalar = _scalar(value, root, in_brackets=parent.flow)
     if isinstance(path[-1], str):
-        _put(parent, path[-1], scalar, quoted=root.flow)
+        _put(parent, path[-1], scalar, root)
     else:
         _entry(parent, path[-1:]).value = scalar
 
@@ -148,7 +148,7 @@ def _move_services(root: Collection, found: Survey) -> None:
         _move_service(_entry(root, ("acpServices", service)), acp)
     for *route, key in found.values:
         if key == "agent_id":
-            _entry(root, (*route, "service_id")).key = _scalar(key, quoted=root.flow)
+            _entry(root, (*route, "service_id")).key = _scalar(key, root)
 
 
 def _move_service(service: Item, acp: Item) -> None:
@@ -184,7 +184,7 @@ def _remove(document: YamlDocument, root: Collection, path: KeyPath) -> None:
 def _move_routes(root: Collection) -> None:
     old, new = root.find("acpRoutes"), root.find("agentRoutes")
     if old and not new:
-        old.key = _scalar("agentRoutes", quoted=root.flow)
+        old.key = _scalar("agentRoutes", root)
     elif old and new:
         root.entries.remove(old)
         if isinstance(old.value, Collection) and old.value.entries:

@@ -11,8 +11,8 @@ from agentcfg.diagnostics import Finding
 from agentcfg.model.agent import Acp
 from agentcfg.model.route import route_slug
 from agentcfg.rewrite.migration.forward import Changes
+from agentcfg.source.quoting import inline
 from agentcfg.text import quote, suggest
-from agentcfg.yamledit.writer import inline
 
 Data = dict[str, Any]
 
