@@ -79,6 +79,11 @@ class State:
         """The locked tools as the project last applied them."""
         return ToolCatalog({key.id: s.tools[project] for key, s in self.last.items() if project in s.tools})
 
+    def owners_catalog(self) -> ToolCatalog:
+        """The locked tools as each service's owner last applied them."""
+        states = self.last.items()
+        return ToolCatalog({key.id: s.tools[s.project] for key, s in states if s.project in s.tools})
+
     def last_applied(self, key: Key) -> Wire | None:
         """An owned object's named form as the last write left it, if that is known."""
         return self.records[key].wire if key in self.records else None

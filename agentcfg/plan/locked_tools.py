@@ -21,11 +21,11 @@ def applied_catalog(scope: PlanScope) -> ToolCatalog:
     """The tools as last applied. A service that the project takes over comes with its owner's record."""
     project, state = scope.desired.environment.project, scope.state
     taken = (key for key in scope.desired.objects if key.kind == "mcp_service" and scope.other_owner(key))
+    owners = state.owners_catalog()
     theirs = {
-        key.id: tools
+        key.id: owners[key.id]
         for key in taken
-        if (scope.options.adopt or scope.inherits(key))
-        and (tools := state.of(key).tools.get(str(state.of(key).project))) is not None
+        if (scope.options.adopt or scope.inherits(key)) and key.id in owners
     }
     return ToolCatalog(theirs | state.catalog(project))
 

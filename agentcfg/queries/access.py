@@ -74,8 +74,8 @@ def stored_reach(options: Options, store: "Store", state: "State") -> tuple[Reac
     existing, wires = state.existing, state.existing.known_wires
     paths = sensitive_paths(options, store, state, wires)
     objects = {key: key.spec.mask(wire, paths[key]) for key, wire in wires.items()}
-    locked = ((key.id, each) for key, each in state.last.items() if each.tools)
-    # Where several projects have locked a service, its owner's record counts.
-    catalog = ToolCatalog({name: s.tools.get(s.project or "", s.tools[min(s.tools)]) for name, s in locked})
+    # Another project's record counts only where the owner has none.
+    anyones = {key.id: each.tools[min(each.tools)] for key, each in state.last.items() if each.tools}
+    catalog = ToolCatalog(anyones | state.owners_catalog())
     notices = [f"The {KINDS[kind].noun}s are not known: {why}." for kind, why in existing.unlisted.items()]
     return Reach(objects, {*(existing.inventory or ()), *known_kinds(objects)}, catalog=catalog), notices

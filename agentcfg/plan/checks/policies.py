@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 from agentcfg.data.trees import KeyPath, Wire, format_path, value_at
 from agentcfg.diagnostics import Diagnostic, Finding
@@ -95,8 +94,8 @@ class StoreChange:
 
     def _reaches(self, project: str) -> tuple[Reach, Reach]:
         """Before and after. A service's tools are as the policy's project has locked them, or its owner."""
-        scope, applied = self.scope, self.state.catalog(project)
-        old, new = self._owners_tools | applied, self._owners_tools | applied
+        scope, applied, owners = self.scope, self.state.catalog(project), self.state.owners_catalog()
+        old, new = owners | applied, owners | applied
         if scope:
             locked, is_own = scope.desired.catalog, project == scope.desired.environment.project
             for key in (item.key for item in scope.selected if item.key.kind == "mcp_service"):
@@ -108,11 +107,6 @@ class StoreChange:
             Reach(self.before, {"agent_route"}, catalog=ToolCatalog(old)),
             Reach(self.after, {"agent_route"}, catalog=ToolCatalog(new)),
         )
-
-    @cached_property
-    def _owners_tools(self) -> ToolCatalog:
-        states = self.state.last.items()
-        return ToolCatalog({key.id: s.tools[s.project] for key, s in states if s.project in s.tools})
 
     def _error(self, policy: Policy, project: str, key: Key, where: Key, path: KeyPath) -> Diagnostic:
         """The ledger lacks a policy's message, so the hint has its checks. No object's value is quoted."""
