@@ -6,9 +6,10 @@ from functools import partial
 
 from agentcfg.data.hashes import digest
 from agentcfg.data.scalars import timestamp
-from agentcfg.data.trees import Wire, value_at
+from agentcfg.data.trees import Wire
 from agentcfg.diff.fields import field_changes
 from agentcfg.diff.model import Change, Risk
+from agentcfg.diff.risks import enabled_wording
 from agentcfg.errors import RefusedError, StoreError, UsageError
 from agentcfg.ledger.records import Cause
 from agentcfg.ledger.state import State, read_state
@@ -16,7 +17,7 @@ from agentcfg.ledger.states import KeptOff, ObjectState
 from agentcfg.ledger.target import DEFAULT_LEDGER, Target
 from agentcfg.model.globs import matches, named_kinds, split
 from agentcfg.model.inheritance import resolve_nodes
-from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, KINDS, ROUTE_KINDS, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, KINDS, Key, Kind
 from agentcfg.model.switching import OVERRIDES, is_off, switched_off
 from agentcfg.plan import gates, live
 from agentcfg.plan.checks.ledger import check_ledger
@@ -28,7 +29,7 @@ from agentcfg.plan.scope import kept_off_notices, unmatched
 from agentcfg.reach.fleet import Reach
 from agentcfg.secrets.by_value import hide_literals
 from agentcfg.store.protocol import Store, Write
-from agentcfg.text import Message, plural, quote, series
+from agentcfg.text import plural, quote, series
 
 _SHOWN = ("disabled", "enabled")
 """A change shows only these fields: without the ledger, nothing says where the others hold secrets."""
@@ -179,9 +180,7 @@ class SwitchRequest(Request):
             effects += live.effects(Write(key, "update", new), stored)
         risks = []
         if self.on and new and not is_off(new):
-            keyless = key.kind in ROUTE_KINDS and not value_at(new, ("auth_policy", "require_virtual_key"))
-            wording = "is switched on, and needs no key" if keyless else "is switched on"
-            risks.append(Risk.about(key, "enabled", Message(wording, keyless=keyless)))
+            risks.append(Risk.about(key, "enabled", enabled_wording(key.kind, new)))
         fields = field_changes(before, after, before, after)
         return Change(key, "update", before, after, fields, tuple(risks), effects=tuple(effects))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from agentcfg.data.trees import Wire
+from agentcfg.data.trees import Wire, value_at
 from agentcfg.diff.model import Risk
 from agentcfg.diff.risks.callers import key_risks, llm_route_risks, mcp_route_risks, route_risks
 from agentcfg.diff.risks.limits import limit_risks
@@ -13,9 +13,10 @@ from agentcfg.diff.risks.wording import all_named, risk
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.catalog import NO_TOOLS, ToolCatalog
-from agentcfg.model.kinds import Key, Kind
-from agentcfg.model.provider import ManagedModel
+from agentcfg.model.kinds import ROUTE_KINDS, Key, Kind
 from agentcfg.model.reading import read_object
+from agentcfg.model.switching import is_off
+from agentcfg.text import Message
 
 
 def object_risks(
@@ -51,15 +52,15 @@ def _risks(
     if isinstance(new, Agent):
         yield from tool_risks(old, new, catalog)
     yield from RISKS_BY_KIND[kind](old, new)
-    if old and _is_off(old) and not _is_off(new):
-        keyless = hasattr(new, "auth_policy") and not new.auth_policy.require_virtual_key
-        path = ("enabled" if isinstance(new, ManagedModel) else "disabled",)
-        wording = "is switched on, and needs no key" if keyless else "is switched on"
-        yield risk("enabled", path, wording, keyless=keyless)
+    if getattr(old, "disabled", False) and not is_off(wire := new.to_wire()):
+        path = ("enabled" if kind == "managed_model" else "disabled",)
+        yield Risk("enabled", enabled_wording(kind, wire), path)
 
 
-def _is_off(value: Any) -> bool:
-    return not value.enabled if isinstance(value, ManagedModel) else bool(value.disabled)
+def enabled_wording(kind: Kind, wire: Wire) -> str:
+    """What the risk `enabled` says of an object, be it switched on by an apply or by `enable`."""
+    keyless = kind in ROUTE_KINDS and not value_at(wire, ("auth_policy", "require_virtual_key"))
+    return Message("is switched on, and needs no key" if keyless else "is switched on", keyless=keyless)
 
 
 def _agent_risks(old: Agent | None, new: Agent) -> Iterator[Risk]:
