@@ -96,6 +96,7 @@ def hide_argument(flag: str, word: str) -> str:
     return hide_settings(f"{flag} {word}").removeprefix(f"{flag} ")
 
 
+@lru_cache(maxsize=256)  # and their settings, which may be long
 def hide_settings(text: str) -> str:
     """The text without each value whose name says that it is a credential."""
     shown, done = "", 0
