@@ -49,7 +49,7 @@ class Forbid(Frozen):
 class Policy(Frozen):
     """A team's own rule: powers that agents must not have, or a JSON Schema that objects must meet."""
 
-    id: str = Field(pattern=r"^[\w./-]+$", description="The rule id that its findings carry.")
+    id: str = Field(pattern=r"^[A-Za-z0-9_./-]+$", description="The rule id that its findings carry.")
     message: str = Field(min_length=1, description="What a finding says.")
     hint: str = Field("", description="How to comply. Default: what offends.")
     severity: Literal["error", "warning"] = Field("error", description="Default `error`.")
