@@ -215,7 +215,7 @@ def test_the_python_api_is_held_by_the_same_gate(gated):
 
 def test_a_request_holds_no_secret_and_its_text_stays_text(project):
     gated = project.start(secrets=["TOKEN"])
-    gated.give_tools("x\x1b[2J", system_prompt="${TOKEN}")
+    gated.give_tools("x\x1bc", system_prompt="${TOKEN}")
     gated.ws.write("agents/b.yaml", acp_agent(env={"A": "hunter3"}))
     secret = {"TOKEN": "hunter2"}
     held = gated.ws.run("apply", "--as", "a\x1b[31m\nb", "--format", "json", env=secret, code=3)

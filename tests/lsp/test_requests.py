@@ -194,7 +194,8 @@ from agentcfg.__main__ import start
 
 def watch(event, arguments):
     is_program = event == "subprocess.Popen" and "git" not in arguments[0]  # git says what it ignores
-    if is_program or event in ("os.fork", "socket.connect", "sqlite3.connect"):
+    is_store = event == "sqlite3.connect" and ".coverage" not in str(arguments[0])
+    if is_program or is_store or event in ("os.fork", "socket.connect"):
         os._exit(9)
 
 sys.addaudithook(watch)

@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import yaml
+from jsonschema import Draft202012Validator
 
 from tests.support.builders import builtin_agent
 
@@ -68,13 +69,11 @@ def test_the_sample_server_serves_the_tools_that_the_agent_names(ws):
 
 
 def test_each_schema_line_leads_to_a_schema_that_the_file_meets(ws):
-    from jsonschema import validate
-
     ws.run("init", "true", code=0)
     for path in (ws.root / "true").rglob("[!.]*.yaml"):
         schema = path.parent / re.match(r"# yaml-language-server: \$schema=(.*)", path.read_text())[1]
         for document in yaml.safe_load_all(path.read_text()):
-            validate(document, yaml.safe_load(schema.read_text()))
+            Draft202012Validator(json.loads(schema.read_text())).validate(document)
     assert yaml.safe_load((ws.root / "true/agentcfg.yaml").read_text())["name"] == "true"
 
 

@@ -121,7 +121,8 @@ def offered(command=cli, *words):
 
 
 def test_every_command_and_format_has_a_case():
-    assert {(run.values[0].command, run.values[1]) for run in runs(CASES)} == set(offered())
+    cases = {(run.values[0].command, run.values[1]) for run in runs(CASES)}
+    assert cases == set(offered()) - {("lsp", "")}  # it reads no secret, and needs an editor to answer
 
 
 def run(site, *words, code, value=NEW):

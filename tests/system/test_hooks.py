@@ -86,10 +86,7 @@ def test_an_untracked_link_to_a_tracked_prompt(tracked):
 
 
 def test_an_untracked_source_that_others_need(tracked):
-    tracked.write("agents/base.yaml", "kind: Template\nid: base\n")
-    tracked.write(
-        AGENT, (tracked.root / AGENT).read_text().replace("\nruntime:", "\nextends: [base]\nruntime:")
-    )
+    git(tracked, "rm", "--cached", "agents/base.yaml")
     assert messages(tracked) == ['there is no template "base"']
 
 
