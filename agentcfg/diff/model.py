@@ -1,27 +1,15 @@
 """The result of a comparison. Every value in it is masked."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from agentcfg.data.hashes import digest
 from agentcfg.data.trees import KeyPath, Wire
 from agentcfg.model.kinds import Action, Key
+from agentcfg.model.project import RiskRule
 from agentcfg.text import Message, quote, values_of
 
-GRAVITY = (
-    *("gate-loosened", "secret-exposed", "approval-removed", "undoes-rollback", "older-commit"),
-    *(
-        "route-opened",
-        "root-widened",
-        "provider-added",
-        "runtime-changed",
-        "tool-added",
-        "tool-changed",
-        "key-widened",
-        "drift-overwritten",
-    ),
-    *("drift-accepted", "enabled", "limit-raised", "deleted", "model-changed", "prompt-changed"),
-)
+GRAVITY: tuple[str, ...] = get_args(RiskRule)
 """The rules of risks, the gravest first."""
 
 

@@ -19,11 +19,12 @@ ENVIRONMENT_PATTERN = "^[A-Za-z0-9][A-Za-z0-9_.-]*$"
 Level = Literal["off", "warning", "error"]
 Requirement = Literal["never", "risky", "always"]
 RiskRule = Literal[
-    "tool-added", "approval-removed", "root-widened", "runtime-changed", "route-opened", "key-widened",
-    "provider-added", "secret-exposed", "limit-raised", "enabled", "deleted", "drift-overwritten",
-    "drift-accepted", "gate-loosened", "older-commit", "undoes-rollback",
-    "tool-changed", "model-changed", "prompt-changed",
+    "gate-loosened", "secret-exposed", "approval-removed", "undoes-rollback", "older-commit", "route-opened",
+    "root-widened", "provider-added", "runtime-changed", "tool-added", "tool-changed", "key-widened",
+    "drift-overwritten", "drift-accepted", "enabled", "limit-raised", "deleted", "model-changed",
+    "prompt-changed",
 ]  # fmt: skip
+"""The rules of risks, the gravest first."""
 ON_REQUEST: frozenset[RiskRule] = frozenset({"model-changed", "prompt-changed"})
 """The risks that are reported only where `approval.risks` names them."""
 Variables = Annotated[

@@ -104,7 +104,7 @@ def test_only_the_listed_risks_need_approval(project):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ({}, {"risks": ["deleted"]}, "`approval.risks` no longer holds `tool-added`"),
+        ({}, {"risks": ["deleted"]}, "`approval.risks` no longer holds `secret-exposed`"),
         ({"risks": ["enabled"]}, {"risks": []}, "`approval.risks` no longer holds `enabled`"),
         ({"risks": []}, {"risks": [], "emergency": True}, "`approval.emergency` is turned on"),
         ({"risks": ["enabled"], "emergency": True}, {}, None),
