@@ -24,6 +24,19 @@ def on_stop_signals(handler: Callable[[int, FrameType | None], object]) -> Itera
             signal.signal(number, earlier)
 
 
+@contextmanager
+def undone_on_failure(undo: Callable[[], None]) -> Iterator[None]:
+    """If the block fails or a signal stops it, `undo` runs before the error goes on."""
+    interrupts = Interrupts()
+    with interrupts.caught():
+        try:
+            yield
+        except BaseException:
+            interrupts.shield_undo()
+            undo()
+            raise
+
+
 class Interrupts:
     """The first signal stops the writes. One more is let pass, and the third stops the undo too.
 

@@ -15,7 +15,7 @@ from string import Template
 from agentcfg.data.system_text import from_system
 from agentcfg.errors import UsageError
 from agentcfg.files import checkout_root, create_file
-from agentcfg.interrupts import Interrupts
+from agentcfg.interrupts import undone_on_failure
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.schema.files import file_name, load_schema
 from agentcfg.source.quoting import inline
@@ -44,16 +44,13 @@ def all_or_none() -> Iterator[Create]:
             new.pop()  # someone else made it meanwhile
         return created
 
-    interrupts = Interrupts()
-    with interrupts.caught():
-        try:
-            yield create
-        except BaseException:
-            interrupts.shield_undo()
-            for path in reversed(new):
-                with suppress(OSError):
-                    (path.rmdir if path.is_dir() else path.unlink)()
-            raise
+    def remove() -> None:
+        for path in reversed(new):
+            with suppress(OSError):
+                (path.rmdir if path.is_dir() else path.unlink)()
+
+    with undone_on_failure(remove):
+        yield create
 
 
 @dataclass

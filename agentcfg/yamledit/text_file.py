@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from agentcfg.diagnostics import Diagnostic, Edit, Location
 from agentcfg.errors import AgentcfgError, InvalidSourcesError
 from agentcfg.files import replace_file
-from agentcfg.interrupts import Interrupts
+from agentcfg.interrupts import undone_on_failure
 from agentcfg.source.edits import apply_edits
 from agentcfg.source.host import Files
 from agentcfg.source.reader import SourceFile, read_file, read_text
@@ -102,18 +102,17 @@ class TextFile:
 
 def write_all(rewrites: Sequence[Rewrite]) -> None:
     """Give each file its new content. After a failure or a signal, every file is put back as it was."""
-    begun, interrupts = [], Interrupts()
-    with interrupts.caught():
-        try:
-            for rewrite in rewrites:
-                begun.append(rewrite)  # noted first, since a signal may come just after the write
-                rewrite.write()
-        except BaseException as error:
-            interrupts.shield_undo()
-            if left := [rewrite.name for rewrite in begun if not _restore(rewrite)]:
-                message = f"the rewrite failed, and {series(left)} could not be put back"
-                raise AgentcfgError(message, hint="run the command again", rule="cannot-rewrite") from error
-            raise
+    begun: list[Rewrite] = []
+
+    def put_back() -> None:
+        if left := [rewrite.name for rewrite in begun if not _restore(rewrite)]:
+            message = f"the rewrite failed, and {series(left)} could not be put back"
+            raise AgentcfgError(message, hint="run the command again", rule="cannot-rewrite")
+
+    with undone_on_failure(put_back):
+        for rewrite in rewrites:
+            begun.append(rewrite)  # noted first, since a signal may come just after the write
+            rewrite.write()
 
 
 def _restore(file: Rewrite) -> bool:
