@@ -55,10 +55,8 @@ class Options:
     default_env: str | None = field(default=None, compare=False)
     """AGENTCFG_ENV. It narrows no command that takes every environment, or a check would pass on a part."""
     host: Host = field(default_factory=Host, repr=False, compare=False)
-    parsed: dict[Path, SourceFile] | None = field(default=None, repr=False, compare=False)
-    """If given, source files are kept here, so that another revision need not parse the same text again."""
     cache: Cache = field(default_factory=Cache, repr=False, compare=False)
-    """With `parsed`, it lets a later compilation skip the entries and units that have not changed."""
+    """What a later compilation may take over from this one."""
 
 
 @dataclass(eq=False)

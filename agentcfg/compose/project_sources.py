@@ -27,9 +27,9 @@ _ALWAYS_READ = ("Policy", "Template", "Test")
 def read_sources(project: Project) -> tuple[Finder, list[SourceFile]]:
     """Find and read every source file, whatever PATHS say."""
     found, host, name = _find_sources(project), project.options.host, project.tree.name
-    parsed = {} if project.options.parsed is None else project.options.parsed
-    read = parallel_map(host, lambda p: read_file(host.files, p, name(p), parsed.get(p)), found.files)
-    parsed.update(zip(found.files, read, strict=True))
+    cache = project.options.cache
+    read = parallel_map(host, lambda p: read_file(host.files, p, name(p), cache.files.get(p)), found.files)
+    cache.keep_files(read)
     if any(map(may_include_source, read)):
         _skip_included(found, read, host.files, project.sources if project.file else ())
         read = [file for file in read if file not in found.included_files]

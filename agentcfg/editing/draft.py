@@ -11,6 +11,7 @@ from agentcfg.compose.project import Options
 from agentcfg.compose.project_file import load_project
 from agentcfg.data.system_text import to_system
 from agentcfg.diagnostics import Edit
+from agentcfg.source.cache import FileCache
 from agentcfg.source.edits import apply_edits
 from agentcfg.source.overlay import overlaid
 from agentcfg.source.reader import SourceFile, read_file
@@ -22,8 +23,8 @@ class Draft:
 
     def __init__(self, options: Options) -> None:
         self.rewrites: dict[Path, Rewrite] = {}
-        self._parsed: dict[Path, SourceFile] = dict(options.parsed or {})
-        self._options = replace(options, parsed=self._parsed)
+        self._cache = FileCache(options.cache.files.values())
+        self._options = replace(options, cache=self._cache)
 
     @property
     def options(self) -> Options:
@@ -40,12 +41,8 @@ class Draft:
     def read(self, name: str, edits: Iterable[Edit] = ()) -> SourceFile:
         """The file that findings give this name, as it would be after some more edits."""
         file = self._edited(name, edits)
-        return read_file(
-            overlaid(self._options.host, {file.path: file.after}).files,
-            file.path,
-            name,
-            self._parsed.get(file.path),
-        )
+        files = overlaid(self._options.host, {file.path: file.after}).files
+        return read_file(files, file.path, name, self._cache.files.get(file.path))
 
     def edit(self, edits: Iterable[Edit]) -> None:
         """Make edits, whose ranges are from the last time that the draft was compiled."""
@@ -54,7 +51,7 @@ class Draft:
             by_file[edit.range.file].append(edit)
         for name, own in by_file.items():
             file = self._edited(name, own)
-            if (seen := self._parsed.pop(file.path, None)) and seen.text != self.read(name).text:
+            if (seen := self._cache.files.pop(file.path, None)) and seen.text != self.read(name).text:
                 raise changed_meanwhile(name)
             self.rewrites[file.path] = file
 

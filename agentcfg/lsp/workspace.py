@@ -4,7 +4,6 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from agentcfg.compiler import validate_sources
@@ -36,7 +35,7 @@ class OpenProject:
         self.builds: list[Build] = []
         """Each environment, from the last check at which the project file was sound."""
         self._host = Host(self.disk, file.parent, variables={})
-        self._cache, self._parsed = LastRunCache(), dict[Path, SourceFile]()
+        self._cache = LastRunCache()
         self._readable: dict[Path, SourceFile] = {}
         """Each source as it last parsed, so that its names are known while it is half typed."""
         self._index: Index | None = None
@@ -46,7 +45,7 @@ class OpenProject:
     def options(self) -> Options:
         """The options under which the compiler sees the buffers, and no variable of the process."""
         paths = () if self.file.name == PROJECT_FILE else (self.file,)
-        return Options(paths, host=overlaid(self._host, self.buffers), parsed=self._parsed)
+        return Options(paths, host=overlaid(self._host, self.buffers), cache=self._cache)
 
     def path(self, name: str) -> Path:
         """The file that findings give this name."""
@@ -64,7 +63,7 @@ class OpenProject:
         if not self.disk.refresh() and not any(map(self.holds, edited)):
             return False
         try:
-            found = validate_sources(replace(self.options, cache=self._cache), builds=builds).diagnostics
+            found = validate_sources(self.options, builds=builds).diagnostics
         except Exception as error:  # a check that can't run must not look like one that passed
             logging.getLogger(__name__).exception("the check failed")
             failure = as_failure(error)
@@ -76,7 +75,6 @@ class OpenProject:
             self.findings.setdefault(self.path(name), []).extend(some)
         if builds:
             self.builds, self._indexed, sources = builds, False, builds[0].sources
-            self._parsed = {file.path: file for file in (*sources.files, *sources.found.included_files)}
             self._readable = {
                 file.path: file if file.parsed else self._readable.get(file.path, file)
                 for file in sources.files

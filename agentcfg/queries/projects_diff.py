@@ -15,6 +15,7 @@ from agentcfg.queries.source_diff import (
     project_if_any,
     project_name,
 )
+from agentcfg.source.cache import FileCache
 from agentcfg.source.revision import Revision, merge_base
 from agentcfg.text import Message, quote
 
@@ -25,7 +26,7 @@ def diff_all_revision(options: Options, revision: str, limit: int | None, *, pru
     with merge_base(options.host.cwd, revision) as files:
         then = replace(options.host, files=files)
         projects = [
-            replace(each, env=options.env, parsed={})
+            replace(each, env=options.env, cache=FileCache())
             for each in (*present, *_removed(options, present, files))
             if any(has_environment(side, options.env) for side in (each, replace(each, host=then)))
         ]

@@ -24,6 +24,7 @@ from agentcfg.plan.checks.deletions import serving_leftovers
 from agentcfg.plan.model import Comparison, with_loss
 from agentcfg.plan.placing import placed, with_sources
 from agentcfg.plan.safeguards import disarmed_policies, moved_target
+from agentcfg.source.cache import FileCache
 from agentcfg.source.discover import SUFFIXES
 from agentcfg.source.revision import Revision, RevisionError, merge_base
 from agentcfg.text import Message, quote, series
@@ -75,7 +76,7 @@ def diff_revision(
     options: Options, revision: str, warnings_per_rule: int | None = None, *, prune: bool = False
 ) -> SourceDiff:
     """The sources at the merge base of a revision and HEAD, against the work tree."""
-    options = replace(options, parsed={})
+    options = replace(options, cache=FileCache())
     here = project_if_any(options)
     with merge_base(here.root if here else options.host.absolute(options.project or "."), revision) as files:
         return diff_files(options, here, files, warnings_per_rule, prune=prune)

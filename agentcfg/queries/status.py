@@ -14,6 +14,7 @@ from agentcfg.model.kinds import Key
 from agentcfg.plan.model import PlanOptions
 from agentcfg.plan.older_commit import deployed_commit
 from agentcfg.plan.sources import SourcesRequest
+from agentcfg.source.cache import FileCache
 from agentcfg.source.git import ask_git
 
 
@@ -37,7 +38,7 @@ class EnvironmentStatus:
 
 def find_status(options: Options) -> list[EnvironmentStatus]:
     """A row for each environment, or for the chosen one. No secret of the sources is read."""
-    options = replace(options, parsed={})
+    options = replace(options, cache=FileCache())
     project = load_project(options)
     if not project.file:
         raise UsageError("status needs a project file", hint="run it in a project, or pass --project")

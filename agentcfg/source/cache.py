@@ -1,13 +1,22 @@
 """What one compilation keeps for the next, in a process that checks the same project again and again."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
+
+from agentcfg.source.reader import SourceFile
 
 T = TypeVar("T")
 
 
 class Cache:
     """This cache keeps nothing. It is the default, since a command compiles once."""
+
+    def __init__(self, files: Iterable[SourceFile] = ()) -> None:
+        self.files = {file.path: file for file in files}
+        """The source files as they were last read. A text that is still the same is not parsed again."""
+
+    def keep_files(self, files: Iterable[SourceFile]) -> None:
+        """Take the files that a compilation has read."""
 
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
         """The result of `compute`, which must report nothing, and depend only on the key and the settings.
@@ -21,10 +30,18 @@ class Cache:
         """Start a compilation. Nothing is kept from one with other settings."""
 
 
-class LastRunCache(Cache):
-    """Keeps the results that the last compilation used, and no others."""
+class FileCache(Cache):
+    """Keeps the parsed files, which also serve another environment or revision."""
+
+    def keep_files(self, files: Iterable[SourceFile]) -> None:
+        self.files = {file.path: file for file in files}
+
+
+class LastRunCache(FileCache):
+    """Also keeps the results that the last compilation used, and no others."""
 
     def __init__(self) -> None:
+        super().__init__()
         self._settings: Hashable = None
         self._used: dict[Hashable, Any] = {}
         self._earlier: dict[Hashable, Any] = {}

@@ -32,7 +32,7 @@ def compiled(options):
 def test_an_edit_reaches_every_object_that_depends_on_it(ws):
     ws.copy_example()
     fresh = Options(host=Host(cwd=ws.root))
-    cached = replace(fresh, parsed={}, cache=LastRunCache())
+    cached = replace(fresh, cache=LastRunCache())
     original = compiled(fresh)
     for name, old, new in EDITS:
         assert compiled(cached) == original
@@ -44,7 +44,7 @@ def test_an_edit_reaches_every_object_that_depends_on_it(ws):
 
 def test_only_the_edited_agent_is_compiled_again(ws):
     ws.copy_example()
-    options = Options(env="dev", host=Host(cwd=ws.root), parsed={}, cache=LastRunCache())
+    options = Options(env="dev", host=Host(cwd=ws.root), cache=LastRunCache())
     [before] = compiled(options)[1]
     ws.write("prompts/support.md", "Be brief.\n")
     [after] = compiled(options)[1]
