@@ -7,6 +7,8 @@ from pydantic import AfterValidator, Field
 from agentcfg.data.scalars import clean_label
 from agentcfg.model.base import Float32, IdList, Int64, Lowered, Trimmed, WireModel, choice
 
+BUILTIN = ("runtime", "builtin")
+"""The path of this block in an agent."""
 TOPOLOGY_KINDS = ("single", "sequential", "parallel", "loop", "supervisor", "planexecute", "deep", "custom")
 ROLES = ("planner", "executor", "replanner")
 PERMISSION_MODES = ("auto_approve", "interactive")

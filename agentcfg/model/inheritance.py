@@ -8,6 +8,7 @@ from agentcfg.data.trees import KeyPath
 from agentcfg.model.agent import Agent
 from agentcfg.model.builtin import (
     ADDED_TOOLS,
+    BUILTIN,
     ROLES,
     Builtin,
     Generation,
@@ -25,8 +26,6 @@ HEAD_KINDS = ("single", "supervisor", "deep")
 HOST_ITERATIONS = {"loop": None, "planexecute": 10, "deep": 20, "executor": 20}
 """The kinds that heed `max_iterations`, with what 0 means. None is no limit."""
 GENERAL_PURPOSE = "general-purpose"
-
-_ROOT: KeyPath = ("runtime", "builtin")
 
 
 class ToolApproval(NamedTuple):
@@ -105,7 +104,7 @@ def resolve_nodes(agent: Agent) -> list[Node]:
     """Every node, parents first and the root at index 0. Empty unless the agent is builtin."""
     nodes: list[Node] = []
     if builtin := agent.runtime.builtin:
-        _add_node(nodes, agent.name, builtin, _ROOT, None, builtin.model, (*_ROOT, "model"))
+        _add_node(nodes, agent.name, builtin, BUILTIN, None, builtin.model, (*BUILTIN, "model"))
     return nodes
 
 

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from agentcfg.data.trees import KeyPath
 from agentcfg.model.agent import Agent
+from agentcfg.model.builtin import BUILTIN
 from agentcfg.model.globs import fits_any
 from agentcfg.model.inheritance import Node, resolve_nodes, tool_approval
 from agentcfg.secrets.by_value import SENSITIVE
 from agentcfg.secrets.marks import MARK_START
 
-_PERMISSIONS: KeyPath = ("runtime", "builtin", "permissions")
+_PERMISSIONS: KeyPath = (*BUILTIN, "permissions")
 
 
 def is_hidden(text: str) -> bool:
@@ -77,7 +78,7 @@ def powers_by_node(agent: Agent) -> dict[Node, list[Power]]:
             tool, asks = Tool(*granted), gate.asks(*granted)
             decided: KeyPath = (*_PERMISSIONS, "mode")
             if node.in_custom:
-                decided = ("runtime", "builtin", "topology", "kind")
+                decided = (*BUILTIN, "topology", "kind")
             elif tool in gate.exempt and str(tool) in places:
                 decided = (*_PERMISSIONS, "auto_approve_tools", places[str(tool)])
             unsure = hidden_mode or (asks and (hidden_entry or (bool(entries) and is_hidden(str(tool)))))

@@ -17,8 +17,8 @@ from agentcfg.model.agent import (
     Acp,
     Http,
 )
+from agentcfg.model.builtin import BUILTIN
 from agentcfg.rules.common import (
-    BUILTIN,
     CheckedAgent,
     awkward,
     missing,

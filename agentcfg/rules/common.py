@@ -30,7 +30,6 @@ from agentcfg.secrets.marks import MARK
 from agentcfg.source.placeholders import bare_placeholder
 from agentcfg.text import Message, did_you_mean, nearest, quote, series, suggest
 
-BUILTIN: KeyPath = ("runtime", "builtin")
 _SLASH = re.compile(r"(?i)[/\\]|%2f|%5c")
 _URL_SPECIAL = re.compile(r"[/\\?#%\"<>\[\]^`{|}\s\x00-\x1f\x7f]|^\.\.?$")
 _LISTING_HINT = "add it there; an agent in a project, outside a bundle, can leave the list out"

@@ -7,9 +7,9 @@ from posixpath import dirname, join
 from agentcfg.data.scalars import clean_path, trim
 from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Finding, setting
-from agentcfg.model.builtin import AgentsMd, Builtin, InlineDoc, InlineSkill, Skill
+from agentcfg.model.builtin import BUILTIN, AgentsMd, Builtin, InlineDoc, InlineSkill, Skill
 from agentcfg.model.inheritance import WORKFLOW_KINDS
-from agentcfg.rules.common import BUILTIN, CheckedAgent, missing, negatives, repeats
+from agentcfg.rules.common import CheckedAgent, missing, negatives, repeats
 from agentcfg.text import Message, quote, suggest
 
 MAX_CONTENT_BYTES = 2**20

@@ -6,10 +6,10 @@ from functools import lru_cache
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Finding
-from agentcfg.model.builtin import PERMISSION_MODES, Builtin, ToolSelection
+from agentcfg.model.builtin import BUILTIN, PERMISSION_MODES, Builtin, ToolSelection
 from agentcfg.model.derived import SERVICES
 from agentcfg.model.inheritance import Node
-from agentcfg.rules.common import BUILTIN, CheckedAgent, listing, listing_hint, missing, negatives, not_one_of
+from agentcfg.rules.common import CheckedAgent, listing, listing_hint, missing, negatives, not_one_of
 from agentcfg.text import Message, quote, suggest
 
 _PERMISSIONS = (*BUILTIN, "permissions")
@@ -100,7 +100,7 @@ def _repeated_services(node: Node, chosen: tuple[ToolSelection, ...]) -> Iterato
 
 
 def clashes(nodes: Iterable[Node], rule: str) -> list[tuple[str, Finding]]:
-    """Each name that a node gets twice, with its finding. Nodes that inherit their tools add none."""
+    """Each name that a node gets twice, with its finding. Nodes that share their tools share that."""
     found = []
     for node in (node for node in nodes if len(node.tools) > 1 or node.middlewares):
         owners = {tool: f"the {name} middleware" for tool, name in node.added_tools().items()}

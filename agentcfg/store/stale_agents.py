@@ -9,6 +9,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from agentcfg.data.trees import Wire, leaves, value_at
+from agentcfg.model.builtin import BUILTIN
 from agentcfg.model.kinds import KINDS, Key, Kind
 from agentcfg.model.switching import is_off
 from agentcfg.rules.agents import is_addressable
@@ -76,7 +77,7 @@ def _is_missed(kind: Kind, before: Wire, after: Wire) -> bool:
 
 def _copied(agent: Wire) -> set[Key]:
     """What an enabled builtin agent is built from. A `custom` factory may use all that the agent lists."""
-    builtin = None if is_off(agent) else value_at(agent, ("runtime", "builtin"))
+    builtin = None if is_off(agent) else value_at(agent, BUILTIN)
     if not builtin:
         return set()
     keys = {Key(_NAMED_BY[path[-1]], name) for path, name in leaves(builtin) if path[-1] in _NAMED_BY}

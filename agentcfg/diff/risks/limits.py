@@ -12,14 +12,13 @@ from agentcfg.diff.model import Risk
 from agentcfg.diff.risks.pairing import Measured, lineage, pair_nodes
 from agentcfg.diff.risks.wording import node_name, risk
 from agentcfg.model.agent import Agent, Budget
-from agentcfg.model.builtin import ROLES, Limits
+from agentcfg.model.builtin import BUILTIN, ROLES, Limits
 from agentcfg.model.inheritance import HOST_ITERATIONS, Node, resolve_nodes, tool_approval
 from agentcfg.text import Message, series
 
 NO_LIMIT = math.inf
 _HOST_TURNS, _HOST_TURN_SECONDS, _HOST_DECISION_SECONDS, _HOST_PENDING = 4, 600, 600, 32
 _HOST_CALL_SECONDS = 120
-_BUILTIN = ("runtime", "builtin")
 
 
 def limit_risks(old: Agent, new: Agent) -> Iterator[Risk]:
@@ -50,11 +49,11 @@ def _agent_limits(agent: Agent) -> Iterator[tuple[tuple[str, ...], int, float]]:
         yield ("runtime", "http", "timeout_seconds"), http.timeout_seconds, _HOST_CALL_SECONDS
     if builtin := agent.runtime.builtin:
         limits = builtin.limits or Limits()
-        yield (*_BUILTIN, "limits", "max_concurrent_turns"), limits.max_concurrent_turns, _HOST_TURNS
-        yield (*_BUILTIN, "limits", "turn_timeout_seconds"), limits.turn_timeout_seconds, _HOST_TURN_SECONDS
+        yield (*BUILTIN, "limits", "max_concurrent_turns"), limits.max_concurrent_turns, _HOST_TURNS
+        yield (*BUILTIN, "limits", "turn_timeout_seconds"), limits.turn_timeout_seconds, _HOST_TURN_SECONDS
         if (asks := builtin.permissions) and tool_approval(agent).interactive:
-            yield (*_BUILTIN, "permissions", "timeout_seconds"), asks.timeout_seconds, _HOST_DECISION_SECONDS
-            yield (*_BUILTIN, "permissions", "max_pending"), asks.max_pending, _HOST_PENDING
+            yield (*BUILTIN, "permissions", "timeout_seconds"), asks.timeout_seconds, _HOST_DECISION_SECONDS
+            yield (*BUILTIN, "permissions", "max_pending"), asks.max_pending, _HOST_PENDING
 
 
 def _raised(name: str, was: float, now: float, path: KeyPath, nodes: str = "") -> Risk:
@@ -132,10 +131,10 @@ def _node_risks(old: list[Node], new: list[Node]) -> Iterator[Risk]:
         was, now = max(map(_loop_rounds, old)), max(map(_loop_rounds, new))
         if now > was:
             yield _raised(
-                Message("the total rounds of its loops", loops=True), was, now, (*_BUILTIN, "topology")
+                Message("the total rounds of its loops", loops=True), was, now, (*BUILTIN, "topology")
             )
     if (now := _at_once(new[0])) > (was := _at_once(old[0])):
-        yield _raised(Message("the number of nodes that run at once"), was, now, (*_BUILTIN, "topology"))
+        yield _raised(Message("the number of nodes that run at once"), was, now, (*BUILTIN, "topology"))
 
 
 def _setting_path(node: Node, name: str) -> KeyPath:

@@ -9,6 +9,7 @@ from agentcfg.data.trees import KeyPath
 from agentcfg.diff.model import ForAnyNumber, Risk
 from agentcfg.diff.risks.wording import all_named, named, risk
 from agentcfg.model.agent import CODEX_ADAPTER, PERMISSION_MODES, Acp, Agent, Http, Runtime
+from agentcfg.model.builtin import BUILTIN
 from agentcfg.model.mcp import MCPService
 from agentcfg.model.provider import ManagedModel, Provider, type_name
 from agentcfg.text import Message, series
@@ -33,7 +34,7 @@ def runtime_risks(old: Agent | None, new: Agent) -> Iterator[Risk]:
         yield from _http_risks(before.http if before else None, after.http)
     if after.acp:
         yield from _process_risks(before.acp if before else None, after.acp)
-    was, now, path = _factory(before), _factory(after), ("runtime", "builtin", "topology", "factory")
+    was, now, path = _factory(before), _factory(after), (*BUILTIN, "topology", "factory")
     if was and now and now != was:
         yield _changed(path, "now runs the factory {} in place of {}", named(now), named(was))
     elif now and not was:
