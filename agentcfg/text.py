@@ -1,9 +1,9 @@
 """Messages that keep their values, helpers for wording, and making users' text harmless on a terminal."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import count
+from itertools import chain, count
 from string import Formatter
 from typing import Any, Self
 
@@ -171,6 +171,12 @@ def near_miss(name: str, known: Iterable[str]) -> str | None:
         if other != name and longest - shared <= (2 if longest > 6 else 1):
             return other
     return None
+
+
+def unused_name(wanted: str, taken: Container[str], separator: str) -> str:
+    """The wanted name or, if that is taken, the first free one with a number from 2 on."""
+    numbered = (f"{wanted}{separator}{number}" for number in count(2))
+    return next(name for name in chain([wanted], numbered) if name not in taken)
 
 
 def did_you_mean(word: str, meant: str, wording: str = "did you mean {}?", *values: object) -> str:

@@ -209,6 +209,15 @@ def test_anthropic(desk):
     )
 
 
+def test_tools_whose_names_a_provider_would_refuse_stay_apart(desk):
+    names = ["a.b", "a.b.2", "a:b"]
+    desk.serve(pages=[[tool(name) for name in names]])
+    desk.ws.write("agent.yaml", builtin_agent(services=["tickets"], tools=[{"mcp_service_id": "tickets"}]))
+    desk.lock()
+    desk.run([SAY])
+    assert [each["function"]["name"] for each in desk.sent["tools"]] == ["a_b", "a_b_2", "a_b_3"]
+
+
 def test_a_logical_route_gives_its_best_enabled_candidate(desk):
     names = {"low": 1, "high": 2, "off": 3}
     candidates = [{"provider_id": "main", "upstream_model": name, "priority": n} for name, n in names.items()]

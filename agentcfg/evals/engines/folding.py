@@ -10,7 +10,7 @@ from agentcfg.evals.engines.collectors import bare_name
 from agentcfg.evals.engines.protocol import Exchange
 from agentcfg.model.abilities import node_label
 from agentcfg.model.inheritance import GENERAL_PURPOSE
-from agentcfg.text import quote, series
+from agentcfg.text import quote, series, unused_name
 
 _ANY_ARGUMENTS = {"type": "object", "properties": {}, "additionalProperties": True}
 
@@ -49,15 +49,14 @@ def offered_tools(turn: Exchange) -> dict[str, OfferedTool]:
         service, _, bare = name.partition("/")
         tool = catalog.find(service, bare)
         description = tool.description if tool else f"The tool {name}."
-        shown = unused_name(bare if uses[bare] == 1 else name.replace("/", "__"), offered)
+        shown = offered_name(bare if uses[bare] == 1 else name.replace("/", "__"), offered)
         offered[shown] = OfferedTool(name, description, (tool and tool.input_schema) or _ANY_ARGUMENTS)
     return offered
 
 
-def unused_name(name: str, taken: Collection[str]) -> str:
+def offered_name(name: str, taken: Collection[str]) -> str:
     """The name in the characters that providers take, with a number if it is taken."""
-    safe = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:56]
-    return f"{safe}_{len(taken)}" if safe in taken else safe
+    return unused_name(re.sub(r"[^A-Za-z0-9_-]", "_", name)[:56], taken, "_")
 
 
 def shortfalls(turn: Exchange) -> Iterator[str]:

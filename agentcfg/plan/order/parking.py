@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from http import HTTPMethod
-from itertools import count
 from typing import Any
 
 from agentcfg.data.trees import Wire, map_leaves
@@ -10,6 +9,7 @@ from agentcfg.model.kinds import ROUTE_KINDS, Key
 from agentcfg.model.route import Rank, RouteMatch
 from agentcfg.plan.order.waits import Waits
 from agentcfg.store.protocol import Existing, Write
+from agentcfg.text import unused_name
 
 PLACEHOLDER = "agentcfg-parked"
 """A parked builtin agent must name some LLM route, so it names `agentcfg-parked:<its id>`."""
@@ -105,8 +105,8 @@ def _closed(key: Key, route: Wire, match: Wire) -> Wire:
 
 def _unused(start: str, taken: set[str]) -> str:
     """A route id that is not in `taken`, and is added to it."""
-    names = (start + (f":{n}" if n else "") for n in count())
-    taken.add(name := next(name for name in names if name not in taken))
+    name = unused_name(start, taken, ":")
+    taken.add(name)
     return name
 
 

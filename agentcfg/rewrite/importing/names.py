@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from itertools import count
+
+from agentcfg.text import unused_name
 
 _LONGEST_STEM = 50
 """In characters. At four bytes each, that still fits the 255 bytes that file systems allow."""
@@ -34,7 +35,6 @@ class Names:
 
     def take(self, wanted: str) -> str:
         """The wanted name, with a number added if it is already taken."""
-        names = (wanted if number == 1 else f"{wanted}{self._separator}{number}" for number in count(1))
-        name = next(name for name in names if name not in self._taken)
+        name = unused_name(wanted, self._taken, self._separator)
         self._taken.add(name)
         return name

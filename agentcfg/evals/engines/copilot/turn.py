@@ -11,7 +11,7 @@ from copilot.rpc import PermissionDecisionApproveOnce, PermissionDecisionReject
 from copilot.tools import Tool, ToolInvocation, ToolResult
 
 from agentcfg.evals.engines.collectors import Usage
-from agentcfg.evals.engines.folding import offered_tools, system_prompt, unused_name
+from agentcfg.evals.engines.folding import offered_name, offered_tools, system_prompt
 from agentcfg.evals.engines.protocol import DENIED, Exchange, TurnError
 from agentcfg.text import quote
 
@@ -30,7 +30,7 @@ def write_skills(turn: Exchange, folder: Path) -> dict[str, str]:
     """Write each skill as a `SKILL.md`. Returns the definition's names by those that the model sees."""
     names: dict[str, str] = {}
     for skill in turn.abilities.skills.values():
-        name = unused_name(skill.name, names)
+        name = offered_name(skill.name, names)
         names[name] = skill.name
         description = skill.description or skill.name
         if reason := _why_dropped(name, description):
