@@ -126,7 +126,10 @@ class Request(NamedTuple):
         file = TextFile(self.path, source.name, self.project.buffers[self.path], source)
         if not (result := reformat(file, project_file=self.path.name == PROJECT_FILE)):
             return []
-        return [self.editor.edit(Edit(source.whole, result.text))]
+        edit = self.editor.edit(Edit(source.whole, result.text))
+        if source.whole.end[1]:  # Neovim would add its own last line end to the new one
+            edit.range.end = types.Position(edit.range.end.line + 1, 0)
+        return [edit]
 
     def _read(self, name: str) -> SourceFile:
         return read_file(self.project.options.host.files, self.project.path(name), name)

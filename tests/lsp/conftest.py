@@ -76,7 +76,7 @@ class Editor:
 
     def column(self, name, position):
         """How many characters of its line lie before a position."""
-        line = self.text(name).split("\n")[position.line]
+        line = [*self.text(name).split("\n"), ""][position.line]
         return len(line.encode(self._codec)[: position.character * self._unit].decode(self._codec))
 
     def _offset(self, name, position):

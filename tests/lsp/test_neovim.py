@@ -35,6 +35,11 @@ vim.cmd('silent wall')
 vim.lsp.buf.definition()
 wait('no definition', function() return vim.fn.expand('%:h:t') == 'templates' end)
 seen.definition = vim.api.nvim_get_current_line()
+
+vim.cmd('edit templates/unended.yaml')
+wait('not attached', function() return #vim.lsp.get_clients({bufnr = 0}) > 0 end)
+vim.lsp.buf.format({timeout_ms = 30000})
+vim.cmd('silent write')
 io.stdout:write(vim.json.encode(seen))
 """
 
@@ -45,6 +50,7 @@ def test_neovim_shows_a_finding_fixes_it_and_renames(ws, tmp_path, encoding):
         pytest.skip("nvim is not on the PATH")
     ws.copy_example()
     agent = ws.write("agents/new.yaml", "{name: é😀, id: new, description: d, extends: [baselin]}\n")
+    unended = ws.write("templates/unended.yaml", b"kind:   Template\nid: unended")
     [settings] = [
         text for language, _, text in blocks(REPO / "docs/reference/editors.md") if language == "lua"
     ]
@@ -63,4 +69,5 @@ def test_neovim_shows_a_finding_fixes_it_and_renames(ws, tmp_path, encoding):
         "definition": "id: common",
     }
     assert agent.read_text("utf-8") == "{name: é😀, id: new, description: d, extends: [common]}\n"
+    assert unended.read_bytes() == b"kind: Template\nid: unended\n"
     assert ws.findings() == []
