@@ -1,15 +1,18 @@
-"""Finding every project below a folder."""
+"""Finding every project below a folder, or in a git checkout."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from agentcfg.compose.project import Options
+from agentcfg.compose.project import Options, Project
 from agentcfg.compose.project_file import load_project
 from agentcfg.diagnostics import Diagnostic, Location
-from agentcfg.errors import InvalidSourcesError, UsageError
+from agentcfg.errors import AgentcfgError, InvalidSourcesError, UsageError
+from agentcfg.files import checkout_root
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.source.discover import SourceTree
+from agentcfg.source.git import run_git
 from agentcfg.source.host import Files
 from agentcfg.text import quote
 
@@ -48,6 +51,23 @@ def all_projects(options: Options, *, may_be_none: bool = False) -> list[Options
         raise UsageError(message, hint="check --env", rule="unknown-environment")
     hint = "run it in the folder that holds the projects"
     raise InvalidSourcesError(f"no {PROJECT_FILE} is here or below", hint=hint, rule="no-sources")
+
+
+def other_projects(root: Path) -> Iterator[Project]:
+    """The projects in the same git checkout whose project file can be read. Guards rest on this."""
+    for file in _checkout_project_files(checkout_root(root)):
+        if file.parent != root:
+            with suppress(AgentcfgError):
+                yield load_project(Options(project=file))
+
+
+def _checkout_project_files(top: Path) -> list[Path]:
+    """git is quicker than a search, and also lists hidden folders. Where it fails, the search stands in."""
+    wanted = ("--cached", "--others", "--exclude-standard", "--", f":(glob)**/{PROJECT_FILE}")
+    with suppress(OSError):
+        if not (listed := run_git(top, "ls-files", "-z", *wanted)).failed:
+            return [top / name for name in sorted(set(listed.output.split("\0")) - {""})]
+    return list(project_files(Files(), top)) if (top / ".git").exists() else []
 
 
 def has_environment(options: Options, name: str | None) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from agentcfg.compose.all_projects import other_projects
 from agentcfg.compose.companions import AGENT_ID_REFERENCE
 from agentcfg.compose.project import Options, Project
 from agentcfg.compose.project_file import load_project
@@ -21,7 +22,7 @@ from agentcfg.errors import InvalidSourcesError, RefusedError, UsageError
 from agentcfg.model.catalog import LOCK_FILE
 from agentcfg.model.kinds import KINDS
 from agentcfg.model.names import Symbol
-from agentcfg.plan.checks.deletions import neighbours, other_projects
+from agentcfg.plan.checks.deletions import neighbours
 from agentcfg.source.lock_file import lock_text
 from agentcfg.text import quote, suggest
 from agentcfg.yamledit.text_file import Rewrite

@@ -149,6 +149,21 @@ def test_what_moved_to_another_project_is_not_pruned(ws, store, is_broken, refus
         assert "moved" in ws.run("get", "--project", "new", code=0).out
 
 
+@pytest.mark.parametrize(("folder", "git_works"), [(".new", True), ("new", False)])
+def test_the_other_project_is_found_in_a_hidden_folder_and_without_git(ws, folder, git_works):
+    for name, path in (("old", "old"), ("new", folder)):
+        ws.write(f"{path}/agentcfg.yaml", {"name": name, "store": "../s.db", "prune": True})
+        ws.write(f"{path}/own.json", acp_agent(name))
+    moved = ws.write("old/moved.json", acp_agent("moved"))
+    commit(ws.root)
+    ws.run("apply", "--yes", "--project", "old", code=0)
+    moved.rename(ws.root / folder / "moved.json")
+    if not git_works:
+        (ws.root / ".git/HEAD").unlink()
+    result = ws.run("apply", "--yes", "--project", "old", "--allow-older-commit", code=1)
+    assert 'which project "new" defines now' in result.err
+
+
 @pytest.fixture
 def moved(ws, gateway, sql_store):
     """A gateway with a gate and a disabled agent, which now has another address."""

@@ -4,23 +4,20 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from agentcfg.compiler.build import Build
 from agentcfg.compiler.sources import Sources
-from agentcfg.compose.project import Options, Project
-from agentcfg.compose.project_file import load_project
+from agentcfg.compose.all_projects import other_projects
+from agentcfg.compose.project import Project
 from agentcfg.data.trees import Wire
 from agentcfg.diagnostics import Diagnostic, Location
 from agentcfg.errors import AgentcfgError
-from agentcfg.files import checkout_root
 from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import ROUTE_KINDS, Key
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.switching import is_off
 from agentcfg.net import same_endpoint
 from agentcfg.plan.scope import PlanScope, names
-from agentcfg.source.git import ask_git
 from agentcfg.store.connect import store_identity
 from agentcfg.text import quote
 
@@ -62,16 +59,6 @@ def neighbours(ours: Environment) -> Iterator[tuple[Project, list[str]]]:
     for project in other_projects(ours.root) if ours.in_project else ():
         if sharing := [name for name in project.environment_names if _is_same_store(project, name, ours)]:
             yield project, sharing
-
-
-def other_projects(root: Path) -> Iterator[Project]:
-    """The projects in the same git checkout whose project file can be read."""
-    top, pattern = checkout_root(root), f":(glob)**/{PROJECT_FILE}"
-    listed = ask_git(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", pattern)
-    for file in (top / name for name in sorted(set(listed.split("\0")) - {""})):
-        if file.parent != root:
-            with suppress(AgentcfgError):
-                yield load_project(Options(project=file))
 
 
 def _is_same_store(project: Project, name: str, ours: Environment) -> bool:

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator
 
+from agentcfg.compose.all_projects import other_projects
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.ledger.records import Gates
 from agentcfg.model.policy import Policy
-from agentcfg.plan.checks.deletions import other_projects
 from agentcfg.plan.scope import PlanScope, names
 from agentcfg.text import quote, series
 
