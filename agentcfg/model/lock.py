@@ -20,11 +20,13 @@ LOCK_VERSION = 1
 
 _OF_STDIO = ("command", "args", "env")
 _OF_HTTP = ("url", "post_url", "auth")
+SERVER_KEYS = ("transport", *_OF_STDIO, *_OF_HTTP)
+"""The settings of an MCP service that decide which server answers, and as whom it is asked."""
 
 
 def same_server(one: Wire | None, other: Wire | None) -> bool:
     """Whether two forms of an MCP service have the same settings for reaching its server."""
-    return all((one or {}).get(key) == (other or {}).get(key) for key in ("transport", *_OF_STDIO, *_OF_HTTP))
+    return all((one or {}).get(key) == (other or {}).get(key) for key in SERVER_KEYS)
 
 
 class _Strict(Frozen):

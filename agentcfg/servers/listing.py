@@ -15,7 +15,7 @@ from agentcfg.compose.project import Project
 from agentcfg.data.trees import Wire
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import AgentcfgError
-from agentcfg.model.lock import Lock, LockedTool, LockEntry
+from agentcfg.model.lock import SERVER_KEYS, Lock, LockedTool, LockEntry
 from agentcfg.model.project import is_gateway
 from agentcfg.secrets.by_name import filling
 from agentcfg.secrets.by_value import SENSITIVE, hide_literals
@@ -31,7 +31,6 @@ from agentcfg.text import quote
 
 _AT_ONCE = 8
 _DEEPEST = 100
-_WHICH_SERVER = ("transport", "command", "args", "env", "url", "post_url")
 
 
 def ask(
@@ -93,7 +92,7 @@ def _from_gateway(project: Project, service: Service) -> LockEntry:
 
 
 def _server(wire: Wire) -> str:
-    return json.dumps([wire.get(key) or None for key in _WHICH_SERVER], sort_keys=True, ensure_ascii=False)
+    return json.dumps([wire.get(key) or None for key in SERVER_KEYS], sort_keys=True, ensure_ascii=False)
 
 
 def as_entry(service: Service, pages: list[list[Wire]], secrets: list[str], by_gateway: bool) -> LockEntry:

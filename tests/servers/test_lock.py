@@ -363,6 +363,18 @@ def test_through_the_gateway(gateway_site):
     assert entries(ws) == before
 
 
+def test_through_the_gateway_a_service_must_sign_in_as_its_source_says(gateway_site):
+    site, ws = gateway_site, gateway_site.ws
+    site.configure(secrets=["TOKEN"])
+    own = {"kind": "MCPService", "id": "own", "name": "Own", "transport": "sse", "url": "https://own.invalid"}
+    auth = {"type": "basic", "username": "reader", "password": "${TOKEN}"}
+    site.deploy(own | {"auth": auth}, env={"TOKEN": SECRET})
+    site.gateway.tools["own"] = ["a"]
+    ws.run("lock", "--through-gateway", code=0)
+    site.define(own | {"auth": auth | {"username": "admin"}})
+    assert "the gateway has other settings" in lock(ws, "--through-gateway", code=1).err
+
+
 def test_a_gateway_that_agrees_leaves_the_hints(gateway_site, tmp_path):
     site, ws = gateway_site, gateway_site.ws
     settings = scripted(tmp_path / "script", pages=[[READ | {"description": "d"}], [tool("later")]])
