@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from functools import partial
 
 import click
 
@@ -58,8 +57,7 @@ def command(
     if fix or unsafe_fixes or add_ignores:
         from agentcfg.editing.fixing import fix_sources
 
-        mend = partial(fix_sources, safe=fix or unsafe_fixes, unsafe=unsafe_fixes, add_ignores=add_ignores)
-        done = [line for each in projects for line in mend(each)]
+        done = fix_sources(projects, safe=fix or unsafe_fixes, unsafe=unsafe_fixes, add_ignores=add_ignores)
         print_lines([*done, ""] if done else ["No file was changed.", ""], err=True)
     if every:
         result = validate_projects(projects, warnings_per_rule=limit)

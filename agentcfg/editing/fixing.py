@@ -3,24 +3,40 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
 
 from agentcfg.compiler import validate_sources
 from agentcfg.compose.project import Options
 from agentcfg.diagnostics import Diagnostic, Edit, Fix, Location, Range
 from agentcfg.editing.draft import Draft
 from agentcfg.errors import RefusedError
+from agentcfg.source.overlay import overlaid
 from agentcfg.source.reader import SourceFile
 from agentcfg.source.spans import IGNORE_COMMENT, SourceSpan
 from agentcfg.text import plural
-from agentcfg.yamledit.text_file import write_all
+from agentcfg.yamledit.text_file import Rewrite, write_all
 
 _ROUNDS = 10
 """A fix can bring another finding to light, as a corrected key does for its value."""
 
 
-def fix_sources(options: Options, *, safe: bool, unsafe: bool, add_ignores: bool) -> list[str]:
+def fix_sources(projects: Iterable[Options], *, safe: bool, unsafe: bool, add_ignores: bool) -> list[str]:
     """Make the fixes, and then silence the warnings that are left, in all files or none. Says what it did."""
-    draft, done, tried = Draft(options), list[str](), set[object]()
+    rewrites, said = dict[Path, Rewrite](), list[str]()
+    for project in projects:  # each sees what the ones before it made of a shared file
+        contents = {path: file.after for path, file in rewrites.items()}
+        options = replace(project, host=overlaid(project.host, contents)) if contents else project
+        draft = Draft(options)
+        said += _fix_project(options, draft, safe=safe, unsafe=unsafe, add_ignores=add_ignores)
+        for path, file in draft.rewrites.items():
+            rewrites[path] = rewrites.get(path, file)._replace(after=file.after)
+    write_all(list(rewrites.values()))
+    return said
+
+
+def _fix_project(options: Options, draft: Draft, *, safe: bool, unsafe: bool, add_ignores: bool) -> list[str]:
+    done, tried = list[str](), set[object]()
     for _ in range(_ROUNDS if safe else 0):
         fixable = [
             found
@@ -41,7 +57,6 @@ def fix_sources(options: Options, *, safe: bool, unsafe: bool, add_ignores: bool
     counts = [f"Fixed {plural(len(done), 'finding')}"] if done else []
     if add_ignores and (ignored := _add_ignores(draft)):
         counts.append(f"{'ignored' if done else 'Ignored'} {plural(ignored, 'warning')}")
-    write_all(list(draft.rewrites.values()))
     return [*done, f"{' and '.join(counts)} in {plural(len(draft.rewrites), 'file')}."] if counts else []
 
 

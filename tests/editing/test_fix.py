@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from agentcfg.diagnostics import Edit, Range
 from agentcfg.source.edits import apply_edits
 from agentcfg.yamledit.writer import dump_yaml
+from tests.support.git import commit
 from tests.support.locks import FILES, service, user, write_lock, write_sources
 
 AGENT = "id: a\nname: A\nruntime: {type: acp, acp: {agent_type: codex, cwd: /srv}}\n"
@@ -97,6 +98,21 @@ def test_a_policys_constant_and_a_removed_companion_are_corrected(ws):
     policy += "when: {properties: {runtime: {properties: {type: {const: apc}}}}}\n"
     project(ws, t=template, a=agent, p=policy)
     assert "Fixed 2 findings" in ws.run("validate", "--unsafe-fixes", code=0).err
+
+
+def test_the_files_of_all_projects_are_fixed_or_none(ws):
+    template = "kind: Template\nid: base\nruntime: {type: acp, acp: {agent_type: codex, cdw: /srv}}\n"
+    shared = ws.write("common/base.yaml", template)
+    for name in "ab":
+        ws.write(f"{name}/agentcfg.yaml", f"name: {name}\nshared: [../common]\n")
+        last = ws.write(f"{name}/a.yaml", f"id: {name}\nnme: A\nextends: [base]\n")
+    commit(ws.root)
+    last.chmod(0o444)
+    assert "read-only" in ws.run("validate", "--all-projects", "--unsafe-fixes", code=1).err
+    assert "nme" in (ws.root / "a/a.yaml").read_text() and shared.read_text() == template
+    last.chmod(0o644)
+    ws.run("validate", "--all-projects", "--unsafe-fixes", code=0)
+    assert shared.read_text() == template.replace("cdw", "cwd")
 
 
 def test_two_keys_are_not_respelt_alike(ws):
