@@ -13,7 +13,7 @@ from agentcfg.evals.engines.collectors import Event, ToolCall, Usage, bare_name
 from agentcfg.evals.engines.credentials import with_secrets
 from agentcfg.evals.engines.protocol import Response, TurnRequest
 from agentcfg.evals.reports.build import estimate_cost, secret_values
-from agentcfg.evals.runner import with_secret_names
+from agentcfg.evals.runner import check_model_choice, with_secret_names
 from agentcfg.evals.session import EngineSettings, make_engine
 from agentcfg.model.abilities import Abilities, node_label
 from agentcfg.model.agent import Agent
@@ -53,9 +53,11 @@ class Conversation:
             raise UsageError(f"the sources define no agent {quote(agent_id)}", hint=hint)
         self.desired, self.node, self._model = desired, node, model
         self.whole = with_secret_names(cast(Agent, item.marked))
-        if engine == "gateway" and self.whole.runtime.builtin and (node or model):
-            message = "a gateway runs a builtin agent whole, and on its own model"
-            raise UsageError(message, hint="leave out --node and --model, or use `--engine local`")
+        if model:
+            check_model_choice(engine, self.whole)
+        if node and engine == "gateway" and self.whole.runtime.builtin:
+            hint = "leave out --node, or use `--engine local`"
+            raise UsageError("a gateway runs a builtin agent whole", hint=hint)
         self.agent = _alone(self.whole, node) if node else self.whole
         self.engine = make_engine(engine, desired, settings, [agent_id], fetch_key=True)
         self.engine.check(self.agent, model)

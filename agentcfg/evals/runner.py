@@ -74,9 +74,8 @@ def plan_trials(
     for item in (item for item in tests if engine in item.test.engines):
         agent = desired.objects[Key("agent", item.test.agent)].marked
         assert isinstance(agent, Agent)
-        if models and engine == "gateway" and agent.runtime.builtin:
-            message = f"a gateway runs the builtin agent {quote(agent.id)} only on its own model"
-            raise UsageError(message, hint="drop --model, or compare models with `--engine local`")
+        if models:
+            check_model_choice(engine, agent)
         groups.append(
             [
                 Trial(item, with_secret_names(agent), model, desired.catalog)
@@ -84,6 +83,14 @@ def plan_trials(
             ]
         )
     return groups
+
+
+def check_model_choice(engine: EngineName, agent: Agent) -> None:
+    """Raise unless the engine can run the agent on another model. A gateway can only for an ACP agent."""
+    if engine == "gateway" and not agent.runtime.acp:
+        message = f"a gateway runs the {agent.runtime.type} agent {quote(agent.id)} only on its own model"
+        other = ", or use `--engine local`" if agent.runtime.builtin else ""
+        raise UsageError(message, hint=f"leave out --model{other}")
 
 
 def with_secret_names(document: _Document) -> _Document:

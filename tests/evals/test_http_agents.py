@@ -51,3 +51,8 @@ def test_an_a2a_route_serves_no_turns(on_gateway):
 def test_another_engine_points_to_the_gateway(on_mock):
     on_mock.write(card_agent(), project=LATER, script=[SAY], expect=DONE)
     assert "--engine gateway" in on_mock.run(code=1).out
+
+
+def test_another_model_is_refused_before_any_turn(on_gateway):
+    on_gateway.write(card_agent(), project=LATER, script=[SAY], expect=DONE)
+    assert 'http agent "remote" only on its own model' in on_gateway.run("--model", "x", code=64).err

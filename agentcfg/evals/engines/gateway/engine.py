@@ -149,8 +149,4 @@ def _first_body(turn: Exchange) -> dict[str, Any]:
     if request.agent.runtime.acp:
         model = {"model": request.model} if request.model else {}
         body["options"] = {"version": "v1", "runtime": {"thread_id": f"agentcfg-{session.id}", **model}}
-    elif request.model and request.agent.runtime.http:
-        raise TurnError("an http agent chooses its own model: leave out `--model`")
-    elif request.model:
-        raise TurnError("a gateway runs a builtin agent only on its own model: use `--engine local`")
     return body
