@@ -1,7 +1,6 @@
 """`tool-added` and `approval-removed` for builtin agents."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 
 from agentcfg.data.trees import KeyPath
 from agentcfg.diff.model import ForAnyNumber, Risk
@@ -10,48 +9,35 @@ from agentcfg.diff.risks.wording import named, node_name, risk
 from agentcfg.model.agent import Agent
 from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.inheritance import Node, ToolApproval, resolve_nodes, tool_approval
-from agentcfg.reach.tools import Power, agent_powers
+from agentcfg.reach.tools import Tool, agent_powers
 from agentcfg.text import Message, series
 
-Tool = tuple[str, str]
 _MANNERS = {False: Message("without approval", asks=False), True: Message("asking first", asks=True)}
 
 
-@dataclass
-class _Reach:
+class _AgentTools:
     """All that some node of an agent can call."""
 
-    gate: ToolApproval = field(default_factory=ToolApproval)
-    whole_services: set[str] = field(default_factory=set)
-    listed: set[Tool] = field(default_factory=set)
-    powers: dict[Tool, Power] = field(default_factory=dict)
-    """The first power for each tool. A whole service is a tool without a name."""
+    def __init__(self, agent: Agent | None) -> None:
+        self.gate = tool_approval(agent) if agent else ToolApproval()
+        self.exempt = {Tool(*each) for each in self.gate.exempt}
+        self.powers = {power.tool: power for power in reversed(agent_powers(agent))}
+        """The first power for each tool, and for each whole service."""
+        self.listed = {tool for tool in self.powers if tool.name}
+        self.whole_services = {tool.service for tool in self.powers if not tool.name}
 
     def holds(self, tool: Tool) -> bool:
-        return tool[0] in self.whole_services or tool in self.listed
-
-
-def _reach(agent: Agent | None) -> _Reach:
-    if agent is None:
-        return _Reach()
-    reach = _Reach(tool_approval(agent))
-    for power in agent_powers(agent):
-        reach.powers.setdefault(power.tool, power)
-        if power.tool.name:
-            reach.listed.add(power.tool)
-        else:
-            reach.whole_services.add(power.tool.service)
-    return reach
+        return tool.service in self.whole_services or tool in self.listed
 
 
 def tool_risks(old: Agent | None, new: Agent, catalog: ToolCatalog) -> Iterator[Risk]:
     """Tools that become callable, and tools that stop asking."""
     if new.runtime.builtin is None:
         return
-    before, after = _reach(old), _reach(new)
+    before, after = _AgentTools(old), _AgentTools(new)
     yield from _added(before, after, catalog)
-    if old and before.whole_services | before.listed:
-        yield from _passed_on(old, new, before, catalog)
+    if old and before.powers:
+        yield from _passed_on(_same_nodes(old, new), before, after, catalog)
     if before.gate.interactive and (freed := _freed(before, after, catalog)):
         wording = "no longer asks before it calls {}"
         if new.runtime.builtin.topology.kind == "custom":
@@ -59,35 +45,36 @@ def tool_risks(old: Agent | None, new: Agent, catalog: ToolCatalog) -> Iterator[
         yield from (risk("approval-removed", path, wording, tools) for tools, path in freed)
 
 
-def _added(before: _Reach, after: _Reach, catalog: ToolCatalog) -> Iterator[Risk]:
+def _added(before: _AgentTools, after: _AgentTools, catalog: ToolCatalog) -> Iterator[Risk]:
     opened = after.whole_services - before.whole_services
     for service in sorted(opened):
-        path, manner = after.powers[service, ""].path, _MANNERS[after.gate.interactive]
+        path, manner = after.powers[Tool(service)].path, _MANNERS[after.gate.interactive]
         yield Risk(
             "tool-added", ForAnyNumber("can now call every tool of {}, {}", named(service), manner), path
         )
     # Of a service that is opened whole, only the exceptions to the sentence above are worth naming.
-    listed = {tool for tool in after.listed if tool[0] not in opened}
-    listed.update(filter(after.holds, after.gate.exempt))
+    listed = {tool for tool in after.listed if tool.service not in opened}
+    listed.update(filter(after.holds, after.exempt))
     for asks, manner in _MANNERS.items():
         if tools := [tool for tool in listed if not before.holds(tool) and after.gate.asks(*tool) == asks]:
             predicate = ForAnyNumber("can now call {}, {}", _names(tools, catalog), manner)
             yield Risk("tool-added", predicate, after.powers[min(tools)].path)
 
 
-def _passed_on(old: Agent, new: Agent, before: _Reach, catalog: ToolCatalog) -> Iterator[Risk]:
+def _passed_on(
+    nodes: Iterable[tuple[Node | None, Node]], before: _AgentTools, after: _AgentTools, catalog: ToolCatalog
+) -> Iterator[Risk]:
     """Tools that a node gains, and that another node had."""
-    gate = tool_approval(new)
-    for earlier, node in _same_nodes(old, new):
+    for earlier, node in nodes:
         had = _tools(earlier) if earlier else frozenset()
-        gained = {t for t in _tools(node) - had if before.holds(t) and (t[0], "") not in had}
+        gained = {t for t in _tools(node) - had if before.holds(t) and Tool(t.service) not in had}
         services = {service for service, name in gained if not name}
-        listed = {tool for tool in gained if tool[0] not in services}
-        listed |= {t for t in gate.exempt - had if t[0] in services} if services else set()
+        listed = {tool for tool in gained if tool.service not in services}
+        listed |= {t for t in after.exempt - had if t.service in services} if services else set()
         for asks, manner in _MANNERS.items():
-            whole = sorted(services) if gate.interactive == asks else ()
+            whole = sorted(services) if after.gate.interactive == asks else ()
             phrases: list[str] = [Message("every tool of {}", named(service)) for service in whole]
-            if tools := [tool for tool in listed if gate.asks(*tool) == asks]:
+            if tools := [tool for tool in listed if after.gate.asks(*tool) == asks]:
                 phrases.append(_names(tools, catalog))
             for phrase in phrases:
                 path = (*node.path, "tools")
@@ -102,8 +89,8 @@ def _names(tools: Iterable[Tool], catalog: ToolCatalog) -> str:
 
 
 def _tools(node: Node) -> frozenset[Tool]:
-    """What the node can call. A whole service is a tool without a name."""
-    return frozenset(node.granted())
+    """What the node can call."""
+    return frozenset(Tool(*each) for each in node.granted())
 
 
 def _same_nodes(old: Agent, new: Agent) -> Iterator[tuple[Node | None, Node]]:
@@ -124,23 +111,24 @@ def _same_nodes(old: Agent, new: Agent) -> Iterator[tuple[Node | None, Node]]:
         yield earlier.node if earlier else None, item.node
 
 
-def _freed(before: _Reach, after: _Reach, catalog: ToolCatalog) -> list[tuple[str, KeyPath]]:
+def _freed(before: _AgentTools, after: _AgentTools, catalog: ToolCatalog) -> list[tuple[str, KeyPath]]:
     """Phrases for the tools that no longer need approval, each with the path of the setting that decides."""
     services = set() if after.gate.interactive else before.whole_services & after.whole_services
     listed = {
         tool
-        for tool in before.listed | after.listed | after.gate.exempt
-        if tool[0] not in services
+        for tool in before.listed | after.listed | after.exempt
+        if tool.service not in services
         and before.holds(tool)
         and after.holds(tool)
         and before.gate.asks(*tool)
         and not after.gate.asks(*tool)
     }
     phrases: dict[Tool, str] = {
-        (name, ""): Message("any tool of {}", named(name)) for name in sorted(services)
+        Tool(name): Message("any tool of {}", named(name)) for name in sorted(services)
     }
     if listed:
         phrases[min(listed)] = _names(listed, catalog)
     return [
-        (text, (after.powers.get(t) or after.powers[t[0], ""]).approval_path) for t, text in phrases.items()
+        (text, (after.powers.get(t) or after.powers[Tool(t.service)]).approval_path)
+        for t, text in phrases.items()
     ]
