@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PEER := .tools/peer/bin/jsonschema
 
-.PHONY: demo test lint bench generate picture pin clean
+.PHONY: demo test quick lint bench generate picture pin clean
 
 demo: $(READY)
 	@PATH="$$(cd $(BIN) && pwd):$$PATH" sh examples/demo.sh
@@ -14,10 +14,15 @@ demo: $(READY)
 test: lint
 	rm -rf .coverage
 	@$(BIN)/python -m compileall -q agentcfg
-	$(BIN)/coverage run -m pytest -n auto $(ARGS)
+	$(BIN)/coverage run -m pytest -n auto --dist worksteal $(ARGS)
 	@$(BIN)/coverage combine --quiet
 	@$(BIN)/coverage report > .coverage/report.txt $(if $(ARGS),--fail-under=0); status=$$?; \
 	  sed -n '/^TOTAL/,$$p' .coverage/report.txt; echo "What is not covered: .coverage/report.txt"; exit $$status
+
+# The tests from sources to risks, which need no other program.
+QUICK := $(addprefix tests/,model compose schema rules compiler reach diff render yamledit)
+quick: $(READY)
+	$(BIN)/python -m pytest -n auto --quiet $(or $(ARGS),$(QUICK))
 
 lint: $(READY)
 	$(BIN)/ruff check .
