@@ -42,6 +42,8 @@ class Renaming(NamedTuple):
     """What else changes in the compiled objects: ids that are made from this one, keys and addresses."""
     left: list[Diagnostic]
     """The uses that can't be rewritten, and any error that the edits bring, at the lines after the edits."""
+    moves: Moves
+    """The new id of the renamed object, and of each whose id is made from it."""
 
 
 def rename(options: Options, old: Symbol, new: str) -> Renaming:
@@ -57,14 +59,15 @@ def rename(options: Options, old: Symbol, new: str) -> Renaming:
         raise UsageError(f"{quote(old.kind)} is no kind that can be renamed", hint=hint)
     if not _ID.fullmatch(new):
         raise UsageError(f"{quote(new)} can't be the new id", hint="keep to letters, digits, `-` and `_`")
-    parts, project = [_rename_in(options, old, new, defines=True)], load_project(options)
+    parts, project = [_rename_in(options, old, new, {})], load_project(options)
     others = list(other_projects(project.root)) if project.file else []
-    users = _users(project, old) if others and old.kind != "template" else set()
+    moves = parts[0].moves
+    users = _users(project, moves) if others and old.kind != "template" else set()
     for part in parts:  # the list grows meanwhile
         changed = [file.path for file in part.rewrites]
         for other in [each for each in others if each.root in users or _reads(each, changed)]:
             others.remove(other)
-            parts.append(_rename_in(Options(project=other.file, host=options.host), old, new, defines=False))
+            parts.append(_rename_in(Options(project=other.file, host=options.host), old, new, moves))
     return _joined(options, parts) if parts[1:] else parts[0]
 
 
@@ -72,12 +75,16 @@ def _reads(project: Project, files: list[Path]) -> bool:
     return any(project.is_shared(file) or would_read(project, file) for file in files)
 
 
-def _users(project: Project, old: Symbol) -> set[Path]:
-    """The folders of the other projects on the same store that name the object, and do not define it."""
+def _users(project: Project, moves: Moves) -> set[Path]:
+    """The folders of the other projects on the same store that name a moved object, and do not define it."""
     environments = map(project.environment, project.environment_names)
     near = {other.root: other for each in environments for other, _ in neighbours(each)}
     indexes = ((root, Index(other)) for root, other in near.items())
-    return {root for root, index in indexes if index.occurrences(old) and not index.definitions(old)}
+    return {
+        root
+        for root, index in indexes
+        if any(index.occurrences(old) and not index.definitions(old) for old in moves)
+    }
 
 
 def _joined(options: Options, parts: list[Renaming]) -> Renaming:
@@ -91,24 +98,25 @@ def _joined(options: Options, parts: list[Renaming]) -> Renaming:
     draft.edit(edits := sorted({respelt(edit) for part in parts for edit in part.edits}))
     said = dict.fromkeys(effect for part in parts for effect in part.effects)
     left = dict.fromkeys(found for part in parts for found in part.left)
-    return Renaming(edits, list(draft.rewrites.values()), list(said), list(left))
+    return Renaming(edits, list(draft.rewrites.values()), list(said), list(left), parts[0].moves)
 
 
-def _rename_in(options: Options, old: Symbol, new: str, *, defines: bool) -> Renaming:
-    """In one project. `defines` is false for one that only follows."""
+def _rename_in(options: Options, old: Symbol, new: str, followed: Moves) -> Renaming:
+    """In one project. `followed` has the moves of the project that defines `old`, unless this is it."""
     before = Compiled(draft := Draft(options))
     options = draft.options  # with the files as they were read
     if before.sources.index.unread or (before.sources.has_lock and not before.sources.lock):
         raise InvalidSourcesError("a file that can't be read may use the id", diagnostics=before.errors)
     index = Index(before.sources.project)
-    if defines:
+    if not followed:
         _check_defined(index, before, old)
     elif old.kind != "template" and old in before.symbols.values():
         owner = quote(before.sources.project.model.name)
         message = f"a shared file names {quote(old.name)}, which project {owner} defines too"
         raise RefusedError(message, hint="let a var give the id in that file", rule=RULE)
     _check_free(index, before, old, new)
-    moves: Moves = {old: new} | _companion_moves(index, before, old, new)
+    foreign = {symbol: name for symbol, name in followed.items() if symbol not in before.symbols.values()}
+    moves: Moves = foreign | {old: new} | _companion_moves(index, before, old, new)
     while True:  # a generated id follows the one that it is made from, and has uses of its own
         edits, stuck = _edits(index, before, moves)
         draft = Draft(options)
@@ -130,7 +138,7 @@ def _rename_in(options: Options, old: Symbol, new: str, *, defines: bool) -> Ren
     prunes = all(project.environment(name).settings.prune for name in project.environment_names)
     if before.moves_to(after) and not prunes:
         said.append("--prune is needed to delete what has the old id")
-    return Renaming(edits, list(draft.rewrites.values()), said, ordered)
+    return Renaming(edits, list(draft.rewrites.values()), said, ordered, moves)
 
 
 def _check_defined(index: Index, before: Compiled, old: Symbol) -> None:

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.support.builders import acp_agent
+from tests.support.builders import acp_agent, builtin_agent
 from tests.support.git import commit, git
 from tests.support.locks import service, user
 from tests.support.workspace import Workspace
@@ -154,6 +154,18 @@ def test_a_rename_reaches_the_users_on_the_same_store(ws, team, store, changed):
     team.run("rename", "mcp_service/files", "disk", code=0)
     assert git(ws.root, "diff", "--name-only").split() == ["a/service.json", *changed]
     assert ("disk" in (ws.root / "b/user.json").read_text()) == bool(changed)
+
+
+def test_a_rename_reaches_a_project_that_names_only_a_companion(ws, team):
+    route = {"kind": "AgentRoute", "id": "${AGENT_ID}-route", "agent_id": "${AGENT_ID}"}
+    route |= {"match_policy": {"path_prefix": "/desk"}, "auth_policy": {"require_virtual_key": True}}
+    ws.write("a/agentcfg.yaml", "name: a\nstore: ../s.db\n")
+    ws.write("a/desk.json", builtin_agent("desk") | {"companions": [route]})
+    ws.write("b/agentcfg.yaml", "name: b\nstore: ../s.db\n")
+    key = ws.write("b/key.yaml", "kind: VirtualKey\nid: k\nallowed_route_ids: [desk-route]\n")
+    commit(ws.root)
+    team.run("rename", "agent/desk", "counter", code=0)
+    assert key.read_text().endswith("allowed_route_ids: [counter-route]\n")
 
 
 def test_one_fault_of_a_shared_template_is_one_finding(ws, team):
