@@ -2,10 +2,12 @@
 
 import json
 import logging
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import anyio
 import httpx2
@@ -18,14 +20,15 @@ from agentcfg.model.mcp import MCPService
 from agentcfg.net import ProxySettingError, http_url, network_fault
 from agentcfg.secrets.by_name import filling
 from agentcfg.secrets.by_value import hide_literals
-from agentcfg.secrets.in_arguments import hide_arguments
+from agentcfg.secrets.in_arguments import hide_argument, hide_arguments
 from agentcfg.secrets.redaction import Redactor
 from agentcfg.servers import MAX_PAGES, MAX_TOOLS, WAIT_SECONDS, ServerError
-from agentcfg.servers.transports import Watch, open_transport
+from agentcfg.servers.transports import NO_MESSAGE, STDERR_KEPT, Watch, open_transport
 from agentcfg.text import quote
 from agentcfg.version import __version__
 
 _STDERR_LINES, _LONGEST_TEXT = 8, 300
+_SCHEME = re.compile(r"(?i)^(?:bearer|basic|token|bot|apikey)\s+")
 
 # With no handler, Python would print the SDK's log, which has tracebacks and a server's unmasked text.
 for _name in ("mcp", "client"):
@@ -44,11 +47,15 @@ def credentials(service: Wire) -> list[str]:
     auth, env = service.get("auth") or {}, service.get("env") or {}
     found = [auth.get("api_key", ""), password := auth.get("password", "")]
     found += [f"{auth.get('username', '')}:{password}"] if password else []
-    words, named = service.get("args") or (), (*env.items(), ("url", service.get("url", "")))
+    words = service.get("args") or ()
+    named = (*env.items(), *((key, service.get(key, "")) for key in ("url", "post_url")))
     settings = [(hide_literals(name, text), text) for name, text in named]
+    # A server may repeat only the credential inside a value: a header, JSON or a connection string.
+    settings += [(hide_argument("", text), text) for text in (*env.values(), *words)]
     for shown, text in (*settings, *zip(hide_arguments(words), words, strict=True)):
         for part in filling(shown, text) or ():
-            found += [part, part.removeprefix("Bearer ").rpartition(":")[2]]
+            bare = _SCHEME.sub("", part).rpartition(":")[2]
+            found += [part, bare, unquote(bare)]
     return found
 
 
@@ -104,6 +111,7 @@ class Connection:
         """An error with the service's name, and the masked end of its program's stderr."""
         message = f"{self._key} failed: {reason}"
         stderr = self.redactor.cut_text(self._watch.stderr.decode(errors="replace"))
+        stderr = stderr[-STDERR_KEPT // 2 :]  # what was kept may start inside a secret
         if lines := [line[:_LONGEST_TEXT] for line in stderr.splitlines() if line.strip()]:
             message += "\nIts stderr ends with:" + "".join(f"\n  {line}" for line in lines[-_STDERR_LINES:])
         return ServerError(message, hint=hint or None)
@@ -142,7 +150,11 @@ class Connection:
                 path, what = path[2:], f"its tool {quote(self.redactor.text(name))}"
             fault = self.redactor.text(f"{format_path(path)}: {first['msg'].lower()}")
             return self.error(f"{what} breaks the protocol, at {fault[:_LONGEST_TEXT]}")
-        return self.error(" ".join(self.redactor.text(str(error)).split())[:_LONGEST_TEXT] or "it hung up")
+        if "validation error" in (text := str(error)):  # pydantic quotes a cut answer, which can't be masked
+            return self.error(NO_MESSAGE)
+        if not text.strip() or "task_status" in text:  # anyio's words for a stream that ends at once
+            return self.error("it hung up")
+        return self.error(" ".join(self.redactor.text(text).split())[:_LONGEST_TEXT])
 
 
 @asynccontextmanager

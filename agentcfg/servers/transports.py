@@ -1,8 +1,8 @@
 """The three transports to an MCP server, with limits on time and bytes."""
 
+import json
 import os
 import re
-import signal
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
@@ -10,7 +10,6 @@ from typing import Any
 
 import anyio
 import httpx2
-from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 from mcp.client.sse import sse_client
 from mcp.client.stdio import get_default_environment
@@ -18,9 +17,12 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
+from agentcfg.data.scalars import well_formed
+from agentcfg.data.trees import map_text
 from agentcfg.model.mcp import MCPService
 from agentcfg.net import http_client, http_url
 from agentcfg.servers import MAX_BYTES
+from agentcfg.servers.processes import GRACE_SECONDS, exit_of, stop
 
 Streams = tuple[Any, Any]
 """The streams of messages from and to a server, as the SDK's session takes them."""
@@ -30,8 +32,9 @@ _INHERITED = re.compile(
     r"|npm_config_registry|(PIP|UV)_INDEX_URL|UV_DEFAULT_INDEX|DOCKER_(HOST|CONTEXT)"
 )
 """What launchers such as npx need besides the SDK's few variables. Any other may be someone else's secret."""
-_STDERR_KEPT = 2**16
-_GRACE_SECONDS = 2
+STDERR_KEPT = 2**16
+NO_MESSAGE = "its answer is no MCP message"
+_CHECK_ADDRESS = "check the service's `url` and `transport`"
 _TOO_MUCH = f"it sent more than {MAX_BYTES // 2**20} MiB"
 
 
@@ -111,14 +114,14 @@ async def _stdio(service: MCPService, folder: Path, watch: Watch) -> AsyncIterat
     async def read_messages() -> None:
         try:
             while watch.admits(len(line := await lines.receive_until(b"\n", MAX_BYTES)) + 1):
-                with suppress(ValueError, anyio.BrokenResourceError):  # servers print other text too
-                    message = jsonrpc_message_adapter.validate_json(line.decode(errors="replace"))
-                    await to_session.send(SessionMessage(message))
+                if message := _message(line, watch):
+                    with suppress(anyio.BrokenResourceError):
+                        await to_session.send(message)
         except anyio.DelimiterNotFound:
             watch.fail(_TOO_MUCH)
         except anyio.IncompleteRead:
-            with anyio.move_on_after(_GRACE_SECONDS):
-                await _exit_of(process)
+            with anyio.move_on_after(GRACE_SECONDS):
+                await exit_of(process)
                 await stderr_ended.wait()
             code = process.returncode
             watch.fail("it closed its output" if code is None else f"it exited early, with code {code}")
@@ -131,7 +134,7 @@ async def _stdio(service: MCPService, folder: Path, watch: Watch) -> AsyncIterat
 
     async def read_stderr() -> None:
         async for chunk in stderr:
-            watch.stderr = (watch.stderr + chunk)[-_STDERR_KEPT:]
+            watch.stderr = (watch.stderr + chunk)[-STDERR_KEPT:]
         stderr_ended.set()
 
     try:
@@ -143,34 +146,20 @@ async def _stdio(service: MCPService, folder: Path, watch: Watch) -> AsyncIterat
                 tasks.cancel_scope.cancel()
     finally:
         with anyio.CancelScope(shield=True):
-            await _stop(process)
+            await stop(process)
 
 
-async def _exit_of(process: Process) -> None:
-    """Unlike `process.wait`, this does not wait for children that hold the program's pipes."""
-    while process.returncode is None:
-        await anyio.sleep(0.01)
-
-
-async def _stop(process: Process) -> None:
-    """Close the program's input, then ask it to end, then kill it and all that it started."""
-
-    def send(number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, number) if hasattr(os, "killpg") else process.kill()
-
-    assert process.stdin
+def _message(line: bytes, watch: Watch) -> SessionMessage | None:
+    """The message in a line of a program's output. Servers print other text too, which is passed over."""
+    data = None
     try:
-        with anyio.move_on_after(_GRACE_SECONDS / 4):
-            await process.stdin.aclose()
-            await _exit_of(process)
-        send(signal.SIGTERM)
-        with anyio.move_on_after(_GRACE_SECONDS):
-            await _exit_of(process)
-    finally:
-        send(getattr(signal, "SIGKILL", signal.SIGTERM))
-    with anyio.move_on_after(_GRACE_SECONDS):
-        await process.aclose()
+        # Not pydantic's parser: it refuses half of a surrogate pair, which a gateway takes.
+        data = json.loads(line.decode(errors="replace"))
+        return SessionMessage(jsonrpc_message_adapter.validate_python(map_text(data, well_formed)))
+    except (ValueError, RecursionError):
+        if isinstance(data, dict) and {"jsonrpc", "id"} <= data.keys() and data.keys() & {"result", "error"}:
+            watch.fail(NO_MESSAGE)
+        return None
 
 
 class _CountedBody(httpx2.AsyncByteStream):
@@ -202,14 +191,15 @@ async def _http(service: MCPService, watch: Watch) -> AsyncIterator[Streams]:
 
     async def after(response: httpx2.Response) -> None:
         response.stream = _CountedBody(response.stream, watch)
-        status = response.status_code
+        status, content_type = response.status_code, response.headers.get("Content-Type", "").lower()
         if response.request.method != "POST" and not is_sse:
             return  # a server need not offer the GET stream, nor DELETE
         if status in (401, 403):
             watch.fail(f"it refuses the credentials (HTTP {status})", "check the service's `auth`")
         elif status >= 400:
-            hint = "check the service's `url` and `transport`" if status < 500 else ""
-            watch.fail(f"it answered with HTTP {status}", hint)
+            watch.fail(f"it answered with HTTP {status}", _CHECK_ADDRESS if status < 500 else "")
+        elif response.request.method == "GET" and status < 300 and "text/event-stream" not in content_type:
+            watch.fail("its answer is no event stream", _CHECK_ADDRESS)
         elif response.headers.get("Content-Encoding", "identity") != "identity":
             watch.fail("it sent a compressed answer, though none was asked for")
 

@@ -152,6 +152,7 @@ BAD = {
         'its tool "t" breaks the protocol, at inputSchema',
     ),
     "no-list": ({"pages": ["text"]}, "its answer breaks the protocol, at tools"),
+    "no-message": ({"fault": "no-message"}, "its answer is no MCP message"),
     "twice": ({"pages": [[READ], [READ]]}, 'the tool "read" is listed twice'),
     "blank": ({"pages": [[tool(" ")]]}, "a tool's name is blank"),
     "named": ({"pages": [[tool("get_$KEY")]]}, "a tool's name holds the value of a secret"),

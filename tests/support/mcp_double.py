@@ -2,6 +2,7 @@
 
 `pages` are its lists of tools, `stderr` is printed at the start, and `$NAME` in either is a variable's value.
 `fault` is a way to go wrong. With `pids`, it starts a child, and writes both process ids to that file.
+`child` has further arguments for starting that.
 A call is answered with its own parameters, and its tool is added to the file `calls`.
 """
 
@@ -20,7 +21,7 @@ print(script.get("stderr", ""), file=sys.stderr, flush=True)
 print("Starting up, on the wrong stream.", flush=True)
 if "pids" in script:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # for the child too
-    child = subprocess.Popen(["sleep", "300"], stdin=subprocess.DEVNULL)
+    child = subprocess.Popen(["sleep", "300"], stdin=subprocess.DEVNULL, **script.get("child", {}))
     Path(script["pids"]).write_text(f"{os.getpid()} {child.pid}\n")
 if fault == "exit":
     sys.exit(3)
@@ -44,6 +45,8 @@ for line in sys.stdin:
         answer = {
             "error": {"code": -32603 if fault == "error" else -32601, "message": script.get("stderr", "")}
         }
+    elif fault == "no-message":
+        answer = {"result": []}
     elif method == "tools/list":
         number = len(params["cursor"]) + 1 if "cursor" in params else 0  # so the first cursor is empty
         more = {"nextCursor": "+" * number} if number + 1 < len(pages) or fault == "endless-pages" else {}
