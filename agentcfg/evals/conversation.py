@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from itertools import takewhile
 from typing import cast
 
 import anyio
@@ -125,7 +126,7 @@ class Conversation:
                 await self.engine.initialize()
                 async for message in messages:
                     response = await self.engine.execute(replace(request, message=message))
-                    if not (response.error or response.output.strip() or response.tool_calls):
+                    if not response.error and _is_empty(response):
                         response = replace(
                             response, error="the agent gave an empty answer", stop_reason="error"
                         )
@@ -187,6 +188,14 @@ class Conversation:
             "stop_reason": response.stop_reason,
             "error": hide.text(response.error) or None,
         }
+
+
+def _is_empty(response: Response) -> bool:
+    """Whether the agent said nothing after its last call. Some engines end a turn at a denied call."""
+    if response.tool_calls and response.tool_calls[-1].outcome == "denied":
+        return False
+    ending = takewhile(lambda event: event.type != "tool_call", reversed(response.events))
+    return not any(event.type == "text" and event.data.strip() for event in ending)
 
 
 def _alone(agent: Agent, name: str) -> Agent:

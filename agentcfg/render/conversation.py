@@ -71,6 +71,8 @@ def closing_lines(output: RunOutput) -> Iterator[Line]:
     for note in output["notes"]:
         yield [("note: ", "yellow"), note]
     read, written, cost = output["input_tokens"], output["output_tokens"], output["cost_usd"]
+    if read is None and any(turn["error"] for turn in output["turns"]):
+        return  # it would read as a part of the failure
     tokens = "tokens unknown" if read is None else f"{read:,} tokens in, {written:,} out"
     price = "cost unknown" if cost is None else "under $0.0001" if cost < 1e-4 else f"about ${cost:.4f}"
     yield [(f"{output['model']} on {output['engine']}: {tokens}, {price}.", "dim")]

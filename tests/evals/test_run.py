@@ -361,6 +361,17 @@ def test_a_model_that_fails_gives_a_clear_error(desk, step, cause):
     assert cause in result.err.partition("error[engine-failure]: ")[2] and "planted" not in result.text
 
 
+def test_a_failure_is_not_preceded_by_unknown_figures(desk):
+    assert "unknown" not in desk.run([{"fail": "No", "status": 401}], code=1).err
+
+
+@pytest.mark.parametrize("remark", ["", "Let me look."])
+def test_an_empty_answer_after_a_call_fails(desk, remark):
+    steps = [{"call": "tickets/get_ticket", "say": remark}, {"say": " "}]
+    err = desk.run(steps, "--approve", "*", code=1).err
+    assert "an empty answer" in err and "200 tokens in" in err and desk.ran == ["get_ticket"]
+
+
 def test_a_model_that_is_down(desk):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
