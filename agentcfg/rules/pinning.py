@@ -8,6 +8,8 @@ from agentcfg.secrets.marks import MARK_START
 from agentcfg.text import Message, quote
 
 _AROUND_PROGRAM = re.compile(r"(?i)^.*[/\\]|\.(?:exe|cmd)$")
+_BEFORE_PROGRAM = re.compile(r"/\w$|-|\w+=")
+"""The switches and variables in `cmd /c npx`, as on Windows, and in `env A=1 npx`."""
 _LOCAL = re.compile(r"[./~]|file:|[A-Za-z]:[\\/]")
 _REF = r"(?:[0-9a-f]{7,}|v?\d[\w.-]*)"
 _NPM = re.compile(rf".@v?\d+\.\d+\.\d+[\w.+-]*$|#{_REF}$|\.tgz$")
@@ -33,8 +35,12 @@ _SWITCH = re.compile(
 def unpinned_server(command: str, args: Sequence[str]) -> Iterator[Finding]:
     """A warning if the command runs a package or an image that has no exact version."""
     words = [_AROUND_PROGRAM.sub("", command), *args]
+    first = 0
+    if words[0] in ("cmd", "env"):
+        first = next((at for at, word in enumerate(args, 1) if not _BEFORE_PROGRAM.match(word)), 0)
+        words[first] = _AROUND_PROGRAM.sub("", words[first])
     for runner, (pinned, example) in _RUNNERS.items():
-        if words[: (start := runner.count(" ") + 1)] != runner.split():
+        if words[first : (start := first + runner.count(" ") + 1)] != runner.split():
             continue
         index, name = _package(words, start, pinned)
         if name and not (pinned.search(name) or _LOCAL.match(name) or MARK_START in name):
