@@ -19,6 +19,8 @@ FREE_SETTINGS = frozenset({"config_overrides", "options"})
 """Maps of settings that go to another program. A value there may hold JSON or further settings."""
 
 _HEADER = re.compile(r"([\w-]+): (.+)")
+_SCRIPT = re.compile(r"-[eil]*c (?:export |env )?[A-Z_][A-Z0-9_]*=\S*\s")
+"""A shell's command line that sets a variable first. The command is no part of that value."""
 _NAME = re.compile(
     r"""(?<=://) [^\s"';?]{0,500}\?[^\s"';]* | (?<![\w.?-])(?<![\w/]/)(?:
         (?P<setting>[\w.-]+) (?:\\*["'])? \s*[:=]\s*
@@ -80,7 +82,7 @@ def _flag(before: str, word: str) -> str:
 
 def _named_value(flag: str, word: str) -> tuple[str, str]:
     name, equals, value = word.partition("=")
-    if is_named_credential(flag, word):
+    if is_named_credential(flag, word) or _SCRIPT.match(f"{flag} {word}"):
         return flag, word
     if header := _HEADER.fullmatch(word):
         return header[1], header[2]

@@ -52,6 +52,12 @@ def test_a_description_that_was_cut_inside_an_emoji(ws):
     assert tools(ws)["t"]["description"] == "Cut \ufffd"
 
 
+def test_a_credential_does_not_hide_the_rest_of_a_shell_command(ws):
+    script = "API_KEY=planted false server@1.2.3"
+    define(ws, "s", {"transport": "stdio", "command": "sh", "args": ["-c", script]})
+    assert "sh -c 'API_KEY=(sensitive) false server@1.2.3'" in lock(ws, code=1).err
+
+
 class Echoing(Refusing):
     """Answers every request with its `Authorization` header, in a body of one type."""
 

@@ -17,15 +17,22 @@ from agentcfg.text import quote
 
 _TRANSPORTS = {"stdio": "stdio", "sse": "sse", "http": "streamable_http", "streamablehttp": "streamable_http"}
 _URL_KEYS = ("url", "serverUrl", "httpUrl")
+_USER_FLAGS = ("-u", "-U", "--user", "--username")
 _HEADER = re.compile(r"([\w-]+):(?!//)(.+)")
 _PLACEHOLDER = re.compile(r"\$\{(?:(env|input):(?!-))?([^{}]*?)(?::-([^{}]*))?\}")
 # These files are kept out of git, and what is written here is not, so any doubt makes a secret.
-_TELLING = r"key|token|secret|pass|pwd|auth|cred|cookie|session|dsn|bearer|jwt|(?<![a-z])(?:pat|pw)\b"
+_TELLING = r"key|token|secret|pass|pwd|auth|cred|cookie|session|dsn|bearer|jwt|webhook|(?<![a-z])(?:pat|pw)\b"
 _TELLING_NAME = re.compile(_TELLING, re.IGNORECASE)
 _TELLING_FIELD = re.compile(rf'(?:{_TELLING})\w*"\s*:\s*"[^"{MARK_START}]+"', re.IGNORECASE)
 """A credential in JSON text, as in `--config '{"apiKey": "..."}'`."""
+_ASSIGNMENT = re.compile(r"""(?<!\S)([A-Z_][A-Z0-9_]*)=(["'])?(?!\$)((?(2).*?(?=\2)|[^\s;"']+))""")
+"""A variable that a shell's command line sets."""
 _MIXED, _UUID = r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20}", r"[\da-f]{8}(?:-[\da-f]{4}){3}-"
-_RANDOM = re.compile(rf"(?<![\w@#{MARK_START}-])(?<!sha256:)(?=[\w-]*?(?:{_MIXED}|{_UUID}))[\w-]+=*", re.I)
+_LETTERS = r"(?=[a-z]{20})(?-i:(?=[A-Z]*[a-z])[A-Za-z]*?(?:[A-Z][a-z]?){4})"
+"""Letters alone, whose case changes too often for words."""
+_RANDOM = re.compile(
+    rf"(?<![\w@#{MARK_START}-])(?<!sha256:)(?=[\w-]*?(?:{_MIXED}|{_UUID}|{_LETTERS}))[\w-]+=*", re.I
+)
 """A word that looks generated, unless it pins a commit or an image."""
 _SWITCH_OR_PATH = re.compile(r"|[01]|true|false|[~.]*(?:/[\w. @-]+){2,}/?")
 _PLAIN_VALUE = re.compile(r"\d{1,6}|[A-Za-z][A-Za-z_/-]{0,24}(?:-\d)?|[~.]*(?:/[\w. @-]*)*|\w+://[^\s?]*")
@@ -91,6 +98,11 @@ def _is_harmless(name: str, value: str) -> bool:
     return bool(pattern.fullmatch(value)) and not suspect
 
 
+def _is_password(flag: str, value: str) -> bool:
+    """Whether an argument next to a user's name is the password. Ports are numbers."""
+    return flag in ("-p", "-P") and not re.fullmatch(r"\d{1,5}|[\d.]+:[\d:]+", value)
+
+
 class Conversion:
     """Makes `service`, and lists what is `left_out`. Raises `ValueError`, which never quotes a value."""
 
@@ -127,9 +139,14 @@ class Conversion:
         flags = [name for name, _ in named_values(words)]
         marked = list(map(self._placeholders, flags, words))
         pairs = zip(marked, named_values(marked), strict=True)
+        # `-p` is a port or a package, unless there is a user too, as for a database.
+        has_user = any(name in _USER_FLAGS and not value[:1].isdigit() for name, value in named_values(words))
         self.service["command"] = self._text("command", command)
         self.service["args"] = [
-            word.removesuffix(value) + self._without_credentials(name or "arg", value)
+            word.removesuffix(value)
+            + self._without_credentials(
+                "password" if has_user and _is_password(name, value) else name or "arg", value
+            )
             for word, (name, value) in pairs
         ]
         self.service["env"] = {}
@@ -172,7 +189,14 @@ class Conversion:
             raise ValueError(f"its {quote(setting)} mixes a credential with a placeholder")
         for value in hidden:
             masked = masked.replace(SENSITIVE, self._secret(setting, value), 1)
+        masked = _ASSIGNMENT.sub(self._assignment, masked)
         return _RANDOM.sub(lambda word: self._secret(setting, word[0]), masked)
+
+    def _assignment(self, found: re.Match[str]) -> str:
+        name, quotes, value = found.groups("")
+        if MARK_START in value or not _TELLING_NAME.search(name) or _SWITCH_OR_PATH.fullmatch(value):
+            return found[0]
+        return f"{name}={quotes}{self._secret(name, value)}"
 
     def _secret(self, setting: str, value: str) -> str:
         repeats = setting.upper().startswith(f"{self._name.upper()}_")
