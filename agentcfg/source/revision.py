@@ -230,8 +230,8 @@ def merge_base(folder: Path, revision: str) -> Iterator[Revision]:
     top = os.path.realpath(Path(start, up.output.strip()))
     shallow = _ask(top, "rev-parse", "--is-shallow-repository") == "true"
     deepen = "this checkout is shallow: fetch the revision and more history, as with `git fetch --unshallow`"
-    found = _ask(top, "rev-parse", "--verify", "--quiet", "--end-of-options", to_system(revision))
-    if not found.isalnum() or not _ask(top, "rev-parse", "--verify", "--quiet", found + "^{commit}"):
+    found = _object_id(top, _branch_before_tag(top, to_system(revision)))
+    if not found.isalnum() or not _object_id(top, found + "^{commit}"):
         hint = deepen if shallow else "name a branch, a tag or a commit; `git branch -a` lists the branches"
         raise RevisionError(f"git knows no commit {quote(revision)}", hint=hint)
     if not (commit := _ask(top, "merge-base", found, "HEAD")):
@@ -239,6 +239,24 @@ def merge_base(folder: Path, revision: str) -> Iterator[Revision]:
         raise RevisionError(f"{quote(revision)} and HEAD have no merge base", hint=hint)
     with ExitStack() as cleanup:
         yield Revision(top, commit, cleanup)
+
+
+def _branch_before_tag(top: str, revision: str) -> str:
+    """The revision with its branch in full, where git would take a tag. Pushing one needs no review."""
+    name = re.split("[~^]", revision)[0]
+    if name == "HEAD" or not _is_ref(top, f"refs/tags/{name}"):
+        return revision
+    branches = (f"refs/heads/{name}", f"refs/remotes/{name}", f"refs/remotes/{name}/HEAD")
+    return next((each for each in branches if _is_ref(top, each)), name) + revision.removeprefix(name)
+
+
+def _is_ref(top: str, name: str) -> bool:
+    """Whether a ref has just this name. `rev-parse` would also find a tag that is named like it."""
+    return bool(_ask(top, "show-ref", "--verify", name))
+
+
+def _object_id(top: str, revision: str) -> str:
+    return _ask(top, "rev-parse", "--verify", "--quiet", "--end-of-options", revision)
 
 
 def _ask(folder: str, *arguments: str) -> str:

@@ -282,6 +282,20 @@ def test_a_bad_revision_is_named(repo, base):
     assert failure(repo, f"--base={base}").startswith("bad-revision: git knows no commit")
 
 
+@pytest.mark.parametrize("base", ["trunk", "trunk^0", "origin/trunk", "origin"])
+def test_a_tag_never_stands_in_for_the_base_branch(repo, base):
+    git(repo.root, "update-ref", "refs/remotes/origin/trunk", "HEAD")
+    git(repo.root, "symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/trunk")
+    git(repo.root, "branch", "trunk")
+    repo.write("agents/c.json", acp_agent("c"))
+    commit(repo.root)
+    for tag in (name := base.removesuffix("^0"), f"refs/heads/{name}", "v1"):
+        git(repo.root, "tag", tag)
+    assert actions(repo, "--env", "dev", base=base) == {"dev": {"c": "create"}}
+    for tag in (f"refs/tags/{name}", "v1"):
+        assert actions(repo, "--env", "dev", base=tag) == {"dev": {}}
+
+
 def test_the_errors_of_every_environment_are_shown(repo):
     repo.write("agents/a.json", acp_agent("a", cwd="relative"))
     repo.write("agents/c.json", acp_agent("c", cwd="relative") | {"only_in": ["prod"]})
