@@ -218,7 +218,10 @@ class Run:
         try:
             guard = partial(self._guard, journal)
             existing = replace(basis.state.existing, stale_agents=basis.refreshes.stale_at_start)
-            return store.write(basis.writes, existing, lambda _: self.on_write(), guard=guard)
+            refused = self._unrefreshed.append
+            return store.write(
+                basis.writes, existing, lambda _: self.on_write(), guard=guard, on_refused=refused
+            )
         except WritesFailedError as failure:
             with suppress(StoreError):  # the entry then stays open, and the store's failure matters more
                 journal.fail(failure)

@@ -147,12 +147,14 @@ class Store(Protocol):
         on_write: Callable[[Write], None],
         *,
         guard: Guard = lambda key, wire: None,
+        on_refused: Callable[["NotRefreshedError"], None] = lambda error: None,
     ) -> Mapping[Key, Stored]:
         """Carry out the writes in order, all or none, and return what now stands at each written key.
 
         A gateway's store calls `guard` just before each write, and each write that undoes one. A
         `ChangedError` from it stops that write. After any other `StoreError`, nothing more is written.
-        It also refreshes the running agents that would miss a write, or its undo.
+        It also refreshes the running agents that would miss a write, or its undo. One that the gateway
+        refuses goes to `on_refused`, and undoes the writes only if they would delete what it may still use.
         """
 
     def switch(self, stored: Stored, change: Callable[[Wire], Wire]) -> None:

@@ -163,6 +163,24 @@ def test_an_apply_that_cannot_refresh_is_undone(ws, gateway, warm, status, is_ow
     assert_settled(ws)
 
 
+def test_an_agent_that_the_gateway_refuses_keeps_no_change_from_the_others(ws, gateway):
+    mine, key = builtin_agent("mine", route="other"), {"kind": "VirtualKey", "id": "web"}
+    apply(ws, gateway, on("old", llm_route("old", "other"), mine, key))
+    gateway.put(bot())
+    assert answer(gateway) == answer(gateway, "mine") == "old"
+    gateway.fail(400, when=is_refresh, times=math.inf)
+    moved = on("new", llm_route("new", "other"), mine)
+    assert 'until then, keep provider "old"' in apply(ws, gateway, moved, code=1).err
+    result = apply(ws, gateway, [provider("old"), *moved], code=1)
+    assert result.err.count('error[not-refreshed]: could not refresh agent "bot"') == 1
+    assert "1 created, 2 updated, 1 deleted, 1 refreshed" in result.out
+    assert (answer(gateway), answer(gateway, "mine")) == ("old", "new")
+    assert_settled(ws)
+    gateway.faults.clear()
+    ws.run("rollback", "--yes", "--allow-mass-delete")
+    assert answer(gateway, "mine") == "old"
+
+
 def test_a_disable_that_cannot_refresh_fails_and_its_next_run_finishes(ws, gateway, warm):
     command = ("disable", "llm_route/chat", "--reason", "leak", "--yes")
     gateway.fail(503, when=is_refresh)

@@ -118,6 +118,7 @@ class GatewayStore:
         on_write: Callable[[Write], None],
         *,
         guard: Guard = lambda key, wire: None,
+        on_refused: Callable[[NotRefreshedError], None] = lambda error: None,
     ) -> Mapping[Key, Stored]:
         """Carry out the writes in order and confirm them, or raise `WritesFailedError`."""
         for write in writes:
@@ -134,7 +135,7 @@ class GatewayStore:
             try:
                 for write in writes:
                     if needs_fresh_agents(write.key, write.wire):
-                        self._refresh_or_raise(stale, guard)
+                        self._refresh_before_deleting(write.key, stale, guard)
                     goal = write.wire if write.action == "create" else goals[write.key]
                     attempt = Attempt(client, write.key, standing[write.key], write.wire, goal)
                     attempts.append(attempt)
@@ -146,7 +147,8 @@ class GatewayStore:
                             stale.note_write(write.key, wire_of(attempt.before), write.wire)
                     standing[write.key] = attempt.after
                     on_write(write)
-                self._refresh_or_raise(stale, guard)
+                for refusal in self._refresh_or_raise(stale, guard):
+                    on_refused(refusal)
                 return self._confirm(goals, existing)
             except WritesFailedError:
                 raise
@@ -158,9 +160,17 @@ class GatewayStore:
                     raise
                 raise failure_report(cause, writes, attempts, undo, existing) from None
 
-    def _refresh_or_raise(self, stale: StaleAgents, guard: Guard) -> None:
-        if errors := refresh_stale(self._client, stale, guard):
-            raise errors[0]
+    def _refresh_or_raise(self, stale: StaleAgents, guard: Guard) -> list[NotRefreshedError]:
+        """Returns the refusals, which only an agent's owner can end. Any other failure is raised."""
+        errors = refresh_stale(self._client, stale, guard)
+        if failure := next((error for error in errors if not error.lasting), None):
+            raise failure
+        return errors
+
+    def _refresh_before_deleting(self, key: Key, stale: StaleAgents, guard: Guard) -> None:
+        if (refusals := self._refresh_or_raise(stale, guard)) and key.spec.shared:
+            refusals[0].hint = f"{refusals[0].hint}; until then, keep {key}, which it may still use"
+            raise refusals[0]
 
     def refresh(self, agents: Collection[Key]) -> list[NotRefreshedError]:
         """Write the enabled ones of these agents unchanged. Returns an error for each that fails."""

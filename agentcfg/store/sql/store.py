@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from agentcfg.data.hashes import hash_text
 from agentcfg.data.trees import Wire
 from agentcfg.model.kinds import AGENT_KINDS, Key, Kind
-from agentcfg.store.protocol import Existing, Guard, Stored, Write
+from agentcfg.store.protocol import Existing, Guard, NotRefreshedError, Stored, Write
 from agentcfg.store.sql.database import Database
 from agentcfg.store.sql.tables import Row, from_column, to_column, to_json
 
@@ -76,6 +76,7 @@ class SqlStore:
         on_write: Callable[[Write], None],
         *,
         guard: Guard = lambda key, wire: None,
+        on_refused: Callable[[NotRefreshedError], None] = lambda error: None,
     ) -> Mapping[Key, Stored]:
         if not writes:
             return {}
