@@ -21,7 +21,8 @@ _FAULTS = (
     ),
     (
         # A path may hold spaces, so there must be another sign of arguments.
-        rf"^[^/\\\s]+\s|\s(?:--?\w|[.~]*/|@)|[/\\]{_RUNNER}(?:\.exe|\.cmd)?\s|\s[^/\\]*\.(?:py|[cm]?js|ts|jar)$",
+        rf"^[^/\\\s]+\s|\s(?:--?\w|[.~]*/|@)|[/\\]{_RUNNER}(?:\.exe|\.cmd)?\s"
+        r"|\s(?:[^/\\]*\.(?:py|[cm]?js|ts|jar)|stdio|serve|start|run|mcp)$",
         "`command` has arguments, and the gateway takes all of it as the name of one program",
         "keep the program here, and make each other word an item of `args`",
     ),
@@ -45,6 +46,6 @@ def unstartable(command: str, args: Sequence[str]) -> Iterator[Finding]:
         elif re.match(r"--?[A-Za-z][\w-]* \S", word):
             message = "the program gets this flag and its value as one argument"
             yield Finding(_RULE, ("args", index), message, "make each an item of its own")
-        elif word in ("&&", "2>&1"):
+        elif word in ("&&", "||", "2>&1", "2>/dev/null"):
             message = "the program gets this as an argument, since no shell reads it"
             yield Finding(_RULE, ("args", index), message, "remove it, or start a script that has it")

@@ -25,6 +25,7 @@ from agentcfg.secrets.in_arguments import (
     holds_arguments,
     holds_command,
     named_values,
+    plain_references,
 )
 from agentcfg.secrets.marks import MARK
 from agentcfg.source.placeholders import bare_placeholder
@@ -237,4 +238,4 @@ def doubled_scheme(path: KeyPath, key: str) -> Iterator[Finding]:
 
 @lru_cache(maxsize=4096)  # templates and environments repeat most texts
 def _holds_credential(name: str | int, text: str) -> bool:
-    return hide_literals(name, text) != text and not re.fullmatch(_ONLY_PLACEHOLDER, text)
+    return hide_literals(name, text) != text and not re.fullmatch(_ONLY_PLACEHOLDER, plain_references(text))

@@ -20,7 +20,7 @@ from agentcfg.rules.common import (
 )
 
 _TYPE, _ENABLED, _OVERRIDES = ("provider_type",), ("enabled",), ("capability_overrides",)
-_ENDPOINTS = r"(?:/chat)?/completions|/responses|/embeddings|/messages|/api/chat"
+_ENDPOINTS = r"(?:/chat)?/completions|/responses|/embeddings|/messages|/api/(?:chat|generate)"
 _ADD_VERSION = ("anthropic", "claudecode")
 """The types for which the gateway adds `/v1` too."""
 
@@ -44,7 +44,7 @@ def provider(value: Provider, context: Context) -> Iterator[Finding]:
 def _doubled_path(url: str, provider_type: str) -> Iterator[Finding]:
     """The lint for an address that ends in a path which the gateway adds for each request."""
     added = r"/v1(?:/messages)?|/chat/completions" if provider_type in _ADD_VERSION else _ENDPOINTS
-    if found := re.search(rf"(?<!/)({added})/*$", url):
+    if found := re.search(rf"(?<!/)({added})/*(?:\?.*)?$", url):
         message = f"`base_url` ends in `{found[1]}`, and the gateway adds each request's path to it"
         yield Finding("doubled-part", ("base_url",), message, f"remove `{found[1]}`", (_TYPE,))
 

@@ -45,6 +45,8 @@ _VAGUE_NAME = re.compile(
 _RANDOM = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])(?!.*\.[a-z]{3,4}$).{12,}")
 _REFERENCE = re.compile(r"(?:\w+[ :])?\$(?:\{[\w:]+\}|[A-Z_][A-Z0-9_]*)")
 """A variable that the program or its shell fills in."""
+_EXPANSION = re.compile(r"\$\{\w+:?(?:[-=]([^{}]*)|\?[A-Za-z_ ]*)\}")
+"""A shell's `${NAME:-default}` or `${NAME:?message}`."""
 _LOGIN = re.compile(
     r"""((?:^|\s)(?:-u|--user)[ =]["']?[^\s:]+:)([^\s"']{8,})|([\w.-]:)([^\s:/]+)(?=@(?:tcp|unix)\()"""
 )
@@ -93,7 +95,7 @@ def _named_value(flag: str, word: str) -> tuple[str, str]:
 def hide_argument(flag: str, word: str) -> str:
     """One argument without its credentials. `flag` is the one that it follows, if any."""
     name, value = _named_value(flag, word)
-    if not _REFERENCE.fullmatch(value):
+    if not _REFERENCE.fullmatch(plain_references(value)):
         word = word.removesuffix(value) + hide_literals(name, value)
     return hide_settings(f"{flag} {word}").removeprefix(f"{flag} ")
 
@@ -101,7 +103,7 @@ def hide_argument(flag: str, word: str) -> str:
 @lru_cache(maxsize=256)  # and their settings, which may be long
 def hide_settings(text: str) -> str:
     """The text without each value whose name says that it is a credential."""
-    shown, done = "", 0
+    shown, done, original, text = "", 0, text, plain_references(text)
     for lead in _NAME.finditer(text):
         name, at = lead["setting"] or lead["flag"] or "", lead.end()
         is_named = CREDENTIAL_NAME.search(name) or _FURTHER_NAME.search(name)
@@ -112,8 +114,16 @@ def hide_settings(text: str) -> str:
         if found:
             start, end = found.span("quoted" if found.groupdict().get("quote") else 0)
             if _is_literal(value := text[start:end]) and (is_named or _RANDOM.fullmatch(value[:200])):
-                shown, done = shown + text[done:start] + SENSITIVE, end
-    return _LOGIN.sub(_without_password, shown + text[done:])
+                shown, done = shown + original[done:start] + SENSITIVE, end
+    return _LOGIN.sub(_without_password, shown + original[done:])
+
+
+def plain_references(text: str) -> str:
+    """The text with a plain `${___}` of the same length for each expansion whose default is no credential."""
+    return _EXPANSION.sub(
+        lambda found: found[0] if found[1] and _is_literal(found[1]) else f"${{{'_' * (len(found[0]) - 3)}}}",
+        text,
+    )
 
 
 def _without_password(login: re.Match[str]) -> str:

@@ -9,13 +9,16 @@ from agentcfg.diagnostics import Finding
 from agentcfg.secrets.marks import REFERENCE
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
-_BRACED = rf"\$\{{\{{?\s*(?:[A-Z]?[a-z]+[.:](?=[A-Za-z_]))*({_NAME})[^{{}}\n]{{0,500}}\}}"
+_SCOPE = r"(?:[A-Z]?[a-z]+(?:Env)?|ENV(?=:[A-Z]))[.:](?=[A-Za-z_])"
+_BRACED = rf"\$\{{\{{?\s*(?:{_SCOPE})*({_NAME})[^{{}}\n]{{0,500}}\}}"
 """`${env:X}`, `${input:x}`, `${X:-d}` or `${{ secrets.X }}`."""
 _BARE = (
     rf"(?:(?:Bearer|Basic) |--?[\w-]+=)?(?:\$(?:[Ee]nv:)?({_NAME})|\$\(({_NAME})\)|%({_NAME})%"
     rf"|\{{(?:env[.:]|\$)({_NAME})\}}|\{{\{{\s*(?:\.?[A-Za-z]*\.)*({_NAME})\s*\}}\}})"
 )
 """`$X`, `$env:X`, `$(X)`, `%X%`, `{env:X}`, `{$X}` or `{{ X }}`, as a whole value."""
+_IN_URL = re.compile(rf"\$({_NAME})\b(?!=)")
+"""`$X`, but not the name of a query's parameter, as in `?$top=5`."""
 
 
 def braced_placeholders(
@@ -30,7 +33,13 @@ def braced_placeholders(
 
 
 def bare_placeholder(path: KeyPath, text: str, declared: Container[str]) -> Finding | None:
-    """The finding for a value that is wholly a placeholder. `$word` may be a password, so is not quoted."""
+    """The finding for a value that is wholly a placeholder, or for a URL with a declared name as `$X`.
+
+    `$word` may be a password, so is not quoted.
+    """
+    if "$" in text and re.fullmatch(r"[\w+]+://\S+", text):
+        names = (name for name in _IN_URL.findall(text) if name in declared)
+        return next((_finding(path, name, declared) for name in names), None)
     name = _bare_name(text) if text[-1:] in "%}" or "$" in text else ""
     return (
         _finding(path, name, declared)
