@@ -1,6 +1,7 @@
 """The files of a git commit, read from the repository's objects. Nothing is checked out or fetched."""
 
 import errno
+import hashlib
 import json
 import os
 import re
@@ -154,7 +155,10 @@ class Revision(Files):
                 if pointer := _LFS_POINTER.match(content):
                     size = int(pointer[1])
             if content is not None and size <= MAX_FILE_BYTES:
-                content = self._filtered(entry, real) if self._has_filter(entry, real) else content
+                if pointer and (on_disk := self._on_disk(real)) and _lfs_id(on_disk) in content:
+                    content = on_disk  # even if the work tree has taken it out of LFS
+                elif self._has_filter(entry, real):
+                    content = self._filtered(entry, real)
                 size = len(content)
             self._last = real, size, content if size <= MAX_FILE_BYTES else None
         return self._last[1:]
@@ -167,10 +171,10 @@ class Revision(Files):
 
     def _filtered(self, entry: _Entry, real: str) -> bytes:
         """The file as a checkout has it. Only git's own settings name the programs that this may run."""
-        if (size := super().exists(real) and super().size(real)) and size <= MAX_FILE_BYTES:
-            on_disk = self._send(entry, real, "hash-object", "--stdin-paths").readline()
-            if on_disk.strip().decode() == entry.object_id:
-                return super().read(Path(real))
+        if on_disk := self._on_disk(real):
+            object_id = self._send(entry, real, "hash-object", "--stdin-paths").readline()
+            if object_id.strip().decode() == entry.object_id:
+                return on_disk
         name = os.path.relpath(real, entry.repository)
         words = (*self._settings(entry), "cat-file", "--filters", f"--path={name}", entry.object_id)
         done = run_git(entry.repository, *words)
@@ -178,6 +182,11 @@ class Revision(Files):
             hint = f"for Git LFS, run `git lfs fetch origin {self.commit}`; another filter needs its program"
             raise SourceError("unreadable-file", "git's filter can't give this version of the file", hint)
         return content
+
+    def _on_disk(self, real: str) -> bytes:
+        """The work tree's file. It is empty if there is none that could be a source."""
+        size = super().exists(real) and super().size(real)
+        return super().read(Path(real)) if size and size <= MAX_FILE_BYTES else b""
 
     def _content(self, entry: _Entry, real: str) -> bytes:
         size, answer = self._header("--batch", entry, real)
@@ -211,6 +220,11 @@ class Revision(Files):
         """Keep Git LFS from downloading. From git 2.43 on, the attributes are the commit's own too."""
         attributes = ("-c", f"attr.tree={self.commit}") if entry.repository == self._top else ()
         return "-c", f"lfs.url=file://{os.devnull}", *attributes
+
+
+def _lfs_id(content: bytes) -> bytes:
+    """The line by which a pointer of Git LFS names this content."""
+    return f"\noid sha256:{hashlib.sha256(content).hexdigest()}\n".encode()
 
 
 @contextmanager

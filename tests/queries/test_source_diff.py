@@ -525,6 +525,9 @@ def test_git_lfs_gives_what_it_has_and_downloads_nothing(repo, tmp_path_factory)
     git(bare, "init", "--bare")
     git(repo.root, "push", "origin", "main")
     assert prompts(repo) == []
+    repo.write(".gitattributes", "")
+    assert prompts(repo) == []
+    git(repo.root, "checkout", ".gitattributes")
     repo.write("prompt.md", "New")
     assert prompts(repo) == [("Old $Id$", "New")]
     shutil.rmtree(repo.root / ".git/lfs")
