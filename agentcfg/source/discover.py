@@ -80,6 +80,14 @@ class Exclusion:
         """Whether a glob matches the path, or a folder above it."""
         return self._matching_glob(str(path), folder=folder) is not None
 
+    def empties(self, folder: str | Path) -> bool:
+        """Whether all that a folder could hold is excluded, as by `old/` or `old/**`."""
+        if self.excludes(folder, folder=True):
+            return True
+        index = self._matching_glob(f"{folder}{os.sep}any", folder=False)
+        has_exception = any(glob.startswith("!") for glob in self._globs)
+        return index is not None and self._globs[index].endswith("/*") and not has_exception
+
     def within(self, source: Path) -> "Exclusion":
         """The exclusion for a folder that `sources` names: without the globs that match that folder."""
         index = self._matching_glob(str(source), folder=True)
@@ -200,7 +208,8 @@ class Finder:
 
     def _entry(self, entry: FolderItem, real: str, ancestors: tuple[str, ...], exclusion: Exclusion) -> None:
         # A link is tested as a folder, so that `name/` excludes it even when it is broken.
-        if exclusion.excludes(entry.path, folder=entry.is_link or entry.is_folder):
+        is_excluded = exclusion.excludes(entry.path, folder=entry.is_link or entry.is_folder)
+        if is_excluded or (entry.is_folder and exclusion.empties(entry.path)):
             return self.skipped.append((entry.path, Skip.EXCLUDED))
         if entry.name.startswith("."):
             return self.skipped.append((entry.path, Skip.HIDDEN))
@@ -226,7 +235,7 @@ class Finder:
 
     def _check_submodule(self, folder: Path, below: Path, exclusion: Exclusion) -> None:
         module = folder / below
-        excluded = exclusion.excludes(module, folder=True)
+        excluded = exclusion.empties(module)
         if excluded or module in self.submodules or any(part.startswith(".") for part in below.parts):
             return
         self._files.provide(module)

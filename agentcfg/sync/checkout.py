@@ -102,8 +102,12 @@ class Checkout(Files):
         paths = self._run("config", "-z", "--file=.gitmodules", "--get-regexp", r"\.path$", folder=holder)
         if f"\n{name}\0" in paths.output or paths.complaint:
             try:
-                for step in (("sync",), ("update", "--init", "--force", "--checkout")):
-                    self._git("submodule", "--quiet", *step, "--", name, folder=holder)
+                # A new URL reaches only a submodule that is in place, as it is after a failed update.
+                update = ("submodule", "--quiet", "update", "--init", "--force", "--checkout")
+                self._git("submodule", "--quiet", "sync", "--", name, folder=holder)
+                if self._run(*update, "--", name, folder=holder).failed:
+                    self._git("submodule", "--quiet", "sync", "--", name, folder=holder)
+                    self._git(*update, "--", name, folder=holder)
                 self._unfetched |= self._tidy(module)
             except GitError as error:
                 message = f"the project reads the submodule {quote(name, 200)}, and {error}"

@@ -155,6 +155,39 @@ def test_the_project_may_lie_in_a_submodule_and_one_that_is_lost_is_named(remote
     assert 'reads the submodule "team"' in failure["message"]
 
 
+def test_a_submodule_is_followed_to_its_new_url(remote, tmp_path):
+    root = remote.site.ws.root
+    remote.push(named("First"))
+    add_submodule(root, tmp_path / "team", "agents/team", {"a.json": json.dumps(acp_agent("a"))})
+    remote.push()
+    remote.once(env=FILE_URLS)
+    moved = (tmp_path / "team").rename(tmp_path / "moved")
+    (moved / "b.json").write_text(json.dumps(acp_agent("b")))
+    commit(moved)
+    git(root, "submodule", "set-url", "agents/team", moved)
+    git(root / "agents/team", "pull")
+    remote.push()
+    assert [change["id"] for change in remote.once(env=FILE_URLS)["changes"]] == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("globs", "code"),
+    [
+        (["agents/vendor/**"], 0),
+        (["**/vendor/*"], 0),
+        (["agents/vendor/a*"], 1),
+        (["agents/vendor/**", "!agents/vendor/a.json"], 1),
+    ],
+)
+def test_a_submodule_whose_files_are_all_excluded_is_not_fetched(remote, tmp_path, globs, code):
+    remote.site.configure(exclude=globs)
+    remote.push(named("First"))
+    add_submodule(remote.site.ws.root, tmp_path / "unread", "agents/vendor", {"style.css": ""})
+    remote.push()
+    shutil.rmtree(tmp_path / "unread")
+    remote.once(code=code, env=FILE_URLS)
+
+
 def test_a_submodule_is_read_again_after_another_copy_has_emptied_it(remote, tmp_path):
     remote.push(named("First"))
     files = {"a.json": json.dumps(acp_agent("a"))}
