@@ -73,6 +73,15 @@ def test_each_place_where_tools_keep_them(ws, content):
     assert services(ws)["a"]["command"] == "serve"
 
 
+def test_a_server_that_claude_has_switched_off_stays_off(ws):
+    project = {"mcpServers": PLAIN | {"b": {"command": "serve"}}, "disabledMcpServers": ["b"]}
+    run_import(ws, {"projects": {"/a": project}})
+    assert {name: bool(each.get("disabled")) for name, each in services(ws).items()} == {
+        "a": False,
+        "b": True,
+    }
+
+
 @pytest.mark.parametrize(
     ("settings", "written"),
     [

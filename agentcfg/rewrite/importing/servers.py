@@ -116,11 +116,22 @@ def _read(file: Path) -> Any:
 def _servers(data: Any) -> Iterator[tuple[str, Any]]:
     """Each server's name and settings. Claude keeps some under `projects`, and a plugin's have no section."""
     projects = value_at(data, ("projects",))
-    local = [("projects", key, "mcpServers") for key in projects] if isinstance(projects, dict) else []
-    sections = [section for path in (*_SECTIONS, *local) if isinstance(section := value_at(data, path), dict)]
+    sections = [section for path in _SECTIONS if isinstance(section := value_at(data, path), dict)]
+    sections += filter(None, map(_of_claude_project, projects.values() if isinstance(projects, dict) else ()))
     if not sections and isinstance(data, dict):
         sections = [{k: v for k, v in data.items() if isinstance(v, dict) and v.keys() & {"command", "url"}}]
     return (pair for section in sections for pair in section.items())
+
+
+def _of_claude_project(project: Any) -> dict[str, Any]:
+    """A project's own servers, with `disabled` in each that it has switched off."""
+    servers, off = (value_at(project, (key,)) for key in ("mcpServers", "disabledMcpServers"))
+    return {
+        name: each | {"disabled": True}
+        if isinstance(each, dict) and isinstance(off, list) and name in off
+        else each
+        for name, each in (servers.items() if isinstance(servers, dict) else ())
+    }
 
 
 def _draft(
