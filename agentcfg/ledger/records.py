@@ -103,6 +103,8 @@ class Cause:
     """For a rollback, what `--target` narrowed it to."""
     repair: bool = False
     """Whether it only repaired drift for `sync`, or finished a `disable`. A rollback passes over it."""
+    behind: bool = False
+    """Whether it was a narrowed apply of a commit that lacks an applied one, whose other edits stand."""
 
 
 class OwnerChange(NamedTuple):

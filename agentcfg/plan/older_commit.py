@@ -6,6 +6,7 @@ from itertools import chain, takewhile
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from agentcfg.data.trees import KeyPath, all_texts, value_at
 from agentcfg.diff.model import Change, Risk
 from agentcfg.ledger.ledger import Ledger
 from agentcfg.ledger.provenance import Commit, check_git, read_commit
@@ -15,6 +16,8 @@ from agentcfg.model.environment import Environment
 from agentcfg.model.kinds import Key
 from agentcfg.plan.scope import PlanScope
 from agentcfg.plan.undone_rollback import repeated_edit
+from agentcfg.secrets.by_value import SENSITIVE
+from agentcfg.secrets.marks import MARK_START
 from agentcfg.source.git import ask_git
 from agentcfg.text import Message
 
@@ -40,13 +43,12 @@ def with_older_commit(
         return changes, loosened
     if not scope.options.allow_older_commit:
         check_git(environment.root)
-    last = next(_applied_commits(environment, ledger), None)
-    if not (last and (head := read_commit(environment.root))):
+    head = read_commit(environment.root)
+    if not head or (relation := _relation(head, environment, ledger)) == "contains":
         return changes, loosened
-    if (relation := _relation(head, environment, ledger)) == "contains":
-        return changes, loosened
-    applied = _applied_commits(environment, ledger) if relation == "diverges" else ()
+    applied = _standing_commits(head, environment, ledger)
     missing = list(takewhile(lambda each: not _is_ancestor(environment.root, each.commit, head), applied))
+    last = missing[0]
     how = "is older than the last apply's" if relation == "precedes" else "lacks that of the last apply"
     follows = Message("would follow commit {}, which {}, {}", head.id[:8], Message(how), last.commit.id[:8])
 
@@ -54,12 +56,16 @@ def with_older_commit(
         now, wanted = scope.state.last_applied(key), scope.named_form(key)
         tools = scope.desired.catalog.get(key.id) if key.kind == "mcp_service" else None
         other_tools = tools != scope.state.of(key).tools.get(environment.project)
+        earlier = list(_before_each(key, missing, ledger))
+        # The ledger has no literal sensitive value, so the missing commits may have changed any of them.
+        if any(value_at(each.wire, path) for path in _changed_literals(key, scope) for each in earlier):
+            return True
         if relation == "precedes":  # HEAD has nothing new, but a repair of drift takes nothing back
             return now is None or now != wanted or other_tools
         return any(
             repeated_edit(now, before.wire, wanted) is not None
             or (other_tools and tools == before.tools.get(environment.project))
-            for before in _before_each(key, missing, ledger)
+            for before in earlier
         )
 
     changes = [
@@ -71,6 +77,22 @@ def with_older_commit(
     if loosened and (relation == "precedes" or any(each.entry.gates_changed for each in missing)):
         loosened = (*loosened, Risk(_RULE, Message("the gates {}", follows)))
     return changes, loosened
+
+
+def is_behind(environment: Environment, ledger: Ledger) -> bool:
+    """Whether HEAD lacks the last applied commit."""
+    head = read_commit(environment.root)
+    return head is not None and _relation(head, environment, ledger) != "contains"
+
+
+def _changed_literals(key: Key, scope: PlanScope) -> Iterator[KeyPath]:
+    """Where the plan replaces a literal sensitive value with another, which no named form shows."""
+    stored, item = scope.state.existing.objects.get(key), scope.desired.objects.get(key)
+    if stored and item:
+        for path, text in all_texts(scope.named_form(key)):
+            is_literal = SENSITIVE in text and MARK_START not in text
+            if is_literal and value_at(stored.wire, path) not in (None, value_at(item.wire, path)):
+                yield path
 
 
 def _before_each(key: Key, applies: Sequence[_AppliedCommit], ledger: Ledger) -> Iterator[ObjectState]:
@@ -111,12 +133,26 @@ def _applied_commits(environment: Environment, ledger: Ledger) -> Iterator[_Appl
             continue
         if entry.matched_commit:
             yield _AppliedCommit(
-                entry.matched_commit, replace(entry, changes=(), risks=(), gates_changed=False)
+                entry.matched_commit, replace(entry, changes=(), risks=(), gates_changed=False, behind=False)
             )
         if entry.command == "apply" and entry.commit:
             yield _AppliedCommit(Commit(entry.commit, entry.commit_time, entry.commit_parents), entry)
         elif entry.command == "rollback" and not entry.targets:
             back_to = entry.rolled_back_to
+
+
+def _standing_commits(head: Commit, environment: Environment, ledger: Ledger) -> Iterator[_AppliedCommit]:
+    """The applied commits, without the narrowed applies of HEAD's own line that left a missing one standing.
+
+    What such an apply changed has been judged, so it is no longer among the changes of the earlier ones.
+    """
+    judged: set[Key] = set()
+    for commit, entry in _applied_commits(environment, ledger):
+        if entry.behind and _is_ancestor(environment.root, commit, head):
+            judged.update(entry.keys)
+        else:
+            rest = tuple(each for each in entry.changes if Key(each.kind, each.id) not in judged)
+            yield _AppliedCommit(commit, replace(entry, changes=rest))
 
 
 def _is_ancestor(root: Path, commit: Commit, of: Commit) -> bool:
@@ -130,7 +166,7 @@ def _relation(head: Commit, environment: Environment, ledger: Ledger) -> _Relati
 
     The history then decides, or else the time.
     """
-    root, applied = environment.root, _applied_commits(environment, ledger)
+    root, applied = environment.root, _standing_commits(head, environment, ledger)
     if not (newest := next(applied, None)) or _is_ancestor(root, last := newest.commit, head):
         return "contains"
     if _is_ancestor(root, head, last):

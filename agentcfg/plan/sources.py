@@ -25,7 +25,7 @@ from agentcfg.plan.checks.policies import policy_kinds
 from agentcfg.plan.checks.store_policies import borrowed_name
 from agentcfg.plan.handover import escaped_policies, handover_notices, with_handovers
 from agentcfg.plan.model import Plan, PlanOptions, Recording, Request
-from agentcfg.plan.older_commit import with_older_commit
+from agentcfg.plan.older_commit import is_behind, with_older_commit
 from agentcfg.plan.order.parking import is_stopgap
 from agentcfg.plan.planner import Draft
 from agentcfg.plan.recording import Recorder
@@ -120,7 +120,10 @@ class SourcesRequest(Request):
         loosened += (*disarmed_policies(wanted, [*dropped, *draft.undefined.deletes]),)
         draft.shown = [with_undone_rollback(change, scope) for change in draft.shown]
         draft.shown, loosened = with_older_commit(draft.shown, loosened, scope, target.ledger)
-        cause = Cause(repair=bool(draft.shown) and all(self._is_repair(each, scope) for each in draft.shown))
+        cause = Cause(
+            repair=bool(draft.shown) and all(self._is_repair(each, scope) for each in draft.shown),
+            behind=not self.is_whole and is_behind(self.environment, target.ledger),
+        )
         return draft.gate(self, cause, partial(_recording, draft), loosened, _notices(draft, target))
 
     def _is_repair(self, change: Change, scope: PlanScope) -> bool:

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from tests.support.builders import builtin_agent
+from tests.support.builders import acp_agent, builtin_agent
 from tests.support.git import commit, git
 from tests.support.site import Site
 from tests.support.workspace import REPO
@@ -180,3 +180,51 @@ def test_a_hook_of_a_worktree_records_a_clean_commit(ws, tmp_path):
     ws.run("apply", "--yes", *project, env=hook, code=0)
     [entry] = ws.run("history", *project, "--format", "json", code=0).json["applies"]
     assert (entry["commit"], entry["dirty"]) == (name, False)
+
+
+def stale_branch(site, monkeypatch, old, fix):
+    """Apply a commit and then its fix, and make a branch from the first that edits another agent."""
+    sources = [[old, acp_agent("b")], [fix, acp_agent("b")], [old, acp_agent("b", cwd="/b")]]
+    commits = []
+    for time, documents in enumerate(sources):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{1_700_000_000 + time} +0000")
+        if time == 2:
+            git(site.ws.root, "checkout", "-b", "stale", commits[0])
+        site.define(*documents)
+        commits.append(commit(site.ws.root))
+        if time < 2:
+            site.apply()
+    return commits
+
+
+@pytest.mark.parametrize("depth", [1, 9])
+@pytest.mark.parametrize("narrowing", [["--target", "b"], ["agents/1.json"]])
+def test_a_narrowed_apply_from_a_stale_branch_leaves_the_guard_on(site, monkeypatch, narrowing, depth):
+    commits = stale_branch(site, monkeypatch, acp_agent(cwd="/"), acp_agent(cwd="/srv"))
+    check_out(site, commits[2], depth)
+    site.apply(*narrowing)
+    assert site.refusal("apply", "--yes")["rule"] == "older-commit"
+    assert site.stored()["coder"]["runtime"]["acp"]["cwd"] == "/srv"
+    site.apply("--allow-older-commit")
+    site.deploy(acp_agent(cwd="/srv"), acp_agent("b"))
+    site.deploy(acp_agent(cwd="/"), acp_agent("b"))
+
+
+def test_narrowed_applies_go_on_after_an_amended_commit(site, monkeypatch):
+    step(site, monkeypatch, "One")
+    site.apply()
+    step(site, monkeypatch, "Two", 1)
+    site.apply()
+    site.define(builtin_agent(system_prompt="Three"))
+    git(site.ws.root, "commit", "--all", "--amend", "--no-edit")
+    site.apply("--target", "support")
+    step(site, monkeypatch, "One", 2)
+    site.apply("--target", "support")
+
+
+@pytest.mark.parametrize("planned", [0, 2], ids=["old job", "stale branch"])
+def test_the_fix_of_a_literal_sensitive_value_is_not_taken_back(site, monkeypatch, planned):
+    commits = stale_branch(site, monkeypatch, acp_agent(env={"DIR": "/"}), acp_agent(env={"DIR": "/srv"}))
+    check_out(site, commits[planned], 9)
+    assert site.refusal("apply", "--yes")["rule"] == "older-commit"
+    assert site.stored()["coder"]["runtime"]["acp"]["env"] == {"DIR": "/srv"}
