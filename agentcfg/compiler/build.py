@@ -50,7 +50,7 @@ class Built:
     value: GatewayObject = field(repr=False)
     sound: bool
     """Whether the object itself has no error."""
-    empty_secrets: tuple[Finding, ...] = ()
+    faulty_secrets: tuple[Finding, ...] = ()
 
     def as_written(self, finding: Finding) -> Finding:
         """A finding about the normalized object, at the path where its value is written."""
@@ -269,8 +269,7 @@ class Build:
             findings = list(secret_findings(built.unit, host))
             for finding in findings:
                 self.report.in_unit(built.unit, finding)
-            if self.report.level("empty-secret"):
-                built.empty_secrets = tuple(found for found in findings if found.rule == "empty-secret")
+            built.faulty_secrets = tuple(found for found in findings if self.report.level(found.rule))
             if built.sound and not any(finding.rule == "missing-secret" for finding in findings):
                 self._fill(key.kind, built, _with_secrets(built.unit, host))
         if waiting and not self.report.failed:
@@ -302,7 +301,7 @@ def _misplaced_secrets(unit: Unit) -> Iterator[Finding]:
 
 
 def secret_findings(unit: Unit, host: Host) -> Iterator[Finding]:
-    """Secrets that the unit needs and that are unset, unreadable, empty or end in white space."""
+    """Secrets that the unit needs and that are unset, unreadable, empty or have white space around them."""
     for path, names in unit.expanded.secrets.items():
         for name in names:
             try:
@@ -316,10 +315,11 @@ def secret_findings(unit: Unit, host: Host) -> Iterator[Finding]:
             elif not value.strip():
                 hint = "CI systems give an empty value for a secret that they do not have"
                 yield Finding("empty-secret", path, f"the secret {name} is set, but empty", hint)
-            elif value[-1].isspace():
-                end = "a line break" if value[-1] in "\r\n" else "white space"
-                hint = f"it is written as it is; if that is not meant, set {name} again without it"
-                yield Finding("untrimmed-secret", path, f"the secret {name} ends in {end}", hint)
+            elif value != value.strip() and "\n" not in value.strip():  # a PEM key ends in a line break
+                side = "ends in" if value[-1].isspace() else "starts with"
+                what = "a line break" if value[-1] in "\r\n" else "white space"
+                hint = f"set {name} without it, or add `# agentcfg: ignore[untrimmed-secret]`"
+                yield Finding("untrimmed-secret", path, f"the secret {name} {side} {what}", hint)
 
 
 def _with_secrets(unit: Unit, host: Host) -> Wire:

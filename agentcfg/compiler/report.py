@@ -231,9 +231,13 @@ def _environments_with(units: list[Unit], project: Project) -> set[str]:
     return {name for unit in units for name in unit.entry.only_in or project.environment_names}
 
 
+def _can_be_ignored(finding: Finding, severity: Severity) -> bool:
+    return severity == "warning" or (finding.rule in RULES and RULES[finding.rule].may_be_meant)
+
+
 def _in_document(document: Document, finding: Finding, severity: Severity) -> Diagnostic | None:
     """The diagnostic for a finding in a document as it is written, unless a comment silences it."""
-    if severity == "warning" and document.ignores(finding.rule, finding.path):
+    if _can_be_ignored(finding, severity) and document.ignores(finding.rule, finding.path):
         return None
     where = document.locate(finding.path, finding.at_key)
     return _to_diagnostic(finding, severity, where, fix=document.fix(finding))
@@ -262,7 +266,7 @@ def _place(tracer: Tracer, item: _Unplaced) -> _Fault:
     own_path = _own_path(tracer, unit, finding.path)
     finding = finding._replace(path=(*origin.path, *origin.rest) if unit.base else own_path)
     # A comment counts where the value is written, and on the way to it in the object's own document.
-    ignored = severity == "warning" and (
+    ignored = _can_be_ignored(finding, severity) and (
         origin.layer.entry.document.ignores(finding.rule, origin.path)
         or entry.document.ignores(finding.rule, own_path)
         or any(

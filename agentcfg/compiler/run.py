@@ -203,11 +203,6 @@ def _to_desired(
         warnings=tuple(diagnostics),
         more_warnings=left_out.total(),
         files=(*([project.file] if project.file else []), *sources.used_files()),
-        empty_files=tuple(
-            os.path.relpath(file.path, project.root)
-            for file in sources.files
-            if file.parsed and not file.documents
-        ),
         empty_sources=tuple(sources.found.empty_folders),
         check_deletions=partial(check_deletions, sources, environment.name),
     )
@@ -248,7 +243,7 @@ def _desired(build: Build, key: Key) -> DesiredObject:
     agent = _companion_of(built)
     paths = _secret_paths(built)
     file = os.path.relpath(built.unit.entry.document.file.path, build.sources.project.root)
-    return DesiredObject(key, built.value, built.marked, paths, diagnose, built.empty_secrets, agent, file)
+    return DesiredObject(key, built.value, built.marked, paths, diagnose, built.faulty_secrets, agent, file)
 
 
 def _companion_of(built: Built) -> Key | None:

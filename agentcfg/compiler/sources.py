@@ -3,6 +3,7 @@
 Skipped files are looked into too, so that a plan does not delete an object that such a file defines.
 """
 
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -52,7 +53,7 @@ _SKIP_HINTS = {
     Skip.SUFFIX: "to keep it, end its name in .yaml or .json; to delete, remove the file or `exclude` it",
     Skip.SKILL: "give the skill a folder of its own; if this file is no source, `exclude` it",
     Skip.SHARED: "move it back into the project; if another project takes it over, list it in `released`",
-    Skip.EXCLUDED: "if it should stay, narrow `exclude`",
+    Skip.EXCLUDED: "to keep it, narrow `exclude`; to delete, remove the file",
     Skip.INCLUDED: "if it is a source too, name the file itself in `sources`; if it is not, `exclude` it",
 }
 _UNEXPECTED = (Skip.SKILL, Skip.INCLUDED)
@@ -216,14 +217,31 @@ def warn_of_skipped(sources: Sources) -> None:
     )
 
 
-def check_deletions(sources: Sources, environment: str, deletes: Sequence[Key]) -> Iterator[Diagnostic]:
-    """Findings for deletions of what a skipped file defines: errors, or warnings if the skip is meant."""
+def check_deletions(sources: Sources, environment: str, deletes: Mapping[Key, str]) -> Iterator[Diagnostic]:
+    """Findings for deletions that an empty or a skipped file may explain: errors, or warnings if it is meant.
+
+    `deletes` has the file that last defined each object, or an empty text.
+    """
+    if not deletes:
+        return
     name, scope = sources.project.tree.name, sources.project.scope(environment)
     deleting = f"the plan would delete {plural(len(deletes), 'object')}"
 
     def doubt(severity: Severity, message: str, hint: str, path: Path) -> Diagnostic:
         return Diagnostic("unread-deletion", severity, message, hint, Location(name(path)))
 
+    def came_from(file: SourceFile) -> list[Key]:
+        own = os.path.relpath(file.path, sources.project.root)
+        return [key for key, last in deletes.items() if last in (own, "")]
+
+    for file in (each for each in sources.files if each.parsed and not each.documents):
+        # An object may have been moved into it since the last apply. Only a note on other things is safe.
+        words = {*re.findall(r"[\w.:/@-]*\w", file.text)}
+        keys = came_from(file) or [key for key in deletes if not words or key.id in words]
+        names = series([str(key) for key in keys or deletes], limit=6)
+        message = f"the plan would delete {names}, and this source holds no document"
+        hint = "restore its content or, if the deletion is meant, remove the file"
+        yield doubt("error" if keys else "warning", message, hint, file.path)
     if absent := sources.found.not_checked_out():
         names = series([quote(name(path)) for path in absent], limit=3)
         yield doubt("error", f"{deleting}, and git has not checked out {names}", _CHECK_OUT, absent[0])
@@ -232,12 +250,15 @@ def check_deletions(sources: Sources, environment: str, deletes: Sequence[Key]) 
     documents += [template.document.data for template in sources.index.templates.values()]
     templates = {str(data.get("id")): data for data in documents if value_at(data, ("kind",)) == "Template"}
     for file, why in skipped:
-        if keys := _defined(file, environment, scope, deletes, templates):
+        if keys := _defined(file, environment, scope, list(deletes), templates):
             names = series([str(key) for key in keys], limit=6)
             message = (
                 f"the plan would delete {names}, which this file defines; it is not read, since {why.value}"
             )
-            meant = why is Skip.EXCLUDED or (why is Skip.INCLUDED and may_be_data(file))
+            # A file that `exclude` names, or that was moved under it, is meant. A broad glob may be a slip.
+            is_named = any(Path(glob).name == file.path.name for glob in sources.project.model.exclude)
+            meant = why is Skip.EXCLUDED and (is_named or {*keys}.isdisjoint(came_from(file)))
+            meant = meant or (why is Skip.INCLUDED and may_be_data(file))
             meant = meant or (why not in _UNEXPECTED and _is_ignored_copy(sources, file.path))
             yield doubt("warning" if meant else "error", message, _SKIP_HINTS[why], file.path)
 

@@ -216,7 +216,7 @@ def _text_findings(file: SourceFile) -> Iterator[Finding]:
         yield Finding("bad-include", (), message, hint, inside=file.location_at(0))
     elif not text.strip():
         message, hint = "this included file is empty", "restore its text, or remove the include"
-        yield Finding("doubtful-include", (), message, hint, inside=file.location_at(0))
+        yield Finding("bad-include", (), message, hint, inside=file.location_at(0))
     elif starts := _conflicts(text):
         # In a code block it may be an example, in a text on resolving conflicts.
         real = [start for start in starts if len(_FENCE.findall(text, 0, start)) % 2 == 0]

@@ -39,8 +39,8 @@ class DesiredObject:
     secret_paths: frozenset[SecretPath]
     diagnose: Callable[[Finding, Severity], Diagnostic] = field(repr=False, compare=False)
     """Places a later stage's finding at the line where the value was written."""
-    empty_secrets: tuple[Finding, ...] = ()
-    """Each use of an empty secret, unless `empty-secret` is off. No plan writes an object that has one."""
+    faulty_secrets: tuple[Finding, ...] = ()
+    """Each use of an empty or untrimmed secret, unless its rule is off. No plan writes such an object."""
     companion_of: Key | None = None
     """The agent among whose `companions` it is."""
     file: str = ""
@@ -110,12 +110,13 @@ class Desired:
     """At most how many warnings are left out of `warnings`, for a command that prints the first few."""
     empty_sources: tuple[str, ...] = ()
     """Source folders that hold no file, as after a partial checkout. They make any deletion suspect."""
-    empty_files: tuple[str, ...] = ()
-    """The sources that hold no document, named as `DesiredObject.file` is."""
-    check_deletions: Callable[[Sequence[Key]], Iterable[Diagnostic]] = field(
+    check_deletions: Callable[[Mapping[Key, str]], Iterable[Diagnostic]] = field(
         default=lambda _: (), repr=False, compare=False
     )
-    """Errors and warnings for deletions that may come from a file that was not read."""
+    """Errors and warnings for deletions that may come from a file that was emptied or not read.
+
+    It takes each object with the `file` that last defined it, which is empty if that is not known.
+    """
     files: tuple[Path, ...] = field(default=(), kw_only=True, repr=False, compare=False)
     """The project file, the sources, the files that they include, and the lock file."""
 

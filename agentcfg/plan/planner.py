@@ -24,7 +24,7 @@ from agentcfg.plan.final_state import FinalState
 from agentcfg.plan.locked_tools import lost_tools, with_lock_changes, with_other_tools
 from agentcfg.plan.model import Basis, HeldBack, Plan, PlannedWrite, Private, Recording, Request, with_loss
 from agentcfg.plan.order.ordering import order_writes
-from agentcfg.plan.order.parking import route_outages
+from agentcfg.plan.order.parking import is_stopgap, route_outages
 from agentcfg.plan.placing import placed, with_sources
 from agentcfg.plan.refreshes import plan_refreshes
 from agentcfg.plan.scope import PlanScope
@@ -90,7 +90,8 @@ class Draft:
         found += [*live.check_tools(final, self.store, missing_tools), *lost_tools(final, missing_tools)]
         found += [*check_models(scope.selected, final), *check_providers(scope.selected, final, self.store)]
         if deletes:
-            found += [*scope.desired.check_deletions(deletes), *scope.misspelt_protection(deletes)]
+            files = {key: scope.state.of(key).file for key in deletes if not is_stopgap(key)}
+            found += [*scope.desired.check_deletions(files), *scope.misspelt_protection(deletes)]
         found += further
         errors = [each for each in found if each.severity == "error"]
         if problems := [*_guards(scope, sides), *_final_state(final), *errors]:
@@ -253,21 +254,23 @@ def _guards(scope: PlanScope, sides: _Sides) -> Iterator[Diagnostic]:
             message = f"{key} can't be {'changed' if new else 'deleted'}: {old.unwritable}"
             hint = "change it in the gateway's own configuration"
             yield Diagnostic("read-only", "error", message, hint if new else f"{hint}, or `protect` its id")
-    yield from _empty_secrets([scope.desired.objects[key] for key, (_, new) in sides.items() if new])
+    yield from _faulty_secrets([scope.desired.objects[key] for key, (_, new) in sides.items() if new])
 
 
-def _empty_secrets(written: list[DesiredObject]) -> Iterator[Diagnostic]:
-    """One error for each empty secret that would be written, placed at its first use."""
+def _faulty_secrets(written: list[DesiredObject]) -> Iterator[Diagnostic]:
+    """One error for each empty or untrimmed secret that would be written, placed at its first use."""
     uses: dict[str, dict[Key, tuple[DesiredObject, Finding]]] = {}
     for item in written:
-        for finding in item.empty_secrets:
-            uses.setdefault(finding.message, {}).setdefault(item.key, (item, finding))
+        for finding in item.faulty_secrets:
+            if not item.diagnose(finding, "error").ignored:
+                uses.setdefault(finding.message, {}).setdefault(item.key, (item, finding))
     for message, users in uses.items():
         item, finding = next(iter(users.values()))
+        way_on = "; if it is meant to be empty, set `rules: {empty-secret: off}`"
         yield replace(
             item.diagnose(finding, "error"),
             message=f"{message}, and the plan would write it into {series([*map(str, users)], limit=3)}",
-            hint=f"{finding.hint}; if it is meant to be empty, set `rules: {{empty-secret: off}}`",
+            hint=finding.hint + (way_on if finding.rule == "empty-secret" else ""),
             objects=tuple(key.id for key in users),
         )
 

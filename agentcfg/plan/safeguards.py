@@ -17,12 +17,15 @@ from agentcfg.rules.catalog import RULES
 from agentcfg.secrets.by_value import hide_url_credentials
 from agentcfg.text import Message, quote, series
 
+_NOT_WRITTEN = ("empty-secret", "untrimmed-secret", "tied-routes")
+"""The warnings that stop a plan which would write their cause, unless they are off."""
+
 
 def safeguards(environment: Environment) -> Safeguards:
-    """The environment's lints that stop a plan, as `empty-secret` does unless it is off, and its limit."""
+    """The environment's lints that stop a plan, and its limit."""
     levels = {name: rule.severity for name, rule in RULES.items()} | dict(environment.levels)
     stopping = {name for name, rule in RULES.items() if levels[name] == "error" and not rule.fixed}
-    stopping |= {"empty-secret"} if levels["empty-secret"] != "off" else set()
+    stopping |= {name for name in _NOT_WRITTEN if levels[name] != "off"}
     return Safeguards(tuple(sorted(stopping)), environment.settings.max_deletes)
 
 

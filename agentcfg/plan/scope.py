@@ -16,7 +16,6 @@ from agentcfg.model.kinds import Key
 from agentcfg.model.switching import switched_off
 from agentcfg.plan.model import PlanOptions
 from agentcfg.plan.order.parking import is_stopgap
-from agentcfg.rules.fleet import tied_routes
 from agentcfg.secrets.by_path import SecretPath
 from agentcfg.text import did_you_mean, plural, quote, series, suggest
 
@@ -172,7 +171,7 @@ class PlanScope:
             found.notices.append(f"`protect` keeps {names(protected)} from being deleted.")
         if needed and self.prunes:
             kept = series([f"{key} with protected {root}" for key, root in needed.items()], limit=6)
-            found.notices += [f"The plan keeps {kept}.", *self._ties(needed)]
+            found.notices.append(f"The plan keeps {kept}.")
         if self.prunes and not any(map(self.our_record, self.state.records)):
             ours = (key for key in keys if key.kind in self.desired.kinds_in_use)
             found.unrecorded = [key for key in ours if not self.owns(key) and not self.other_owner(key)]
@@ -204,14 +203,6 @@ class PlanScope:
             if meant and keys:
                 message = f"{quote(selector)} in `protect` names no kind, so it does not keep {names(keys)}"
                 yield Diagnostic("misspelt-kind", "error", message, did_you_mean(selector, meant))
-
-    def _ties(self, kept: Collection[Key]) -> Iterator[str]:
-        """A notice for each kept route that matches the same requests as a desired one, as after a rename."""
-        stays = {key: self.state.existing.objects[key].wire for key in kept}
-        wanted = {key: item.wire for key, item in self.desired.objects.items()}
-        for key, _, other, _ in tied_routes(stays | wanted) if kept else ():
-            if other in kept and key not in kept:
-                yield f"The kept {other} matches the same requests as {key}, so the gateway picks either."
 
     def succeeded_projects(self, taken: set[Key]) -> set[str]:
         """The projects of which `--adopt` takes over everything, as when a project is renamed.

@@ -23,6 +23,7 @@ from agentcfg.plan.checks.deletions import serving_leftovers, slipped_deletions
 from agentcfg.plan.checks.ledger import check_ledger
 from agentcfg.plan.checks.policies import policy_kinds
 from agentcfg.plan.checks.store_policies import borrowed_name
+from agentcfg.plan.checks.unusable import new_ties
 from agentcfg.plan.handover import escaped_policies, handover_notices, with_handovers
 from agentcfg.plan.model import Plan, PlanOptions, Recording, Request
 from agentcfg.plan.older_commit import is_behind, with_older_commit
@@ -106,7 +107,7 @@ class SourcesRequest(Request):
         draft.select()
         deletes = [key for key, wire in draft.final.written.items() if wire is None and not is_stopgap(key)]
         further = [*_unowned(draft), *_serving_leftovers(draft), *slipped_deletions(scope, deletes)]
-        further += borrowed_name(scope, wanted)
+        further += [*borrowed_name(scope, wanted), *new_ties(draft.final)]
         undefined = state.existing.objects.keys() - scope.desired.objects.keys()
         ours = chain(keys, (key for key in undefined if scope.owns(key) and scope.reaches(key)))
         draft.check([*further, *draft.store_breaches(ours)])

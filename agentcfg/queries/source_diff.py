@@ -268,7 +268,8 @@ def _comparison(old: Desired | None, new: Desired | None, dropped: _Dropped) -> 
     if is_gateway(store) or "${" in store:  # only a gateway holds a key's secret, and a variable may name one
         changes = [with_loss(change) for change in changes]
     warnings = list(new.warnings) if new else []
-    if new and (deletes := [change.key for change in changes if change.action == "delete"]):
+    if old and new:
+        deletes = {each.key: old.objects[each.key].file for each in changes if each.action == "delete"}
         warnings += [replace(doubt, severity="warning") for doubt in new.check_deletions(deletes)]
     loosened = gates.loosenings(_gates(old), wanted := _gates(new), changes)
     if old and new:

@@ -24,7 +24,7 @@ $ agentcfg explain unbounded-loop
 
 | Level | Meaning |
 |---|---|
-| error | Stops every command, and no comment silences it. `rules` can lower only the lints among them. |
+| error | Stops every command. A comment silences it only if its page says so. `rules` can lower only lints. |
 | warning | Fails only with `--strict`. Set it to `off` or `error` under `rules` in `agentcfg.yaml`, or \
 silence one finding with the comment `# agentcfg: ignore[RULE]`. |
 | risk | A change in a plan that lets an agent, or a caller, do more: see [risks](risks.md). |

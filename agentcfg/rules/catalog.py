@@ -15,19 +15,21 @@ class Rule(NamedTuple):
     """The rule's numbers in `tests/data/conformance.jsonl`, such as A12. `explain` accepts them too."""
     fixed: bool = False
     """Whether it is an error that the project file can't lower."""
+    may_be_meant: bool = False
+    """Whether an ignore comment silences it even as an error, since only the author can tell a slip."""
 
 
 def _error(rule_id: str, summary: str, contract: str = "") -> Rule:
     return Rule(rule_id, "error", summary, tuple(contract.split()), fixed=True)
 
 
-def _lint(rule_id: str, summary: str, contract: str = "") -> Rule:
-    return Rule(rule_id, "warning", summary, tuple(contract.split()))
+def _lint(rule_id: str, summary: str, contract: str = "", *, may_be_meant: bool = False) -> Rule:
+    return Rule(rule_id, "warning", summary, tuple(contract.split()), may_be_meant=may_be_meant)
 
 
-def _strict_lint(rule_id: str, summary: str) -> Rule:
+def _strict_lint(rule_id: str, summary: str, *, may_be_meant: bool = False) -> Rule:
     """A lint that is an error by default, since what is applied would not be what the source seems to say."""
-    return Rule(rule_id, "error", summary, ())
+    return Rule(rule_id, "error", summary, (), may_be_meant=may_be_meant)
 
 
 _ALL = (
@@ -124,16 +126,20 @@ _ALL = (
     # Lints
     _lint("literal-credential", "A credential is written in a source"),
     _lint("empty-secret", "A secret is set, but empty"),
-    _lint("untrimmed-secret", "A secret ends in a line break or other white space"),
+    _lint("untrimmed-secret", "A secret of one line has white space around it", may_be_meant=True),
     _lint(
         "skipped-source", "A source in a skill's folder, or a submodule that is not checked out, is not read"
     ),
     _lint("misspelt-kind", "A selector starts with what looks like a kind, but is none"),
-    _lint("misspelt-power", "A policy forbids what looks like a tool or provider in use, but is none"),
+    _strict_lint(
+        "misspelt-power",
+        "A policy forbids what looks like a tool or provider in use, but is none",
+        may_be_meant=True,
+    ),
     _strict_lint("cut-text", "A `#` or a comma cuts a text short"),
     _strict_lint("bare-key", "A key with nothing under it removes a setting"),
     _strict_lint("empty-tool-list", "An empty list of tools allows every tool"),
-    _lint("doubtful-include", "An included file is empty, or may hold a merge conflict"),
+    _lint("doubtful-include", "An included file may hold a merge conflict"),
     _strict_lint("unfilled-var", "A var in an included file is not filled in"),
     _lint("doubtful-skill", "A SKILL.md departs from the Agent Skills specification"),
     _lint("unsent-skill-file", "A skill names a file that does not reach the agent"),

@@ -172,7 +172,8 @@ class NamesInUse:
                 if meant := self._provider(glob) if path == ("provider",) else self._tool(glob):
                     place = ("forbid", *path) if isinstance(globs, str) else ("forbid", *path, index)
                     message = f"nothing in the sources matches {quote(glob)}, so it forbids nothing"
-                    yield Finding("misspelt-power", place, message, did_you_mean(glob, meant))
+                    hint = "did you mean {}? If not, add `# agentcfg: ignore[misspelt-power]`"
+                    yield Finding("misspelt-power", place, message, did_you_mean(glob, meant, hint))
 
     def _provider(self, glob: str) -> str | None:
         matched = any(fits_any(name, [glob]) for name in self._providers)

@@ -111,11 +111,15 @@ def test_what_the_sources_cannot_tell_fails(ws, forbid, agent):
         (UNASKED, None),
     ],
 )
-def test_a_near_miss_of_a_name_in_use_is_a_warning(ws, forbid, meant):
+def test_a_near_miss_of_a_name_in_use_is_an_error(ws, forbid, meant):
     write(ws, billing("refund", permissions=ASKS), PROVIDER, LLM_ROUTE, forbid=forbid)
-    found = ws.run("validate", "--format", "json", code=0).json["diagnostics"]
-    expected = [("misspelt-power", "policy.yaml", f'did you mean "{meant}"?')] if meant else []
+    found = ws.run("validate", "--format", "json", code=1 if meant else 0).json["diagnostics"]
+    hint = f'did you mean "{meant}"? If not, add `# agentcfg: ignore[misspelt-power]`'
+    expected = [("misspelt-power", "policy.yaml", hint)] if meant else []
     assert [(each["rule"], each["file"], each["hint"]) for each in found] == expected
+    ws.write("policy.yaml", "# agentcfg: ignore[misspelt-power]\n" + (ws.root / "policy.yaml").read_text())
+    assert ws.findings() == []
+    ws.run("plan", code=0)
 
 
 def test_applies_to(ws):

@@ -141,8 +141,15 @@ def test_skipped_files_that_define_something_else_stop_nothing(site):
     assert "1 deleted" in result.out and "warning" not in result.text
 
 
-@pytest.mark.parametrize("content", [None, "", "# id: billing\n"])
-def test_an_excluded_or_emptied_file_is_named_with_the_deletion(site, content):
+@pytest.mark.parametrize("content", ["", " \n", "# id: billing\n"])
+def test_a_file_that_was_moved_and_then_emptied(site, content):
+    move(site, BILLING, "agents/team/b.yaml")
+    site.ws.write("agents/team/b.yaml", content)
+    assert_refused(site, "agents/team/b.yaml")
+
+
+@pytest.mark.parametrize("content", [None, "# For later.\n"])
+def test_a_file_moved_under_exclude_or_a_file_of_notes_is_named_with_the_deletion(site, content):
     move(site, BILLING, "agents/team/b.yaml")
     if content is None:
         site.configure(prune=True, exclude=["team", "*.local.json"])
@@ -265,7 +272,7 @@ class TestExclude:
     def test_what_git_would_ignore_is_skipped(self, site, glob):
         site.configure(prune=True, exclude=["", "#*", glob])
         assert site.ws.findings() == []
-        assert site.changes() == {"billing": "delete"}
+        assert_refused(site, BILLING)
 
     def test_a_source_inside_an_excluded_folder_is_read(self, site):
         site.configure(prune=True, sources=["agents", "agents/team"], exclude=["team", "*.local.json"])

@@ -143,12 +143,12 @@ def test_json_and_sarif_carry_the_edits(ws):
 
 
 def test_ignores_silence_each_warning_and_change_no_object(ws):
-    ws.write("empty.md", "")
+    ws.write("marked.md", "<<<<<<< HEAD\nText.\n")
     files = project(
         ws,
         "protect: [agnt/x]",
         a=AGENT.replace("id: a", 'id: "a b"  # agentcfg: ignore[open-route]')
-        + "description: {$file: empty.md}\n",
+        + "description: {$file: marked.md}\n",
         r=b"kind: AgentRoute # why\r\nagent_id: a b\r\nprotocol: two\r\n  lines\r\n",
     )
     before = ws.run("compile", code=0).out

@@ -103,4 +103,5 @@ def test_a_protected_agent_that_is_still_defined_can_lose_a_route(site):
 def test_a_kept_route_that_ties_with_its_successor_is_named(site):
     protect_billing(site)
     site.define(builtin_agent(), agent_route("support", id="new", prefix="/agents/billing"))
-    assert any('"door"' in notice and '"new"' in notice for notice in site.plan()["notices"])
+    found = site.refusal("plan")
+    assert found["rule"] == "tied-routes" and '"door"' in found["message"] and found["objects"] == ["new"]

@@ -265,12 +265,12 @@ def test_a_keyed_route_that_no_key_can_use(site, fields, unusable):
     assert [rule for rule, _ in warnings(site)].count("unusable-route") == unusable
 
 
-@pytest.mark.parametrize(("version", "code"), [("0.7.0", 0), ("0.7.3", 1)])
-def test_a_tie_with_a_stored_route_of_an_unmanaged_kind(ws, version, code):
+@pytest.mark.parametrize(("version", "rule"), [("0.7.0", "tied-routes"), ("0.7.3", "ambiguous-routes")])
+def test_a_tie_with_a_stored_route_of_an_unmanaged_kind(ws, version, rule):
     with GatewayDouble(version) as gateway:
         site = Site(ws, gateway.url, gateway=gateway, ledger="ledger.db")
         site.define(AGENT, agent_route(prefix="/provided/chat"))
-        assert ("ambiguous-routes" in ws.run("plan", code=code).err) == bool(code)
+        assert site.refusal("plan")["rule"] == rule
 
 
 def test_many_missing_references_are_one_list_and_json_keeps_each(ws, gateway):

@@ -35,11 +35,38 @@ def test_a_project_of_agents_sees_the_routes_and_keys_of_another(any_site):
     )
 
 
-def test_a_tie_with_another_projects_route_is_a_warning(any_site):
+def test_a_tie_with_another_projects_route_is_not_made(any_site):
     bare(any_site).deploy(*WHOLE)
     site = as_another_project(any_site, acp_agent("b"), agent_route("b", id="new", prefix="/t"))
     tie = ("tied-routes", 'this route ties with the MCP route "tools", so the gateway picks either')
+    found = site.refusal("apply", "--yes")
+    assert (found["rule"], found["message"]) == tie and "new" not in site.stored()
+    site.configure(name="other", rules={"tied-routes": "off"})
+    site.apply()
+    site.configure(name="other")
+    site.define(acp_agent("b"), agent_route("b", id="new", prefix="/t", description="Edited"))
     assert tie in warnings(site)
+
+
+def test_a_tie_within_the_sources_is_not_made(site):
+    site.define(acp_agent("b"), agent_route("b", id="keyed"), agent_route("b", id="open", auth_policy={}))
+    assert site.refusal("apply", "--yes")["rule"] == "tied-routes"
+
+
+def test_llm_routes_without_a_prefix_may_tie_with_each_other_only(site):
+    route = {"kind": "LLMRoute", "protocol": "openai", "target_policy": {"provider_id": "p"}}
+    documents = [{"kind": "Provider", "id": "p", "provider_type": "openai"}, acp_agent("b")]
+    documents += [route | {"id": name} for name in "xy"]
+    site.deploy(*documents)
+    site.define(*documents, agent_route("b", match_policy={}))
+    assert site.refusal("apply", "--yes")["rule"] == "tied-routes"
+
+
+def test_a_narrowed_plan_makes_no_tie_with_a_route_that_it_leaves_out(site):
+    site.deploy(acp_agent("b"), agent_route("b", id="x", prefix="/1"), agent_route("b", id="y", prefix="/2"))
+    site.define(acp_agent("b"), agent_route("b", id="x", prefix="/2"), agent_route("b", id="y", prefix="/1"))
+    assert site.refusal("apply", "--yes", "--target", "x")["rule"] == "tied-routes"
+    site.apply()
 
 
 def test_a_deleted_route_carries_the_risk_of_the_one_behind_it(site):

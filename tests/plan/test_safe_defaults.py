@@ -123,7 +123,7 @@ def test_what_an_emptied_file_defined_is_not_pruned(site, content):
     found = refusal(site, "--prune")
     assert found["rule"] == "unread-deletion" and '"b"' in found["message"] and '"c"' not in found["message"]
     (site.ws.root / "agents/b.yaml").unlink()
-    site.ws.write("agents/placeholder.yaml", content)
+    site.ws.write("agents/placeholder.yaml", "# Later.\n")
     site.apply("--prune")
     assert list(site.stored()) == ["coder"]
 

@@ -86,14 +86,18 @@ def test_one_empty_secret_is_one_error(site):
     assert 'agent "a"' in problem["message"] and "more" in problem["message"]
 
 
-@pytest.mark.parametrize("end", ["\n", "\r", "\r\n", " ", "\t"])
-def test_a_secret_that_ends_in_white_space_is_written_with_a_warning(site, end):
-    env = {"KEY": f"planted{end}"}
-    assert [found["rule"] for found in site.plan(env=env)["diagnostics"]] == ["untrimmed-secret"]
-    result = site.apply(env=env)
-    assert "the secret KEY ends in" in result.err and "planted" not in result.text
-    assert stored_secret(site) == env["KEY"]
+@pytest.mark.parametrize("value", ["pasted\n", "pasted\r", "pasted\r\n", "pasted ", "pasted\t", " pasted"])
+def test_a_secret_with_white_space_around_it_replaces_no_working_one(site, value):
+    result = site.apply(env={"KEY": value}, code=1)
+    assert "error[untrimmed-secret]: the secret KEY" in result.err and "pasted" not in result.text
+    assert stored_secret(site) == "planted"
+    source = site.ws.root / "agents/0.json"
+    site.ws.write("agents/0.yaml", "# agentcfg: ignore[untrimmed-secret]\n" + source.read_text())
+    source.unlink()
+    site.apply(env={"KEY": value})
+    assert stored_secret(site) == value
 
 
-def test_white_space_inside_a_secret_is_no_finding(site):
-    assert site.plan(env={"KEY": "two words\nand a line"})["diagnostics"] == []
+@pytest.mark.parametrize("value", ["two words\nand a line", "-----BEGIN KEY-----\nabc\n-----END KEY-----\n"])
+def test_a_secret_of_several_lines_is_no_finding(site, value):
+    assert site.plan(env={"KEY": value})["diagnostics"] == []

@@ -33,16 +33,8 @@ def serving_leftovers(leftovers: Mapping[Key, Wire], hint: str) -> Iterator[Diag
 
 
 def slipped_deletions(scope: PlanScope, deletes: Sequence[Key]) -> Iterator[Diagnostic]:
-    """A finding for each empty source, and each other project, that may account for the deletions."""
+    """An error for each other project that defines what the plan would delete."""
     environment = scope.desired.environment
-    for file in scope.desired.empty_files if deletes else ():
-        # An object that the ledger has from another file may have been moved into this one since.
-        keys = [key for key in deletes if scope.state.of(key).file in (file, "")]
-        state = "has been emptied" if keys else "holds no document"
-        message = f"the plan would delete {names(keys or deletes)}, and this source {state}"
-        hint = "restore its content or, if the deletion is meant, remove the file"
-        where = Location(os.path.relpath(environment.root / file))
-        yield Diagnostic(_RULE, "error" if keys else "warning", message, hint, where)
     for project, sharing in neighbours(environment) if deletes else ():
         if keys := _defined(project, sharing, deletes):
             message = (

@@ -1,11 +1,12 @@
-"""Warnings for objects that would be stored, and yet may serve no request."""
+"""Findings for objects that would be stored, and yet may serve no request."""
 
 from collections.abc import Collection, Iterator
 
 from agentcfg.data.trees import ANY, texts_at, value_at
 from agentcfg.diagnostics import Diagnostic, Finding, Listed
 from agentcfg.model.desired import DesiredObject
-from agentcfg.model.kinds import Key
+from agentcfg.model.kinds import ROUTE_KINDS, Key
+from agentcfg.model.route import RouteMatch
 from agentcfg.model.switching import is_off
 from agentcfg.plan.final_state import FinalState
 from agentcfg.plan.placing import Found, placed
@@ -14,6 +15,7 @@ from agentcfg.rules.fleet import tied_routes
 from agentcfg.text import Message, series
 
 _NEEDS_KEY = ("auth_policy", "require_virtual_key")
+_PREFIX = ("match_policy", "path_prefix")
 
 
 def check_usable(selected: Collection[DesiredObject], final: FinalState) -> list[Diagnostic]:
@@ -68,6 +70,29 @@ def _ties_with_others(selected: Collection[DesiredObject], final: FinalState) ->
         if key in ours and other in others:
             hint = f"the other is in the {final.place}, and not in the sources: {finding.hint}"
             yield ours[key], finding._replace(hint=hint, related=())
+
+
+def new_ties(final: FinalState) -> list[Diagnostic]:
+    """Errors for the ties that the plan's writes make, unless `tied-routes` is off."""
+    desired, existing = final.scope.desired, final.scope.state.existing
+    written = {key: wire for key, wire in final.written.items() if wire and key.kind in ROUTE_KINDS}
+    if not written or desired.environment.levels.get("tied-routes") == "off":
+        return []
+    stored = existing.known_wires
+    moved = {
+        key
+        for key, wire in written.items()
+        if key not in stored or RouteMatch.of(stored[key]) != RouteMatch.of(wire)
+    }
+    # A tie is reported at its later route, and names the first.
+    order = sorted(final.wires, key=lambda key: (key in moved, key.kind == "llm_route"))
+    found = []
+    for key, tie, other, _ in tied_routes({key: final.wires[key] for key in order}, existing.version):
+        if key in moved and other and tie.rule == "tied-routes":
+            # Builtin agents call their LLM routes by id, so those need no prefix.
+            by_id = key.kind == other.kind == "llm_route" and not value_at(written[key], _PREFIX)
+            found += [] if by_id else [(desired.objects[key], tie._replace(related=()))]
+    return placed(found, "error")
 
 
 def _routes_without_key(enabled: list[DesiredObject], final: FinalState) -> Iterator[Found]:

@@ -67,4 +67,4 @@ def _stem(field: str, item: object) -> list[str]:
 
 def _suits_a_file(text: str) -> bool:
     is_long = len(text) > _LONG_CHARACTERS or text.rstrip().count("\n") >= _LONG_LINES
-    return is_long and not _NOT_FOR_A_FILE.search(text)
+    return is_long and not text.isspace() and not _NOT_FOR_A_FILE.search(text)
