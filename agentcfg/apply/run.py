@@ -183,13 +183,18 @@ class Run:
     def _write(self, journal: Journal) -> dict[Key, HeldBack]:
         """Write, record the end, and return the objects that were not written while others were."""
         failed: dict[Key, HeldBack] = {}
-        if isinstance(self._request, SwitchRequest):
-            live, failed = switch(self.plan, self._request, self.target.store, self.on_write)
-            self._refresh_after_switch(journal)
-        elif isinstance(self._request, RotateRequest):
-            live = rotate(self.plan, self.target.store, self.on_write)
-        else:
-            live = self._write_all_or_none(journal)
+        try:
+            if isinstance(self._request, SwitchRequest):
+                live, failed = switch(self.plan, self._request, self.target.store, self.on_write)
+                self._refresh_after_switch()
+            elif isinstance(self._request, RotateRequest):
+                live = rotate(self.plan, self.target.store, self.on_write)
+            else:
+                live = self._write_all_or_none(journal)
+        finally:
+            if self._has_ledger and not self.target.store.is_database:
+                with suppress(StoreError):
+                    self._switch_off_again(journal)
         try:
             with self._unless_ledger_fails():
                 if self._has_ledger:
@@ -203,13 +208,10 @@ class Run:
             ) from None
         return failed
 
-    def _refresh_after_switch(self, journal: Journal) -> None:
+    def _refresh_after_switch(self) -> None:
         store = self.target.store
         if self.plan.refreshes and isinstance(store, Gateway):
             self._unrefreshed = store.refresh([each.key for each in self.plan.refreshes])
-            if self._has_ledger:
-                with suppress(StoreError):
-                    self._switch_off_again(journal)
 
     def _write_all_or_none(self, journal: Journal) -> Mapping[Key, Stored]:
         basis, store = self.plan.basis, self.target.store
@@ -226,10 +228,6 @@ class Run:
             with suppress(StoreError):  # the entry then stays open, and the store's failure matters more
                 journal.fail(failure)
             raise
-        finally:
-            if not store.is_database:
-                with suppress(StoreError):
-                    self._switch_off_again(journal)
 
     def _guard(self, journal: Journal, key: Key, wire: Wire | None) -> None:
         """Before each write to a gateway: the lock must be held, and no `disable` be overruled."""

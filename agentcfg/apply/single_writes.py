@@ -45,12 +45,14 @@ def at_risk_from_others(plan: Plan, store: Store) -> list[HeldBack]:
             writes_on = entry.command != "disable" and any(
                 each and each.wire and not is_off(each.wire) for each in forms
             )
-            if writes_on or (key.kind == "agent" and key.id in entry.stale_agents):
+            # These two announce no write to an object that has drifted, or that has no owner.
+            is_named = entry.command in ("enable", "rotate") and key in entry.keys
+            if writes_on or is_named or (key.kind == "agent" and key.id in entry.stale_agents):
                 message = (
                     f"{key} is off now, but entry {entry.number} ({entry.command} by {entry.actor}) is "
                     "still at work on it, and a write that is on its way could switch it on"
                 )
-                hint = "that command leaves it off unless it is killed: run this again once it has ended"
+                hint = "run this again once that command has ended"
                 errors[key] = HeldBack.of(key, "locked", message, hint)
     return list(errors.values())
 

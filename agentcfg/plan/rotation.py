@@ -14,6 +14,7 @@ from agentcfg.ledger.states import ObjectState, rows_of_entry
 from agentcfg.ledger.target import Target
 from agentcfg.model.globs import split
 from agentcfg.model.kinds import AGENT_KINDS, Key
+from agentcfg.model.switching import switched_off
 from agentcfg.plan.checks.ledger import check_address
 from agentcfg.plan.model import Basis, Plan, PlannedWrite, Private, Recording, Request
 from agentcfg.plan.recording import as_found
@@ -81,9 +82,12 @@ class RotateRequest(Request):
 
     def _lost(self, target: Target, state: State) -> tuple[ObjectState, Wire]:
         key, ledger = self.key, target.ledger
-        entry = next((each for each in ledger.history() if key in each.keys), None)
+        entries = (each for each in ledger.history() if each.command not in ("disable", "enable"))
+        entry = next((each for each in entries if key in each.keys), None)
         if entry and entry.command == "rotate" and not entry.complete:
             found = next(row.state for row in rows_of_entry(ledger, entry.number) if row.stage == "found")
+            if key in state.kept_off and found.wire:
+                found = replace(found, wire=switched_off(key.kind, found.wire))
             if item := restore(key, found, state, self.environment.secret).item:
                 return found, item.wire
             message = f"{key} was deleted by entry {entry.number}, and the ledger lacks one of its values"

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from tests.support.builders import acp_agent, agent_route
 from tests.support.incidents import both, pair
 
 DISABLE = ("disable", "--reason", "leaks data", "--lock-timeout", "10ms")
@@ -100,3 +101,52 @@ def test_it_outlasts_an_apply_that_has_stalled_in_sqlite(on_sqlite, end):
     assert result.code == 0, result.text
     assert on_sqlite.switched_off() == {"sales"}
     assert on_sqlite.descriptions() == both("second" if applied else "first")
+
+
+def with_a_key(scene, standing):
+    """Deploy the key `partner`, and then change it by hand or release it."""
+    fleet = (acp_agent("coder"), agent_route("coder", id="door"))
+    scene.deploy(*fleet, {"kind": "VirtualKey", "id": "partner", "allowed_route_ids": ["door"]})
+    if standing == "drifted":
+        scene.gateway.virtual_keys["partner"]["description"] = "A hotfix"
+    elif standing == "released":
+        scene.configure(released=["virtual_key/partner"])
+        scene.deploy(*fleet)
+    elif standing == "made by hand":
+        keys = scene.gateway.virtual_keys
+        keys["by-hand"] = keys["partner"] | {"id": "by-hand", "key": "vk-by-hand"}
+        return "by-hand"
+    return "partner"
+
+
+STANDINGS = ["owned", "drifted", "released", "made by hand"]
+
+
+@pytest.mark.parametrize("standing", STANDINGS)
+def test_a_running_rotate_does_not_switch_the_key_on(on_gateway, standing):
+    name = with_a_key(on_gateway, standing)
+    rotating = on_gateway.stalled(1, "rotate", name)
+    assert "error[locked]" in on_gateway.run(*DISABLE, f"virtual_key/{name}", code=1).err
+    assert rotating.finish().code == 0
+    assert on_gateway.gateway.virtual_keys[name]["disabled"]
+    drifted = [change["id"] for change in on_gateway.plan()["changes"] if change["drift"]]
+    assert drifted == ([name] if standing == "drifted" else [])
+
+
+@pytest.mark.parametrize("standing", STANDINGS)
+def test_a_killed_rotate_that_is_run_again_brings_the_key_back_switched_off(on_gateway, standing):
+    name = with_a_key(on_gateway, standing)
+    rotating = on_gateway.stalled(1, "rotate", name)
+    on_gateway.run(*DISABLE, f"virtual_key/{name}", code=1)
+    rotating.kill(lands=True)
+    on_gateway.run("rotate", name)
+    stored = on_gateway.gateway.virtual_keys[name]
+    assert (stored["disabled"], stored["allowed_route_ids"]) == (True, ["door"])
+
+
+@pytest.mark.parametrize("standing", STANDINGS)
+def test_it_does_not_exit_0_while_an_enable_is_about_to_switch_the_key_on(on_gateway, standing):
+    selector = f"virtual_key/{with_a_key(on_gateway, standing)}"
+    on_gateway.run(*DISABLE, selector)
+    on_gateway.stalled(1, "enable", selector)
+    assert "error[locked]" in on_gateway.run(*DISABLE, selector, code=1).err
