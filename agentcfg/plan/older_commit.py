@@ -23,8 +23,15 @@ from agentcfg.text import Message
 
 _RULE = "older-commit"
 
-_Relation = Literal["contains", "precedes", "diverges"]
-"""How HEAD stands to another commit."""
+_Relation = Literal["contains", "precedes", "predates", "diverges"]
+"""How HEAD stands to another commit. It `predates` one if only their times suggest that it precedes it."""
+
+_OLDER = ("precedes", "predates")
+_WORDINGS = {
+    "precedes": "is older than the last apply's",
+    "predates": "by its time alone, as the checkout lacks the history, is older than the last apply's",
+    "diverges": "lacks that of the last apply",
+}
 
 
 class _AppliedCommit(NamedTuple):
@@ -49,7 +56,7 @@ def with_older_commit(
     applied = _standing_commits(head, environment, ledger)
     missing = list(takewhile(lambda each: not _is_ancestor(environment.root, each.commit, head), applied))
     last = missing[0]
-    how = "is older than the last apply's" if relation == "precedes" else "lacks that of the last apply"
+    how = _WORDINGS[relation]
     follows = Message("would follow commit {}, which {}, {}", head.id[:8], Message(how), last.commit.id[:8])
 
     def takes_back(key: Key) -> bool:
@@ -60,7 +67,7 @@ def with_older_commit(
         # The ledger has no literal sensitive value, so the missing commits may have changed any of them.
         if any(value_at(each.wire, path) for path in _changed_literals(key, scope) for each in earlier):
             return True
-        if relation == "precedes":  # HEAD has nothing new, but a repair of drift takes nothing back
+        if relation in _OLDER:  # HEAD has nothing new, but a repair of drift takes nothing back
             return now is None or now != wanted or other_tools
         return any(
             repeated_edit(now, before.wire, wanted) is not None
@@ -74,7 +81,7 @@ def with_older_commit(
         else each
         for each in changes
     ]
-    if loosened and (relation == "precedes" or any(each.entry.gates_changed for each in missing)):
+    if loosened and (relation in _OLDER or any(each.entry.gates_changed for each in missing)):
         loosened = (*loosened, Risk(_RULE, Message("the gates {}", follows)))
     return changes, loosened
 
@@ -107,7 +114,7 @@ def _before_each(key: Key, applies: Sequence[_AppliedCommit], ledger: Ledger) ->
 def is_new_commit(head: Commit, environment: Environment, ledger: Ledger) -> bool:
     """Whether the environment's history has neither this commit nor a later one."""
     known = any(each.commit.id == head.id for each in _applied_commits(environment, ledger))
-    return not known and _relation(head, environment, ledger) != "precedes"
+    return not known and _relation(head, environment, ledger) not in _OLDER
 
 
 def environment_history(environment: Environment, ledger: Ledger) -> Iterator[HistoryEntry]:
@@ -180,7 +187,7 @@ def _relation(head: Commit, environment: Environment, ledger: Ledger) -> _Relati
         if _RULE in each.entry.risks:  # the order of the applies before that one says nothing
             break
     if head.time < last.time:
-        return "precedes"
+        return "predates"
     return "diverges" if not is_shallow or _forks_earlier(head, last, environment, ledger) else "contains"
 
 

@@ -59,6 +59,16 @@ def test_the_order_of_commits(site, monkeypatch, depth, times, applied, planned,
     assert is_older(site) == older
 
 
+def test_it_says_when_only_the_times_decide_and_the_whole_history_overrules_them(site, monkeypatch):
+    first, _, last = (step(site, monkeypatch, f"At {time}", time) for time in (9, 1, 2))
+    check_out(site, first, 1)
+    site.apply()
+    check_out(site, last, 1)
+    assert "by its time alone, as the checkout lacks the history" in site.refusal("apply", "--yes")["message"]
+    check_out(site, last, 9)
+    assert not is_older(site)
+
+
 def test_the_commit_that_a_rollback_went_back_to_does_not_have_it(site, monkeypatch):
     good, bad = (step(site, monkeypatch, prompt, time) for time, prompt in enumerate(["Good", "Bad"]))
     for name in (good, bad):
