@@ -1,5 +1,6 @@
 """What past applies changed, field by field, from the ledger's states."""
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -33,7 +34,8 @@ def chosen_entries(
 ) -> list[HistoryEntry]:
     """The entries that have this number and changed what the selector fits, the newest first."""
     entries = ledger.history() if number is None else [ledger.entry(number)]
-    return list(islice((entry for entry in entries if selector is None or entry.touches(selector)), limit))
+    chosen = (entry for entry in entries if selector is None or entry.touches(selector))
+    return list(islice(chosen, limit and min(limit, sys.maxsize)))
 
 
 def with_details(ledger: Ledger, entries: Iterable[HistoryEntry], selector: str | None) -> list[PastApply]:

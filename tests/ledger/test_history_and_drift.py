@@ -76,6 +76,7 @@ def test_history_says_who_applied_what_from_which_commit(site):
     rows = site.ws.run("history", "a", code=0).out.splitlines()[1:]
     assert [(row.split()[3], row.split()[-1]) for row in rows] == [("Ann", "-a"), ("Gil", "+a")]
     assert len(site.ws.run("history", "--limit", "1", code=0).out.splitlines()) == 2
+    assert site.ws.run("history", "--limit", "9" * 30, code=0).out == site.ws.run("history").out
 
 
 def test_an_apply_needs_no_git(site):
