@@ -308,6 +308,15 @@ def killed_in_format_2(story):
     killed(story)
 
 
+def literal(story):
+    """Entry 2 changes only a literal sensitive value of `coder`, and the description of `writer`."""
+    story.format = 2
+    for text in ("good", "bad"):
+        story.define(acp_agent("coder", env={"MODE": text}))
+        story.define(acp_agent("writer", env={"MODE": "same"}) | {"description": text})
+        story.apply()
+
+
 TELLERS = {
     "format-1-history/store": format_1,
     "format-1-history/gateway": format_1,
@@ -315,6 +324,7 @@ TELLERS = {
     "format-2/store": format_2,
     "format-2/gateway": format_2,
     "format-2/killed": killed_in_format_2,
+    "format-2/literal-store": literal,
     "format-2/upgraded-store": upgraded,
     "format-2/upgraded-gateway": upgraded,
 }

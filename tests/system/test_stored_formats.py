@@ -335,3 +335,12 @@ def test_rollback_takes_back_all_of_an_apply_that_was_killed(past, finished):
     assert {key: without_times(item) for key, item in objects(past).items()} == {
         key: without_times(item) for key, item in past.objects_after(2).items()
     }
+
+
+@on(["format-2/literal-store"], ["format-2/literal-store"])
+def test_rollback_fails_if_an_apply_of_format_2_changed_only_a_literal_sensitive_value(past):
+    [error] = past.json("rollback", "--yes", code=1)["diagnostics"]
+    assert error["message"] == (
+        'agent "coder" is not wholly rolled back: entry 2 changed its runtime.acp.env.MODE'
+    )
+    assert objects(past)["agent/writer"]["description"] == "good"

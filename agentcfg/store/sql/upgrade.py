@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
+from agentcfg.data.trees import format_path
 from agentcfg.store.sql.tables import TABLES, Row, to_column, to_json
 
 Body = dict[str, Any]
@@ -96,6 +97,7 @@ class _History:
         self.last = entries[-1]["number"] if entries else 0
         self.is_open = bool(entries) and entries[-1]["outcome"] in ("unfinished", "partial")
         self.commands = {entry["number"]: entry.get("command", "apply") for entry in entries}
+        self.updates = {entry["number"]: _plain_updates(entry) for entry in entries}
         self.switches: defaultdict[Row, list[Body]] = defaultdict(list)
         for entry in entries:
             if entry.get("command") in ("disable", "enable") and entry["outcome"] != "undone":
@@ -120,6 +122,23 @@ class _History:
             elif command == "rollback":
                 forms.append(before["wire"])
         return forms
+
+    def replaced(self, name: Row, snapshots: list[Body]) -> dict[str, int]:
+        """By masked path, the last entry that updated the object and changed nothing that is shown."""
+        return {
+            format_path(tuple(path)): after["number"]
+            for before, after in pairwise(each for each in snapshots if each["certain"])
+            if before["wire"] == after["wire"] and name in self.updates.get(after["number"], ())
+            for path in after["lacks"]
+        }
+
+
+def _plain_updates(entry: Body) -> set[Row]:
+    """The objects that an apply updated, without those that had drifted."""
+    drifted = {tuple(risk[:2]) for risk in entry.get("shown_risks", ()) if risk[2].startswith("drift-")}
+    changes = entry["changes"] if entry.get("command", "apply") == "apply" else ()
+    updated = {(kind, name) for kind, name, action in changes if action == "update"}
+    return {(kind, to_column(name)) for kind, name in updated - drifted}
 
 
 def _states(name: Row, tables: dict[str, list[Body]], history: _History) -> Iterator[tuple[int, str, Body]]:
@@ -154,6 +173,7 @@ def _states(name: Row, tables: dict[str, list[Body]], history: _History) -> Iter
         now |= _from_digest(digests[0] if digests else "")
     now = now | owner | {"version": record.get("version", "")} | _marks(tables)
     now["rolled_back"] = history.rolled_back(snapshots)
+    now["replaced"] = history.replaced(name, snapshots)
     yield number, "written", now
     if history.is_open and history.commands[history.last] == "disable" and now["kept_off"] and now["wire"]:
         off = {"enabled": False, _OVERRIDES: now["wire"].get(_OVERRIDES, {})}

@@ -1,0 +1,4 @@
+name: "shop"
+sources: ["objects.yaml"]
+store: "${SHOP_STORE}"
+prune: true
