@@ -217,11 +217,9 @@ def _unfinished_run(plan: Plan, ledger: Ledger) -> HistoryEntry | None:
     cause = plan.basis.cause
     if cause.command not in ("apply", "rollback") or plan.held_back:
         return None
-    changes = History(ledger, plan.basis.state, plan.project).changes()
+    last = next(History(ledger, plan.basis.state, plan.project).changes(), None)
     if cause.command == "apply":
-        last = next((each for each in changes if each.outcome != "undone"), None)
         return last if last and plan.basis.request.is_whole and is_unfinished_apply(last) else None
-    last = next(changes, None)
     same = last and (last.rolled_back_to, last.targets) == (cause.rolled_back_to, cause.targets)
     return last if last and same and not last.complete else None
 

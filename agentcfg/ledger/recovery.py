@@ -65,7 +65,7 @@ def _open_entry(ledger: Ledger, entry: HistoryEntry) -> OpenEntry:
 def recover(opened: OpenEntry, last: Mapping[Key, ObjectState], stored: Mapping[Key, Stored]) -> Recovered:
     """What the store shows of an open entry. `last` has the last written state of each object."""
     entry, progress, states = opened.entry, dict[Key, Progress](), {}
-    for key in entry.keys if entry.command not in ("apply", "rollback") else ():
+    for key in entry.keys:
         progress[key] = _without_intention(entry, stored.get(key), opened.found.get(key, UNSEEN))
     for key, intention in opened.intentions.items():
         old = last.get(key, UNSEEN)
@@ -84,7 +84,13 @@ def recover(opened: OpenEntry, last: Mapping[Key, ObjectState], stored: Mapping[
 
 
 def _without_intention(entry: HistoryEntry, stored: Stored | None, found: ObjectState) -> Progress:
-    """How far a switch or a rotation got with an object that had drifted, or that has no owner."""
+    """How far a command got with an object for which it announced no write.
+
+    For an apply or a rollback that is a change in the ledger alone, such as of locked tools, which is made
+    last. For a switch or a rotation it is an object that had drifted, or that has no owner.
+    """
+    if entry.command in ("apply", "rollback"):
+        return "untouched"
     if entry.command == "rotate":
         return "halfway" if stored is None else "untouched" if stored.is_at(found.version) else "written"
     return "written" if not stored or is_off(stored.wire) == (entry.command == "disable") else "untouched"

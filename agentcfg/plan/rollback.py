@@ -1,6 +1,6 @@
 """The request of `rollback`: make a project's objects as they were at a point of the history."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -89,8 +89,8 @@ class RollbackRequest(Request):
         draft.order()
         draft.held_back += [*held.values(), *_out_of_reach(point, past, restored, draft)]
         stay = self._changed_servers(past, draft)
-        if point.takes_back and not draft.changes:  # a change of tools is all that there is to take back
-            draft.held_back += stay
+        if point.takes_back and not draft.changes:  # other tools or secrets are all there is to take back
+            draft.held_back += [*stay, *_kept_secrets(point, past, state)]
         cause = Cause(
             command="rollback",
             reason=self.emergency,
@@ -110,7 +110,7 @@ class RollbackRequest(Request):
         """The point, and the newest apply's number. A wait for the lock moves it only if an apply comes."""
         if self.number is not None:
             return history.after(self.number), 0
-        last = next((each for each in history.changes() if each.outcome != "undone"), None)
+        last = next(history.changes(), None)
         newest = last.number if last and last.command == "apply" else 0
         if self.seen and newest <= self.seen[1]:
             return self.seen
@@ -230,7 +230,7 @@ def _notices(point: Point, past: Past, restored: Mapping[Key, Restored], state: 
         yield f"The ledger lacks {path} of {keys}: it stays as it is live."
     for name, keys in _grouped((key, name) for key, each in restored.items() for name in each.unset).items():
         yield f"The secret {name} is not set: in {keys} its value stays as it is live."
-    for name, keys in _grouped(_rotated_secrets(point, past, state)).items():
+    for name, keys in _grouped(_rotated_secrets(past, state, lambda n: n > point.number)).items():
         yield f"The secret {name} has got another value since, in {keys}. To go back, set it to the old one."
     if past.taken_over:
         yield f"Still the project's, though taken over since then: {names(sorted(past.taken_over))}."
@@ -244,11 +244,20 @@ def _notices(point: Point, past: Past, restored: Mapping[Key, Restored], state: 
             )
 
 
-def _rotated_secrets(point: Point, past: Past, state: State) -> Iterator[tuple[Key, str]]:
+def _kept_secrets(point: Point, past: Past, state: State) -> Iterator[HeldBack]:
+    """An error for each secret to which the change that is taken back gave the value that it still has."""
+    for key, name in dict.fromkeys(_rotated_secrets(past, state, lambda n: n in point.takes_back)):
+        if key not in state.drifted:
+            message = f"{key} keeps the new value of the secret {name}, since the ledger has no old one"
+            yield HeldBack.of(key, "value-not-kept", message, f"set {name} to the old value, and try again")
+
+
+def _rotated_secrets(past: Past, state: State, is_meant: Callable[[int], bool]) -> Iterator[tuple[Key, str]]:
+    """The secrets whose value was last changed by an entry whose number `is_meant`."""
     for key, then in past.objects.items():
         replaced = state.of(key).replaced
         for path, text in leaves(then.wire) if replaced else ():
-            if replaced.get(format_path(path), 0) > point.number:
+            if is_meant(replaced.get(format_path(path), 0)):
                 yield from ((key, name) for name in dict.fromkeys(MARK.findall(str(text))))
 
 
@@ -260,6 +269,6 @@ def _shared_notices(created: Iterable[Key], scope: PlanScope) -> Iterator[str]:
 def _grouped(pairs: Iterable[tuple[Key, str]]) -> dict[str, str]:
     """For each text, the names of the objects that have it."""
     groups: dict[str, list[str]] = {}
-    for key, text in pairs:
+    for key, text in dict.fromkeys(pairs):
         groups.setdefault(text, []).append(str(key))
     return {text: series(some, limit=6) for text, some in groups.items()}

@@ -66,10 +66,8 @@ class History:
         return (recovered.get(each.number, each) for each in entries if each.project == self._project)
 
     def changes(self) -> Iterator[HistoryEntry]:
-        """The applies and rollbacks that set out to change objects, the newest first."""
-        return (
-            e for e in self._entries() if e.changes and e.command in ("apply", "rollback") and not e.repair
-        )
+        """The applies and rollbacks that may have changed objects, the newest first."""
+        return (entry for entry in self._entries() if _has_changed(entry) and not entry.repair)
 
     def after(self, number: int) -> Point:
         """The point after this entry."""
@@ -86,11 +84,10 @@ class History:
         for entry in self.changes():
             if not change and entry.rolled_back_to is not None and _fell_short(entry, targets):
                 return Point(entry.rolled_back_to, entry.takes_back)
-            if entry.outcome != "undone":
-                if change and not _finishes(change[0], entry):
-                    break
-                _check_states(entry)
-                change.insert(0, entry)
+            if change and not _finishes(change[0], entry):
+                break
+            _check_states(entry)
+            change.insert(0, entry)
         if not change:
             message = f"the history has no apply of project {quote(self._project)} to roll back"
             raise RefusedError(message, hint="check --env and --ledger", rule=_RULE)
@@ -131,7 +128,7 @@ class History:
         return past
 
     def _note(self, entry: HistoryEntry, past: Past) -> None:
-        if entry.changes and entry.command in ("apply", "rollback") and entry.outcome != "undone":
+        if _has_changed(entry):
             past.later.append(f"{entry.number} ({entry.command} by {entry.actor})")
             past.deleted.update(Key(kind, name) for kind, name, action in entry.changes if action == "delete")
             if entry.command == "apply" and entry.outcome != "applied":
@@ -170,6 +167,10 @@ class History:
         else:
             past.objects[key] = since
             past.taken_over.add(key)
+
+
+def _has_changed(entry: HistoryEntry) -> bool:
+    return bool(entry.changes) and entry.command in ("apply", "rollback") and entry.outcome != "undone"
 
 
 def _fell_short(rollback: HistoryEntry, targets: tuple[str, ...]) -> bool:

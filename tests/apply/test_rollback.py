@@ -283,9 +283,23 @@ def test_it_says_that_a_secret_has_had_another_value(site):
     site.configure(secrets=["KEY"])
     for value in ("planted-1", "planted-2"):
         site.deploy(builtin_agent(system_prompt="Use ${KEY}"), env={"KEY": value})
-    assert any("KEY has got another value since" in notice for notice in roll_back(site)["notices"])
+    for env in ({}, {"KEY": "planted-2"}):  # the new value would stay live
+        result = site.ws.run("rollback", "--yes", env=env, code=1)
+        assert "KEY has got another value since" in result.out
+        assert 'error[value-not-kept]: agent "support" keeps the new value of the secret KEY' in result.err
     roll_back(site, env={"KEY": "planted-1"})
     assert prompt(site) == "Use planted-1"
+
+
+def test_a_secrets_new_value_does_not_fail_a_rollback_of_other_edits(site):
+    site.configure(secrets=["KEY"])
+    for value, text in (("planted-1", "good"), ("planted-2", "bad")):
+        agent = acp_agent(env={"A": "${KEY}", "B": "${KEY}"}) | {"description": text}
+        site.deploy(agent, env={"KEY": value})
+    notice = (
+        'The secret KEY has got another value since, in agent "coder". To go back, set it to the old one.'
+    )
+    assert notice in roll_back(site, env={"KEY": "planted-2"})["notices"]
 
 
 def test_two_targets_of_one_change_go_back_to_the_same_point(site):

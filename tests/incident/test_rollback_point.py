@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.builders import acp_agent, agent_route, builtin_agent
 from tests.support.incidents import both, pair
+from tests.support.locks import FILES, service, user, write_lock
 
 
 @pytest.mark.parametrize("lands", [False, True])
@@ -186,3 +187,32 @@ def test_it_takes_back_an_apply_that_failed_to_create_again_what_was_deleted_by_
     on_gateway.gateway.faults.clear()
     on_gateway.run("rollback")
     assert set(on_gateway.descriptions().values()) == {"good"}
+
+
+@pytest.mark.parametrize("how", ["refused", "killed"])
+def test_it_does_not_take_up_a_rollback_to_a_number_that_left_no_write(on_gateway, how):
+    for description in ("oldest", "good", "bad"):
+        on_gateway.deploy(*pair(description))
+    if how == "refused":
+        on_gateway.gateway.fail(500, write=2)
+        on_gateway.run("rollback", "1", code=1)
+    else:
+        on_gateway.stalled(1, "rollback", "1").kill()
+    on_gateway.run("rollback")
+    assert on_gateway.descriptions() == both("good")
+
+
+@pytest.mark.parametrize("with_a_write", [False, True])
+def test_a_killed_apply_is_not_listed_as_applied_while_the_ledger_lacks_its_tools(on_gateway, with_a_write):
+    write_lock(on_gateway.ws, files=FILES)
+    on_gateway.define(service(), user(files=["read_file"]), acp_agent())
+    on_gateway.apply("--adopt")
+    write_lock(on_gateway.ws, files=FILES | {"read_file": {"description": "Another text."}})
+    on_gateway.define(
+        service(), user(files=["read_file"]), acp_agent(cwd="/b") if with_a_write else acp_agent()
+    )
+    on_gateway.stalled(1, "apply").kill(lands=True)
+    assert on_gateway.changes() == {"files": "update"}
+    on_gateway.apply()
+    outcomes = [entry["outcome"] for entry in on_gateway.history()]
+    assert outcomes == ["applied", "partial" if with_a_write else "undone", "applied"]
