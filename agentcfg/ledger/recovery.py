@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 from agentcfg.ledger.ledger import Ledger
 from agentcfg.ledger.records import HistoryEntry, Outcome
-from agentcfg.ledger.states import UNSEEN, ObjectState, add_states, rows_of_entry, state_as_of
+from agentcfg.ledger.states import UNSEEN, KeptOff, ObjectState, add_states, rows_of_entry, state_as_of
 from agentcfg.model.kinds import Key
-from agentcfg.model.switching import is_off, switched_off
+from agentcfg.model.switching import OVERRIDES, is_off, switched_off
 from agentcfg.store.protocol import Stored
 
 Progress = Literal["untouched", "halfway", "written", "unknown"]
@@ -105,7 +105,7 @@ def settle(
     """
     before, steps = intention.before or replace(UNSEEN, known=True), intention.steps
     if overtaken:
-        steps = [replace(step, kept_off=last.kept_off) for step in steps]
+        steps = [replace(step, kept_off=_kept_off_after(step, last.kept_off)) for step in steps]
     same_version = stored is None or stored.updated_at == before.version
     as_before = _describing(key, [before], stored, overtaken)
     if not (as_before and same_version) and (step := _describing(key, steps, stored, overtaken)):
@@ -115,6 +115,13 @@ def settle(
     paths = last.secret_paths.union(*(step.secret_paths for step in steps))
     unknown = replace(steps[-1], wire=None, lacks=(), known=False, digest="", version="", secret_paths=paths)
     return "unknown", replace(unknown, kept_off=last.kept_off)
+
+
+def _kept_off_after(step: ObjectState, kept_off: KeptOff | None) -> KeptOff | None:
+    """The later `disable`, with this write as what `enable` goes back to. It may have met a parked object."""
+    if not (kept_off and step.wire) or step.kept_off:
+        return kept_off
+    return kept_off._replace(off_anyway=is_off(step.wire), had_overrides=OVERRIDES in step.wire)
 
 
 def _describing(

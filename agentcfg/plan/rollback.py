@@ -46,6 +46,8 @@ class RollbackRequest(Request):
     """The reason for skipping the approval."""
     seen: tuple[Point, int] | None = None
     """For a plan that is made again: the first plan's point, and the newest apply that it knew of."""
+    running: tuple[int, ...] = ()
+    """For such a plan: the entries that were under way. If one was a rollback, its point is meant."""
 
     def __post_init__(self) -> None:
         if self.emergency is not None and not self.emergency.strip():
@@ -99,7 +101,9 @@ class RollbackRequest(Request):
             takes_back=point.takes_back,
             targets=self.options.targets,
         )
-        plan = draft.gate(replace(self, seen=(point, newest)), cause, partial(_recording, draft, past))
+        running = tuple(each.entry.number for each in state.open if each.entry.outcome == "unfinished")
+        again = replace(self, seen=(point, newest), running=running)
+        plan = draft.gate(again, cause, partial(_recording, draft, past))
         notices = [*_notices(point, past, restored, state), *_shared_notices(past.created, draft.scope)]
         notices += [f"{each.message}." for each in stay if each not in draft.held_back]
         return replace(
@@ -107,11 +111,13 @@ class RollbackRequest(Request):
         )
 
     def _point(self, history: History) -> tuple[Point, int]:
-        """The point, and the newest apply's number. A wait for the lock moves it only if an apply comes."""
+        """The point, and the newest apply's number. See `seen` and `running` for a wait for the lock."""
         if self.number is not None:
             return history.after(self.number), 0
         last = next(history.changes(), None)
         newest = last.number if last and last.command == "apply" else 0
+        if last and last.number in self.running and last.rolled_back_to is not None and not last.targets:
+            return Point(last.rolled_back_to, last.takes_back), newest
         if self.seen and newest <= self.seen[1]:
             return self.seen
         return history.before_last_change(self.options.targets), newest

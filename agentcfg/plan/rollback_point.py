@@ -175,7 +175,7 @@ def _has_changed(entry: HistoryEntry) -> bool:
 
 def _fell_short(rollback: HistoryEntry, targets: tuple[str, ...]) -> bool:
     """Whether a rollback failed, or took back only other objects of a change than these `targets`."""
-    return not rollback.complete or bool(rollback.takes_back and rollback.targets not in ((), targets))
+    return not rollback.complete if rollback.targets in ((), targets) else bool(rollback.takes_back)
 
 
 def _finishes(later: HistoryEntry, earlier: HistoryEntry) -> bool:

@@ -150,3 +150,15 @@ def test_it_does_not_exit_0_while_an_enable_is_about_to_switch_the_key_on(on_gat
     on_gateway.run(*DISABLE, selector)
     on_gateway.stalled(1, "enable", selector)
     assert "error[locked]" in on_gateway.run(*DISABLE, selector, code=1).err
+
+
+def test_enable_switches_on_an_agent_that_was_disabled_while_it_was_parked(on_gateway):
+    on_gateway.deploy(*pair("first"))
+    on_gateway.define(*pair("first", swapped=True))
+    applying = on_gateway.stalled(3, "apply")
+    [parked] = on_gateway.switched_off()
+    on_gateway.run(*DISABLE, f"agent/{parked}", code=1)
+    assert applying.finish().code == 0
+    on_gateway.run("enable", f"agent/{parked}")
+    assert on_gateway.switched_off() == set()
+    assert on_gateway.changes() == {}
