@@ -69,10 +69,10 @@ def recover(opened: OpenEntry, last: Mapping[Key, ObjectState], stored: Mapping[
         progress[key] = _without_intention(entry, stored.get(key), opened.found.get(key, UNSEEN))
     for key, intention in opened.intentions.items():
         old = last.get(key, UNSEEN)
-        progress[key], state = settle(
-            key, intention, old, stored.get(key), overtaken=old.number > entry.number
-        )
-        if state != old:
+        overtaken = old.number > entry.number
+        progress[key], state = settle(key, intention, old, stored.get(key), overtaken=overtaken)
+        # A `disable` may have recorded the same state, but the write belongs to this entry.
+        if state != old or (overtaken and progress[key] == "written"):
             states[key] = replace(state, number=entry.number)
     for name, version in entry.stale_agents.items():  # a refresh moves only the version
         old, now = last.get(key := Key("agent", name), UNSEEN), stored.get(key)

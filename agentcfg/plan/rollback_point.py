@@ -49,7 +49,9 @@ class Past:
     deleted: set[Key] = field(default_factory=set)
     """What the project has deleted since, whether or not it created it again."""
     unreached: dict[Key, Wire | None] = field(default_factory=dict)
-    """What the applies since that were stopped had set out to write."""
+    """What the applies since that were stopped had set out to write, unless it is `rewritten`."""
+    rewritten: set[Key] = field(default_factory=set)
+    """What the applies since that ran to their end have changed."""
     tools: ToolCatalog = field(default_factory=ToolCatalog)
     """The tools that the project had locked, also of services that others own."""
 
@@ -131,10 +133,14 @@ class History:
         if _has_changed(entry):
             past.later.append(f"{entry.number} ({entry.command} by {entry.actor})")
             past.deleted.update(Key(kind, name) for kind, name, action in entry.changes if action == "delete")
-            if entry.command == "apply" and entry.outcome != "applied":
+            if entry.command == "apply" and entry.outcome == "applied":
+                past.rewritten.update(entry.keys)
+            elif entry.command == "apply":
                 rows = rows_of_entry(self._ledger, entry.number)
                 intended = {
-                    key: state.wire for key, stage, state in rows if stage == "intended" and state.known
+                    key: state.wire
+                    for key, stage, state in rows
+                    if stage == "intended" and state.known and key not in past.rewritten
                 }
                 past.unreached = intended | past.unreached
 
@@ -148,9 +154,11 @@ class History:
         return {key: row.state for key, row in first.items() if row.stage == "found"}
 
     def _first_own_row(self, key: Key, point: Point) -> Row:
-        rows = (row for row in rows_since(self._ledger, key, point.number) if row.stage != "intended")
+        """The first by entry: a `disable` without the lock adds its rows before a running apply does."""
+        rows = [row for row in rows_since(self._ledger, key, point.number) if row.stage != "intended"]
+        rows.append(Row(key, "written", self._state.of(key)))
         own = (row for row in rows if row.state.project == self._project)
-        return next(own, Row(key, "written", self._state.of(key)))
+        return min(own, key=lambda row: row.state.number)
 
     def _without_content(
         self, key: Key, then: ObjectState, first: Row, creations: set[tuple[int, Key]], past: Past

@@ -234,3 +234,16 @@ def test_it_does_not_widen_a_narrowed_rollback_to_a_number_that_was_killed(on_ga
     on_gateway.stalled(1, "rollback", "1", "--target", "sales").kill(lands=True)
     on_gateway.run("rollback")
     assert on_gateway.descriptions()["support"] == "newest"
+
+
+@pytest.mark.parametrize("closed", [False, True])
+def test_it_deletes_an_agent_that_was_disabled_before_its_apply_had_ended(on_gateway, closed):
+    on_gateway.deploy(*pair("good"))
+    on_gateway.define(*pair("bad"), acp_agent("added"))
+    applying = on_gateway.stalled(3, "apply")
+    on_gateway.run("disable", "agent/added", "--reason=wrong", "--lock-timeout=10ms", code=1)
+    applying.finish()
+    if closed:
+        on_gateway.apply()
+    on_gateway.run("rollback")
+    assert on_gateway.descriptions() == both("good")

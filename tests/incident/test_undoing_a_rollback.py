@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.builders import acp_agent, builtin_agent
+from tests.support.incidents import pair
 
 
 def helper(prompt="Help.", tools=("read", "close"), unasked=("read",)):
@@ -116,3 +117,12 @@ def test_a_run_that_only_closes_a_killed_correction_ends_the_refusal(on_gateway,
     on_gateway.sync() if command == "sync" else on_gateway.apply()
     on_gateway.commit(helper("Harm."), EDITED)
     assert "undoes-rollback" not in risks(on_gateway.plan())
+
+
+def test_what_a_killed_apply_meant_to_write_does_not_count_once_an_apply_has_replaced_it(on_gateway):
+    on_gateway.deploy(*pair("first"))
+    on_gateway.define(*pair("abandoned"))
+    on_gateway.stalled(1, "apply").kill(lands=True)
+    on_gateway.deploy(*pair("bad"))
+    on_gateway.run("rollback", "1")
+    on_gateway.deploy(*pair("abandoned"))
