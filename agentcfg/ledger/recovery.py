@@ -40,6 +40,10 @@ class Recovered(NamedTuple):
     def close(self, ledger: Ledger) -> None:
         """Record both. Call it under the lock, which shows that the command has ended."""
         add_states(ledger, None, "written", self.states)
+        for key, state in self.states.items():
+            # A `disable` that overtook the command has a higher number, and may have met the earlier content.
+            if (newest := state_as_of(ledger, key)) and newest.number > state.number:
+                add_states(ledger, newest.number, "written", {key: state})
         ledger.save_entry(replace(self.entry, stale_agents={}))
 
 

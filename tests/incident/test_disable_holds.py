@@ -162,3 +162,14 @@ def test_enable_switches_on_an_agent_that_was_disabled_while_it_was_parked(on_ga
     on_gateway.run("enable", f"agent/{parked}")
     assert on_gateway.switched_off() == set()
     assert on_gateway.changes() == {}
+
+
+def test_a_write_that_landed_after_a_disable_is_no_drift_when_a_later_apply_is_killed(on_gateway):
+    on_gateway.deploy(*pair("first"))
+    on_gateway.define(*pair("second"))
+    applying = on_gateway.stalled(2, "apply")
+    on_gateway.run(*DISABLE, "support", code=1)
+    applying.finish()
+    on_gateway.define(*pair("third"))
+    on_gateway.stalled(1, "apply").kill()
+    assert not any(change["drift"] for change in on_gateway.plan()["changes"])
