@@ -133,7 +133,7 @@ def _load_cases(root: Path) -> dict[str, Callable[[], Case]]:
     def bundle(name: str, ending: str, exit_code: int = 0) -> Case:
         return _ours(loads.write_bundle_ending(root / name, ending), exit_code=exit_code)
 
-    provider = "providers:\n  - id: local\n    models: [llama3:8b]\n"
+    provider = "providers:\n  - id: local\n    provider_type: ollama\n    options: {models: [llama3:8b]}\n"
     return {
         CLEAN_BUNDLE: lambda: bundle("clean", ""),
         f"{CLEAN_BUNDLE} with `[llama3:8b]`": lambda: bundle("colon", provider),
