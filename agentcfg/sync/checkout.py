@@ -120,7 +120,8 @@ class Checkout(Files):
             self._git("init", "--quiet", *init_flags)
         for left in top.rglob("*.lock"):  # by a git that was killed
             left.unlink()
-        self._git("config", "--", "remote.origin.url", self._url)
+        if self._run("config", "--local", "remote.origin.url").output != f"{self._url}\n":
+            self._git("config", "--", "remote.origin.url", self._url)
 
     def _find_ref(self) -> tuple[str, str]:
         """The ref's full name and its object. A tag comes last, since pushing one needs no review."""
@@ -137,7 +138,7 @@ class Checkout(Files):
             raise RemoteError(f"the repository has no ref {quote(ref, 200)}", hint=hint)
         was_branch = self.folder.with_suffix(".branch")
         if name == f"refs/heads/{ref}":
-            was_branch.touch()
+            was_branch.open("a").close()  # unlike `touch`, this leaves an existing file's time alone
         elif was_branch.exists():
             message = f"the branch {quote(ref, 200)} is gone, and a tag or another ref now has its name"
             raise RemoteError(message, hint=f"bring the branch back; to follow that ref, pass --ref {name}")

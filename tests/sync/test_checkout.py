@@ -46,6 +46,17 @@ def test_a_tag_never_stands_in_for_a_branch(remote):
         assert said in remote.once("--ref", ref, code=1)["diagnostics"][0]["message"]
 
 
+def test_an_idle_round_writes_no_file(remote):
+    def times():
+        return {path: path.stat().st_mtime_ns for path in remote.cache.rglob("*") if path.is_file()}
+
+    remote.push(named("First"))
+    remote.once("--ref", "main")
+    before = times()
+    assert remote.once("--ref", "main")["status"] == "unchanged"
+    assert {path.name for path, _ in times().items() ^ before.items()} <= {"index"}  # git may renew its times
+
+
 def test_a_source_that_is_or_turns_shallow_is_followed(remote, tmp_path):
     for name in ("First", "Second"):
         remote.push(named(f"Before {name}"))
