@@ -246,7 +246,8 @@ def _stopped_agents(state: State, writes: Sequence[Write]) -> Iterator[str]:
     known = {key.kind for key in wires} & {"virtual_key", "managed_model"}
     before, after = Reach(wires, known), Reach(wires | off, known)
     groups: dict[str, list[str]] = {}
-    for key in sorted(key for key in wires if key.kind == "agent" and before.is_on(key)):
+    affected = off if all(key.kind == "agent" for key in off) else wires  # no agent needs another
+    for key in sorted(key for key in affected if key.kind == "agent" and before.is_on(key)):
         if why := _why_it_stops(key, before, after):
             groups.setdefault(why, []).append(quote(key.id))
     for why, names in groups.items():
