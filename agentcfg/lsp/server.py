@@ -85,12 +85,19 @@ class Server(LanguageServer):
         start, unchecked, self._unchecked = time.process_time(), self._unchecked, set()
         if self.was_shut_down:
             return
+        self._forget_notifications()
         if self._state.check() or unchecked:
             self._publish()
             for project in self._state.projects.values():
                 project.index()  # now, so that no completion waits for it
         else:
             self._check_after(max(_DISK_PAUSE, (time.process_time() - start) / _IDLE_SHARE))
+
+    def _forget_notifications(self) -> None:
+        """pygls 3.0 keeps the finished future of each notification, which is 2 KB for each key pressed."""
+        futures = self.protocol._request_futures
+        for message in [message for message, future in futures.items() if future.done()]:
+            del futures[message]
 
     def _publish(self) -> None:
         """Send the findings of each file in which they have changed, and of each new version of a buffer."""

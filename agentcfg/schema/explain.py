@@ -78,7 +78,7 @@ def subject(path: KeyPath) -> str:
     return f"an item of {subject(path[:-1])}" if isinstance(path[-1], int) else f"`{path[-1]}`"
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=64)
 def intended_key(name: str, path: KeyPath) -> str | None:
     """The known key that the unknown one at the end of `path` was probably meant to be."""
     if _stray_hint(name, path):
@@ -225,7 +225,7 @@ def _unknown_key(name: str, path: KeyPath) -> Finding:
     return Finding("unknown-key", path, message, hint or _key_hint(name, path), at_key=True, fix=fix)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=64)
 def _key_hint(name: str, path: KeyPath) -> str:
     key, known = str(path[-1]), _known_keys(name, path[:-1])
     if key.startswith("$"):
