@@ -29,7 +29,7 @@ ANY = "*"
 """In a pattern of key paths, stands for every key of a mapping or item of a list."""
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def format_path(path: KeyPath) -> str:
     """Write a key path as `topology.sub_agents[0].name`."""
     text = ""

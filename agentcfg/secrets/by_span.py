@@ -28,7 +28,7 @@ _WORD = re.compile(rf"""(?:{VARIABLE}|(?!:(?: |$))[^\s"'\[\]{{}}])+""")
 _HIDEABLE = re.compile(rf"({VARIABLE})|\S")
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
 def is_private_key(key: str) -> bool:
     """Whether the value under this key must not be shown."""
     return bool(_PRIVATE_KEY.fullmatch(key) or CREDENTIAL_NAME.search(key))
