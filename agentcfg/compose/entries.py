@@ -277,7 +277,10 @@ def parse_faults(file: SourceFile) -> list[Diagnostic]:
 
 def _import_hint(file: SourceFile) -> str:
     """A hint, if the file holds MCP servers in the form of Claude, Cursor or VS Code."""
-    if not re.search(r'\bmcpServers"?\s*:|[".]servers"\s*:\s*\{[\s\S]*"(?:command|url)"', file.text):
+    # Each pattern starts with a fixed text, which is found quickly in a large file.
+    section = re.search(r'servers"(?<=[".]servers")\s*:\s*\{', file.text)
+    in_section = section and re.search('"(?:command|url)"', file.text[section.end() :])
+    if not (in_section or re.search(r'mcpServers"?\s*:', file.text)):
         return ""
     command = f"`agentcfg import . --from {file.name}`"
     return f"these are another tool's MCP servers: run {command}, and then remove the file or `exclude` it"
