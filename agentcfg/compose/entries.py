@@ -280,7 +280,7 @@ def _import_hint(file: SourceFile) -> str:
     # Each pattern starts with a fixed text, which is found quickly in a large file.
     section = re.search(r'servers"(?<=[".]servers")\s*:\s*\{', file.text)
     in_section = section and re.search('"(?:command|url)"', file.text[section.end() :])
-    if not (in_section or re.search(r'mcpServers"?\s*:', file.text)):
+    if not (in_section or re.search(r'mcpServers(?<!\wmcpServers)"?\s*:', file.text)):
         return ""
     command = f"`agentcfg import . --from {file.name}`"
     return f"these are another tool's MCP servers: run {command}, and then remove the file or `exclude` it"
