@@ -126,12 +126,11 @@ def _servers(data: Any) -> Iterator[tuple[str, Any]]:
 def _of_claude_project(project: Any) -> dict[str, Any]:
     """A project's own servers, with `disabled` in each that it has switched off."""
     servers, off = (value_at(project, (key,)) for key in ("mcpServers", "disabledMcpServers"))
-    return {
-        name: each | {"disabled": True}
-        if isinstance(each, dict) and isinstance(off, list) and name in off
-        else each
-        for name, each in (servers.items() if isinstance(servers, dict) else ())
-    }
+    own = dict(servers) if isinstance(servers, dict) else {}
+    for name, settings in own.items():
+        if isinstance(off, list) and name in off and isinstance(settings, dict):
+            own[name] = settings | {"disabled": True}
+    return own
 
 
 def _draft(
