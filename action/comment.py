@@ -13,7 +13,7 @@ import httpx
 
 from agentcfg.diagnostics import Diagnostic, Severity
 from agentcfg.net import ProxySettingError, http_client
-from agentcfg.render.diagnostics import diagnostics_github
+from agentcfg.render.github import diagnostics_github
 
 PAGE = 100
 

@@ -15,7 +15,7 @@ from agentcfg.cli.output import Exit
 from agentcfg.diagnostics import Diagnostic, Severity
 from agentcfg.errors import UsageError
 from agentcfg.interrupts import on_stop_signals
-from agentcfg.render.diagnostics import diagnostics_github
+from agentcfg.render.github import diagnostics_github
 from agentcfg.render.markdown import fence
 from agentcfg.text import quote, suggest
 

@@ -24,8 +24,8 @@ from agentcfg.cli.output import (
     Exit,
     confirm,
     on_a_terminal,
-    print_json,
     print_lines,
+    print_result,
     print_warnings,
     progress,
 )
@@ -197,7 +197,7 @@ def report(result: Applied | AwaitingApproval, output_format: str) -> Exit:
     plan = result.plan
     if isinstance(result, AwaitingApproval):
         if output_format == "json":
-            print_json(apply_json(plan, "waiting"))
+            print_result(apply_json(plan, "waiting"))
         return Exit.WAITING
     if plan.has_changes and (output_format == "text" or plan.held_back):
         print_lines(applied_text(plan, result.approved_by), err=output_format != "text")
@@ -206,5 +206,5 @@ def report(result: Applied | AwaitingApproval, output_format: str) -> Exit:
     if plan.held_back:
         raise AgentcfgError(plan.held_back[0].message, diagnostics=plan.held_back)
     if output_format == "json":
-        print_json(apply_json(plan, "applied" if plan.has_changes else "unchanged", result.approved_by))
+        print_result(apply_json(plan, "applied" if plan.has_changes else "unchanged", result.approved_by))
     return Exit.OK

@@ -15,7 +15,7 @@ from agentcfg.approval.approvers import check_approver
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import APPROVE, OPTIONS, REJECT, StoredRequest
 from agentcfg.cli.options import Command, format_option, project_options
-from agentcfg.cli.output import on_a_terminal, print_json, print_lines
+from agentcfg.cli.output import on_a_terminal, print_lines, print_result
 from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
 from agentcfg.errors import RefusedError, UsageError
@@ -57,7 +57,7 @@ def list_requests(options: Options, everything: bool, output_format: str) -> Non
         entries = [entry for entry in Registry(target.ledger).entries() if everything or entry.is_open]
         store = target.store.identity
     if output_format == "json":
-        print_json(approvals_json(store, entries))
+        print_result(approvals_json(store, entries))
     elif entries:
         print_lines(requests_table(entries))
     else:
@@ -79,7 +79,7 @@ def show(options: Options, plan_id: str | None, output_format: str) -> None:
         registry = Registry(target.ledger)
         entry = _pick(registry) if plan_id is None else find_request(registry, plan_id)
         if output_format == "json":
-            print_json(approvals_json(target.store.identity, [entry]))
+            print_result(approvals_json(target.store.identity, [entry]))
         else:
             print_lines(request_text(entry))
 
@@ -155,7 +155,7 @@ def _answer(
             entry = find_request(registry, plan_id)
         entry = answer(registry, entry, choice, name, note or "", key)
         if output_format == "json":
-            print_json(approvals_json(target.store.identity, [entry]))
+            print_result(approvals_json(target.store.identity, [entry]))
         else:
             clause = outcome(entry)
             print_lines([f"{clause[0].upper()}{clause[1:]}.", *cautions_text(entry)])

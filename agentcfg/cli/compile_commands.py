@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from agentcfg.cli.options import format_option, project_options
-from agentcfg.cli.output import WARNINGS_SHOWN, print_document, print_json, print_lines, print_warnings
+from agentcfg.cli.output import WARNINGS_SHOWN, print_lines, print_result, print_warnings
 from agentcfg.compiler import compile_sources
 from agentcfg.compiler.explain import explain_object
 from agentcfg.compiler.run import build_sources
@@ -57,7 +57,7 @@ def compile_objects(options: Options, output_format: str, explain: bool, show_se
     )
     print_warnings(desired.warnings, desired.more_warnings)
     if as_bundle:
-        print_document(dump_yaml(to_bundle(desired, show_secrets=show_secrets)))
+        print_result(dump_yaml(to_bundle(desired, show_secrets=show_secrets)))
         return
     shown = {
         key: item.wire if show_secrets else item.masked()
@@ -66,11 +66,9 @@ def compile_objects(options: Options, output_format: str, explain: bool, show_se
     }
     origins = [row for key, wire in shown.items() if explain for row in explain_object(build, key, wire)]
     if output_format == "json":
-        print_json(objects_json(shown) | ({"origins": list(map(origin_json, origins))} if explain else {}))
-    elif explain:
-        print_lines(origins_text(origins))
+        print_result(objects_json(shown) | ({"origins": list(map(origin_json, origins))} if explain else {}))
     else:
-        print_document(objects_yaml(shown))
+        print_result(origins_text(origins) if explain else objects_yaml(shown))
 
 
 @click.command("graph")
@@ -108,6 +106,4 @@ def graph(agent_id: str, options: Options, output_format: str) -> None:
     if output_format == "tree":
         print_lines(lines)
     else:
-        print_document(
-            "\n".join(graph_mermaid(picture) if output_format == "mermaid" else graph_dot(picture))
-        )
+        print_result("\n".join(graph_mermaid(picture) if output_format == "mermaid" else graph_dot(picture)))

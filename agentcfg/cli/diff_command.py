@@ -9,9 +9,7 @@ from agentcfg.cli.output import (
     WARNINGS_SHOWN,
     Exit,
     print_diagnostics,
-    print_document,
-    print_json,
-    print_lines,
+    print_result,
     print_warnings,
 )
 from agentcfg.compose.project import Options
@@ -67,13 +65,11 @@ def command(
         warnings[:0] = [replace(doubt, severity="warning") for doubt in diff.doubts]
     print_warnings(warnings, diff.more_warnings)
     if output_format == "json":
-        print_json(diff_json(diff, [*failures, *warnings]))
-    elif output_format == "markdown":
-        print_document(diff_markdown(diff))
+        print_result(diff_json(diff, [*failures, *warnings]))
     else:
-        print_lines(diff_text(diff))
+        print_result(diff_markdown(diff) if output_format == "markdown" else diff_text(diff))
     if failures:
-        print_diagnostics(failures, "text", err=True)
+        print_diagnostics(failures)
         return Exit.FAILED
     may_differ = diff.is_partial or any(each.has_changes for each in diff.comparisons)
     return Exit.CHANGES if detailed_exitcode and may_differ else Exit.OK

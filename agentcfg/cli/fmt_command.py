@@ -48,7 +48,7 @@ def command(
     else:
         print_lines(change.file.name for change in result.changed)
     if result.diagnostics:
-        print_diagnostics(result.diagnostics, "text", err=True)
+        print_diagnostics(result.diagnostics)
     if result.left_alone:
         note = f"Left {plural(result.left_alone, 'file')} alone: not agentcfg's, or included by a source."
         print_lines([note], err=True)

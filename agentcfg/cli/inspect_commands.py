@@ -3,7 +3,7 @@
 import click
 
 from agentcfg.cli.options import format_option, project_options
-from agentcfg.cli.output import print_document, print_json, print_lines
+from agentcfg.cli.output import print_lines, print_result
 from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
 from agentcfg.errors import UsageError
@@ -44,13 +44,11 @@ def get(options: Options, selector: str | None, show_secrets: bool, wide: bool, 
         return _print_inventory(options, selector, show_secrets, output_format)
     listing = list_store(options, selector, show_secrets=show_secrets)
     if output_format == "json":
-        print_json(objects_json(listing.objects))
+        print_result(objects_json(listing.objects))
     elif not listing.objects:
         print_lines([listing.if_empty], err=True)
-    elif output_format == "yaml":
-        print_document(objects_yaml(listing.objects))
     else:
-        print_lines(objects_table(listing))
+        print_result(objects_yaml(listing.objects) if output_format == "yaml" else objects_table(listing))
     return print_lines(listing.notices, err=True)
 
 
@@ -61,7 +59,7 @@ def _print_inventory(options: Options, selector: str | None, show_secrets: bool,
     inventory = take_inventory(options, selector, show_secrets=show_secrets)
     listing = inventory.listing
     if output_format == "csv":
-        print_document(inventory_csv(inventory))
+        print_result(inventory_csv(inventory))
     elif listing.objects:
         print_lines(inventory_table(inventory))
     print_lines([*([] if listing.objects else [listing.if_empty]), *listing.notices], err=True)
@@ -102,7 +100,7 @@ def history(
         entries, store = chosen_entries(target.ledger, selector, number, limit), target.store.identity
         detailed = with_details(target.ledger, entries, selector) if changes or number is not None else []
     if output_format == "json":
-        print_json(history_json(store, detailed or entries))
+        print_result(history_json(store, detailed or entries))
     elif entries:
         print_lines(history_text(detailed) if detailed else history_table(entries))
     else:
@@ -146,12 +144,8 @@ def access(
       agentcfg access --env prod --tool 'tickets/close*' --unasked --from store
     """
     rows, notices = find_access(options, Filters(tool, agent, caller, unasked, destructive), origin)
-    if output_format == "json":
-        print_json(access_json(rows))
-    elif output_format == "csv":
-        print_document(access_csv(rows))
-    elif rows:
-        print_lines(access_table(rows))
+    if rows or output_format != "table":
+        print_result({"table": access_table, "json": access_json, "csv": access_csv}[output_format](rows))
     else:
         print_lines([f"Nothing in the {origin} gives such access."], err=True)
     print_lines(notices, err=True)
@@ -175,10 +169,5 @@ def tools(options: Options, glob: str | None, output_format: str) -> None:
     from agentcfg.render.tools import tools_csv, tools_json, tools_table
 
     rows, notices = list_tools(options, glob)
-    if output_format == "json":
-        print_json(tools_json(rows))
-    elif output_format == "csv":
-        print_document(tools_csv(rows))
-    else:
-        print_lines(tools_table(rows))
+    print_result({"table": tools_table, "json": tools_json, "csv": tools_csv}[output_format](rows))
     print_lines(notices, err=True)

@@ -67,7 +67,7 @@ def lock(
     print_lines([*outcomes_text(outcomes, dropped), *run.skipped])
     failures = {q.label: a for q, a in zip(run.questions, answers, strict=True) if isinstance(a, tuple)}
     if failures:
-        print_diagnostics(list(dict.fromkeys(chain(*failures.values()))), "text", err=True)
+        print_diagnostics(list(dict.fromkeys(chain(*failures.values()))))
     if differs and check:
         summary = f"{LOCK_FILE} is out of date. Run `agentcfg lock`, and review the change."
     elif differs:

@@ -14,7 +14,7 @@ from typing import NoReturn
 
 import click
 
-from agentcfg.cli.output import Exit, print_failure, print_warnings
+from agentcfg.cli.output import Exit, print_diagnostics, print_warnings
 from agentcfg.data.system_text import from_system
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import AgentcfgError, UsageError, as_failure, system_failure
@@ -127,7 +127,7 @@ def main(arguments: Sequence[str]) -> int:
         failure = _OUT_OF_MEMORY
     except OSError as error:
         failure = system_failure(error)
-    print_failure(failure, _requested_format(arguments))
+    print_diagnostics(failure.diagnostics, _requested_format(arguments))
     return Exit.USAGE if isinstance(failure, UsageError) else Exit.FAILED
 
 
@@ -153,7 +153,7 @@ def run() -> NoReturn:
         code = Exit.FAILED
     except OSError as error:
         with suppress(OSError):
-            print_failure(AgentcfgError(f"can't print: {error.strerror}", rule="system-error"), "text")
+            print_diagnostics([Diagnostic("system-error", "error", f"can't print: {error.strerror}")])
         for stream in (sys.stdout, sys.stderr):  # keep Python from trying them again at exit
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         code = Exit.FAILED
@@ -176,5 +176,5 @@ def _main_without_traceback(arguments: Sequence[str]) -> int:
         if isinstance(error, OSError) or os.environ.get("AGENTCFG_DEBUG"):
             raise
         failure = as_failure(error)
-    print_failure(failure, _requested_format(arguments))
+    print_diagnostics(failure.diagnostics, _requested_format(arguments))
     return Exit.FAILED

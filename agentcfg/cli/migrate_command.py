@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from agentcfg.cli.options import PATH
-from agentcfg.cli.output import Exit, print_diagnostics, print_document, print_lines
+from agentcfg.cli.output import Exit, print_diagnostics, print_lines, print_result
 from agentcfg.errors import UsageError
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion, parse_version
@@ -73,7 +73,7 @@ def _finish_bundle(migration: Migration, target: GatewayVersion, *, write: bool)
         closing = f"Converted {name} to {target}. Check it with `agentcfg validate"
         closing += "`." if target == DEFAULT_VERSION else f" --gateway-version {target}`."
     elif is_safe_to_print(migration.text, [document.data for document in migration.result.documents]):
-        print_document(migration.text)
+        print_result(migration.text)
         closing = f"Nothing was written. Add --write to replace {name}."
     else:
         _print_diffs(changed)
@@ -112,7 +112,7 @@ def _print_rest(upgrade: Upgrade, *, write: bool) -> None:
     if upgrade.findings:
         lines = "" if write else " (the lines are those of the converted files)"
         print_lines(["", [(f"These need a person{lines}:", "bold")], ""], err=True)
-        print_diagnostics(upgrade.findings, "text", err=True)
+        print_diagnostics(upgrade.findings)
     if upgrade.store_steps:
         steps = (f"  {number}. {step}" for number, step in enumerate(upgrade.store_steps, 1))
         title = "On the gateway's own store, for each version that it has yet to reach:"

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from agentcfg.cli.options import PATH, format_option, project_options
-from agentcfg.cli.output import print_json, print_lines
+from agentcfg.cli.output import print_lines, print_result
 from agentcfg.compose.project import Options
 from agentcfg.errors import UsageError
 from agentcfg.model.kinds import Key, counted
@@ -89,10 +89,7 @@ def import_store(
     if file and options != Options():
         raise UsageError("--from reads no store and no other project", hint="give only DIR, FILE and --name")
     output = import_servers(file, folder, name) if file else export_store(options, folder, name)
-    if output_format == "json":
-        print_json(output)
-    else:
-        print_lines(_import_report(output, file))
+    print_result(output if output_format == "json" else _import_report(output, file))
 
 
 def _import_report(output: ImportOutput, file: Path | None) -> Iterator[Line]:

@@ -3,25 +3,20 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
 from typing import TextIO
 
 from agentcfg.diagnostics import Diagnostic
-from agentcfg.errors import AgentcfgError, RefusedError
-from agentcfg.render.diagnostics import (
-    diagnostics_github,
-    diagnostics_json,
-    diagnostics_junit,
-    diagnostics_sarif,
-    diagnostics_text,
-)
+from agentcfg.errors import RefusedError
+from agentcfg.render.diagnostics import diagnostics_json, diagnostics_text
 from agentcfg.render.lines import Line, paint
 from agentcfg.rules.catalog import RULES
 from agentcfg.text import plural
 
 WARNINGS_SHOWN = 5
+Rendered = str | Mapping[str, object] | Iterable[Line]
 
 
 class Exit(IntEnum):
@@ -49,29 +44,35 @@ def print_lines(lines: Iterable[Line], *, err: bool = False) -> None:
     stream.flush()
 
 
-def print_document(text: str) -> None:
-    """Print a finished document, whose renderer has escaped what its format needs escaped."""
-    sys.stdout.write(text if text.endswith("\n") or not text else text + "\n")
-    sys.stdout.flush()
-
-
-def print_json(value: object) -> None:
-    """Print one JSON value. It is ASCII, so no locale or terminal can misread it."""
-    print_document(json.dumps(value, indent=2))
-
-
-def print_diagnostics(diagnostics: Sequence[Diagnostic], output_format: str, *, err: bool = False) -> None:
-    """Print findings in one of `validate`'s formats. `err` sends the text format to stderr."""
-    if output_format == "json":
-        print_json(diagnostics_json(diagnostics))
-    elif output_format == "sarif":
-        print_json(diagnostics_sarif(diagnostics))
-    elif output_format == "github":
-        print_document(diagnostics_github(diagnostics))
-    elif output_format == "junit":
-        print_document(diagnostics_junit(diagnostics))
+def print_result(result: Rendered) -> None:
+    """Print what a renderer returns: a finished and escaped document, a JSON object, or lines for people."""
+    if isinstance(result, Mapping):
+        result = json.dumps(result, indent=2)  # it is ASCII, so no locale or terminal can misread it
+    if isinstance(result, str):
+        sys.stdout.write(result if result.endswith("\n") or not result else result + "\n")
+        sys.stdout.flush()
     else:
-        print_lines(diagnostics_text(diagnostics), err=err)
+        print_lines(result)
+
+
+def print_diagnostics(found: Sequence[Diagnostic], output_format: str = "text", *, err: bool = True) -> None:
+    """Print findings in one of `validate`'s formats. Only text goes to stderr, and only with `err`."""
+    if output_format == "json":
+        print_result(diagnostics_json(found))
+    elif output_format == "sarif":
+        from agentcfg.render.sarif import diagnostics_sarif
+
+        print_result(diagnostics_sarif(found))
+    elif output_format == "github":
+        from agentcfg.render.github import diagnostics_github
+
+        print_result(diagnostics_github(found))
+    elif output_format == "junit":
+        from agentcfg.render.junit import diagnostics_junit
+
+        print_result(diagnostics_junit(found))
+    else:
+        print_lines(diagnostics_text(found), err=err)
 
 
 def print_warnings(warnings: Sequence[Diagnostic], more: int = 0) -> None:
@@ -80,16 +81,11 @@ def print_warnings(warnings: Sequence[Diagnostic], more: int = 0) -> None:
         return
     ranked = sorted(warnings, key=lambda warning: warning.rule in RULES)  # `validate` can't show the others
     count = max(WARNINGS_SHOWN, sum(warning.rule not in RULES for warning in warnings))
-    print_diagnostics(ranked[:count], "text", err=True)
+    print_diagnostics(ranked[:count])
     print_lines([""], err=True)
     if total := more + len(ranked[count:]):
         rest = f"{'up to ' if more else ''}{plural(total, 'more warning')}"
         print_lines([f"... and {rest}; `agentcfg validate --all` shows them.", ""], err=True)
-
-
-def print_failure(error: AgentcfgError, output_format: str) -> None:
-    """Print why a command failed: for programs on stdout, for people on stderr."""
-    print_diagnostics(error.diagnostics, output_format, err=True)
 
 
 def on_a_terminal() -> bool:

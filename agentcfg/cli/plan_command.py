@@ -10,9 +10,8 @@ from agentcfg.cli.output import (
     WARNINGS_SHOWN,
     Exit,
     print_diagnostics,
-    print_document,
-    print_json,
     print_lines,
+    print_result,
     print_warnings,
 )
 from agentcfg.cli.plan_options import as_arguments, plan_options
@@ -74,7 +73,7 @@ def command(
     print_warnings(plan.warnings, desired.more_warnings)
     _print_plan(plan, failures, output_format)
     if failures:
-        print_diagnostics(failures, "text", err=True)
+        print_diagnostics(failures)
         print_lines([f"The plan was not saved as {out}."] if out else [], err=True)
         return Exit.FAILED
     if out:
@@ -86,10 +85,10 @@ def command(
 
 def _print_plan(plan: Plan, failures: list[Diagnostic], output_format: str) -> None:
     if output_format == "json":
-        print_json(failed_plan_json(plan, failures) if failures else plan_json(plan))
+        print_result(failed_plan_json(plan, failures) if failures else plan_json(plan))
     elif output_format == "markdown":
         from agentcfg.render.plan.markdown import plan_markdown
 
-        print_document(plan_markdown(plan))
+        print_result(plan_markdown(plan))
     else:
         print_lines(plan_text(plan))

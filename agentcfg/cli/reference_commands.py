@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from agentcfg.cli.options import PathType, format_option
-from agentcfg.cli.output import Exit, print_document, print_lines
+from agentcfg.cli.output import Exit, print_lines, print_result
 from agentcfg.errors import AgentcfgError, UsageError
 from agentcfg.files import create_file, replace_file
 from agentcfg.render.fields import field_markdown, field_text
@@ -38,10 +38,8 @@ def explain(name: str | None, output_format: str) -> Exit:
       agentcfg explain agent.runtime.builtin.permissions
     """
     if name is None:
-        if output_format == "markdown":
-            print_document(reference_markdown(load_pages().values()))
-        else:
-            print_lines(pages_table(load_pages().values()))
+        every = load_pages().values()
+        print_result(reference_markdown(every) if output_format == "markdown" else pages_table(every))
         return Exit.OK
     pages = _find_pages(name)
     fields = [] if pages else find_fields(name.strip())
@@ -49,7 +47,7 @@ def explain(name: str | None, output_format: str) -> Exit:
         raise UsageError(f"there is no rule or field {quote(name)}", hint=_hint(name))
     if output_format == "markdown":
         sections = [f"### {page.id}\n\n{page_markdown(page)}" for page in pages]
-        print_document("\n\n".join([*sections, *map(field_markdown, fields)]))
+        print_result("\n\n".join([*sections, *map(field_markdown, fields)]))
     else:
         texts = [*map(page_text, pages), *map(field_text, fields)]
         print_lines([line for text in texts for line in ("", *text)][1:])
@@ -127,7 +125,7 @@ def schema(name: str | None, out: Path | None, check: bool) -> None:
                 replace_file(out / file, text)
         print_lines([f"Wrote {plural(len(files), 'schema')} to {out}."])
     else:
-        print_document(files[file_name(name or "agent")])
+        print_result(files[file_name(name or "agent")])
 
 
 def _check(folder: Path, files: dict[str, str]) -> None:

@@ -47,7 +47,7 @@ def command(old: str, new: str, options: Options, diff: bool) -> Exit:
         print_lines(file.name for file in result.rewrites)
     if result.left:
         print_lines(["", [("These need a person:", "bold")], ""], err=True)
-        print_diagnostics(result.left, "text", err=True)
+        print_diagnostics(result.left)
         print_lines([""], err=True)
     what = f"{quote(old)} to {quote(new)} in {plural(len(result.rewrites), 'file')}"
     closing = f"Nothing was written. Without --diff, this renames {what}" if diff else f"Renamed {what}"

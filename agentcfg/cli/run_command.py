@@ -12,12 +12,13 @@ import click
 
 from agentcfg.cli.lock_command import confirm_programs
 from agentcfg.cli.options import PATH, format_option, project_options
-from agentcfg.cli.output import Exit, on_a_terminal, print_failure, print_json, print_lines
+from agentcfg.cli.output import Exit, on_a_terminal, print_diagnostics, print_lines, print_result
 from agentcfg.cli.test_commands import engine_settings, model_url_option, turns_url_option
 from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
 from agentcfg.data.scalars import well_formed
-from agentcfg.errors import AgentcfgError, UsageError
+from agentcfg.diagnostics import Diagnostic
+from agentcfg.errors import UsageError
 from agentcfg.evals.conversation import Conversation
 from agentcfg.evals.engines.collectors import Event, ToolCall
 from agentcfg.evals.saving import new_test_id, save_test
@@ -86,12 +87,12 @@ def run(
     output = conversation.output()
     failed = next((turn for turn in output["turns"] if turn["error"]), None)
     if output_format == "json":
-        print_json(output)
+        print_result(output)
     else:
         print_lines(closing_lines(output), err=True)
         if failed:
             rule = "interrupted" if failed["error"] == "interrupted" else "engine-failure"
-            print_failure(AgentcfgError(failed["error"] or "", rule=rule), "text")
+            print_diagnostics([Diagnostic(rule, "error", failed["error"] or "")])
     return Exit.FAILED if failed else Exit.OK
 
 

@@ -3,7 +3,7 @@
 import click
 
 from agentcfg.cli.options import format_option, project_options
-from agentcfg.cli.output import Exit, print_json, print_lines
+from agentcfg.cli.output import Exit, print_lines, print_result
 from agentcfg.compose.project import Options
 from agentcfg.queries.status import find_status
 from agentcfg.render.status import status_json, status_table
@@ -23,10 +23,7 @@ def command(options: Options, output_format: str) -> Exit:
       agentcfg status --env prod --format json
     """
     rows = find_status(options)
-    if output_format == "json":
-        print_json(status_json(rows))
-    else:
-        print_lines(status_table(rows))
+    print_result(status_json(rows) if output_format == "json" else status_table(rows))
     if any(row.secrets_uncompared for row in rows):
         print_lines(["The values of secrets were not compared; `agentcfg plan` does that."], err=True)
     return Exit.FAILED if any(row.error for row in rows) else Exit.OK

@@ -12,7 +12,7 @@ import click
 from agentcfg.apply.sequence import LOCK_TIMEOUT, ApplyOptions
 from agentcfg.cli.applying import parse_seconds
 from agentcfg.cli.options import PATH, format_option, project_options
-from agentcfg.cli.output import Exit, print_document, print_failure, print_lines
+from agentcfg.cli.output import Exit, print_diagnostics, print_lines, print_result
 from agentcfg.cli.plan_options import plan_options
 from agentcfg.compose.project import Options, from_command_line
 from agentcfg.data.hashes import digest
@@ -126,9 +126,9 @@ class _Log:
 
     def write(self, done: Round) -> None:
         if self._as_json:
-            print_document(json.dumps(round_json(done)))
+            print_result(json.dumps(round_json(done)))
             return
         print_lines([round_text(done)])
         if done.error and str(done.error) != self._last_error:
-            print_failure(done.error, "text")
+            print_diagnostics(done.error.diagnostics)
         self._last_error = str(done.error)

@@ -1,19 +1,20 @@
 """`agentcfg test` and `report`: running the tests of agents, and reading their reports."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 from click.core import ParameterSource
 
 from agentcfg.cli.options import PATH, PathType, format_option, project_options
-from agentcfg.cli.output import Exit, print_document, print_json, print_lines, print_warnings, progress
+from agentcfg.cli.output import Exit, print_lines, print_result, print_warnings, progress
 from agentcfg.compose.project import Options
 from agentcfg.errors import UsageError
 from agentcfg.evals.reports.build import prices_installed
 from agentcfg.evals.reports.files import load_report, select_model
 from agentcfg.evals.session import EngineSettings, run_session
 from agentcfg.model.test import ENGINES, EngineName
-from agentcfg.outputs.reports import TestOutput
+from agentcfg.outputs.reports import Run, Subject
 from agentcfg.render.reports import runs_junit, runs_text
 from agentcfg.source.host import Host
 from agentcfg.text import plural, series
@@ -77,7 +78,6 @@ def test(
       agentcfg test --env dev --engine local --model gpt-5 --model gpt-5-mini
       agentcfg test --env staging --engine gateway --format junit
     """
-
     connection = engine_settings(engine, addresses, options.host)
     if not all(model.strip() for model in models):
         raise UsageError("--model is empty", hint="name a model, or leave the option out")
@@ -92,7 +92,11 @@ def test(
         warn=print_warnings,
         progress=progress,
     )
-    _print(session, output_format, verbose)
+    if output_format == "json":
+        print_result(session)
+    else:
+        _print_runs(session["turns"], session["skipped"], output_format, verbose)
+        print_lines([f"Report: {session['session_report']}"], err=output_format == "junit")
     if session["aggregate"]["total_cost_usd"] is None and not prices_installed():
         print_lines(
             ["For estimates of cost, install agentcfg with its `cost` extra: agentcfg[cost]."], err=True
@@ -114,15 +118,9 @@ def engine_settings(engine: EngineName, addresses: dict[str, str | None], host: 
     return EngineSettings(**given, **keys)
 
 
-def _print(session: TestOutput, output_format: str, verbose: bool) -> None:
-    if output_format == "json":
-        print_json(session)
-        return
-    if output_format == "junit":
-        print_document(runs_junit(session["turns"], session["skipped"]))
-    else:
-        print_lines(runs_text(session["turns"], session["skipped"], verbose=verbose))
-    print_lines([f"Report: {session['session_report']}"], err=output_format == "junit")
+def _print_runs(runs: Sequence[Run], skipped: Sequence[Subject], output_format: str, verbose: bool) -> None:
+    as_junit = output_format == "junit"
+    print_result(runs_junit(runs, skipped) if as_junit else runs_text(runs, skipped, verbose=verbose))
 
 
 @click.group("report")
@@ -150,11 +148,9 @@ def show_report(file: Path, verbose: bool, output_format: str) -> None:
     """
     saved = load_report(file)
     if output_format == "json":
-        print_json({"format_version": 1, **saved.data})
-    elif output_format == "junit":
-        print_document(runs_junit(saved.runs, saved.skipped))
+        print_result({"format_version": 1, **saved.data})
     else:
-        print_lines(runs_text(saved.runs, saved.skipped, verbose=verbose))
+        _print_runs(saved.runs, saved.skipped, output_format, verbose)
 
 
 @report.command()

@@ -68,7 +68,7 @@ def command(
     shown = result.diagnostics
     if strict and output_format == "junit":  # JUnit has no warnings: a case fails or it passes
         shown = tuple(replace(diagnostic, severity="error") for diagnostic in shown)
-    print_diagnostics(shown, output_format)
+    print_diagnostics(shown, output_format, err=False)
     if output_format == "text":
         print_lines(
             [

@@ -1,11 +1,13 @@
 """JUnit XML, which most CI systems show as a test report."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from agentcfg.diagnostics import Diagnostic
+from agentcfg.render.diagnostics import describe, position
 from agentcfg.text import printable
 
 CaseOutcome = Literal["passed", "failure", "error", "skipped"]
@@ -31,11 +33,38 @@ class Case:
     line: int | None = None
 
 
-def junit_xml(name: str, suites: Mapping[str, Sequence[Case]]) -> str:
-    """An XML report with one suite for each key of `suites`."""
-    root = Element("testsuites", _totals(name, [case for cases in suites.values() for case in cases]))
-    for title, cases in suites.items():
-        SubElement(root, "testsuite", _totals(title, cases)).extend([_element(case) for case in cases])
+def diagnostics_junit(diagnostics: Iterable[Diagnostic]) -> str:
+    """A suite for each file and a case for each finding. Errors fail; a warning passes, with its text."""
+    # Several CI systems take a report without any case for a broken one.
+    return junit_xml("agentcfg", [*map(_finding_case, diagnostics)] or [Case("validate", "agentcfg")])
+
+
+def _finding_case(diagnostic: Diagnostic) -> Case:
+    where, failed = diagnostic.location, diagnostic.severity == "error"
+    text = describe(diagnostic)
+    # The message is part of the name because viewers fold cases of the same name into one.
+    place = f" at {position(where)}" if where else ""
+    return Case(
+        f"{diagnostic.rule}{place}: {diagnostic.message}",
+        where.file if where else "agentcfg",
+        "failure" if failed else "passed",
+        message=diagnostic.message,
+        detail=text,
+        type=diagnostic.rule,
+        output="" if failed else f"warning: {text}",
+        file=where.file if where else None,
+        line=where.line if where else None,
+    )
+
+
+def junit_xml(name: str, cases: Sequence[Case]) -> str:
+    """An XML report with one suite for each class name."""
+    suites: dict[str, list[Case]] = {}
+    for case in cases:
+        suites.setdefault(case.classname, []).append(case)
+    root = Element("testsuites", _totals(name, cases))
+    for title, own in suites.items():
+        SubElement(root, "testsuite", _totals(title, own)).extend([_element(case) for case in own])
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
 

@@ -1,6 +1,6 @@
 """Test results for people, and as JUnit XML with a suite for each agent."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from agentcfg.evals.reports.build import worst_verdicts
@@ -138,10 +138,7 @@ def runs_junit(runs: Sequence[Run], skipped: Sequence[Subject] = ()) -> str:
     """The XML document for these runs and skipped tests."""
     cases = [_case(run, result) for run in runs for result in run["models"]]
     cases += [Case(test["id"], test["agent"], "skipped", "not for this engine") for test in skipped]
-    suites: dict[str, list[Case]] = defaultdict(list)
-    for case in cases:
-        suites[case.classname].append(case)
-    return junit_xml("agentcfg test", suites)
+    return junit_xml("agentcfg test", cases)
 
 
 def _case(run: Run, result: ModelResult) -> Case:

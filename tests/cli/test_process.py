@@ -132,7 +132,11 @@ def test_validate_loads_nothing_that_it_does_not_need(ws):
         "agentcfg.model.policy",
         "agentcfg.model.test",
         "agentcfg.model.provider",
+        "agentcfg.outputs",
+        "xml",
     }
+    printing = {name for name in loaded if name.startswith("agentcfg.render.")}
+    assert printing == {"agentcfg.render.diagnostics", "agentcfg.render.lines"}
 
 
 @pytest.mark.parametrize("words", [["validate", "--nope"], ["plna"], ["plan", "--var", "x"], ["compile"]])
