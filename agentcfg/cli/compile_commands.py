@@ -14,22 +14,17 @@ from agentcfg.compiler.explain import explain_object
 from agentcfg.compiler.run import build_sources
 from agentcfg.compose.project import Options
 from agentcfg.data.system_text import to_system
-from agentcfg.errors import UsageError
+from agentcfg.errors import AgentNotFoundError, UsageError
 from agentcfg.model.globs import fits_any
 from agentcfg.model.kinds import Key
 from agentcfg.queries.access import source_reach
 from agentcfg.reach.groups import fleet_groups
+from agentcfg.render.agent_graph import outline
 from agentcfg.render.fleet_graph import fleet_picture, fleet_text
-from agentcfg.render.graph import (
-    agent_outline,
-    graph_dot,
-    graph_mermaid,
-    graph_tree,
-    no_such_agent,
-    tree_picture,
-)
+from agentcfg.render.graph import graph_dot, graph_mermaid, graph_tree, tree_picture
 from agentcfg.render.objects import objects_json, objects_yaml, origin_json, origins_text
 from agentcfg.rewrite.bundle import to_bundle
+from agentcfg.text import quote, suggest
 from agentcfg.yamledit.writer import dump_yaml
 
 
@@ -93,8 +88,8 @@ def graph(agent_id: str, options: Options, output_format: str) -> None:
         agent_id, options = "*", replace(options, paths=(Path(path), *options.paths))
     desired = compile_sources(options, read_secrets=False, warnings_per_rule=0)
     chosen = desired.objects if desired.selected is None else desired.selected
-    if Key("agent", agent_id) in desired.objects:
-        root = agent_outline(desired, agent_id)
+    named = desired.objects.get(Key("agent", agent_id))
+    if named and (root := outline(named.masked(), desired.catalog)):
         lines, picture = graph_tree(root), tree_picture(root)
     elif agents := {key for key in chosen if key.kind == "agent" and fits_any(key.id, [agent_id])}:
         groups = fleet_groups(
@@ -102,7 +97,11 @@ def graph(agent_id: str, options: Options, output_format: str) -> None:
         )
         lines, picture = fleet_text(groups), fleet_picture(groups)
     else:
-        raise no_such_agent(desired, agent_id)
+        known = [agent.id for agent in desired.agents]
+        raise AgentNotFoundError(
+            f"there is no agent {quote(agent_id)} in environment {quote(desired.environment.name)}",
+            hint=suggest(agent_id, known) if known else "the sources define no agent there",
+        )
     if output_format == "tree":
         print_lines(lines)
     else:

@@ -10,6 +10,7 @@ from agentcfg.cli.output import Exit, print_lines, print_result
 from agentcfg.errors import AgentcfgError, UsageError
 from agentcfg.files import create_file, replace_file
 from agentcfg.render.fields import field_markdown, field_text
+from agentcfg.render.lines import paragraphs
 from agentcfg.render.rule_pages import page_markdown, page_text, pages_table, reference_markdown
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.pages import Page, load_pages
@@ -49,8 +50,7 @@ def explain(name: str | None, output_format: str) -> Exit:
         sections = [f"### {page.id}\n\n{page_markdown(page)}" for page in pages]
         print_result("\n\n".join([*sections, *map(field_markdown, fields)]))
     else:
-        texts = [*map(page_text, pages), *map(field_text, fields)]
-        print_lines([line for text in texts for line in ("", *text)][1:])
+        print_lines(paragraphs([*map(page_text, pages), *map(field_text, fields)]))
     return Exit.OK
 
 

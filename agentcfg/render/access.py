@@ -6,7 +6,7 @@ from agentcfg.outputs.objects import AccessOutput, AccessRowOutput, SinceOutput
 from agentcfg.reach.access import Access
 from agentcfg.reach.fleet import UNKNOWN_KEY, Caller, Entrance
 from agentcfg.render.csv import csv_text
-from agentcfg.render.lines import Line, Span, table, without_blank_columns
+from agentcfg.render.lines import Line, Span, narrow_table, utc_text
 from agentcfg.text import series
 
 _SHOWN = 3
@@ -17,18 +17,15 @@ _MOST_UNRESTRICTED = 100
 def access_table(rows: Sequence[Access]) -> Iterator[Line]:
     """A table with a row for each tool of each node."""
     header = ("AGENT", "NODE", "TOOL", "ASKS", "CALLERS", "SINCE (UTC)", "BY", "APPROVED BY")
-    return table(*without_blank_columns(header, [_cells(row) for row in rows]))
+    return narrow_table(header, [_cells(row) for row in rows])
 
 
 def _cells(row: Access) -> list[Span]:
     asks = ("yes", "green") if row.asks else ("no", "yellow")
     past = ["-"] * 3
     if since := row.since:
-        past = [
-            f"#{since.number} {since.time[:16].replace('T', ' ')}",
-            since.actor,
-            since.approved_by or "nobody",
-        ]
+        time = utc_text(since.time, seconds=False)
+        past = [f"#{since.number} {time}", since.actor, since.approved_by or "nobody"]
     return [row.agent or "(MCP route)", row.node or "-", row.tool, asks, callers_cell(row.entrances), *past]
 
 

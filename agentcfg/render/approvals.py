@@ -9,7 +9,7 @@ from agentcfg.approval.request import Counts, StoredRequest, Wording
 from agentcfg.data.scalars import timestamp
 from agentcfg.outputs.plan import ApprovalsOutput, RequestOutput
 from agentcfg.plan.model import Plan
-from agentcfg.render.lines import Line, Span, clip, paint, table, without_blank_columns
+from agentcfg.render.lines import Line, Span, clip, narrow_table, paint, utc_text
 from agentcfg.render.plan.risks import risk_lines
 from agentcfg.render.plan.text import plan_text
 from agentcfg.text import plural, printable, quote
@@ -61,10 +61,10 @@ def pending_text(entry: StoredRequest, options: Sequence[str]) -> Iterator[Line]
 def requests_table(entries: Sequence[StoredRequest], *, numbered: bool = False) -> Iterator[Line]:
     """A table with one line for each request."""
     header = ["PLAN", "STATUS", "ASKED BY", "EXPIRES (UTC)", "ANSWERED BY", "CHANGES"]
-    header, rows = without_blank_columns(header, [_row(entry) for entry in entries])
+    rows = [_row(entry) for entry in entries]
     if numbered:
-        return table(["#", *header], [[str(number), *row] for number, row in enumerate(rows, 1)])
-    return table(header, rows)
+        return narrow_table(["#", *header], [[str(number), *row] for number, row in enumerate(rows, 1)])
+    return narrow_table(header, rows)
 
 
 def _row(entry: StoredRequest) -> list[Span]:
@@ -73,7 +73,7 @@ def _row(entry: StoredRequest) -> list[Span]:
         request.plan_id,
         _status(entry),
         request.requester,
-        _readable(entry.expires_at)[:-3],
+        utc_text(timestamp(entry.expires_at), seconds=False),
         entry.result.by or "-",
         ", ".join(_nonzero(request.counts)),
     ]
@@ -161,4 +161,4 @@ def _request(entry: StoredRequest) -> RequestOutput:
 
 
 def _readable(seconds: float) -> str:
-    return timestamp(seconds)[:-1].replace("T", " ")
+    return utc_text(timestamp(seconds))

@@ -6,7 +6,7 @@ from textwrap import wrap
 from typing import TYPE_CHECKING
 
 from agentcfg.diagnostics import Diagnostic, Edit, Location
-from agentcfg.render.lines import Line, width
+from agentcfg.render.lines import Line, paragraphs, width
 from agentcfg.text import plural, printable, quote, series
 
 if TYPE_CHECKING:
@@ -30,10 +30,7 @@ def diagnostics_text(diagnostics: Sequence[Diagnostic]) -> Iterator[Line]:
         for group in alike.values()
         for diagnostic in (group if len(group) <= _MOST_SHOWN_WHOLE else [_as_list(group)])
     ]
-    for index, diagnostic in enumerate(shown):
-        if index:
-            yield ""
-        yield from _diagnostic_text(diagnostic)
+    return paragraphs(map(_diagnostic_text, shown))
 
 
 def _as_list(group: Sequence[Diagnostic]) -> Diagnostic:

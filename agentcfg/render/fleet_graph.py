@@ -7,7 +7,7 @@ from itertools import cycle
 from agentcfg.model.kinds import ROUTE_KINDS
 from agentcfg.reach.groups import ANYONE, UNRESTRICTED, Group
 from agentcfg.render.graph import Arrow, Box, Fact, Picture, Tone, graph_tree
-from agentcfg.render.lines import Line
+from agentcfg.render.lines import Line, paragraphs
 from agentcfg.text import plural, series
 
 _AGENTS_NAMED, _OTHERS_NAMED = 12, 2
@@ -22,16 +22,13 @@ def fleet_picture(groups: Sequence[Group]) -> Picture:
         group: _box(group, _AGENTS_NAMED if group.kind == "agent" else _OTHERS_NAMED) for group in groups
     }
     colours = dict(zip((each for each in groups if each.kind == "agent"), cycle(_ARROW_COLOURS)))
-    arrows = [
-        Arrow(boxes[each], boxes[end], _share(each, end), colours.get(each, "#59636e"))
-        for each in groups
-        for end in each.leads_to
-    ]
-    columns: dict[str, list[Box]] = defaultdict(list)
+    picture: Picture = {box: [] for box in boxes.values()}
     for group, box in boxes.items():
         is_apart = group.kind in ("virtual_key", "agent")
-        columns[group.kind if is_apart else "routes" if group.leads_to else "used"].append(box)
-    return Picture(list(boxes.values()), arrows, list(columns.values()))
+        box.column = group.kind if is_apart else "routes" if group.leads_to else "used"
+        for end in group.leads_to:
+            picture[boxes[end]].append(Arrow(box, _share(group, end), colours.get(group, "#59636e")))
+    return picture
 
 
 def fleet_text(groups: Sequence[Group]) -> Iterator[Line]:
@@ -43,22 +40,23 @@ def fleet_text(groups: Sequence[Group]) -> Iterator[Line]:
     direct = (
         each for each in groups if each.kind in ROUTE_KINDS and each.kind != "agent_route" and each.leads_to
     )
-    for number, group in enumerate([*(each for each in groups if each.kind == "agent"), *direct]):
-        box = _box(group, len(group.members))
-        routes = before[group] if group.kind == "agent" else [group]
-        for route in routes:
-            callers = tuple(_phrase(each) for each in before[route]) or ("none known",)
-            tone: Tone = "unasked" if any(each.members == [ANYONE] for each in before[route]) else "plain"
-            box.facts.append(
-                Fact("callers" + ("" if route is group else f" of {_phrase(route)}"), callers, tone)
-            )
-        uses = [
-            f"{_phrase(end)} for {part}" if (part := _share(group, end)) else _phrase(end)
-            for end in group.leads_to
-        ]
-        box.facts += [Fact("uses", tuple(uses))] if uses else []
-        yield from [""] if number else []
-        yield from graph_tree(box)
+    shown = [*(each for each in groups if each.kind == "agent"), *direct]
+    return paragraphs(graph_tree(_described(group, before)) for group in shown)
+
+
+def _described(group: Group, before: dict[Group, list[Group]]) -> Box:
+    """The group's box, with its callers and what it uses in words."""
+    box = _box(group, len(group.members))
+    for route in before[group] if group.kind == "agent" else [group]:
+        callers = tuple(_phrase(each) for each in before[route]) or ("none known",)
+        tone: Tone = "unasked" if any(each.members == [ANYONE] for each in before[route]) else "plain"
+        box.facts.append(Fact("callers" if route is group else f"callers of {_phrase(route)}", callers, tone))
+    uses = [
+        f"{_phrase(end)} for {part}" if (part := _share(group, end)) else _phrase(end)
+        for end in group.leads_to
+    ]
+    box.facts += [Fact("uses", tuple(uses))] if uses else []
+    return box
 
 
 def _share(group: Group, end: Group) -> str:

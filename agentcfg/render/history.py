@@ -8,10 +8,9 @@ from agentcfg.ledger.records import HistoryEntry
 from agentcfg.model.kinds import AGENT_KINDS
 from agentcfg.outputs.plan import HistoryEntryOutput, HistoryOutput, PastChangeOutput
 from agentcfg.queries.past import PastApply
-from agentcfg.render.lines import SIGNS, Line, Span, table, without_blank_columns
-from agentcfg.render.plan.changes import COLOURS, alike, change_lines
+from agentcfg.render.lines import SIGNS, Line, Span, commit_text, narrow_table, paragraphs, section, utc_text
+from agentcfg.render.plan.changes import COLOURS, alike, group_lines
 from agentcfg.render.plan.json import change_json, risks_json
-from agentcfg.render.plan.text import section
 from agentcfg.text import plural, quote
 
 _MOST_NAMED = 3
@@ -20,25 +19,20 @@ _MOST_NAMED = 3
 def history_table(entries: Sequence[HistoryEntry]) -> Iterator[Line]:
     """A table with a row for each apply."""
     header = ("#", "TIME (UTC)", "BY", "APPROVED BY", "PROJECT", "COMMIT", "OUTCOME", "CHANGES")
-    return table(*without_blank_columns(header, [_row(entry) for entry in entries]))
+    return narrow_table(header, [_row(entry) for entry in entries])
 
 
 def _row(entry: HistoryEntry) -> list[Span]:
     return [
         str(entry.number),
-        entry.time[:16].replace("T", " "),
+        utc_text(entry.time, seconds=False),
         entry.actor,
         entry.approved_by or "-",
         f"{entry.project}/{entry.environment}",
-        commit_text(entry) or "-",
+        commit_text(entry.commit, entry.dirty) or "-",
         (entry.outcome, "" if entry.outcome == "applied" else "red"),
         (_summary(entry), "red" if entry.emergency else ""),
     ]
-
-
-def commit_text(entry: HistoryEntry) -> str:
-    """The start of the entry's commit, marked if the files differed from it."""
-    return (entry.commit or "")[:8] + ("+dirty" if entry.dirty else "")
 
 
 def _command(entry: HistoryEntry) -> str:
@@ -87,25 +81,27 @@ def _given_up(entry: HistoryEntry) -> int:
 
 def history_text(entries: Sequence[PastApply]) -> Iterator[Line]:
     """Each apply with its risks, changes of owner and changed fields."""
-    for index, entry in enumerate(entries):
-        yield from [""] if index else []
-        title = f"Entry {entry.number}: {_command(entry)} by {entry.actor}"
-        yield [(title, "bold red" if entry.emergency else "bold")]
-        facts = {
-            "Time": f"{entry.time[:19].replace('T', ' ')} UTC",
-            "Project": f"{entry.project}/{entry.environment}",
-            "Commit": commit_text(entry),
-            "Also fits": entry.matched_commit and f"commit {entry.matched_commit.id[:8]}, applied later",
-            "Plan id": entry.plan_id,
-            "Approved by": entry.approved_by,
-            "Reason": entry.reason,
-            "Outcome": f"{entry.outcome} ({', '.join(_changes(entry))})",
-        }
-        yield from (f"  {name + ':':13}{value}" for name, value in facts.items() if value)
-        yield from section("Risks", _risks(entry))
-        yield from section("Owners", _owners(entry))
-        yield from section("Found in the store, changed by someone else", _details(entry, entry.found))
-        yield from section("Changes", _details(entry, entry.details))
+    return paragraphs(map(_entry_text, entries))
+
+
+def _entry_text(entry: PastApply) -> Iterator[Line]:
+    title = f"Entry {entry.number}: {_command(entry)} by {entry.actor}"
+    yield [(title, "bold red" if entry.emergency else "bold")]
+    facts = {
+        "Time": f"{utc_text(entry.time)} UTC",
+        "Project": f"{entry.project}/{entry.environment}",
+        "Commit": commit_text(entry.commit, entry.dirty),
+        "Also fits": entry.matched_commit and f"commit {entry.matched_commit.id[:8]}, applied later",
+        "Plan id": entry.plan_id,
+        "Approved by": entry.approved_by,
+        "Reason": entry.reason,
+        "Outcome": f"{entry.outcome} ({', '.join(_changes(entry))})",
+    }
+    yield from (f"  {name + ':':13}{value}" for name, value in facts.items() if value)
+    yield from section("Risks", _risks(entry))
+    yield from section("Owners", _owners(entry))
+    yield from section("Found in the store, changed by someone else", _details(entry, entry.found))
+    yield from section("Changes", _details(entry, entry.details))
 
 
 def _risks(entry: PastApply) -> Iterator[Line]:
@@ -128,8 +124,7 @@ def _details(entry: PastApply, changes: Sequence[Change]) -> Iterator[Line]:
             sign = SIGNS[change.action]
             yield [(f"  {sign} {change.key}", f"bold {COLOURS[sign]}")]
         if group[0].fields:
-            yield from [[(f"    each of these {len(group):,}:", "dim")]] if len(group) > 1 else []
-            yield from (["      ", *spans] for spans in change_lines(group[0]))
+            yield from group_lines(group)
         else:
             yield [(f"      {_why_no_fields(entry, group[0])}", "dim")]
 
@@ -186,12 +181,10 @@ def _entry(entry: HistoryEntry) -> HistoryEntryOutput:
 
 
 def _change(change: Change) -> PastChangeOutput:
-    whole = change_json(change)
-    fields = whole["fields"] if change.before or change.after else None
     return {
-        "kind": whole["kind"],
-        "id": whole["id"],
+        "kind": change.key.kind,
+        "id": change.key.id,
         "action": change.action,
-        "fields": fields,
-        "risks": whole["risks"],
+        "fields": change_json(change)["fields"] if change.before or change.after else None,
+        "risks": risks_json(change.risks),
     }

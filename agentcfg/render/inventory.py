@@ -7,8 +7,7 @@ from agentcfg.model.kinds import KINDS, Key
 from agentcfg.queries.inventory import Inventory
 from agentcfg.render.access import callers_cell, callers_in_full
 from agentcfg.render.csv import csv_text
-from agentcfg.render.history import commit_text
-from agentcfg.render.lines import Line, Span, table, without_blank_columns
+from agentcfg.render.lines import Line, Span, commit_text, narrow_table
 from agentcfg.render.objects import OVERVIEWS, object_row
 from agentcfg.text import series
 
@@ -19,16 +18,13 @@ _LAST_CHANGE = ("UPDATED (UTC)", "LAST APPLY", "APPLIED BY", "COMMIT")
 def inventory_table(inventory: Inventory) -> Iterator[Line]:
     """A row for each object, in which a long list is cut short."""
     header, rows = _rows(inventory, in_full=False)
-    return table(*without_blank_columns(header, [[cell or "-" for cell in row] for row in rows]))
+    return narrow_table(header, [[cell or "-" for cell in row] for row in rows])
 
 
 def inventory_csv(inventory: Inventory) -> str:
     """The same rows, with every list in full."""
     header, rows = _rows(inventory, in_full=True)
-    return csv_text(
-        [heading.removesuffix(" (UTC)").lower().replace(" ", "_") for heading in header],
-        ([cell if isinstance(cell, str) else cell[0] for cell in row] for row in rows),
-    )
+    return csv_text([heading.removesuffix(" (UTC)").lower().replace(" ", "_") for heading in header], rows)
 
 
 def _rows(inventory: Inventory, *, in_full: bool) -> tuple[list[str], list[list[Span]]]:
@@ -43,7 +39,8 @@ def _row(inventory: Inventory, key: Key, in_full: bool) -> dict[str, Span]:
     row = object_row(inventory.listing, key)
     row["PROJECT"] = row["OWNER"]
     if entry := inventory.last_changes.get(key):
-        row |= {"LAST APPLY": str(entry.number), "APPLIED BY": entry.actor, "COMMIT": commit_text(entry)}
+        commit = commit_text(entry.commit, entry.dirty)
+        row |= {"LAST APPLY": str(entry.number), "APPLIED BY": entry.actor, "COMMIT": commit}
     if facts := inventory.agents.get(key):
         lists = (facts.models, facts.providers, facts.tools)
         cells = [", ".join(each) if in_full else series(each, limit=3) for each in lists]

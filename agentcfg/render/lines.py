@@ -16,7 +16,7 @@ Line = str | Sequence[Span]
 # A GitHub runner obeys `::name::` at the start of a line of the log, and `##[name]` anywhere in one.
 _LOG_COMMAND = re.compile(r"^(\s*):(?=:.*::)|#(?=#\[)")
 
-_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def clip(text: str, limit: int) -> str:
@@ -56,6 +56,32 @@ def width(text: str) -> int:
     return cell_len(text)
 
 
+def utc_text(timestamp: str, *, seconds: bool = True) -> str:
+    """An RFC 3339 time in UTC, as people write it."""
+    return timestamp[: 19 if seconds else 16].replace("T", " ")
+
+
+def commit_text(commit: str | None, dirty: bool) -> str:
+    """The start of a commit's id, marked if the files differed from it."""
+    return (commit or "")[:8] + ("+dirty" if dirty else "")
+
+
+def paragraphs(blocks: Iterable[Iterable[Line]]) -> Iterator[Line]:
+    """The blocks, with a blank line between them."""
+    for index, block in enumerate(blocks):
+        if index:
+            yield ""
+        yield from block
+
+
+def section(title: str, lines: Iterable[Line]) -> Iterator[Line]:
+    """The lines under their heading, or nothing if there are none."""
+    if body := list(lines):
+        yield ""
+        yield [(f"{title}:", "bold")]
+        yield from body
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[Span]]) -> Iterator[Line]:
     """Aligned columns without borders, which `grep` and `awk` can read too."""
     lines: list[Sequence[Span]] = [[(title, "bold") for title in header], *rows]
@@ -70,15 +96,13 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Span]]) -> Iterator[Lin
         yield spans
 
 
+def narrow_table(header: Sequence[str], rows: Sequence[Sequence[Span]]) -> Iterator[Line]:
+    """A table less the columns that hold only dashes, so that it fits a terminal."""
+    kept = [index for index in range(len(header)) if any(row[index] != "-" for row in rows)]
+    return table([header[index] for index in kept], [[row[index] for index in kept] for row in rows])
+
+
 def diff_lines(diff: Iterable[str]) -> Iterator[Line]:
     """The coloured lines of one file's unified diff."""
     for number, line in enumerate(diff):
-        yield [(line, "bold" if number < 2 else _STYLES.get(line[:1], ""))]
-
-
-def without_blank_columns(
-    header: Sequence[str], rows: list[list[Span]]
-) -> tuple[list[str], list[list[Span]]]:
-    """A table less the columns that hold only dashes, so that it fits a terminal."""
-    kept = [index for index in range(len(header)) if any(row[index] != "-" for row in rows)]
-    return [header[index] for index in kept], [[row[index] for index in kept] for row in rows]
+        yield [(line, "bold" if number < 2 else _DIFF_STYLES.get(line[:1], ""))]

@@ -13,7 +13,7 @@ from agentcfg.data.trees import ANY, Wire, format_path, texts_at, value_at
 from agentcfg.model.kinds import KINDS, Key, Kind
 from agentcfg.model.switching import is_off
 from agentcfg.outputs.objects import OriginOutput
-from agentcfg.render.lines import Line, Span, table
+from agentcfg.render.lines import Line, Span, paragraphs, table
 from agentcfg.text import series
 from agentcfg.yamledit.writer import dump_yaml
 
@@ -55,11 +55,8 @@ def _column(*path: str) -> Callable[[Wire], str]:
 
 
 def _providers(route: Wire) -> str:
-    return ",".join(
-        dict.fromkeys(
-            name for each, _, name in KINDS["llm_route"].referenced(route) if each.target == "provider"
-        )
-    )
+    names = (name for each, _, name in KINDS["llm_route"].referenced(route) if each.target == "provider")
+    return ",".join(dict.fromkeys(names))
 
 
 def _address(service: Wire) -> str:
@@ -109,11 +106,13 @@ OVERVIEWS: dict[Kind, Overview] = {
 
 def objects_table(listing: "Listing") -> Iterator[Line]:
     """One table for each kind that has objects."""
-    for index, (_, keys) in enumerate(groupby(listing.objects, lambda key: key.kind)):
-        rows = [object_row(listing, key) for key in keys]
-        header = list(dict.fromkeys(heading for row in rows for heading in row))
-        yield from [""] if index else []
-        yield from table(header, [[row.get(heading) or "-" for heading in header] for row in rows])
+    by_kind = groupby(listing.objects, lambda key: key.kind)
+    return paragraphs(_table([object_row(listing, key) for key in keys]) for _, keys in by_kind)
+
+
+def _table(rows: Sequence[Mapping[str, Span]]) -> Iterator[Line]:
+    header = list(dict.fromkeys(heading for row in rows for heading in row))
+    return table(header, [[row.get(heading) or "-" for heading in header] for row in rows])
 
 
 def object_row(listing: "Listing", key: Key) -> dict[str, Span]:
@@ -165,11 +164,10 @@ def objects_yaml(masked: Mapping[Key, Wire]) -> str:
 
 def origins_text(origins: Sequence["ValueOrigin"]) -> Iterator[Line]:
     """A table for each object: every value, and where it was written."""
-    for index, (key, rows) in enumerate(groupby(origins, lambda origin: origin.key)):
-        if index:
-            yield ""
-        yield [(str(key), "bold")]
-        yield from table(("PATH", "VALUE", "FROM"), [_origin_row(row) for row in rows])
+    return paragraphs(
+        [[(str(key), "bold")], *table(("PATH", "VALUE", "FROM"), [*map(_origin_row, rows)])]
+        for key, rows in groupby(origins, lambda origin: origin.key)
+    )
 
 
 def origin_json(origin: "ValueOrigin") -> OriginOutput:

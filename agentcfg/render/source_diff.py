@@ -10,7 +10,7 @@ from agentcfg.outputs.plan import DiffOutput, ProjectDiff
 from agentcfg.plan.model import Comparison
 from agentcfg.queries.source_diff import SourceDiff
 from agentcfg.render.diagnostics import diagnostics_json
-from agentcfg.render.lines import Line, clip
+from agentcfg.render.lines import Line, clip, section
 from agentcfg.render.markdown import code, sentence
 from agentcfg.render.plan import markdown, text
 from agentcfg.render.plan.json import comparison_json
@@ -33,9 +33,8 @@ def diff_json(diff: SourceDiff, diagnostics: Sequence[Diagnostic]) -> DiffOutput
 
 
 def _environment_json(plan: Comparison, diff: SourceDiff) -> ProjectDiff:
-    return cast(
-        ProjectDiff, ({"project": plan.project} if diff.of_several else {}) | {**comparison_json(plan)}
-    )
+    project = {"project": plan.project} if diff.of_several else {}
+    return cast(ProjectDiff, {**project, **comparison_json(plan)})
 
 
 def diff_text(diff: SourceDiff) -> Iterator[Line]:
@@ -44,7 +43,7 @@ def diff_text(diff: SourceDiff) -> Iterator[Line]:
     parts = _shared_parts(diff)
     for alike in zip(*(text.sections(part) for part in parts.values()), strict=True):
         for names, (title, lines) in zip(parts, alike, strict=True):
-            yield from text.section(f"{title} in {series(names)}", lines)
+            yield from section(f"{title} in {series(names)}", lines)
     yield ""
     for plan in diff.comparisons:
         risks = f" {plural(len(plan.risks), 'risk')}." if plan.risks else ""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence, Sized
 
 from agentcfg.outputs.plan import StatusOutput
 from agentcfg.queries.status import EnvironmentStatus
-from agentcfg.render.lines import Line, Span, table
+from agentcfg.render.lines import Line, Span, commit_text, table
 from agentcfg.text import series
 
 
@@ -17,13 +17,8 @@ def status_table(rows: Sequence[EnvironmentStatus]) -> Iterator[Line]:
 
 
 def _cells(row: EnvironmentStatus) -> list[Span]:
-    commit = (
-        row.commit[:8] + ("+dirty" if row.dirty else "")
-        if row.commit
-        else "?"
-        if row.waiting is None
-        else "-"
-    )
+    no_commit = "?" if row.waiting is None else "-"  # `waiting` is None if the ledger could not be read
+    commit = commit_text(row.commit, row.dirty) if row.commit else no_commit
     counts = (row.changes, *map(_count, (row.drift, row.waiting, row.disabled)))
     cells = [("?", "red") if count is None else (str(count), "yellow" if count else "") for count in counts]
     return [row.environment, commit, "-" if row.behind is None else str(row.behind), *cells]

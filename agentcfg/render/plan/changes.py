@@ -39,6 +39,13 @@ def change_lines(change: Change) -> Iterator[Spans]:
         yield from _marked("-", _yaml(change.before))
 
 
+def group_lines(group: Sequence[Change]) -> Iterator[Spans]:
+    """The lines that the changes of a group from `alike` share, indented to stand under their names."""
+    if len(group) > 1:
+        yield [(f"    each of these {len(group):,}:", "dim")]
+    yield from (["      ", *spans] for spans in change_lines(group[0]))
+
+
 def _as_written(key: Key, wire: Wire) -> Wire:
     try:
         return without_defaults(key, wire, DEFAULT_VERSION)

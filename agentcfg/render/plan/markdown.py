@@ -13,21 +13,13 @@ from urllib.parse import quote as percent_encode
 
 from agentcfg.diff.model import GRAVITY, Change, Risk
 from agentcfg.plan.model import Comparison, Plan, Refresh
-from agentcfg.render.graph import graph_mermaid, mark_changes, outline, shape, tree_picture
+from agentcfg.render.agent_graph import mark_changes, outline, shape
+from agentcfg.render.graph import graph_mermaid, tree_picture
 from agentcfg.render.lines import clip, paint
 from agentcfg.render.markdown import code, fence, sentence
+from agentcfg.render.plan import summary
 from agentcfg.render.plan.changes import alike, by_kind, change_lines
 from agentcfg.render.plan.risks import IN_FULL, RiskLine, risk_lines
-from agentcfg.render.plan.summary import (
-    DELETIONS_UNKNOWN,
-    REFRESHED,
-    change_counts,
-    counts_by_kind,
-    leftovers_title,
-    matching,
-    no_changes,
-    refresh_reason,
-)
 from agentcfg.text import Message, plural, quote, series
 
 _ROOM_FOR_FRAME = 160
@@ -116,21 +108,15 @@ def _head(plan: Plan) -> str:
     project, environment = (code(clip(name, _LONGEST_NAME)) for name in (plan.project, plan.environment))
     if plan.has_changes:
         lines = [
-            f"**{change_counts(plan)}**, {plan.unchanged:,} unchanged.",
-            *counts_by_kind(plan),
+            f"**{summary.change_counts(plan)}**, {plan.unchanged:,} unchanged.",
+            *summary.counts_by_kind(plan),
             risk_counts(plan.risks),
         ]
     else:
-        lines = [f"**{no_changes(plan)}** {matching(plan)}"]
-    if plan.deletions_unknown:
-        lines.append(f"**{DELETIONS_UNKNOWN}**")
+        lines = [f"**{summary.no_changes(plan)}** {summary.matching(plan)}"]
     if plan.secrets_uncompared:  # an endpoint in a secret may have moved, so "No risks" must not stand alone
         lines.append("Fields that take a secret were not compared.")
-    if plan.needs_approval:
-        lines.append("**Applying it needs approval.**")
-    if plan.held_back:
-        changes = plural(len(plan.held_back), "change")
-        lines.append(f"**{changes} held back:** apply does the rest and exits 1.")
+    lines += [f"**{caution}**" for caution, _ in summary.cautions(plan)]
     return f"{marker}\n### Plan for {project} in {environment}\n\n{' '.join(lines)}"
 
 
@@ -193,9 +179,9 @@ def sections(plan: Comparison) -> list[Section]:
         _bullets("Outages", "outage", 0.05, (("**parked**:", text) for text in parked)),
         _bullets("Held back", "held-back change", 0.05, problems),
         Section("Changes", "change", len(plan.changes), _folded_changes(groups), 0.15, "\n\n"),
-        _bullets(REFRESHED, "refreshed agent", 0, map(_refresh, plan.refreshes)),
+        _bullets(summary.REFRESHED, "refreshed agent", 0, map(_refresh, plan.refreshes)),
         Section(IN_FULL, "risk detail", sum(line.total for line in in_full), _in_full(in_full), 0.1, "\n"),
-        _bullets(leftovers_title(plan, "`--prune`"), "leftover", 0.04, leftovers),
+        _bullets(summary.leftovers_title(plan, "`--prune`"), "leftover", 0.04, leftovers),
         _bullets("Notes", "note", 0.05, notes),
     ]
 
@@ -230,7 +216,7 @@ def _deletion(change: Change) -> tuple[str, str]:
 
 def _refresh(refresh: Refresh) -> tuple[str, str]:
     effects = "".join(f"; {effect}" for effect in refresh.effects)
-    return "**refreshed**:", Message("{}: {}{}", refresh.key, refresh_reason(refresh), effects)
+    return "**refreshed**:", Message("{}: {}{}", refresh.key, summary.refresh_reason(refresh), effects)
 
 
 def _omissions(parts: list[Section], command: str) -> str:

@@ -1,7 +1,7 @@
 """The words that sum up a plan, shared by the formats for people."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from agentcfg.diagnostics import Diagnostic
@@ -10,7 +10,6 @@ from agentcfg.model.kinds import AGENT_KINDS, Action, counted
 from agentcfg.plan.model import Comparison, Plan, Refresh
 from agentcfg.text import Message, plural, series
 
-DELETIONS_UNKNOWN = "This plan can't see deletions: it lacks the ledger that says what the project owns."
 REFRESHED = "Written unchanged, so that the running agents follow"
 
 
@@ -46,6 +45,17 @@ def no_changes(plan: Plan) -> str:
     if plan.deletions_unknown:
         return f"Nothing {'else ' if plan.held_back else ''}to create or update."
     return "No other changes." if plan.held_back else "No changes."
+
+
+def cautions(plan: Plan) -> Iterator[tuple[str, str]]:
+    """What a reader must know besides the counts: each sentence, with its style on a terminal."""
+    if plan.deletions_unknown:
+        unseen = "This plan can't see deletions: it lacks the ledger that says what the project owns."
+        yield unseen, "bold yellow"
+    if plan.needs_approval:
+        yield "Applying it needs approval.", "bold yellow"
+    if plan.held_back:
+        yield f"{plural(len(plan.held_back), 'change')} held back: apply does the rest and exits 1.", "red"
 
 
 def risky_plan(risks: Sequence[Risk], noun: str) -> Diagnostic:

@@ -9,20 +9,11 @@ from textwrap import wrap
 from agentcfg.diff.model import Change
 from agentcfg.model.kinds import AGENT_KINDS
 from agentcfg.plan.model import Comparison, Plan, Refresh
-from agentcfg.render.lines import SIGNS, Line, Span, width
+from agentcfg.render.lines import SIGNS, Line, Span, paragraphs, section, width
 from agentcfg.render.objects import OVERVIEWS
-from agentcfg.render.plan.changes import COLOURS, alike, by_kind, change_lines
+from agentcfg.render.plan import summary
+from agentcfg.render.plan.changes import COLOURS, alike, by_kind, group_lines
 from agentcfg.render.plan.risks import IN_FULL, RiskLine, risk_lines
-from agentcfg.render.plan.summary import (
-    DELETIONS_UNKNOWN,
-    REFRESHED,
-    change_counts,
-    counts_by_kind,
-    leftovers_title,
-    matching,
-    no_changes,
-    refresh_reason,
-)
 from agentcfg.text import Quoted, pieces, plural, printable, quote
 
 _MOST_SHOWN_WHOLE = 20
@@ -51,10 +42,10 @@ def sections(plan: Comparison) -> list[tuple[str, Iterable[Line]]]:
         ("Held back", ([("  ! ", "red"), problem.message] for problem in plan.held_back)),
         ("Updates", _updates(by_action["update"])),
         ("New", _creates(by_action["create"])),
-        (REFRESHED, _refreshes(plan.refreshes)),
+        (summary.REFRESHED, _refreshes(plan.refreshes)),
         (IN_FULL, _risks(in_full, ids=True)),
         ("Order of writes", _writes(plan) if any(write.parks for write in plan.writes) else ()),
-        (leftovers_title(plan, "--prune"), (f"  ? {key}" for key in plan.leftovers)),
+        (summary.leftovers_title(plan, "--prune"), (f"  ? {key}" for key in plan.leftovers)),
         ("Notes", (f"  {notice}" for notice in plan.notices)),
     ]
 
@@ -79,14 +70,6 @@ def applied_text(plan: Plan, approved_by: str | None) -> Iterator[Line]:
     gates = " The gates are loosened." if plan.gate_risks else ""
     approval = f" Approved by {approved_by}." if approved_by else ""
     yield [("Applied:", "bold green"), f" {applied_counts(plan)}.{gates}{approval}"]
-
-
-def section(title: str, lines: Iterable[Line]) -> Iterator[Line]:
-    """The lines under their heading, or nothing if there are none."""
-    if body := list(lines):
-        yield ""
-        yield [(f"{title}:", "bold")]
-        yield from body
 
 
 def _risks(lines: Sequence[RiskLine], *, ids: bool = False) -> Iterator[Line]:
@@ -145,22 +128,12 @@ def _briefly(changes: Sequence[Change], *, summaries: bool = True) -> Iterator[L
             yield from _id_list(change.key.id for change in group)
             continue
         for change in group:
-            summary = OVERVIEWS[change.key.kind].summary
-            yield from _heading(change, summary(change.after or change.before or {}) if summaries else "")
-
-
-def _details(change: Change) -> Iterator[Line]:
-    return (["      ", *spans] for spans in change_lines(change))
+            describe = OVERVIEWS[change.key.kind].summary
+            yield from _heading(change, describe(change.after or change.before or {}) if summaries else "")
 
 
 def _updates(changes: Sequence[Change]) -> Iterator[Line]:
-    for index, group in enumerate(alike(changes)):
-        if index:
-            yield ""
-        yield from _briefly(group, summaries=False)
-        if len(group) > 1:
-            yield [(f"    each of these {len(group):,}:", "dim")]
-        yield from _details(group[0])
+    return paragraphs([*_briefly(group, summaries=False), *group_lines(group)] for group in alike(changes))
 
 
 def _creates(changes: Sequence[Change]) -> Iterator[Line]:
@@ -169,11 +142,7 @@ def _creates(changes: Sequence[Change]) -> Iterator[Line]:
     if len(whole) > _MOST_SHOWN_WHOLE:
         few = [some for some in by_kind(changes) if len(some) <= _FEW and some[0].key.kind not in AGENT_KINDS]
         whole = list(chain(*few))
-    for index, change in enumerate(chain(*by_kind(whole))):
-        if index:
-            yield ""
-        yield from _heading(change)
-        yield from _details(change)
+    yield from paragraphs([*_heading(change), *group_lines([change])] for change in chain(*by_kind(whole)))
     shown = {change.key for change in whole}
     if rest := [change for change in changes if change.key not in shown]:
         yield from [""] if whole else []
@@ -190,7 +159,7 @@ def _refreshes(refreshes: Sequence[Refresh]) -> Iterator[Line]:
         many = len(group) > _MOST_LINES
         for refresh in group[:1] if many else group:
             name = f"each of {len(group):,} agents" if many else refresh.key
-            yield [(f"  = {name}", "bold"), (f"  {refresh_reason(refresh)}", "dim")]
+            yield [(f"  = {name}", "bold"), (f"  {summary.refresh_reason(refresh)}", "dim")]
             yield from ([(f"      * {effect}", "cyan")] for effect in refresh.effects)
         yield from _id_list(each.key.id for each in group) if many else ()
 
@@ -208,17 +177,11 @@ def _writes(plan: Comparison) -> Iterator[Line]:
 def _summary(plan: Plan) -> Iterator[Line]:
     if not plan.has_changes:
         style = "bold" if plan.deletions_unknown else "bold green"
-        yield [(no_changes(plan), style), f" {matching(plan)}"]
+        yield [(summary.no_changes(plan), style), f" {summary.matching(plan)}"]
     else:
         risks = f" {plural(len(plan.risks), 'risk')}." if plan.risks else ""
-        yield [(f"Plan: {change_counts(plan)}, {plan.unchanged:,} unchanged.", "bold"), (risks, "bold red")]
-        yield from (f"  {counts}" for counts in counts_by_kind(plan))
+        total = f"Plan: {summary.change_counts(plan)}, {plan.unchanged:,} unchanged."
+        yield [(total, "bold"), (risks, "bold red")]
+        yield from (f"  {counts}" for counts in summary.counts_by_kind(plan))
         yield [(f"Plan id: {plan.id}", "dim")]
-    if plan.deletions_unknown:
-        yield [(DELETIONS_UNKNOWN, "bold yellow")]
-    if plan.needs_approval:
-        yield [("Applying it needs approval.", "bold yellow")]
-    if plan.held_back:
-        yield [
-            (f"{plural(len(plan.held_back), 'change')} held back: apply does the rest and exits 1.", "red")
-        ]
+    yield from ([caution] for caution in summary.cautions(plan))
