@@ -7,7 +7,7 @@ import click
 
 from agentcfg.apply.sequence import apply
 from agentcfg.cli.applying import ApplyFlags, apply_options, report
-from agentcfg.cli.options import PathType, project_options
+from agentcfg.cli.options import PATH, project_options
 from agentcfg.cli.output import WARNINGS_SHOWN, Exit
 from agentcfg.cli.plan_options import plan_options
 from agentcfg.compiler import compile_sources
@@ -21,13 +21,7 @@ from agentcfg.plan.sources import SourcesRequest
 @click.command("apply")
 @project_options(store=True)
 @plan_options
-@click.option(
-    "--plan",
-    "plan_path",
-    type=PathType(path_type=Path),
-    metavar="FILE",
-    help="Carry out a saved plan, unasked.",
-)
+@click.option("--plan", "plan_path", type=PATH, metavar="FILE", help="Carry out a saved plan, unasked.")
 @apply_options()
 def command(options: Options, flags: PlanOptions, plan_path: Path | None, how: ApplyFlags) -> Exit:
     """Show the plan, ask, and carry it out.

@@ -14,7 +14,7 @@ from agentcfg.approval.answers import answer, find_request, outcome
 from agentcfg.approval.approvers import check_approver
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import APPROVE, OPTIONS, REJECT, StoredRequest
-from agentcfg.cli.options import Command, format_option, project_options
+from agentcfg.cli.options import Command, PathType, format_option, project_options
 from agentcfg.cli.output import on_a_terminal, print_lines, print_result
 from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
@@ -102,7 +102,7 @@ def _answer_options(function: Command) -> Command:
 @command.command("approve")
 @click.option(
     "--key",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=PathType(dir_okay=False, path_type=Path),
     metavar="FILE",
     help="Sign with this SSH key, where the gate has `signers`. The name is then the signer's.",
 )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from agentcfg.cli.options import PathType, format_option, project_options
+from agentcfg.cli.options import PATH, format_option, project_options
 from agentcfg.cli.output import (
     WARNINGS_SHOWN,
     Exit,
@@ -30,9 +30,7 @@ from agentcfg.render.plan.text import plan_text
 @click.command("plan")
 @project_options(store=True)
 @plan_options
-@click.option(
-    "--out", type=PathType(path_type=Path), metavar="FILE", help="Save the plan for `apply --plan`."
-)
+@click.option("--out", type=PATH, metavar="FILE", help="Save the plan for `apply --plan`.")
 @click.option("--detailed-exitcode", is_flag=True, help="Exit with 2 if the plan has changes.")
 @click.option("--fail-on-risk", is_flag=True, help="Exit with 1 if the plan has a risk.")
 @click.option("--no-secrets", is_flag=True, help="Read no secret, and compare secrets only by their names.")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from agentcfg.cli.options import PathType, format_option
+from agentcfg.cli.options import PATH, format_option
 from agentcfg.cli.output import Exit, print_lines, print_result
 from agentcfg.errors import AgentcfgError, UsageError
 from agentcfg.files import create_file, replace_file
@@ -93,9 +93,7 @@ def _hint(name: str) -> str:
 
 @click.command("schema")
 @click.argument("name", required=False)
-@click.option(
-    "--out", metavar="DIR", type=PathType(path_type=Path), help="Write the schemas into this folder."
-)
+@click.option("--out", metavar="DIR", type=PATH, help="Write the schemas into this folder.")
 @click.option("--check", is_flag=True, help="Write nothing; fail if the folder (default: schemas) is stale.")
 def schema(name: str | None, out: Path | None, check: bool) -> None:
     """Print or write the JSON Schemas of sources and of JSON output.

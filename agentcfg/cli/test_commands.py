@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from agentcfg.cli.options import PATH, PathType, format_option, project_options
+from agentcfg.cli.options import PATH, format_option, project_options
 from agentcfg.cli.output import Exit, print_lines, print_result, print_warnings, progress
 from agentcfg.compose.project import Options
 from agentcfg.errors import UsageError
@@ -48,9 +48,7 @@ turns_url_option = click.option(
 @click.option(
     "--target", "targets", metavar="GLOB", multiple=True, help="Run the tests whose ID or AGENT/ID matches."
 )
-@click.option(
-    "--report-dir", type=PathType(path_type=Path), help="Where reports go. Default: .agentcfg/reports."
-)
+@click.option("--report-dir", type=PATH, help="Where reports go. Default: .agentcfg/reports.")
 @click.option("--jobs", type=click.IntRange(1), default=4, metavar="N", help="Tests at once. Default: 4.")
 @model_url_option
 @turns_url_option

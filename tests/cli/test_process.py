@@ -61,6 +61,8 @@ def test_ids_globs_and_stores_in_a_locale_that_knows_only_ascii(ws):
     run("import", "cöpy")
     assert "1 agent" in run("validate", "--project", "cöpy")
     assert {"ö.db", "plän.json", "cöpy"} <= {path.name for path in ws.root.iterdir()}
+    approve = ws.spawn("approvals", "approve", "abcdef", "--key", "clé", env=LOCALES["C without coercion"])
+    assert "error[unknown-request]" in finish(approve)[2]
 
 
 def test_a_closed_pipe_ends_it_quietly(ws):
