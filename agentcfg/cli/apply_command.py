@@ -1,21 +1,21 @@
 """`agentcfg apply`."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from agentcfg.apply.sequence import apply
-from agentcfg.cli.applying import ApplyFlags, apply_options, report
+from agentcfg.cli.applying import ApplyDialogue, ApplyFlags, apply_options, report
 from agentcfg.cli.options import PATH, project_options
-from agentcfg.cli.output import WARNINGS_SHOWN, Exit
-from agentcfg.cli.plan_options import plan_options
-from agentcfg.compiler import compile_sources
+from agentcfg.cli.output import Exit
+from agentcfg.cli.plan_options import plan_options, sources_request
 from agentcfg.compose.project import Options
 from agentcfg.errors import UsageError
 from agentcfg.plan.model import PlanOptions
 from agentcfg.plan.saved import looks_like_a_plan, read_plan_file, restore_plan, saved_options, saved_sources
-from agentcfg.plan.sources import SourcesRequest
+from agentcfg.render.approvals import request_wording
 
 
 @click.command("apply")
@@ -33,23 +33,16 @@ def command(options: Options, flags: PlanOptions, plan_path: Path | None, how: A
       agentcfg apply --env prod --prune --yes
       agentcfg apply --env prod --yes --wait
     """
-    if not plan_path:
-        _refuse_plan_as_source(options)
-    saved = read_plan_file(plan_path) if plan_path else None
-    if saved:
+    if saved := plan_path and read_plan_file(plan_path):
         options, flags = saved_sources(saved, options), saved_options(saved, flags)
-    desired = compile_sources(
-        options,
-        read_secrets=True,
-        allow_empty=flags.allow_mass_delete,
-        targets=flags.targets,
-        warnings_per_rule=WARNINGS_SHOWN if how.output_format == "text" else None,
-    )
-    request = SourcesRequest.of(desired, flags)
-    steps = how.steps(desired.environment, saved=bool(saved))
+        how = replace(how, saved=True)
+    else:
+        _refuse_plan_as_source(options)
+    request = sources_request(options, flags, all_warnings=how.output_format != "text")
+    steps = how.steps(request.environment)
     with request.open() as target:
         plan = restore_plan(saved, request, target) if saved else request.make_plan(target)
-        result = apply(plan, target, steps, how.dialogue(options, saved=bool(saved)))
+        result = apply(plan, target, steps, ApplyDialogue(request_wording, options, how))
     return report(result, how.output_format)
 
 

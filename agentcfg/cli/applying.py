@@ -53,23 +53,22 @@ class ApplyFlags:
     lock_timeout: float
     output_format: str
     wait: bool = False
+    saved: bool = False
+    """The plan comes from a file. It is carried out unasked, and as it is."""
+
+    @property
+    def confirmed(self) -> bool:
+        """Whether the user has agreed already, with --yes or --plan."""
+        return self.yes or self.saved
 
     def actor(self, environment: Environment) -> str:
         """Who runs the command."""
         return actor_name(self.given_name, environment.root)
 
-    def steps(self, environment: Environment, *, saved: bool = False) -> ApplyOptions:
-        """The options for the apply sequence. A `saved` plan is carried out unasked, and as it is."""
-        asks = not (self.yes or saved) and on_a_terminal()
-        return ApplyOptions(
-            self.actor(environment), self.wait, self.lock_timeout, self.yes and not saved, asks
-        )
-
-    def dialogue(self, options: Options, *, saved: bool = False) -> "ApplyDialogue":
-        """The callbacks for the apply sequence."""
-        return ApplyDialogue(
-            request_wording, options, self.output_format == "text", self.wait, self.yes or saved
-        )
+    def steps(self, environment: Environment) -> ApplyOptions:
+        """The options for the apply sequence."""
+        replan, asks = self.yes and not self.saved, not self.confirmed and on_a_terminal()
+        return ApplyOptions(self.actor(environment), self.wait, self.lock_timeout, replan, asks)
 
 
 def parse_seconds(ctx: click.Context, param: click.Parameter, text: str) -> float:
@@ -111,30 +110,26 @@ class ApplyDialogue(Callbacks):
     """The callbacks of an apply on the command line."""
 
     options: Options
-    as_text: bool
-    wait: bool
-    confirmed: bool
-    """The user has agreed already, with --yes or --plan."""
+    how: ApplyFlags
     shown_notices: set[str] = field(default_factory=set)
 
     def show(self, plan: Plan) -> None:
         """Print the plan. Whoever is asked must see it, even if stdout leads elsewhere."""
-        request = plan.basis.request
-        print_warnings(
-            plan.warnings, request.desired.more_warnings if isinstance(request, SourcesRequest) else 0
-        )
+        request, as_text = plan.basis.request, self.how.output_format == "text"
+        more = request.desired.more_warnings if isinstance(request, SourcesRequest) else 0
+        print_warnings(plan.warnings, more)
         self.shown_notices.update(plan.notices)
-        if self.as_text and isinstance(request, SwitchRequest) and not plan.has_changes:
+        if as_text and isinstance(request, SwitchRequest) and not plan.has_changes:
             print_lines([*plan.notices, *([] if plan.held_back else ["No changes."])])  # it read no sources
-        elif self.as_text:
+        elif as_text:
             print_lines(plan_text(plan))
-        unseen = not self.as_text or (sys.stderr.isatty() and not sys.stdout.isatty())
-        if unseen and plan.has_changes and not self.confirmed and on_a_terminal():
+        unseen = not as_text or (sys.stderr.isatty() and not sys.stdout.isatty())
+        if unseen and plan.has_changes and not self.how.confirmed and on_a_terminal():
             print_lines(plan_text(plan), err=True)
 
     def confirm_request(self) -> None:
         """Ask whether to request approval. A job without a terminal may open a request and leave."""
-        if self.wait:
+        if self.how.wait:
             self._confirm("Request approval for this plan, and apply it once approved?")
         elif on_a_terminal():
             self._confirm("Request approval for this plan?")
@@ -144,7 +139,7 @@ class ApplyDialogue(Callbacks):
         self._confirm("Apply this plan?")
 
     def _confirm(self, question: str) -> None:
-        if not self.confirmed:
+        if not self.how.confirmed:
             confirm(question, "pass --yes; `apply` also takes --plan with a saved plan")
 
     def waiting_for_lock(self, holder: str) -> None:
@@ -157,15 +152,13 @@ class ApplyDialogue(Callbacks):
 
         def announce(request: StoredRequest) -> None:
             arguments = as_arguments(self.options, plan.basis.request.environment, sources=False)
-            lines = list(pending_text(request, list(arguments)))
+            lines, wait = list(pending_text(request, list(arguments))), self.how.wait
             if earlier and earlier.number != request.number:
                 lines.append(f"This is a new request: {outcome(earlier)}.")
-            if not self.wait:
+            if not wait:
                 lines.append("Nothing was changed. Once it is approved, run this command again.")
             if plan.approval and plan.approval.telegram_executor:
-                lines.append(
-                    "It is also in the chat." if self.wait else "To ask in the chat too, add --wait."
-                )
+                lines.append("It is also in the chat." if wait else "To ask in the chat too, add --wait.")
             print_lines(lines, err=True)
 
         try:
@@ -186,7 +179,7 @@ class ApplyDialogue(Callbacks):
 
 def run_request(request: Request, options: Options, how: ApplyFlags) -> Exit:
     """Plan, show, ask, write, and say what came up on the way."""
-    dialogue = how.dialogue(options)
+    dialogue = ApplyDialogue(request_wording, options, how)
     result = carry_out(request, how.steps(request.environment), dialogue)
     print_lines([each for each in result.plan.notices if each not in dialogue.shown_notices], err=True)
     return report(result, how.output_format)

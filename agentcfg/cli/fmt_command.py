@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from agentcfg.cli.options import PATH, all_projects_option, tracked_option
+from agentcfg.cli.options import PATH, all_projects_option, project_option, tracked_option
 from agentcfg.cli.output import Exit, print_diagnostics, print_lines
 from agentcfg.compose.all_projects import all_projects
 from agentcfg.compose.project import Options
@@ -17,7 +17,7 @@ from agentcfg.text import plural
 
 @click.command("fmt")
 @click.argument("paths", nargs=-1, type=PATH)
-@click.option("--project", type=PATH, help="The project file or its folder. Default: the nearest one.")
+@project_option
 @click.option("--check", is_flag=True, help="Write nothing. Exit 1 if a file would change.")
 @click.option("--diff", is_flag=True, help="Write nothing. Show the changes, with sensitive values masked.")
 @all_projects_option

@@ -9,9 +9,11 @@ from agentcfg.cli.applying import ApplyFlags, apply_options, run_request
 from agentcfg.cli.options import project_options
 from agentcfg.cli.output import Exit, print_lines
 from agentcfg.cli.plan_options import PLAN_OPTIONS, as_arguments
+from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
 from agentcfg.compose.project_file import load_connection
 from agentcfg.plan.model import PlanOptions
+from agentcfg.plan.rollback import RollbackRequest
 from agentcfg.plan.rotation import RotateRequest
 from agentcfg.plan.switching import SwitchRequest
 
@@ -52,8 +54,6 @@ def enable(options: Options, selectors: tuple[str, ...], reason: str | None, how
       agentcfg enable support --env prod
       agentcfg enable 'virtual_key/partner-*' --env prod --yes --wait
     """
-    from agentcfg.compiler import load_environment
-
     environment, flags = load_environment(options), PlanOptions(targets=selectors)
     request = SwitchRequest(environment, flags, on=True, actor=how.actor(environment), reason=reason)
     return run_request(request, options, how)
@@ -85,9 +85,6 @@ def rollback(
       agentcfg rollback 12 --env prod --target support
       agentcfg rollback --env prod --emergency "refunds go out unasked" --yes
     """
-    from agentcfg.compiler import load_environment
-    from agentcfg.plan.rollback import RollbackRequest
-
     flags = PlanOptions(targets=targets, allow_mass_delete=allow_mass_delete)
     request = RollbackRequest(load_environment(options), flags, number=number, emergency=emergency)
     return run_request(request, options, how)
@@ -110,11 +107,7 @@ def rotate(options: Options, selector: str, reason: str | None, how: ApplyFlags)
     """
     request = RotateRequest(load_connection(options), PlanOptions(targets=(selector,)), reason=reason)
     code = run_request(request, options, how)
-    words = [
-        "agentcfg",
-        "get",
-        "/".join(request.key),
-        *as_arguments(options, request.environment, sources=False),
-    ]
-    print_lines(["Read the new secret with:", f"  {shlex.join(words)} --show-secrets"], err=True)
+    arguments = as_arguments(options, request.environment, sources=False)
+    get = shlex.join(["agentcfg", "get", "/".join(request.key), *arguments, "--show-secrets"])
+    print_lines(["Read the new secret with:", f"  {get}"], err=True)
     return code

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from agentcfg.cli.options import PATH
+from agentcfg.cli.options import PATH, project_option
 from agentcfg.cli.output import Exit, print_diagnostics, print_lines, print_result
 from agentcfg.errors import UsageError
 from agentcfg.model.project import PROJECT_FILE
@@ -23,7 +23,7 @@ from agentcfg.yamledit.text_file import TextFile, write_all
 @click.option(
     "--to", "target", type=parse_version, metavar="VERSION", help="The version, such as 0.6 or 0.7.3."
 )
-@click.option("--project", type=PATH, help="The project file or its folder. Default: the nearest one.")
+@project_option
 @click.option("--write", is_flag=True, help="Replace the files. Without this, nothing is written.")
 def command(file: Path | None, target: GatewayVersion | None, project: Path | None, write: bool) -> Exit:
     """Take a bundle or a project to a later gateway version, keeping comments.

@@ -40,11 +40,12 @@ class PathType(click.Path):
 
 PATH = PathType(path_type=Path, readable=False)
 """The type of a path that click leaves unchecked, so that the command's own error names the fault."""
+project_option = click.option(
+    "--project", type=PATH, help="The project file or its folder. Default: the nearest agentcfg.yaml."
+)
 _OPTIONS = {
     "paths": click.argument("paths", nargs=-1, type=PATH),
-    "project": click.option(
-        "--project", type=PATH, help="The project file or its folder. Default: the nearest agentcfg.yaml."
-    ),
+    "project": project_option,
     "env": click.option(
         "--env",
         metavar="NAME",

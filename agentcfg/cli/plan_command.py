@@ -7,21 +7,18 @@ import click
 
 from agentcfg.cli.options import PATH, format_option, project_options
 from agentcfg.cli.output import (
-    WARNINGS_SHOWN,
     Exit,
     print_diagnostics,
     print_lines,
     print_result,
     print_warnings,
 )
-from agentcfg.cli.plan_options import as_arguments, plan_options
-from agentcfg.compiler import compile_sources
+from agentcfg.cli.plan_options import as_arguments, plan_options, sources_request
 from agentcfg.compose.project import Options
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import UsageError
 from agentcfg.plan.model import Plan, PlanOptions
 from agentcfg.plan.saved import plan_file, write_plan_file
-from agentcfg.plan.sources import SourcesRequest
 from agentcfg.render.plan.json import failed_plan_json, plan_json
 from agentcfg.render.plan.summary import risky_plan
 from agentcfg.render.plan.text import plan_text
@@ -55,27 +52,21 @@ def command(
     """
     if out and no_secrets:
         raise UsageError("a plan made with --no-secrets can't be saved", hint="leave out one of the two")
-    desired = compile_sources(
-        options,
-        read_secrets=not no_secrets,
-        allow_empty=flags.allow_mass_delete,
-        targets=flags.targets,
-        warnings_per_rule=WARNINGS_SHOWN if output_format == "text" and not out else None,
-    )
-    request = SourcesRequest.of(desired, flags)
+    all_warnings = bool(out) or output_format != "text"
+    request = sources_request(options, flags, all_warnings=all_warnings, read_secrets=not no_secrets)
     with request.open() as target:
         plan = request.make_plan(target)
     failures = [risky_plan(plan.risks, "plan")] if fail_on_risk and plan.risks else []
     if out and not failures:
         write_plan_file(out, plan_file(plan, plan_json(plan), options))
-    print_warnings(plan.warnings, desired.more_warnings)
+    print_warnings(plan.warnings, request.desired.more_warnings)
     _print_plan(plan, failures, output_format)
     if failures:
         print_diagnostics(failures)
         print_lines([f"The plan was not saved as {out}."] if out else [], err=True)
         return Exit.FAILED
     if out:
-        arguments = as_arguments(options, desired.environment, sources=True)
+        arguments = as_arguments(options, request.environment, sources=True)
         apply = shlex.join(["agentcfg", "apply", "--plan", str(out), *arguments])
         print_lines([f"Saved as {out}. Carry it out with:", f"  {apply}"], err=True)
     return Exit.CHANGES if detailed_exitcode and plan.may_differ else Exit.OK

@@ -7,7 +7,7 @@ from agentcfg.outputs.objects import ToolsOutput
 from agentcfg.queries.tools import ToolRow
 from agentcfg.render.csv import csv_text
 from agentcfg.render.lines import Line, Span, table
-from agentcfg.text import series
+from agentcfg.text import series, shortened
 
 _COLOURS = {"read-only": "green", "writing": "yellow", "destructive": "red"}
 _SHOWN = 60
@@ -22,8 +22,7 @@ def tools_table(rows: Sequence[ToolRow]) -> Iterator[Line]:
 def _cells(row: ToolRow) -> list[Span]:
     tool, text = row.tool, " ".join(row.tool.description.split())
     agents = series(row.agents, limit=3) or ("none" if tool.first_page else "none (on a later page)", "dim")
-    start = visible(text[:_SHOWN]) + ("..." if text[_SHOWN:] else "")
-    return [visible(row.name), (tool.effect, _COLOURS[tool.effect]), agents, start]
+    return [visible(row.name), (tool.effect, _COLOURS[tool.effect]), agents, visible(shortened(text, _SHOWN))]
 
 
 def tools_csv(rows: Sequence[ToolRow]) -> str:
