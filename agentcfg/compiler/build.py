@@ -22,7 +22,6 @@ from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.documents import COMPANIONS, DOCUMENTS
 from agentcfg.model.kinds import BY_DOCUMENT, Key, Kind
-from agentcfg.reach.fleet import Reach
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.check import check_object
 from agentcfg.rules.fleet import (
@@ -33,7 +32,6 @@ from agentcfg.rules.fleet import (
     tied_routes,
     undefined_references,
 )
-from agentcfg.rules.models import model_faults
 from agentcfg.schema.check import decode, rests_on
 from agentcfg.secrets.marks import MARK, fill_marks
 from agentcfg.source.host import Host
@@ -219,19 +217,26 @@ class Build:
                 if not (unit.base and finding.rule == "missing-key"):  # an agent may add the rest
                     self.report.in_unit(unit, finding)
 
+    def _model_faults(self) -> Iterable[Conflict]:
+        """The models that agents ask of LLM routes in vain. That code is loaded only if there is a route."""
+        if not any(key.kind == "llm_route" for key in self.objects):
+            return ()
+        from agentcfg.reach.fleet import Reach
+        from agentcfg.rules.models import model_faults
+
+        sound = {key: built.marked for key, built in self.objects.items() if built.sound}
+        return model_faults(Reach(sound, known=()))
+
     def _check_fleet(self) -> None:
         sources, values = self.sources, {key: built.marked for key, built in self.objects.items()}
         lints = () if self._version.refuses_ties else tied_routes(values)
         misfiled = misfiled_routes(values, self._version)
-        models = model_faults(
-            Reach({key: built.marked for key, built in self.objects.items() if built.sound}, known=())
-        )
         for conflict in (
             *check_fleet(values, self._version),
             *shared_ids(values),
             *misfiled,
             *lints,
-            *models,
+            *self._model_faults(),
         ):
             if not (conflict.missing and sources.index.may_define(conflict.missing.id)):
                 self._conflict(conflict)

@@ -5,7 +5,7 @@ from typing import Any
 
 from agentcfg.compose.entries import Entry
 from agentcfg.diagnostics import Finding
-from agentcfg.model.documents import BUNDLE, Bundle
+from agentcfg.model.documents import BUNDLE
 from agentcfg.model.kinds import BY_SECTION, KindSpec
 from agentcfg.model.versions import PREVIEW, GatewayVersion
 from agentcfg.schema.check import schema_findings
@@ -21,7 +21,7 @@ GONE_SECTIONS = {
 }
 """The sections of v0.4 whose content `migrate` can't convert, and what to do instead."""
 _SCHEMA = "compiled-bundle"
-_KEYS = tuple(Bundle.model_fields)
+_KEYS = ("apiVersion", "kind", *BY_SECTION)
 _EXTENSIONS = "extensions"
 _PREVIEW_SECTIONS = {
     "connectors": "mcpServices",

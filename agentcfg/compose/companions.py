@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from agentcfg.data.scalars import route_slug
 from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Finding
 from agentcfg.model.documents import COMPANION_KINDS, COMPANIONS
-from agentcfg.model.route import route_slug
 from agentcfg.text import quote, series, suggest
 
 AGENT_ID = "AGENT_ID"

@@ -68,6 +68,11 @@ def path_contains(root: str, path: str) -> bool:
     return root in (path, "/") or path.startswith(root + "/")
 
 
+def route_slug(path_prefix: str) -> str:
+    """The last part of a generated route id."""
+    return re.sub("[^a-z0-9]+", "-", path_prefix.replace("\u0130", "i").lower()).strip("-") or "root"
+
+
 @lru_cache(maxsize=1024)
 def float32(number: float) -> float:
     """Round to float32, and give the shortest decimal that rounds to the same one."""

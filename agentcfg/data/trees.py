@@ -102,6 +102,11 @@ def texts_at(value: Any, pattern: tuple[str, ...], path: KeyPath = ()) -> Iterat
         yield (*path, *pattern), value
 
 
+def text_at(value: Any, *path: str) -> str:
+    """The string at a path of plain data or a model. Empty if there is none."""
+    return next((text for _, text in texts_at(value, path)), "")
+
+
 def children(value: Any) -> Iterable[tuple[str | int, Any]]:
     """A mapping's values by key, or a list's items by index. Anything else has none."""
     if isinstance(value, dict):

@@ -14,13 +14,13 @@ from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.environment import Environment
 from agentcfg.model.globs import matches, named_kinds
 from agentcfg.model.kinds import AGENT_KINDS, Key, Kind
-from agentcfg.model.route import AgentRoute
 from agentcfg.secrets.by_path import SecretPath
 
 if TYPE_CHECKING:
     from agentcfg.model.llm_route import LLMRoute
     from agentcfg.model.mcp import MCPRoute, MCPService
     from agentcfg.model.provider import ManagedModel, Provider
+    from agentcfg.model.route import AgentRoute
     from agentcfg.model.test import Test
     from agentcfg.model.virtual_key import VirtualKey
 
@@ -121,7 +121,7 @@ class Desired:
     """The project file, the sources, the files that they include, and the lock file."""
 
     agents: ClassVar[_Models[Agent]] = _Models("agent")
-    agent_routes: ClassVar[_Models[AgentRoute]] = _Models("agent_route")
+    agent_routes: ClassVar[_Models["AgentRoute"]] = _Models("agent_route")
     providers: ClassVar[_Models["Provider"]] = _Models("provider")
     managed_models: ClassVar[_Models["ManagedModel"]] = _Models("managed_model")
     llm_routes: ClassVar[_Models["LLMRoute"]] = _Models("llm_route")

@@ -1,11 +1,11 @@
 """The kinds of source document, and the keys that compose one."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from pydantic import Field, create_model
+from pydantic import Field
 
 from agentcfg.model.base import Frozen
-from agentcfg.model.kinds import BY_SECTION, KINDS, KindSpec
+from agentcfg.model.kinds import BY_SECTION, KINDS
 
 BUNDLE, BUNDLE_VERSION = "GatewayBundle", "gateway.agw/v1alpha1"
 
@@ -86,23 +86,3 @@ class Composition(Frozen):
     only_in: tuple[str, ...] = Field(
         (), min_length=1, description="The environments that have it. Default: all."
     )
-
-
-class _BundleFrame(Frozen):
-    """A bundle without its sections."""
-
-    apiVersion: Literal["gateway.agw/v1alpha1"] = Field(description="The same in every gateway version.")
-    kind: Literal["GatewayBundle"] = Field(description="Marks the document as a bundle.")
-
-
-def _section(spec: KindSpec) -> Any:
-    nouns = f"{spec.noun[0].upper()}{spec.noun[1:]}s"
-    return tuple[dict[str, Any], ...], Field((), description=f"{nouns}.")
-
-
-Bundle = create_model(
-    "Bundle",
-    __doc__="The gateway's own file.",
-    __base__=_BundleFrame,
-    **{spec.section: _section(spec) for spec in KINDS.values()},
-)

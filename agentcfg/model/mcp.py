@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from agentcfg.data.scalars import route_slug
 from agentcfg.model.base import (
     FrozenMap,
     GatewayObject,
@@ -14,7 +15,7 @@ from agentcfg.model.base import (
     always,
     choice,
 )
-from agentcfg.model.route import AuthPolicy, MatchPolicy, route_slug
+from agentcfg.model.route import AuthPolicy, MatchPolicy
 
 TRANSPORTS = ("stdio", "sse", "streamable_http")
 AUTH_TYPES = ("api_key", "basic", "bearer", "oauth2")

@@ -13,8 +13,8 @@ from agentcfg.model.catalog import NO_TOOLS, ToolCatalog
 from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, Kind
 from agentcfg.model.llm_route import Candidate, ModelTarget
+from agentcfg.model.matching import RouteMatch
 from agentcfg.model.reading import read_object
-from agentcfg.model.route import RouteMatch
 from agentcfg.reach.routing import Route, Routing
 from agentcfg.reach.tools import Power, Tool, agent_powers, is_hidden
 

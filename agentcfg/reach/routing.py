@@ -5,7 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 from agentcfg.model.kinds import Key
-from agentcfg.model.route import RouteMatch
+from agentcfg.model.matching import RouteMatch
 from agentcfg.reach.tools import is_hidden
 
 

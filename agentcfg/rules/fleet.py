@@ -4,13 +4,13 @@ from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from itertools import count
 from typing import NamedTuple
 
-from agentcfg.data.trees import KeyPath, Wire, texts_at
+from agentcfg.data.trees import KeyPath, Wire, text_at, texts_at
 from agentcfg.diagnostics import Finding
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.globs import matches
 from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, Kind, required_targets
+from agentcfg.model.matching import RouteMatch
 from agentcfg.model.project import PROJECT_FILE
-from agentcfg.model.route import RouteMatch
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.text import Message, did_you_mean, nearest, quote, suggest
 
@@ -92,18 +92,14 @@ def tied_routes(
 def _a2a_targets(objects: Mapping[Key, GatewayObject | Wire]) -> Iterator[Conflict]:
     """Each `a2a` route that leads to another runtime than http."""
     for key, route in objects.items():
-        if key.kind != "agent_route" or _text(route, "protocol") != "a2a":
+        if key.kind != "agent_route" or text_at(route, "protocol") != "a2a":
             continue
-        if (agent := objects.get(target := Key("agent", _text(route, "agent_id")))) is None:
+        if (agent := objects.get(target := Key("agent", text_at(route, "agent_id")))) is None:
             continue
-        if (runtime := _text(agent, "runtime", "type")) in ("acp", "builtin"):
+        if (runtime := text_at(agent, "runtime", "type")) in ("acp", "builtin"):
             message = Message("an `a2a` route needs an http agent, and the {} is `{}`", target, runtime)
             hint = "remove `protocol`, so that the route serves turns"
             yield Conflict(key, Finding("bad-a2a-route", ("agent_id",), message, hint))
-
-
-def _text(value: GatewayObject | Wire, *path: str) -> str:
-    return next((text for _, text in texts_at(value, path)), "")
 
 
 def shared_ids(keys: Iterable[Key]) -> Iterator[Conflict]:

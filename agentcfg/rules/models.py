@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from agentcfg.data.trees import ANY, Wire, texts_at
+from agentcfg.data.trees import ANY, Wire, text_at, texts_at
 from agentcfg.diagnostics import Finding
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.inheritance import Node, resolve_nodes
@@ -17,9 +17,7 @@ from agentcfg.text import Message, quote, series, suggest
 def logical_routes(objects: Mapping[Key, GatewayObject | Wire]) -> set[Key]:
     """The LLM routes that offer named models."""
     routes = (key for key in objects if key.kind == "llm_route")
-    return {
-        key for key in routes if LOGICAL in dict(texts_at(objects[key], ("target_policy", "type"))).values()
-    }
+    return {key for key in routes if text_at(objects[key], "target_policy", "type") == LOGICAL}
 
 
 def listed_routes(agent: GatewayObject | Wire) -> set[Key]:

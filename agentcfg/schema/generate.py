@@ -32,7 +32,7 @@ SCHEMAS = {
     "compiled-test": "agentcfg.model.test:Test",
     "compiled-project": "agentcfg.model.project:ProjectFile",
     "compiled-composition": "agentcfg.model.documents:Composition",
-    "compiled-bundle": "agentcfg.model.documents:Bundle",
+    "compiled-bundle": "agentcfg.model.bundle:Bundle",
     # What commands print and save.
     "validate-output": "agentcfg.outputs.validate:ValidateOutput",
     "import-output": "agentcfg.outputs.objects:ImportOutput",

@@ -54,7 +54,7 @@ def star_spans(line: str, spans: Iterable[tuple[int, int]]) -> str:
             pieces += [line[done:start], star(line[max(start, done) : end])]
             done = end
     line = hide_url_credentials("".join((*pieces, line[done:])), stars=True)
-    return TOKEN.sub(lambda token: star(token[0]), line) if holds_token(line) else line
+    return re.sub(TOKEN, lambda token: star(token[0]), line) if holds_token(line) else line
 
 
 def star_values(line: str) -> str:

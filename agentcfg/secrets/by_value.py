@@ -16,7 +16,7 @@ NO_CREDENTIAL = re.compile(r"(?i)|0|1|true|false|none|[~.]?(?:/[\w.-]+){2,}")
 _WORDS = r"(?:-(?:[a-z]{1,14}|v?[0-9]{1,2}))+(?![\w-])"
 """The rest of an id such as `sk-customer-support-tier-2`."""
 
-TOKEN = re.compile(
+TOKEN = (
     rf"(?<![A-Za-z0-9])(?:sk(?!{_WORDS})"
     r"-(?=[\w-]{0,80}[0-9])[\w-]{20,}|[sr]k_live_\w{16,}|gh[pousr]_\w{30,}|github_pat_\w{30,}"
     r"|glpat-[\w-]{20,}|xox[abprs]-[\w-]{10,}|AKIA[0-9A-Z]{16}|AIza[\w-]{35}|vk-[\w-]{43}(?![\w-]))"
@@ -28,30 +28,29 @@ _TOKEN_SIGNS = (
     *("sk-", "k_live_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox", "AKIA"),
     *("AIza", "vk-", "PRIVATE KEY"),
 )
-"""Every token holds one of these, and looking for them is many times faster in long text."""
+"""Every token holds one of these, and looking for them is many times faster."""
 SENSITIVE = "(sensitive)"
-# The long patterns are left for `re` to compile on first use, which many runs never reach.
 # The first form is a password with a `/` that should have been escaped, told from a port by its letters.
 _URL_USER = (
     r"(?<=://)(?:[\w.%-]{1,200}:(?![0-9]*[/?#]|\$)[^\s\"'<>@,]{1,200}/[^\s\"'<>@,]{0,200}|[^/\s\"'<>]+)(?=@)"
 )
-_NO_CREDENTIAL_USER = re.compile(r"git|[^:]*[?#][^:]*")
+_NO_CREDENTIAL_USER = r"git|[^:]*[?#][^:]*"
 """Git's own account, or a query that holds a mail address."""
-_URL_REST = re.compile(r"://[^\s?]*(?:\?.*)?")
+_URL_REST = r"://[^\s?]*(?:\?.*)?"
 """A URL from its host on. A query may hold spaces, so it goes to the end of the line."""
 _URL_QUERY_SECRET = (
     r"(?i)([?&](?!(?:sort|order|group|filter|partition|primary|project|issue|cache|public)[_.-]?key=)"
     r"(?!(?:next|page|next[_-]?page)[_-]?token=)"
     r"[\w.-]{0,40}(?:password|passwd|secret|token|key|signature|sig)=)(?!=)([^&\s\"'#]+)"
 )
-_PROXY_USER = re.compile(r"(?s)\A(\s*(?:[A-Za-z][A-Za-z0-9+.-]*://)?)(.*)(?=@)")
-_ONLY_REFERENCES = re.compile(f"(?:{VARIABLE}|:)+")
+_PROXY_USER = r"(?s)\A(\s*(?:[A-Za-z][A-Za-z0-9+.-]*://)?)(.*)(?=@)"
+_ONLY_REFERENCES = f"(?:{VARIABLE}|:)+"
 
 
 @lru_cache(maxsize=512)
 def holds_token(text: str) -> bool:
     """Whether `TOKEN` is in the text. Agents share long prompts, so answers are remembered."""
-    return (len(text) < 200 or any(sign in text for sign in _TOKEN_SIGNS)) and TOKEN.search(text) is not None
+    return any(sign in text for sign in _TOKEN_SIGNS) and re.search(TOKEN, text) is not None
 
 
 @lru_cache(maxsize=4096)
@@ -75,7 +74,7 @@ def hide_url_credentials(text: str, *, stars: bool = False) -> str:
 
     def user(found: re.Match[str]) -> str:
         is_login = text.endswith("ssh://", 0, found.start()) and ":" not in found[0]
-        harmless = is_login or _NO_CREDENTIAL_USER.fullmatch(found[0]) or not _has_literal(found[0])
+        harmless = is_login or re.fullmatch(_NO_CREDENTIAL_USER, found[0]) or not _has_literal(found[0])
         return found[0] if harmless else hidden(found[0])
 
     def query(pair: re.Match[str]) -> str:
@@ -83,7 +82,9 @@ def hide_url_credentials(text: str, *, stars: bool = False) -> str:
         value = SENSITIVE if f"{value})" == SENSITIVE else value
         return pair[1] + (hidden(value) if _has_literal(value) else value) + pair[2][len(value) :]
 
-    return _URL_REST.sub(lambda url: re.sub(_URL_QUERY_SECRET, query, url[0]), re.sub(_URL_USER, user, text))
+    return re.sub(
+        _URL_REST, lambda url: re.sub(_URL_QUERY_SECRET, query, url[0]), re.sub(_URL_USER, user, text)
+    )
 
 
 def hide_literals(name: object, text: str) -> str:
@@ -91,7 +92,7 @@ def hide_literals(name: object, text: str) -> str:
     if is_named_credential(name, text):
         return SENSITIVE
     text = hide_credentials(name, text)
-    return TOKEN.sub(SENSITIVE, text) if holds_token(text) else text
+    return re.sub(TOKEN, SENSITIVE, text) if holds_token(text) else text
 
 
 def hide_credentials(key: object, text: str) -> str:
@@ -99,7 +100,7 @@ def hide_credentials(key: object, text: str) -> str:
 
     A proxy's address may lack its scheme or its escapes, so there all before the last `@` is masked.
     """
-    if key == "proxy_url" and (found := _PROXY_USER.match(text)) and _has_literal(found[2]):
+    if key == "proxy_url" and (found := re.match(_PROXY_USER, text)) and _has_literal(found[2]):
         text = found[1] + SENSITIVE + text[found.end() :]
     return hide_url_credentials(text)
 
@@ -109,4 +110,4 @@ def _has_literal(user: str) -> bool:
     name, colon, password = user.partition(":")
     if colon and MARK.fullmatch(password) and not holds_token(name):
         return False
-    return bool(user) and not _ONLY_REFERENCES.fullmatch(spell(user))
+    return bool(user) and not re.fullmatch(_ONLY_REFERENCES, spell(user))

@@ -6,7 +6,7 @@ from agentcfg.data.trees import ANY, texts_at, value_at
 from agentcfg.diagnostics import Diagnostic, Finding, Listed
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.kinds import ROUTE_KINDS, Key
-from agentcfg.model.route import RouteMatch
+from agentcfg.model.matching import RouteMatch
 from agentcfg.model.switching import is_off
 from agentcfg.plan.final_state import FinalState
 from agentcfg.plan.placing import Found, placed

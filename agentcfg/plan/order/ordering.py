@@ -10,7 +10,7 @@ from heapq import heapify, heappop, heappush
 from typing import Any, NamedTuple
 
 from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, required_targets
-from agentcfg.model.route import RouteMatch
+from agentcfg.model.matching import RouteMatch
 from agentcfg.plan.order.cycles import Graph, add_unless_cyclic, fewest_to_break, groups
 from agentcfg.plan.order.parking import parked_wire, stopgaps
 from agentcfg.plan.order.waits import PLACE, Waits, is_final

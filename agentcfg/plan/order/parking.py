@@ -6,7 +6,7 @@ from typing import Any
 
 from agentcfg.data.trees import Wire, map_leaves
 from agentcfg.model.kinds import ROUTE_KINDS, Key
-from agentcfg.model.route import Rank, RouteMatch
+from agentcfg.model.matching import Rank, RouteMatch
 from agentcfg.plan.order.waits import Waits
 from agentcfg.store.protocol import Existing, Write
 from agentcfg.text import unused_name

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from agentcfg.data.trees import Wire
 from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, Reference
-from agentcfg.model.route import RouteMatch
+from agentcfg.model.matching import RouteMatch
 from agentcfg.store.protocol import Existing, Write
 
 PLACE = {kind: place for place, kind in enumerate(KINDS)}

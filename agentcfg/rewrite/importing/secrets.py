@@ -101,4 +101,4 @@ def _credentials(text: str) -> Iterator[tuple[int, int]]:
     starred = hide_url_credentials(text, stars=True)
     if starred != text:
         yield from (run.span() for run in re.finditer(r"\*+", starred) if run[0] != text[slice(*run.span())])
-    yield from (token.span() for token in TOKEN.finditer(starred))
+    yield from (token.span() for token in re.finditer(TOKEN, starred))

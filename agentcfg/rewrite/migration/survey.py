@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agentcfg.compose.bundles import GONE_SECTIONS, manual_step
-from agentcfg.data.scalars import trim
+from agentcfg.data.scalars import route_slug, trim
 from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Finding
 from agentcfg.model.agent import Acp
-from agentcfg.model.route import route_slug
 from agentcfg.rewrite.migration.forward import Changes
 from agentcfg.source.quoting import inline
 from agentcfg.text import quote, suggest
