@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from agentcfg.model.kinds import Reference
 
 _DIALECT_STARTS = ((0, 5), (0, 6), (0, 7, 3), (0, 8))
-_SPELLING = re.compile(r"v?([0-9]{1,6})\.([0-9]{1,6})(?:\.([0-9]{1,6}))?(-[\w.]+)?")
+_SPELLING = r"v?([0-9]{1,6})\.([0-9]{1,6})(?:\.([0-9]{1,6}))?(-[\w.]+)?"
 
 
 class _Since:
@@ -80,7 +80,7 @@ DEFAULT_VERSION = GatewayVersion((0, 5))
 
 def parse_version(text: str) -> GatewayVersion:
     """The version that a user declares. A `ValueError` says what is wrong, to follow the setting's name."""
-    found = _SPELLING.fullmatch(text.strip())
+    found = re.fullmatch(_SPELLING, text.strip())
     number = tuple(int(digits) for digits in found.groups()[:3] if digits) if found else ()
     if number[:2] == (0, 8):
         raise ValueError("can't be v0.8, a preview that is still changing")

@@ -82,7 +82,7 @@ RULES_BY_KIND: dict[Kind, Callable[[Any, Context], Iterable[Finding]]] = {
     "managed_model": _on_first_use("providers:managed_model"),
     "llm_route": _on_first_use("routes:llm_route"),
     "mcp_service": _on_first_use("mcp:mcp_service"),
-    "mcp_route": _on_first_use("mcp:mcp_route"),
+    "mcp_route": _on_first_use("routes:mcp_route"),
     "virtual_key": _on_first_use("routes:virtual_key"),
 }
 """The rules of each kind, as a function of the kind's model."""

@@ -8,11 +8,10 @@ from typing import Any
 
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, value_at
-from agentcfg.diagnostics import Finding, Repair, removal, setting
+from agentcfg.diagnostics import Finding, Repair
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import WireModel
 from agentcfg.model.inheritance import Node
-from agentcfg.model.route import AuthPolicy
 from agentcfg.model.versions import GatewayVersion
 from agentcfg.net import http_url
 from agentcfg.schema.explain import subject
@@ -31,7 +30,6 @@ from agentcfg.secrets.marks import MARK
 from agentcfg.source.placeholders import bare_placeholder
 from agentcfg.text import Message, did_you_mean, nearest, quote, series, suggest
 
-_SLASH = re.compile(r"(?i)[/\\]|%2f|%5c")
 _URL_SPECIAL = re.compile(r"[/\\?#%\"<>\[\]^`{|}\s\x00-\x1f\x7f]|^\.\.?$")
 _LISTING_HINT = "add it there; an agent in a project, outside a bundle, can leave the list out"
 _ONLY_PLACEHOLDER = r"(?:Bearer )?\$\{\{?[\w\s.:]+\}\}?"
@@ -122,34 +120,6 @@ def not_a_url(path: KeyPath, text: str, schemes: str = "https://") -> Iterator[F
     if text and (" " in text or not http_url(MARK.sub("1", text))):  # a secret may be the port
         hint = "remove the spaces" if " " in text and "://" in text else f"start it with {schemes}"
         yield Finding("invalid-endpoint", path, f"{subject(path)} is not a URL", hint)
-
-
-def route_id(text: str, context: Context, target: str) -> Iterator[Finding]:
-    """An agent or MCP route's id is one segment of a URL. If none is written, it is made from `target`."""
-    if _SLASH.search(text) or text in (".", ".."):
-        message = Message("the route id {} can't be one segment of a URL", quote(text))
-        path = ("id",) if trim(context.written.get("id", "")) else (target,)
-        yield Finding("reserved-id", path, message, "give the route an `id` without /, \\, %2f or %5c")
-
-
-def overwritten(context: Context, stored: str, *keys: str) -> Iterator[Finding]:
-    """A warning for each of a route's keys whose value the gateway would replace with `stored`."""
-    for key in keys:
-        if (text := context.written.get(key, "")) not in ("", stored):
-            message = Message(
-                "gateway {} would replace the {} {} with `{}`", context.version, key, quote(text), stored
-            )
-            fix = removal(key, safe=trim(text) != "a2a")  # which a later version keeps
-            yield Finding("overwritten-protocol", (key,), message, f"remove `{key}`", fix=fix)
-
-
-def open_route(policy: AuthPolicy) -> Iterator[Finding]:
-    """The lint for a route that needs no key."""
-    if not policy.require_virtual_key:
-        message = "anyone who reaches the gateway can use this route, without a key"
-        hint = "set `auth_policy.require_virtual_key: true`, or add `# agentcfg: ignore[open-route]`"
-        path = ("auth_policy", "require_virtual_key")
-        yield Finding("open-route", path, message, hint, fix=setting(path[-1], True))
 
 
 def repeats(path: KeyPath, key: str, names: Sequence[str], noun: str) -> Iterator[Finding]:

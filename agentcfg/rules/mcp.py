@@ -1,10 +1,10 @@
-"""Rules for one MCP service, and for one MCP route."""
+"""Rules for one MCP service."""
 
 from collections.abc import Iterator
 
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding, removal
-from agentcfg.model.mcp import AUTH_TYPES, TRANSPORTS, MCPRoute, MCPService
+from agentcfg.model.mcp import AUTH_TYPES, TRANSPORTS, MCPService
 from agentcfg.rules.commands import unstartable
 from agentcfg.rules.common import (
     Context,
@@ -14,12 +14,8 @@ from agentcfg.rules.common import (
     missing,
     not_a_url,
     not_one_of,
-    open_route,
-    overwritten,
     own_id,
-    route_id,
 )
-from agentcfg.rules.matching import unmatchable
 from agentcfg.rules.pinning import unpinned_server
 from agentcfg.text import did_you_mean
 
@@ -79,13 +75,3 @@ def _texts(value: MCPService) -> Iterator[tuple[KeyPath, str, str]]:
         yield ("env", name), name, text
     for key in ("api_key", "password") if value.auth else ():
         yield ("auth", key), key, getattr(value.auth, key)
-
-
-def mcp_route(value: MCPRoute, context: Context) -> Iterator[Finding]:
-    """A route's id and target, what the gateway would overwrite, and whether it is open."""
-    if not value.service_id:
-        yield missing(("service_id",), "name the MCP service that the route leads to")
-    yield from route_id(value.id, context, "service_id")
-    yield from overwritten(context, "mcp", "kind", "protocol")
-    yield from unmatchable(value.match_policy)
-    yield from open_route(value.auth_policy)

@@ -16,9 +16,7 @@ MAX_CONTENT_BYTES = 2**20
 
 _BLOCK = (*BUILTIN, "middlewares")
 # `@import PATH`, or `@PATH` where that has the ending of a text file, so that `@alice` is left alone.
-_IMPORT = re.compile(
-    r"(?<![\w`@])@(?:import[ \t]+[\"']?([\w./~-]*\w)|([\w./~-]+\.(?:mdx?|txt|json|ya?ml|toml))\b)"
-)
+_IMPORT = r"(?<![\w`@])@(?:import[ \t]+[\"']?([\w./~-]*\w)|([\w./~-]+\.(?:mdx?|txt|json|ya?ml|toml))\b)"
 
 
 def middlewares(subject: CheckedAgent, builtin: Builtin) -> Iterator[Finding]:
@@ -65,7 +63,8 @@ def _documents(block: AgentsMd, path: KeyPath) -> Iterator[Finding]:
     for index, doc in enumerate(block.docs):
         if doc.path in ("", "."):
             yield missing((*path, index, "path"), "give the document a label such as AGENTS.md; `.` is none")
-        for target in dict.fromkeys(map("".join, _IMPORT.findall(doc.content) if "@" in doc.content else ())):
+        imports = re.findall(_IMPORT, doc.content) if "@" in doc.content else ()
+        for target in dict.fromkeys(map("".join, imports)):
             if clean_path(target) not in labels and clean_path(join(dirname(doc.path), target)) not in labels:
                 hint = suggest(target, labels, "add a document with that `path`: nothing is read from disk")
                 message = Message("the import {} names no document", quote(target))

@@ -1,11 +1,12 @@
-"""Rules for agent routes and LLM routes, and for the virtual keys that open routes."""
+"""Rules for agent, MCP and LLM routes, and for the virtual keys that open routes."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, all_texts, value_at
-from agentcfg.diagnostics import Finding, removal
+from agentcfg.diagnostics import Finding, removal, setting
 from agentcfg.model.llm_route import (
     CREDENTIAL_SCOPES,
     CREDENTIAL_SELECTORS,
@@ -19,8 +20,9 @@ from agentcfg.model.llm_route import (
     ModelTarget,
     TargetPolicy,
 )
+from agentcfg.model.mcp import MCPRoute
 from agentcfg.model.route import PROTOCOLS as AGENT_PROTOCOLS
-from agentcfg.model.route import AgentRoute
+from agentcfg.model.route import AgentRoute, AuthPolicy
 from agentcfg.model.versions import PREVIEW
 from agentcfg.model.virtual_key import VirtualKey
 from agentcfg.rules.common import (
@@ -29,11 +31,8 @@ from agentcfg.rules.common import (
     free_text_findings,
     missing,
     not_one_of,
-    open_route,
-    overwritten,
     own_id,
     repeats,
-    route_id,
     untrimmed,
 )
 from agentcfg.rules.matching import unmatchable
@@ -46,19 +45,20 @@ _SCOPES = (*_POLICY, "credential_scope_order")
 _MOST_FALLBACKS = 5
 _LATER_PROTOCOLS = {"a2a": "`a2a` came with gateway v0.6: set `gateway.version`, or ", "at": f"{PREVIEW}: "}
 _ROUTES = ("allowed_route_ids",)
+_SLASH = r"(?i)[/\\]|%2f|%5c"
 
 
 def agent_route(value: AgentRoute, context: Context) -> Iterator[Finding]:
     """A route's id and target, what the gateway would overwrite, and whether it is open."""
     if not value.agent_id:
         yield missing(("agent_id",), "name the agent that the route leads to")
-    yield from route_id(value.id, context, "agent_id")
-    yield from overwritten(context, "agent", "kind")
-    for found in () if context.version.has_a2a_routes else overwritten(context, "agent", "protocol"):
+    yield from _route_id(value.id, context, "agent_id")
+    yield from _overwritten(context, "agent", "kind")
+    for found in () if context.version.has_a2a_routes else _overwritten(context, "agent", "protocol"):
         yield found._replace(hint=_LATER_PROTOCOLS.get(context.written["protocol"].strip(), "") + found.hint)
     yield from _protocol(value)
     yield from unmatchable(value.match_policy)
-    yield from open_route(value.auth_policy)
+    yield from _open_route(value.auth_policy)
 
 
 def _protocol(value: AgentRoute) -> Iterator[Finding]:
@@ -77,17 +77,55 @@ def _protocol(value: AgentRoute) -> Iterator[Finding]:
         yield Finding("bad-a2a-route", path, message, "list both, or remove `methods`", (*reads, path))
 
 
+def mcp_route(value: MCPRoute, context: Context) -> Iterator[Finding]:
+    """A route's id and target, what the gateway would overwrite, and whether it is open."""
+    if not value.service_id:
+        yield missing(("service_id",), "name the MCP service that the route leads to")
+    yield from _route_id(value.id, context, "service_id")
+    yield from _overwritten(context, "mcp", "kind", "protocol")
+    yield from unmatchable(value.match_policy)
+    yield from _open_route(value.auth_policy)
+
+
+def _route_id(text: str, context: Context, target: str) -> Iterator[Finding]:
+    """An agent or MCP route's id is one segment of a URL. If none is written, it is made from `target`."""
+    if re.search(_SLASH, text) or text in (".", ".."):
+        message = Message("the route id {} can't be one segment of a URL", quote(text))
+        path = ("id",) if trim(context.written.get("id", "")) else (target,)
+        yield Finding("reserved-id", path, message, "give the route an `id` without /, \\, %2f or %5c")
+
+
+def _overwritten(context: Context, stored: str, *keys: str) -> Iterator[Finding]:
+    """A warning for each of a route's keys whose value the gateway would replace with `stored`."""
+    for key in keys:
+        if (text := context.written.get(key, "")) not in ("", stored):
+            message = Message(
+                "gateway {} would replace the {} {} with `{}`", context.version, key, quote(text), stored
+            )
+            fix = removal(key, safe=trim(text) != "a2a")  # which a later version keeps
+            yield Finding("overwritten-protocol", (key,), message, f"remove `{key}`", fix=fix)
+
+
+def _open_route(policy: AuthPolicy) -> Iterator[Finding]:
+    """The lint for a route that needs no key."""
+    if not policy.require_virtual_key:
+        message = "anyone who reaches the gateway can use this route, without a key"
+        hint = "set `auth_policy.require_virtual_key: true`, or add `# agentcfg: ignore[open-route]`"
+        path = ("auth_policy", "require_virtual_key")
+        yield Finding("open-route", path, message, hint, fix=setting(path[-1], True))
+
+
 def llm_route(value: LLMRoute, context: Context) -> Iterator[Finding]:
     """A route's id, protocol, match and target, and whether it is open."""
     yield from own_id(value.id, "route")
     if value.protocol not in PROTOCOLS:
         yield not_one_of(("protocol",), value.protocol, PROTOCOLS)
-    yield from overwritten(context, "llm", "kind")
+    yield from _overwritten(context, "llm", "kind")
     for path, text in all_texts(value.match_policy.to_wire(), ("match_policy",)):
         yield from untrimmed(path, text)
     yield from _target(value.target_policy, context.written)
     yield from unmatchable(value.match_policy)
-    yield from open_route(value.auth_policy)
+    yield from _open_route(value.auth_policy)
     if context.version.refuses_outer_provider_id and value_at(context.written, _OUTER) is not None:
         message = f"gateway {context.version} refuses `target_policy.provider_id`"
         hint = (

@@ -11,39 +11,39 @@ SHOWN_SECTIONS = ("apiVersion", "kind", "agents", "agentRoutes", "acpServices", 
 """The sections of a bundle that may be shown. Any other may hold a provider's key."""
 
 # `env` and its likely misspellings: the finding may be about that very key.
-_PRIVATE_KEY = re.compile(
+_PRIVATE_KEY = (
     r"(?i)\s*(?:[env]{2,4}s?|env[_-]?var\w*|envi?ron?(?:ment)?|(?:extra[_-]?)?headers?|virtual_key"
     r"|\w+_(?:args|command)|config_overrides|proxy(?:[_-]?url)?)\s*"
 )
-_MAY_BE_PRIVATE = re.compile(
+_MAY_BE_PRIVATE = (
     r"(?i)\benv\b|GatewayBundle|\b(?-i:Provider|MCPService|VirtualKey)\b"
     r"|(?:auth|[_-]key|headers|proxy_url)[\"']?\s*[:=]"
 )
 """The signs of a private value, besides a private key."""
-_KEY = re.compile(r"(?<![\w-])([\w-]+)[\"']?\s*[:=]")
+_KEY = r"(?<![\w-])([\w-]+)[\"']?\s*[:=]"
 _LONGEST_SEARCH = 2**20
-_LEADING_KEY = re.compile(r"[\s-]*(?:\"?[\w.$-]+\"?:)?")
-_WORD = re.compile(rf"""(?:{VARIABLE}|(?!:(?: |$))[^\s"'\[\]{{}}])+""")
+_LEADING_KEY = r"[\s-]*(?:\"?[\w.$-]+\"?:)?"
+_WORD = rf"""(?:{VARIABLE}|(?!:(?: |$))[^\s"'\[\]{{}}])+"""
 """All but the punctuation that a syntax error is about."""
-_HIDEABLE = re.compile(rf"({VARIABLE})|\S")
+_HIDEABLE = rf"({VARIABLE})|\S"
 
 
 @lru_cache(maxsize=256)
 def is_private_key(key: str) -> bool:
     """Whether the value under this key must not be shown."""
-    return bool(_PRIVATE_KEY.fullmatch(key) or CREDENTIAL_NAME.search(key))
+    return bool(re.fullmatch(_PRIVATE_KEY, key) or CREDENTIAL_NAME.search(key))
 
 
 def may_hold_private_values(text: str) -> bool:
     """Whether a file that can't be parsed shows signs of a private value, or is too long to search."""
-    if len(text) > _LONGEST_SEARCH or _MAY_BE_PRIVATE.search(text):
+    if len(text) > _LONGEST_SEARCH or re.search(_MAY_BE_PRIVATE, text):
         return True
-    return any(map(is_private_key, _KEY.findall(text)))
+    return any(map(is_private_key, re.findall(_KEY, text)))
 
 
 def star(text: str) -> str:
     """The text with stars for everything but spaces and `${NAME}`."""
-    return _HIDEABLE.sub(lambda match: match[1] or "*", text)
+    return re.sub(_HIDEABLE, lambda match: match[1] or "*", text)
 
 
 def star_spans(line: str, spans: Iterable[tuple[int, int]]) -> str:
@@ -60,8 +60,9 @@ def star_spans(line: str, spans: Iterable[tuple[int, int]]) -> str:
 def star_values(line: str) -> str:
     """The line with stars for every word after its key, for a file in which any value may be private."""
     line = line[:_LONGEST_SEARCH]
-    key = _LEADING_KEY.match(line)
-    return star_spans(line, (word.span() for word in _WORD.finditer(line, key.end() if key else 0)))
+    key = re.match(_LEADING_KEY, line)
+    words = re.compile(_WORD).finditer(line, key.end() if key else 0)
+    return star_spans(line, (word.span() for word in words))
 
 
 def collapse_stars(line: str, starred: str) -> str:

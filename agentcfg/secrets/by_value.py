@@ -82,9 +82,8 @@ def hide_url_credentials(text: str, *, stars: bool = False) -> str:
         value = SENSITIVE if f"{value})" == SENSITIVE else value
         return pair[1] + (hidden(value) if _has_literal(value) else value) + pair[2][len(value) :]
 
-    return re.sub(
-        _URL_REST, lambda url: re.sub(_URL_QUERY_SECRET, query, url[0]), re.sub(_URL_USER, user, text)
-    )
+    without_users = re.sub(_URL_USER, user, text)
+    return re.sub(_URL_REST, lambda url: re.sub(_URL_QUERY_SECRET, query, url[0]), without_users)
 
 
 def hide_literals(name: object, text: str) -> str:

@@ -18,38 +18,30 @@ from agentcfg.secrets.marks import MARK_START
 FREE_SETTINGS = frozenset({"config_overrides", "options"})
 """Maps of settings that go to another program. A value there may hold JSON or further settings."""
 
-_HEADER = re.compile(r"([\w-]+): (.+)")
-_SCRIPT = re.compile(r"-[eil]*c (?:export |env )?[A-Z_][A-Z0-9_]*=\S*\s")
+_HEADER = r"([\w-]+): (.+)"
+_SCRIPT = r"-[eil]*c (?:export |env )?[A-Z_][A-Z0-9_]*=\S*\s"
 """A shell's command line that sets a variable first. The command is no part of that value."""
-_NAME = re.compile(
-    r"""(?<=://) [^\s"';?]{0,500}\?[^\s"';]* | (?<![\w.?-])(?<![\w/]/)(?:
+_NAME = r"""(?x) (?<=://) [^\s"';?]{0,500}\?[^\s"';]* | (?<![\w.?-])(?<![\w/]/)(?:
         (?P<setting>[\w.-]+) (?:\\*["'])? \s*[:=]\s*
         | (?P<flag>-[\w.-]+ | (?i:bearer)) (?: \s+ | \\*["']\s*,\s* ) (?![\s-])
-    )""",
-    re.VERBOSE,
-)
+    )"""
 """What leads to a value: `name=`, `"name":`, `--flag ` or `"--flag",`. A part of a URL or a path does not."""
-_VALUE = re.compile(
-    r"""(?P<quote>\\*["']) (?P<quoted>.*?) (?: (?<!\\)(?P=quote) | \Z )
+_VALUE = r"""(?xs) (?P<quote>\\*["']) (?P<quoted>.*?) (?: (?<!\\)(?P=quote) | \Z )
     | [\[{].*
-    | (?:(?i:bearer|basic|token|bot|apikey)\s+)? (?:(?![;,&][\w -]+=)(?!\\+["'])[^\s"'])+""",
-    re.VERBOSE | re.DOTALL,
-)
-_REST_OF_HEADER = re.compile(r"""(?!\\*["'])(?:(?!\\*["']).)+""")
-_LONG_HEADER = re.compile("(?i)(?:cookie|authorization)$")
-_FURTHER_NAME = re.compile("(?i)(?:cookie|passphrase|pwd|bearer)$")
-_VAGUE_NAME = re.compile(
+    | (?:(?i:bearer|basic|token|bot|apikey)\s+)? (?:(?![;,&][\w -]+=)(?!\\+["'])[^\s"'])+"""
+_REST_OF_HEADER = r"""(?!\\*["'])(?:(?!\\*["']).)+"""
+_LONG_HEADER = "(?i)(?:cookie|authorization)$"
+_FURTHER_NAME = "(?i)(?:cookie|passphrase|pwd|bearer)$"
+_VAGUE_NAME = (
     r"(?:(?:^|[_.-])(?i:key|auth|pass|pw|pat|jwt|session)|[a-z](?:Key|Auth|Pass)|(?i:keys|tokens|secrets))$"
 )
 """These name a credential only if the value looks like one: `--auth oauth` and `sortKey=name` hold none."""
-_RANDOM = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])(?!.*\.[a-z]{3,4}$).{12,}")
-_REFERENCE = re.compile(r"(?:\w+[ :])?\$(?:\{[\w:]+\}|[A-Z_][A-Z0-9_]*)")
+_RANDOM = r"(?=.*[0-9])(?=.*[A-Za-z])(?!.*\.[a-z]{3,4}$).{12,}"
+_REFERENCE = r"(?:\w+[ :])?\$(?:\{[\w:]+\}|[A-Z_][A-Z0-9_]*)"
 """A variable that the program or its shell fills in."""
-_EXPANSION = re.compile(r"\$\{\w+:?(?:[-=]([^{}]*)|\?[A-Za-z_ ]*)\}")
+_EXPANSION = r"\$\{\w+:?(?:[-=]([^{}]*)|\?[A-Za-z_ ]*)\}"
 """A shell's `${NAME:-default}` or `${NAME:?message}`."""
-_LOGIN = re.compile(
-    r"""((?:^|\s)(?:-u|--user)[ =]["']?[^\s:]+:)([^\s"']{8,})|([\w.-]:)([^\s:/]+)(?=@(?:tcp|unix)\()"""
-)
+_LOGIN = r"""((?:^|\s)(?:-u|--user)[ =]["']?[^\s:]+:)([^\s"']{8,})|([\w.-]:)([^\s:/]+)(?=@(?:tcp|unix)\()"""
 """The password in `--user ann:PASSWORD`, and in Go's `ann:PASSWORD@tcp(host)/db`."""
 
 
@@ -84,9 +76,9 @@ def _flag(before: str, word: str) -> str:
 
 def _named_value(flag: str, word: str) -> tuple[str, str]:
     name, equals, value = word.partition("=")
-    if is_named_credential(flag, word) or _SCRIPT.match(f"{flag} {word}"):
+    if is_named_credential(flag, word) or re.match(_SCRIPT, f"{flag} {word}"):
         return flag, word
-    if header := _HEADER.fullmatch(word):
+    if header := re.fullmatch(_HEADER, word):
         return header[1], header[2]
     return (name, value) if equals and "://" not in name and not holds_token(name) else (flag, word)
 
@@ -95,7 +87,7 @@ def _named_value(flag: str, word: str) -> tuple[str, str]:
 def hide_argument(flag: str, word: str) -> str:
     """One argument without its credentials. `flag` is the one that it follows, if any."""
     name, value = _named_value(flag, word)
-    if not _REFERENCE.fullmatch(plain_references(value)):
+    if not re.fullmatch(_REFERENCE, plain_references(value)):
         word = word.removesuffix(value) + hide_literals(name, value)
     return hide_settings(f"{flag} {word}").removeprefix(f"{flag} ")
 
@@ -104,23 +96,24 @@ def hide_argument(flag: str, word: str) -> str:
 def hide_settings(text: str) -> str:
     """The text without each value whose name says that it is a credential."""
     shown, done, original, text = "", 0, text, plain_references(text)
-    for lead in _NAME.finditer(text):
+    for lead in re.finditer(_NAME, text):
         name, at = lead["setting"] or lead["flag"] or "", lead.end()
-        is_named = CREDENTIAL_NAME.search(name) or _FURTHER_NAME.search(name)
-        if at < done or not (is_named or _VAGUE_NAME.search(name)):
+        is_named = CREDENTIAL_NAME.search(name) or re.search(_FURTHER_NAME, name)
+        if at < done or not (is_named or re.search(_VAGUE_NAME, name)):
             continue
-        header = _LONG_HEADER.search(name) and _REST_OF_HEADER.match(text, at)
-        found = header if header and MARK_START not in header[0] else _VALUE.match(text, at)
+        header = re.search(_LONG_HEADER, name) and re.compile(_REST_OF_HEADER).match(text, at)
+        found = header if header and MARK_START not in header[0] else re.compile(_VALUE).match(text, at)
         if found:
             start, end = found.span("quoted" if found.groupdict().get("quote") else 0)
-            if _is_literal(value := text[start:end]) and (is_named or _RANDOM.fullmatch(value[:200])):
+            if _is_literal(value := text[start:end]) and (is_named or re.fullmatch(_RANDOM, value[:200])):
                 shown, done = shown + original[done:start] + SENSITIVE, end
-    return _LOGIN.sub(_without_password, shown + original[done:])
+    return re.sub(_LOGIN, _without_password, shown + original[done:])
 
 
 def plain_references(text: str) -> str:
     """The text with a plain `${___}` of the same length for each expansion whose default is no credential."""
-    return _EXPANSION.sub(
+    return re.sub(
+        _EXPANSION,
         lambda found: found[0] if found[1] and _is_literal(found[1]) else f"${{{'_' * (len(found[0]) - 3)}}}",
         text,
     )
@@ -133,5 +126,5 @@ def _without_password(login: re.Match[str]) -> str:
 
 def _is_literal(value: str) -> bool:
     return not (
-        MARK_START in value or NO_CREDENTIAL.fullmatch(value.rstrip(",}")) or _REFERENCE.fullmatch(value)
+        MARK_START in value or NO_CREDENTIAL.fullmatch(value.rstrip(",}")) or re.fullmatch(_REFERENCE, value)
     )

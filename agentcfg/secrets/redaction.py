@@ -19,12 +19,12 @@ SHORTEST_SECRET = 6
 _AS_GO_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&"}
 
 _LONGEST_ERROR = 300
-_NAMING_KEY = re.compile(r"(\w+_)?ids?|type|kind|protocol|factory")
+_NAMING_KEY = r"(\w+_)?ids?|type|kind|protocol|factory"
 _FREE_MAPS = ("env", "config_overrides", "extra_headers", "options")
 _BEFORE_AN_ID = r'agent|route|factory|service|provider|field|credential|configured:|routes "[^"]*" and'
-_QUOTED = re.compile(rf'(\b(?:{_BEFORE_AN_ID}) )?"(?:[^"\\]|\\.)*"?')
-_ASSIGNED = re.compile(r"(?<=\w=)\S+")
-_LIKE_A_TOKEN = re.compile(r"(?<![\w+/-])(?:[sv]k-[\w-]+|(?=[A-Za-z_+/-]*\d)[\w+/-]{16,}=*)")
+_QUOTED = rf'(\b(?:{_BEFORE_AN_ID}) )?"(?:[^"\\]|\\.)*"?'
+_ASSIGNED = r"(?<=\w=)\S+"
+_LIKE_A_TOKEN = r"(?<![\w+/-])(?:[sv]k-[\w-]+|(?=[A-Za-z_+/-]*\d)[\w+/-]{16,}=*)"
 VALUES_FROM_FILES: set[str] = set()
 """All that this process has read from env files and secret files. It serves only for masking."""
 _HOLE = "\0"
@@ -104,7 +104,7 @@ def mask_gateway_error(text: str, credentials: Iterable[str], objects: Iterable[
             text = re.sub(_pattern(form), _HOLE, text)
     text = text[: _LONGEST_ERROR * 10]
     shown, end = [], 0
-    for quoted in _QUOTED.finditer(text):
+    for quoted in re.finditer(_QUOTED, text):
         shown += [_mask_tokens(text[end : quoted.start()]), quoted[0] if quoted[1] else _HOLE]
         end = quoted.end()
     text = hide_url_credentials("".join(shown) + _mask_tokens(text[end:])).replace(_HOLE, SENSITIVE)
@@ -112,7 +112,7 @@ def mask_gateway_error(text: str, credentials: Iterable[str], objects: Iterable[
 
 
 def _mask_tokens(text: str) -> str:
-    return _LIKE_A_TOKEN.sub(_HOLE, _ASSIGNED.sub(_HOLE, text))
+    return re.sub(_LIKE_A_TOKEN, _HOLE, re.sub(_ASSIGNED, _HOLE, text))
 
 
 def _values_but_names(value: object, everything: bool = False) -> Iterator[str]:
@@ -120,5 +120,5 @@ def _values_but_names(value: object, everything: bool = False) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     for key, item in children(value):
-        if everything or not _NAMING_KEY.fullmatch(str(key)):
+        if everything or not re.fullmatch(_NAMING_KEY, str(key)):
             yield from _values_but_names(item, everything or key in _FREE_MAPS)

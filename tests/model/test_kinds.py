@@ -2,6 +2,8 @@
 
 import importlib
 import pkgutil
+import subprocess
+import sys
 from typing import get_args, get_origin
 
 import pytest
@@ -10,6 +12,7 @@ import agentcfg
 from agentcfg.data.trees import ANY
 from agentcfg.model.kinds import KINDS, Kind
 from agentcfg.schema.files import is_field, schema_at
+from tests.support.builders import builtin_agent
 
 
 def tables_by_kind():
@@ -45,3 +48,11 @@ def test_the_paths_of_a_kind_are_fields_of_its_model(spec):
         (spec.telling_key,),
     ):
         assert is_field(spec.schema, path), path
+
+
+def test_validating_an_agent_loads_no_other_kind(ws):
+    ws.write("agent.yaml", builtin_agent())
+    code = "import sys; from agentcfg.cli.main import main; main(['validate', '.']); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ws.root, text=True).split()
+    models = {f"agentcfg.model.{spec.module}" for spec in KINDS.values()}
+    assert models.intersection(loaded) == {"agentcfg.model.agent"}
