@@ -40,8 +40,8 @@ class ToolCompiler:
         """What matches nothing stays as it is written, so that no list of tools ever becomes empty."""
         findings, unlocked, selected = list[Finding](), dict[str, KeyPath](), dict[str, set[str] | None]()
         for node in resolve_nodes(agent):
-            for index, selection in enumerate(node.spec.tools if node.spec else ()):
-                service, path = selection.mcp_service_id, (*node.path, "tools", index)
+            for path, selection in node.selections():
+                service = selection.mcp_service_id
                 if service not in self._catalog:
                     unlocked.setdefault(service, (*path, "mcp_service_id"))
                 if (names := self._selection(selection, path, findings)) != selection.tools:

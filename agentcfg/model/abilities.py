@@ -4,6 +4,7 @@ from agentcfg.model.agent import Agent
 from agentcfg.model.builtin import InlineSkill
 from agentcfg.model.inheritance import Node, resolve_nodes, tool_approval
 from agentcfg.model.test import ACP_TOOLS
+from agentcfg.model.tool import Tool
 
 
 class Abilities:
@@ -14,6 +15,7 @@ class Abilities:
         self.nodes = resolve_nodes(agent)
         self.gate = tool_approval(agent)
         self._granted = {node: node.granted(self.gate.exempt) for node in self.nodes}
+        self._tools = [tool for tools in self._granted.values() for tool in tools]
 
     @property
     def is_opaque(self) -> bool:
@@ -43,27 +45,27 @@ class Abilities:
         """The tools that the definition names. A service taken whole has others too."""
         if self.agent.runtime.acp:
             return list(ACP_TOOLS)
-        names = [f"{service}/{name}" for tools in self._granted.values() for service, name in tools if name]
+        names = [str(tool) for tool in self._tools if tool.name]
         return list(dict.fromkeys([*names, *(tool for node in self.nodes for tool in node.added_tools())]))
 
     @property
     def services(self) -> list[str]:
         """The services of which some node may call a tool."""
-        return list({service: 0 for tools in self._granted.values() for service, _ in tools})
+        return list(dict.fromkeys(tool.service for tool in self._tools))
 
     @property
     def whole_services(self) -> list[str]:
         """The services of which some node may call every tool."""
-        return list({service: 0 for tools in self._granted.values() for service, name in tools if not name})
+        return list(dict.fromkeys(tool.service for tool in self._tools if not tool.name))
 
     def has_tool(self, name: str, nodes: list[Node] | None = None) -> bool:
         """Whether one of these nodes, by default any, can call the tool."""
         if self.agent.runtime.acp:
             return name in ACP_TOOLS
         service, slash, tool = name.partition("/")
-        nodes, ways = self.nodes if nodes is None else nodes, [(service, tool), (service, "")]
+        nodes = self.nodes if nodes is None else nodes
         if slash:
-            return bool(tool) and any(way in self._granted[node] for node in nodes for way in ways)
+            return bool(tool) and any(Tool(service, tool).is_among(self._granted[node]) for node in nodes)
         return any(name in node.added_tools() for node in nodes)
 
     def may_have_tool(self, name: str) -> bool:
@@ -77,7 +79,7 @@ class Abilities:
         if acp := self.agent.runtime.acp:
             return acp.permission_mode == "interactive" and needs_acp_permission(name)
         service, slash, tool = name.partition("/")
-        return bool(slash) and self.gate.asks(service, tool)
+        return bool(slash) and self.gate.asks(Tool(service, tool))
 
     def forbids(self, name: str) -> bool:
         """Whether the gateway refuses the tool without asking anyone."""

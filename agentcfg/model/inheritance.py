@@ -18,6 +18,7 @@ from agentcfg.model.builtin import (
     ToolSelection,
     Topology,
 )
+from agentcfg.model.tool import Tool
 
 WORKFLOW_KINDS = ("sequential", "parallel", "loop")
 """The kinds that only run their children: their own prompt, generation and tools have no effect."""
@@ -32,11 +33,11 @@ class ToolApproval(NamedTuple):
     """Which MCP tool calls wait for a person. It is the same for all of an agent's nodes."""
 
     interactive: bool = False
-    exempt: frozenset[tuple[str, str]] = frozenset()
+    exempt: frozenset[Tool] = frozenset()
 
-    def asks(self, service: str, tool: str) -> bool:
+    def asks(self, tool: Tool) -> bool:
         """Whether a call of this tool needs approval."""
-        return self.interactive and (service, tool) not in self.exempt
+        return self.interactive and tool not in self.exempt
 
 
 @dataclass(slots=True, eq=False)
@@ -68,25 +69,35 @@ class Node:
     """Whether the node is at or below a `custom` root, whose factory may use anything that is written."""
     children: list["Node"] = field(default_factory=list)
 
+    @property
+    def may_call_model(self) -> bool:
+        """Whether the node calls a model, or a factory may use its settings to do so."""
+        return self.calls_model or self.in_custom
+
+    def selections(self) -> list[tuple[KeyPath, ToolSelection]]:
+        """The tool selections that are written on the node, with their paths, even if it can't use them."""
+        written = self.spec.tools if self.spec else ()
+        return [((*self.path, "tools", index), selection) for index, selection in enumerate(written)]
+
     def added_tools(self) -> dict[str, str]:
         """Each tool that a middleware gives the node, with that middleware's name."""
         return {tool: name for name in self.middlewares for tool in ADDED_TOOLS.get(name, ())}
 
-    def granted(self, exempt: Iterable[tuple[str, str]] = ()) -> dict[tuple[str, str], KeyPath]:
-        """Each service and tool that the node can call, with the path that grants it.
+    def granted(self, exempt: Iterable[Tool] = ()) -> dict[Tool, KeyPath]:
+        """Each tool that the node can call, with the path that grants it.
 
         A whole service is a tool without a name, after those of its tools that are in `exempt`.
         """
         inherited = self.kind == "executor" and not (self.spec and self.spec.tools)
         owner = self.parent if inherited and self.parent else self
-        found: dict[tuple[str, str], KeyPath] = {}
+        found: dict[Tool, KeyPath] = {}
         for index, selection in enumerate(self.tools):
             service, path = selection.mcp_service_id, (*owner.path, "tools", index)
             for position, name in enumerate(selection.tools):
-                found.setdefault((service, name), (*path, "tools", position))
+                found.setdefault(Tool(service, name), (*path, "tools", position))
             if not selection.tools:
-                for name in (*sorted(name for each, name in exempt if each == service), ""):
-                    found.setdefault((service, name), path)
+                for tool in (*sorted(tool for tool in exempt if tool.service == service), Tool(service)):
+                    found.setdefault(tool, path)
         return found
 
 
@@ -97,7 +108,7 @@ def tool_approval(agent: Agent) -> ToolApproval:
     if not permissions or permissions.mode != "interactive":
         return ToolApproval()
     entries = (entry.partition("/") for entry in permissions.auto_approve_tools)
-    return ToolApproval(True, frozenset((service, tool) for service, _, tool in entries))
+    return ToolApproval(True, frozenset(Tool(service, tool) for service, _, tool in entries))
 
 
 def resolve_nodes(agent: Agent) -> list[Node]:
@@ -129,7 +140,7 @@ def _add_node(
             node.model, node.model_path = handed, handed_path
     node.in_custom = parent.in_custom if parent else kind == "custom"
     node.calls_model = kind in HEAD_KINDS or kind == "custom"
-    if node.calls_model or node.in_custom:
+    if node.may_call_model:
         node.system_prompt, node.generation, node.tools = spec.system_prompt, spec.generation, spec.tools
     if parent is None and kind in HEAD_KINDS and isinstance(spec, Builtin) and spec.middlewares:
         node.middlewares = spec.middlewares.enabled()

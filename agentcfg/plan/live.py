@@ -12,9 +12,10 @@ from agentcfg.model.kinds import Key
 from agentcfg.model.lock import same_server
 from agentcfg.plan.final_state import FinalState
 from agentcfg.plan.placing import Found, placed
-from agentcfg.reach.tools import agent_powers, is_hidden
+from agentcfg.reach.tools import agent_powers
 from agentcfg.rules.tools import unknown_tool
 from agentcfg.rules.versions import version_findings
+from agentcfg.secrets.by_value import is_hidden
 from agentcfg.store.protocol import Activity, Existing, Gateway, Stored, Write
 from agentcfg.text import plural, quote
 

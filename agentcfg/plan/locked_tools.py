@@ -10,10 +10,10 @@ from agentcfg.ledger.states import ObjectState
 from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.kinds import Key
 from agentcfg.model.lock import same_server
+from agentcfg.model.tool import Tool
 from agentcfg.plan.final_state import FinalState
 from agentcfg.plan.scope import PlanScope, names
 from agentcfg.reach.fleet import Reach
-from agentcfg.reach.tools import Tool
 from agentcfg.text import quote
 
 

@@ -279,7 +279,7 @@ def _final_state(final: FinalState) -> Iterator[Diagnostic]:
     scope, objects = final.scope, final.scope.desired.objects
     written = {key: objects[key].value if new else None for key, new in final.written.items()}
     in_sources = []
-    for key, finding, other in breaches(final.wires, written, scope.state.existing.version):
+    for key, finding, other, _ in breaches(final.wires, written, scope.state.existing.version):
         paths = scope.sensitive_paths(key) | scope.sensitive_paths(other) if other and written[key] else ()
         if finding.rule == "route-conflict" and any(path[0] == "routes" for path in paths):
             finding = finding._replace(message=f"one of its routes already belongs to {other}")

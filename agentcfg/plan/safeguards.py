@@ -12,7 +12,7 @@ from agentcfg.model.environment import Environment
 from agentcfg.model.globs import fits_any
 from agentcfg.model.kinds import Key
 from agentcfg.model.policy import Forbid, Policy, as_globs
-from agentcfg.reach.tools import Tool
+from agentcfg.model.tool import Tool
 from agentcfg.rules.catalog import RULES
 from agentcfg.secrets.by_value import hide_url_credentials
 from agentcfg.text import Message, quote, series

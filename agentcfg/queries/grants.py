@@ -13,9 +13,9 @@ from agentcfg.ledger.states import UNSEEN, states_of
 from agentcfg.model.abilities import node_label
 from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import Key
+from agentcfg.model.tool import Tool
 from agentcfg.reach.access import Access, AccessRow, Since, unnamed_tools_mode
 from agentcfg.reach.fleet import Reach
-from agentcfg.reach.tools import Tool
 
 _PROSE = ("system_prompt", "description", "content")
 """Texts that give no power. Most edits change only these."""

@@ -7,8 +7,8 @@ from agentcfg.compose.project import Options
 from agentcfg.errors import AgentcfgError
 from agentcfg.model.globs import fits_any
 from agentcfg.model.lock import LockedTool
+from agentcfg.model.tool import Tool
 from agentcfg.reach.fleet import Reach
-from agentcfg.reach.tools import Tool
 from agentcfg.text import quote, series, suggest
 
 

@@ -10,8 +10,8 @@ from agentcfg.model.abilities import node_label
 from agentcfg.model.agent import PERMISSION_MODES
 from agentcfg.model.globs import fits_any
 from agentcfg.model.kinds import Key
+from agentcfg.model.tool import Tool
 from agentcfg.reach.fleet import UNKNOWN_KEY, Caller, Entrance, Reach
-from agentcfg.reach.tools import Tool
 from agentcfg.secrets.by_path import mask
 from agentcfg.text import did_you_mean, nearest, quote, series, suggest
 

@@ -15,8 +15,10 @@ from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, Kind
 from agentcfg.model.llm_route import Candidate, ModelTarget
 from agentcfg.model.matching import RouteMatch
 from agentcfg.model.reading import read_object
+from agentcfg.model.tool import Tool
 from agentcfg.reach.routing import Route, Routing
-from agentcfg.reach.tools import Power, Tool, agent_powers, is_hidden
+from agentcfg.reach.tools import Power, agent_powers
+from agentcfg.secrets.by_value import is_hidden
 
 UNKNOWN_KEY = "*"
 
@@ -230,7 +232,7 @@ def _llm_routes(agent: Agent) -> dict[str, KeyPath]:
     nodes = resolve_nodes(agent)
     found: dict[str, KeyPath] = {}
     for node in nodes:
-        if (node.calls_model or node.in_custom) and node.model.llm_route_id:
+        if node.may_call_model and node.model.llm_route_id:
             found.setdefault(node.model.llm_route_id, (*node.model_path, "llm_route_id"))
     if not nodes or nodes[0].in_custom:
         for index, name in enumerate(agent.routes.llm_route_ids):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from agentcfg.model.kinds import Key
 from agentcfg.model.matching import RouteMatch
-from agentcfg.reach.tools import is_hidden
+from agentcfg.secrets.by_value import is_hidden
 
 
 class CallerRequest(NamedTuple):

@@ -1,44 +1,15 @@
 """The MCP tools that each node can call, and whether a call asks first."""
 
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from agentcfg.data.trees import KeyPath
 from agentcfg.model.agent import Agent
 from agentcfg.model.builtin import BUILTIN
-from agentcfg.model.globs import fits_any
 from agentcfg.model.inheritance import Node, resolve_nodes, tool_approval
-from agentcfg.secrets.by_value import SENSITIVE
-from agentcfg.secrets.marks import MARK_START
+from agentcfg.model.tool import Tool
+from agentcfg.secrets.by_value import is_hidden
 
 _PERMISSIONS: KeyPath = (*BUILTIN, "permissions")
-
-
-def is_hidden(text: str) -> bool:
-    """Whether a mask or a secret's mark stands in the text, so that its value is not known."""
-    return SENSITIVE in text or MARK_START in text
-
-
-class Tool(NamedTuple):
-    """A tool of an MCP service. Without a name, every tool of the service."""
-
-    service: str
-    name: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.service}/{self.name or '*'}"
-
-    def fits(self, glob: str) -> bool:
-        """Whether the glob matches this tool or, for a whole service, could match one of its tools."""
-        if is_hidden(self.service):
-            return True
-        if self.name and not is_hidden(self.name):
-            return fits_any(str(self), [glob])
-        # The glob's part for the service ends at a slash. Without one, a star must take the slash.
-        last = "/" if "/" in glob else "*"
-        starts = (glob[:end] for end, character in enumerate(glob, 1) if character == last)
-        service = f"{self.service}/"
-        return glob.startswith(service) or any(fnmatchcase(service, start) for start in starts)
 
 
 class Power(NamedTuple):
@@ -74,8 +45,8 @@ def powers_by_node(agent: Agent) -> dict[Node, list[Power]]:
     hidden_mode = permissions is not None and is_hidden(permissions.mode)
     hidden_entry = any(map(is_hidden, entries))
     for node, held in powers.items():
-        for granted, path in node.granted(gate.exempt).items():
-            tool, asks = Tool(*granted), gate.asks(*granted)
+        for tool, path in node.granted(gate.exempt).items():
+            asks = gate.asks(tool)
             decided: KeyPath = (*_PERMISSIONS, "mode")
             if node.in_custom:
                 decided = (*BUILTIN, "topology", "kind")

@@ -57,7 +57,7 @@ def _agent_findings(agent: Agent, context: Context) -> Iterator[Finding]:
     yield from free_text_findings(agents.free_texts(subject), context)
     if codex := (acp := agent.runtime.acp) and acp.codex:
         yield from launch_findings(("runtime", "acp", "codex"), codex, context)
-    for rule in (nodes.topologies, nodes.models, tools.selections, tools.qualified_names):
+    for rule in (nodes.topologies, nodes.models, tools.selections):
         yield from rule(subject)
     if builtin := agent.runtime.builtin:
         yield from tools.permissions(subject, builtin)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from agentcfg.data.scalars import trim
-from agentcfg.data.trees import KeyPath, value_at
+from agentcfg.data.trees import KeyPath, format_path, value_at
 from agentcfg.diagnostics import Finding, Repair
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import WireModel
@@ -31,7 +31,6 @@ from agentcfg.source.placeholders import bare_placeholder
 from agentcfg.text import Message, did_you_mean, nearest, quote, series, suggest
 
 _URL_SPECIAL = re.compile(r"[/\\?#%\"<>\[\]^`{|}\s\x00-\x1f\x7f]|^\.\.?$")
-_LISTING_HINT = "add it there; an agent in a project, outside a bundle, can leave the list out"
 _ONLY_PLACEHOLDER = r"(?:Bearer )?\$\{\{?[\w\s.:]+\}\}?"
 _CREDENTIAL_HINT = (
     "write ${NAME} here, list NAME under `secrets`, and replace the credential: git keeps it for good"
@@ -85,16 +84,15 @@ def not_one_of(path: KeyPath, value: str, choices: Sequence[str], hint: str = ""
     return Finding("invalid-value", path, message, hint or suggest(value, choices))
 
 
-def listing_hint(name: str, listed: Sequence[str]) -> str:
-    """The hint for an id that a list of the agent's lacks."""
-    match = nearest(name, listed)
-    return did_you_mean(name, match, "add it there, or did you mean {}?") if match else _LISTING_HINT
-
-
-def listing(name: str, path: KeyPath, hint: str) -> Repair | None:
-    """The repair that adds an id to a list of the agent's, unless the hint takes it for a misspelling."""
-    title = f"Add {quote(name)} to `{path[-1]}`"
-    return Repair(title, "append", name, path=path) if hint == _LISTING_HINT else None
+def unlisted(rule: str, noun: str, path: KeyPath, name: str, among: KeyPath, ids: Sequence[str]) -> Finding:
+    """The error for a name that is not among the `ids` which the agent lists at the path `among`."""
+    message = Message(f"the {noun} {{}} is not in `{format_path(among)}`", quote(name))
+    if match := nearest(name, ids):
+        hint = did_you_mean(name, match, "add it there, or did you mean {}?")
+        return Finding(rule, path, message, hint, (among,))
+    hint = "add it there; an agent in a project, outside a bundle, can leave the list out"
+    fix = Repair(f"Add {quote(name)} to `{among[-1]}`", "append", name, path=among)
+    return Finding(rule, path, message, hint, (among,), fix=fix)
 
 
 def negative(path: KeyPath) -> Finding:

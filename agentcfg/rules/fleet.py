@@ -166,31 +166,25 @@ def undefined_references(
             yield Conflict(key, Finding(rule, path, message, hint), missing=target)
 
 
-class Breach(NamedTuple):
-    """A rule that the write of `key` would break."""
-
-    key: Key
-    finding: Finding
-    other: Key | None
-    """The route's other owner, or for a deletion the agent route that would be left without its target."""
-
-
 def breaches(
     stored: Mapping[Key, Wire],
     written: Mapping[Key, GatewayObject | None],
     version: GatewayVersion = DEFAULT_VERSION,
-) -> Iterator[Breach]:
-    """The rules that these writes would break; None is a deletion. Faults of other objects are left out."""
+) -> Iterator[Conflict]:
+    """The rules that these writes would break; None is a deletion. Faults of other objects are left out.
+
+    A conflict's `key` is always a written object. For a deletion, `other` is the route that needs it.
+    """
     if not written:
         return
     final: dict[Key, GatewayObject | Wire] = {key: wire for key, wire in stored.items() if key not in written}
     final |= {key: value for key, value in written.items() if value}
     for key, finding, other, missing in check_fleet(final, version):
         if key in written:
-            yield Breach(key, finding, other)
+            yield Conflict(key, finding, other)
         elif other and other in written:
-            yield Breach(other, finding._replace(path=()), key)
+            yield Conflict(other, finding._replace(path=()), key)
         elif missing and missing in written:
             message = f"{missing} can't be deleted while {key} leads to it"
             hint = "delete that route too, or point it at another agent"
-            yield Breach(missing, Finding("agent-in-use", (), message, hint), key)
+            yield Conflict(missing, Finding("agent-in-use", (), message, hint), key)

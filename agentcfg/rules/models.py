@@ -9,8 +9,8 @@ from agentcfg.model.inheritance import Node, resolve_nodes
 from agentcfg.model.kinds import Key
 from agentcfg.model.llm_route import LOGICAL, ModelTarget, TargetPolicy
 from agentcfg.reach.fleet import Reach
-from agentcfg.reach.tools import is_hidden
 from agentcfg.rules.fleet import Conflict
+from agentcfg.secrets.by_value import is_hidden
 from agentcfg.text import Message, quote, series, suggest
 
 

@@ -10,12 +10,11 @@ from agentcfg.model.inheritance import HOST_ITERATIONS, WORKFLOW_KINDS, Node
 from agentcfg.rules.common import (
     CheckedAgent,
     kind_path,
-    listing,
-    listing_hint,
     missing,
     negative,
     not_one_of,
     repeats,
+    unlisted,
 )
 from agentcfg.text import Message, quote, suggest
 
@@ -162,11 +161,7 @@ def _own_model(subject: CheckedAgent, node: Node, model: Model, path: KeyPath) -
         hint = "a model is taken whole, so repeat the route beside the other keys"
         yield Finding("routeless-model", path, message, hint, (route_path,), at_key=True)
     elif route not in listed:
-        message = Message("the route {} is not in `routes.llm_route_ids`", quote(route))
-        hint = listing_hint(route, listed)
-        yield Finding(
-            "unlisted-route", route_path, message, hint, (ROUTES,), fix=listing(route, ROUTES, hint)
-        )
+        yield unlisted("unlisted-route", "route", route_path, route, ROUTES, listed)
     if model.retry is None:
         return
     if node.kind == "planexecute" or node.kind in ROLES:

@@ -11,8 +11,9 @@ from agentcfg.model.globs import fits_any
 from agentcfg.model.kinds import BY_DOCUMENT, Key
 from agentcfg.model.policy import Forbid, Globs, Policy, as_globs
 from agentcfg.model.provider import type_name
+from agentcfg.model.tool import Tool
 from agentcfg.reach.fleet import Reach
-from agentcfg.reach.tools import Power, Tool, is_hidden
+from agentcfg.reach.tools import Power
 from agentcfg.rules.catalog import RULES
 from agentcfg.schema.idle_keywords import (
     refuse_ignored_keywords,
@@ -20,6 +21,7 @@ from agentcfg.schema.idle_keywords import (
     refuse_unknown_fields,
 )
 from agentcfg.schema.user_schema import InvalidSchemaError, PatternGaveUpError, UserSchema
+from agentcfg.secrets.by_value import is_hidden
 from agentcfg.text import Message, did_you_mean, near_miss, quote
 
 

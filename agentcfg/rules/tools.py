@@ -9,7 +9,8 @@ from agentcfg.diagnostics import Finding
 from agentcfg.model.builtin import BUILTIN, PERMISSION_MODES, Builtin, ToolSelection
 from agentcfg.model.derived import SERVICES
 from agentcfg.model.inheritance import Node
-from agentcfg.rules.common import CheckedAgent, listing, listing_hint, missing, negatives, not_one_of
+from agentcfg.model.tool import Tool
+from agentcfg.rules.common import CheckedAgent, missing, negatives, not_one_of, unlisted
 from agentcfg.text import Message, quote, suggest
 
 _PERMISSIONS = (*BUILTIN, "permissions")
@@ -19,15 +20,12 @@ ENTRIES = (*_PERMISSIONS, "auto_approve_tools")
 
 def selections(subject: CheckedAgent) -> Iterator[Finding]:
     """Each node's tools come from listed services, and do not clash."""
-    listed = subject.agent.resources.mcp_service_ids
     for node in subject.nodes:
-        if node.spec is None or not (chosen := node.spec.tools):
-            continue
-        for index, selection in enumerate(chosen):
-            if not selection.tools or selection.mcp_service_id not in listed:
-                yield from _selection(subject, selection, (*node.path, "tools", index))
+        chosen = node.selections()
+        for path, selection in chosen:
+            yield from _selection(subject, selection, path)
         if len(chosen) > 1:
-            yield from _repeated_services(node, chosen)
+            yield from _repeated_services(chosen)
     for name, finding in clashes(subject.nodes, "tool-name-clash"):
         yield finding._replace(path=subject.item_path(finding.path[:-1], name))
 
@@ -37,37 +35,30 @@ def _selection(subject: CheckedAgent, selection: ToolSelection, path: KeyPath) -
     if not service:
         yield missing((*path, "mcp_service_id"), "name the MCP service that the tools come from")
     elif service not in listed:
-        message: str = Message("the service {} is not in `resources.mcp_service_ids`", quote(service))
-        hint = listing_hint(service, listed)
-        fix = listing(service, SERVICES, hint)
-        yield Finding("unlisted-service", (*path, "mcp_service_id"), message, hint, (SERVICES,), fix=fix)
-    if not selection.tools and value_at(subject.written, names := (*path, "tools")):
+        yield unlisted("unlisted-service", "service", (*path, "mcp_service_id"), service, SERVICES, listed)
+    names = (*path, "tools")
+    for name, bare in _qualified(service, selection.tools):
+        message = Message("{} has a service in front, so the server has no tool of that name", quote(name))
+        hint = f"write {quote(bare)}" if bare.strip("*") else "to select all, leave `tools` out"
+        yield Finding("qualified-tool", subject.item_path(names, name), message, hint)
+    if not selection.tools and (written := value_at(subject.written, names)) is not None:
+        yield _no_names(names, service, written)
+
+
+def _no_names(path: KeyPath, service: str, written: list[str]) -> Finding:
+    """The finding for a list of tools that is written, and names none."""
+    if written:
         message = "every name in this list is blank, so the gateway would grant every tool of the service"
-        yield Finding(
-            "blank-tool-list", names, message, "name the tools, or leave `tools` out to grant all", (names,)
-        )
-    elif not selection.tools and value_at(subject.written, names) == []:
-        message = Message("an empty list allows every tool of {}", quote(service))
-        hint = "name the tools, or remove the selection; leave `tools` out if all are meant"
-        yield Finding("empty-tool-list", names, message, hint, (names,))
-
-
-def qualified_names(subject: CheckedAgent) -> Iterator[Finding]:
-    """Names in a selection that have a service in front, as other lists and other programs write them."""
-    for node in subject.nodes:
-        for index, selection in enumerate(node.spec.tools if node.spec else ()):
-            for name, bare in _qualified(selection.mcp_service_id, selection.tools):
-                message = Message(
-                    "{} has a service in front, so the server has no tool of that name", quote(name)
-                )
-                path = subject.item_path((*node.path, "tools", index, "tools"), name)
-                hint = f"write {quote(bare)}" if bare.strip("*") else "to select all, leave `tools` out"
-                yield Finding("qualified-tool", path, message, hint)
+        hint = "name the tools, or leave `tools` out to grant all"
+        return Finding("blank-tool-list", path, message, hint, (path,))
+    message = Message("an empty list allows every tool of {}", quote(service))
+    hint = "name the tools, or remove the selection; leave `tools` out if all are meant"
+    return Finding("empty-tool-list", path, message, hint, (path,))
 
 
 @lru_cache(maxsize=1024)  # templates repeat most selections
 def _qualified(service: str, names: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Each name that has a prefix, with the name that follows it."""
+    """Each name with a service in front, as other lists and programs write it, and the bare name."""
     prefixes = (f"{service}/", f"{service}:", f"{service}__")
     found = [(name, name[len(start) :]) for name in names for start in prefixes if name.startswith(start)]
     return found + [(name, name[5:].partition("__")[2]) for name in names if name.startswith("mcp__")]
@@ -84,19 +75,15 @@ def unasked(subject: CheckedAgent, builtin: Builtin) -> Iterator[Finding]:
         yield Finding("no-permissions", (*node.path, "tools"), message, hint, (_PERMISSIONS,), at_key=True)
 
 
-def _repeated_services(node: Node, chosen: tuple[ToolSelection, ...]) -> Iterator[Finding]:
+def _repeated_services(chosen: list[tuple[KeyPath, ToolSelection]]) -> Iterator[Finding]:
     """Services that a node selects twice."""
-    first: dict[str, int] = {}
-    for index, selection in enumerate(chosen):
-        service, path = selection.mcp_service_id, (*node.path, "tools", index)
-        if service and first.setdefault(service, index) != index:
-            message = Message(
-                "the service {} is selected twice, so its tools may be loaded twice", quote(service)
-            )
-            related = (((*node.path, "tools", first[service], "mcp_service_id"), "first selected here"),)
-            yield Finding(
-                "repeated-service", (*path, "mcp_service_id"), message, "join the two lists", (), related
-            )
+    first: dict[str, KeyPath] = {}
+    for path, selection in chosen:
+        service, here = selection.mcp_service_id, (*path, "mcp_service_id")
+        if service and first.setdefault(service, here) != here:
+            wording = "the service {} is selected twice, so its tools may be loaded twice"
+            message, related = Message(wording, quote(service)), ((first[service], "first selected here"),)
+            yield Finding("repeated-service", here, message, "join the two lists", (), related)
 
 
 def clashes(nodes: Iterable[Node], rule: str) -> list[tuple[str, Finding]]:
@@ -142,14 +129,11 @@ def permissions(subject: CheckedAgent, builtin: Builtin) -> Iterator[Finding]:
 def _auto_approved(subject: CheckedAgent, entries: tuple[str, ...]) -> Iterator[Finding]:
     """Each entry names a tool that some node selects, even a node that can't use it."""
     chosen = [selection for node in subject.nodes if node.spec for selection in node.spec.tools]
-    whole = {selection.mcp_service_id for selection in chosen if not selection.tools}
-    named = dict.fromkeys(
-        (selection.mcp_service_id, name) for selection in chosen for name in selection.tools
-    )
-    known = [*map("/".join, named)]
+    tools = dict.fromkeys(Tool(each.mcp_service_id, name) for each in chosen for name in each.tools or [""])
     for entry in entries:
-        service, _, tool = entry.partition("/")
-        if not (trim(service) and trim(tool)) or (service not in whole and (service, tool) not in named):
+        service, _, name = entry.partition("/")
+        if not (trim(service) and trim(name) and Tool(service, name).is_among(tools)):
+            known = [str(tool) for tool in tools if tool.name]
             reads = tuple((*node.path, "tools") for node in subject.nodes)
             yield not_selected(subject.item_path(ENTRIES, entry), entry, known)._replace(reads=reads)
 

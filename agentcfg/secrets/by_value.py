@@ -47,6 +47,11 @@ _PROXY_USER = r"(?s)\A(\s*(?:[A-Za-z][A-Za-z0-9+.-]*://)?)(.*)(?=@)"
 _ONLY_REFERENCES = f"(?:{VARIABLE}|:)+"
 
 
+def is_hidden(text: str) -> bool:
+    """Whether a mask or a secret's mark stands in the text, so that its value is not known."""
+    return SENSITIVE in text or MARK_START in text
+
+
 @lru_cache(maxsize=512)
 def holds_token(text: str) -> bool:
     """Whether `TOKEN` is in the text. Agents share long prompts, so answers are remembered."""

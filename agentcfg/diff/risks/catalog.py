@@ -10,8 +10,8 @@ from agentcfg.diff.risks.wording import named
 from agentcfg.diff.words import word_diff
 from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.kinds import Key
+from agentcfg.model.tool import Tool
 from agentcfg.reach.fleet import Reach
-from agentcfg.reach.tools import Tool
 from agentcfg.text import Message, plural, quote, series
 
 if TYPE_CHECKING:

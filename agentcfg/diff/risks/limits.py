@@ -93,7 +93,7 @@ def _retries(node: Node) -> Measured | None:
 
 def _has_own_model_calls(node: Node) -> bool:
     """Whether the node calls a model on its own settings. A `deep` node's helper copies its parent's."""
-    return (node.calls_model or node.in_custom) and (node.spec is not None or node.kind in ROLES)
+    return node.may_call_model and (node.spec is not None or node.kind in ROLES)
 
 
 _MEASURES: tuple[tuple[str, Callable[[Node], Measured | None]], ...] = (

@@ -9,7 +9,8 @@ from agentcfg.diff.risks.wording import named, node_name, risk
 from agentcfg.model.agent import Agent
 from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.inheritance import Node, ToolApproval, resolve_nodes, tool_approval
-from agentcfg.reach.tools import Tool, agent_powers
+from agentcfg.model.tool import Tool
+from agentcfg.reach.tools import agent_powers
 from agentcfg.text import Message, series
 
 _MANNERS = {False: Message("without approval", asks=False), True: Message("asking first", asks=True)}
@@ -20,14 +21,13 @@ class _AgentTools:
 
     def __init__(self, agent: Agent | None) -> None:
         self.gate = tool_approval(agent) if agent else ToolApproval()
-        self.exempt = {Tool(*each) for each in self.gate.exempt}
         self.powers = {power.tool: power for power in reversed(agent_powers(agent))}
         """The first power for each tool, and for each whole service."""
         self.listed = {tool for tool in self.powers if tool.name}
         self.whole_services = {tool.service for tool in self.powers if not tool.name}
 
     def holds(self, tool: Tool) -> bool:
-        return tool.service in self.whole_services or tool in self.listed
+        return tool.is_among(self.powers)
 
 
 def tool_risks(old: Agent | None, new: Agent, catalog: ToolCatalog) -> Iterator[Risk]:
@@ -53,10 +53,9 @@ def _added(before: _AgentTools, after: _AgentTools, catalog: ToolCatalog) -> Ite
             "tool-added", ForAnyNumber("can now call every tool of {}, {}", named(service), manner), path
         )
     # Of a service that is opened whole, only the exceptions to the sentence above are worth naming.
-    listed = {tool for tool in after.listed if tool.service not in opened}
-    listed.update(filter(after.holds, after.exempt))
+    listed = {tool for tool in after.listed if tool.service not in opened or tool in after.gate.exempt}
     for asks, manner in _MANNERS.items():
-        if tools := [tool for tool in listed if not before.holds(tool) and after.gate.asks(*tool) == asks]:
+        if tools := [tool for tool in listed if not before.holds(tool) and after.gate.asks(tool) == asks]:
             predicate = ForAnyNumber("can now call {}, {}", _names(tools, catalog), manner)
             yield Risk("tool-added", predicate, after.powers[min(tools)].path)
 
@@ -66,15 +65,15 @@ def _passed_on(
 ) -> Iterator[Risk]:
     """Tools that a node gains, and that another node had."""
     for earlier, node in nodes:
-        had = _tools(earlier) if earlier else frozenset()
-        gained = {t for t in _tools(node) - had if before.holds(t) and Tool(t.service) not in had}
+        had = earlier.granted() if earlier else {}
+        gained = {tool for tool in node.granted() if before.holds(tool) and not tool.is_among(had)}
         services = {service for service, name in gained if not name}
         listed = {tool for tool in gained if tool.service not in services}
-        listed |= {t for t in after.exempt - had if t.service in services} if services else set()
+        listed |= {tool for tool in after.gate.exempt if tool.service in services and tool not in had}
         for asks, manner in _MANNERS.items():
             whole = sorted(services) if after.gate.interactive == asks else ()
             phrases: list[str] = [Message("every tool of {}", named(service)) for service in whole]
-            if tools := [tool for tool in listed if after.gate.asks(*tool) == asks]:
+            if tools := [tool for tool in listed if after.gate.asks(tool) == asks]:
                 phrases.append(_names(tools, catalog))
             for phrase in phrases:
                 path = (*node.path, "tools")
@@ -88,25 +87,17 @@ def _names(tools: Iterable[Tool], catalog: ToolCatalog) -> str:
     return series(names, limit=len(names))
 
 
-def _tools(node: Node) -> frozenset[Tool]:
-    """What the node can call."""
-    return frozenset(Tool(*each) for each in node.granted())
-
-
 def _same_nodes(old: Agent, new: Agent) -> Iterator[tuple[Node | None, Node]]:
     """Each node that could hold tools, with its old self. A `deep` node's helper only copies its parent."""
     sides = [
-        [
-            n
-            for n in resolve_nodes(agent)
-            if (n.calls_model or n.in_custom) and (n.spec or n.kind == "executor")
-        ]
+        [n for n in resolve_nodes(agent) if n.may_call_model and (n.spec or n.kind == "executor")]
         for agent in (old, new)
     ]
     # Nodes pair up by a number, which here stands for their set of tools.
-    sets = sorted({_tools(node) for side in sides for node in side}, key=lambda s: (len(s), sorted(s)))
-    numbers = {tools: number for number, tools in enumerate(sets)}
-    before, after = ([Measured(node, numbers[_tools(node)], 0) for node in side] for side in sides)
+    tools = {node: frozenset(node.granted()) for side in sides for node in side}
+    sets = sorted({*tools.values()}, key=lambda each: (len(each), sorted(each)))
+    numbers = {each: number for number, each in enumerate(sets)}
+    before, after = ([Measured(node, numbers[tools[node]], 0) for node in side] for side in sides)
     for earlier, item in pair_nodes(before, after):
         yield earlier.node if earlier else None, item.node
 
@@ -116,12 +107,12 @@ def _freed(before: _AgentTools, after: _AgentTools, catalog: ToolCatalog) -> lis
     services = set() if after.gate.interactive else before.whole_services & after.whole_services
     listed = {
         tool
-        for tool in before.listed | after.listed | after.exempt
+        for tool in before.listed | after.listed
         if tool.service not in services
         and before.holds(tool)
         and after.holds(tool)
-        and before.gate.asks(*tool)
-        and not after.gate.asks(*tool)
+        and before.gate.asks(tool)
+        and not after.gate.asks(tool)
     }
     phrases: dict[Tool, str] = {
         Tool(name): Message("any tool of {}", named(name)) for name in sorted(services)
