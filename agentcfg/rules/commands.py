@@ -12,6 +12,10 @@ _ESCAPES = (
     "put a Windows path in single quotes, or write it with `/`",
 )
 _RUNNER = r"(?:node|npx|bunx?|deno|python[\d.]*|uvx?|pipx|docker|podman|java|ruby|php|env|(?:ba|z)?sh)"
+_SHELL = r"(?i)(?:.*[/\\])?(?:(?:ba|da|z|fi|s)?sh|cmd|wsl|pwsh|powershell)(?:\.exe)?"
+"""A program that hands its arguments to a shell."""
+_UNEXPANDED = r"(?:--?[\w-]+=)?(?:~(?:$|[/\\])|(?:\$[A-Z_]+|%\w+%)[/\\])"
+_WHOLE_PATH = "write the whole path on the gateway's host"
 _FAULTS = (
     (rf"^[A-Za-z]:.*{_CONTROL}|(?![\t\n]){_CONTROL}", *_ESCAPES),
     (
@@ -29,7 +33,7 @@ _FAULTS = (
     (
         r"^~|(?:^|[/\\])(?:\$[A-Z_]+|%\w+%)[/\\]",
         "no shell expands the `~` or the variable in `command`",
-        "write the whole path on the gateway's host",
+        _WHOLE_PATH,
     ),
     (_CONTROL, *_ESCAPES),
 )
@@ -40,6 +44,7 @@ def unstartable(command: str, args: Sequence[str]) -> Iterator[Finding]:
     """Findings for a command, or an argument, that only a shell could read. None quotes it."""
     if fault := next((fault for pattern, *fault in _FAULTS if re.search(pattern, command)), None):
         yield Finding(_RULE, ("command",), fault[0], fault[1])
+    has_shell = any(re.fullmatch(_SHELL, word) for word in (command, *args))
     for index, word in enumerate(args):
         if re.match(rf"(?:--?[\w-]+=)?[A-Za-z]:(?:\\.*)?{_CONTROL}", word):
             yield Finding(_RULE, ("args", index), *_ESCAPES)
@@ -49,3 +54,6 @@ def unstartable(command: str, args: Sequence[str]) -> Iterator[Finding]:
         elif word in ("&&", "||", "2>&1", "2>/dev/null"):
             message = "the program gets this as an argument, since no shell reads it"
             yield Finding(_RULE, ("args", index), message, "remove it, or start a script that has it")
+        elif re.match(_UNEXPANDED, word) and not has_shell:
+            message = "no shell expands the `~` or the variable, so the program gets it as it is written"
+            yield Finding(_RULE, ("args", index), message, _WHOLE_PATH)

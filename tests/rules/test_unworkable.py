@@ -142,6 +142,10 @@ def test_a_placeholder_in_the_project_file(ws, setting):
         ({"args": ["C:\new\files"]}, "control character"),
         ({"args": ["--port 80"]}, "one argument"),
         ({"args": ["a", "&&", "b"]}, "no shell"),
+        ({"args": ["~"]}, "expands"),
+        ({"args": ["-c", "~/docs.toml"]}, "expands"),
+        ({"args": ["--root=$HOME/notes"]}, "expands"),
+        ({"args": ["%USERPROFILE%\\notes"]}, "expands"),
     ],
 )
 def test_a_command_that_only_a_shell_could_start(ws, setting, said):
@@ -231,3 +235,16 @@ def test_expires_at_takes_a_space_for_the_t(ws):
     ws.write("a.yaml", "kind: VirtualKey\nid: web\nexpires_at: 2030-01-01 02:00:00+00:00\n")
     [key] = ws.run("compile", ".", "--format", "json", code=0).json["virtual_keys"]
     assert key["expires_at"] == "2030-01-01T02:00:00Z"
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"command": "/bin/sh", "args": ["-c", "~/bin/docs"]},
+        {"command": "env", "args": ["bash", "-c", "$HOME/bin/docs"]},
+        {"command": "ssh", "args": ["docs.example", "~/bin/docs"]},
+        {"args": ["~1.2", "/srv/~old/notes"]},
+    ],
+)
+def test_a_tilde_that_a_shell_reads_or_that_starts_no_path(ws, setting):
+    assert rules(ws, STDIO | setting) == []
