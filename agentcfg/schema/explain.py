@@ -16,6 +16,7 @@ from agentcfg.text import did_you_mean, nearest, quote, series, suggest
 MIGRATE_HINT = "convert the file with `agentcfg migrate FILE`"
 
 _V04_KEYS = {("acp", "service_id"), ("", "owns_service"), ("routes", "acp_route_ids")}
+_COMPOSING_KEYS = ("extends", "companions", "environments", "only_in")
 _PREVIEW = PREVIEW + ": use `{}`"
 _KNOWN_STRAYS = {
     "connector_id": _PREVIEW.format("mcp_service_id"),
@@ -26,7 +27,7 @@ _KNOWN_STRAYS = {
         "the gateway adds this key when it shows an object: remove it",
     ),
     **dict.fromkeys(
-        ("extends", "companions", "environments", "only_in"),
+        _COMPOSING_KEYS,
         "this key can't be used here: it belongs at the top of an Agent that is not in a bundle",
     ),
 }
@@ -108,15 +109,12 @@ def explain(name: str, violation: Violation, value: Any) -> Finding:
         return Finding("missing-key", path, f"{subject(path)} is missing", hint)
     if keyword == "type":
         message = f"{subject(path)} {violation.message}, not {_describe(value)}"
+        if "boolean" in details["types"] and isinstance(value, str) and value.lower() in _BOOLEAN_WORDS:
+            word = _BOOLEAN_WORDS[value.lower()]
+            hint = f"write {word}: in YAML 1.2 this word is text"
+            return Finding("wrong-type", path, message, hint, fix=setting(path[-1], word == "true"))
         hint = _layout_hint(path, value, expected) or _type_hint(details["types"], value, expected)
-        word = (
-            _BOOLEAN_WORDS.get(value.lower())
-            if type(value) is str and "boolean" in details["types"]
-            else None
-        )
-        return Finding(
-            "wrong-type", path, message, hint, fix=setting(path[-1], word == "true") if word else None
-        )
+        return Finding("wrong-type", path, message, hint)
     if keyword == "propertyNames":
         hint = "use letters, digits and underscores, starting with a letter"
         return Finding(
@@ -182,18 +180,10 @@ def _type_hint(wanted: list[str], value: Any, expected: dict[str, Any]) -> str:
     if choices := expected.get("enum"):
         return f"write {series([f'`{choice}`' for choice in choices], 'or')}"
     if "boolean" in wanted:
-        word = _BOOLEAN_WORDS.get(value.lower()) if isinstance(value, str) else None
-        return (
-            f"write {word}: in YAML 1.2 this word is text" if word else "write true or false, without quotes"
-        )
-    if (
-        "string" in wanted
-        and isinstance(value, dict)
-        and value.keys() <= {"file", "path", "include"}
-        and value
-    ):
-        return "to include a file, write {$file: PATH}"
+        return "write true or false, without quotes"
     if "string" in wanted:
+        if isinstance(value, dict) and value and value.keys() <= {"file", "path", "include"}:
+            return "to include a file, write {$file: PATH}"
         return "put it in quotes" + (", if it is meant as text" if isinstance(value, dict | list) else "")
     if "array" in wanted:
         return "start each item with `- `, or write [a, b]"
@@ -228,33 +218,26 @@ def _unknown_key(name: str, path: KeyPath) -> Finding:
 @lru_cache(maxsize=64)
 def _key_hint(name: str, path: KeyPath) -> str:
     key, known = str(path[-1]), _known_keys(name, path[:-1])
+    if key == "$schema":
+        return "name the schema in a `# yaml-language-server:` comment"
     if key.startswith("$"):
-        return (
-            "name the schema in a `# yaml-language-server:` comment"
-            if key == "$schema"
-            else _directive_hint(key)
-        )
+        return _directive_hint(key)
     if key.startswith("+ "):
         return "the `+` of a diff was copied into the file: remove it, and keep the spaces after it"
     if key[:1].isspace():
         return "it starts with a special space, as pasted text may: indent with plain spaces"
     if len(path) == 1 and name != "compiled-project":
-        known += (
-            ["kind", "extends", "companions", "environments", "only_in"]
-            if name == "compiled-agent"
-            else ["only_in"]
-        )
+        known += ["kind", *_COMPOSING_KEYS] if name == "compiled-agent" else ["only_in"]
     if key in known:
         return "this key can't be used here: it belongs at the top of a document"
     home = _key_paths(name).get(key, ())
-    if (match := intended_key(name, path) or nearest(key, known)) and not (
-        home and key not in match and match not in key
-    ):
+    match = intended_key(name, path) or nearest(key, known)
+    if match and (not home or key in match or match in key):
         return did_you_mean(key, match)
+    if home[1:]:
+        return f"it belongs under `{format_path(home[:-1])}`"
     if home:
-        return (
-            f"it belongs {f'under `{format_path(home[:-1])}`' if home[1:] else 'at the top of the document'}"
-        )
+        return "it belongs at the top of the document"
     return f"the keys here are {series([f'`{other}`' for other in known])}"
 
 

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jsonschema_rs
-from jsonschema.validators import Draft202012Validator, validator_for
 
 from agentcfg.data.trees import KeyPath, children
 from agentcfg.schema.files import Schema, dereference, load_schema
-from agentcfg.schema.user_schema import InvalidSchemaError, subschemas
+from agentcfg.schema.user_schema import InvalidSchemaError, draft_of, schema_parts, subschemas
 from agentcfg.schema.violations import TYPE_NAMES
 from agentcfg.text import quote, series, suggest
 
@@ -39,11 +38,11 @@ _SAMPLES: dict[str, Any] = {
 _TYPED = set().union(*_BY_TYPE.values())
 
 
-def refuse_ignored_keywords(schema: Any, path: KeyPath = (), draft: Any = Draft202012Validator) -> None:
+def refuse_ignored_keywords(schema: Any, path: KeyPath = (), draft: Any = None) -> None:
     """Refuse a keyword that the schema's draft passes over."""
     if not isinstance(schema, dict):
         return
-    draft = validator_for(schema, draft)
+    draft = draft_of(schema, draft)
     for key in schema:
         if reason := _why_ignored(key, schema, draft.VALIDATORS):
             raise InvalidSchemaError(f"`{key}` is ignored here, so it checks nothing", reason, (*path, key))
@@ -53,7 +52,7 @@ def refuse_ignored_keywords(schema: Any, path: KeyPath = (), draft: Any = Draft2
 
 def _why_ignored(key: str, schema: Schema, known: dict[str, Any]) -> str | None:
     is_recent = "dependentRequired" in known
-    checks = key in Draft202012Validator.VALIDATORS or key in (*_NEEDS, *_TYPED)
+    checks = key in draft_of({}).VALIDATORS or key in (*_NEEDS, *_TYPED)
     if key in _NEEDS and _NEEDS[key] not in schema:
         return f"it needs `{_NEEDS[key]}` beside it"
     if key == "if" and not schema.keys() & {"then", "else"}:
@@ -129,9 +128,7 @@ def _may_hold(shape: Schema, value: Any) -> bool:
     if value in (None, ""):
         return True
     choices = _choices(shape)
-    return (
-        value in choices if choices else Draft202012Validator.TYPE_CHECKER.is_type(value, _wire_type(shape))
-    )
+    return value in choices if choices else jsonschema_rs.is_valid({"type": _wire_type(shape)}, value)
 
 
 def _named_fields(part: Schema) -> Iterator[tuple[KeyPath, str]]:
@@ -155,7 +152,7 @@ class _Place(NamedTuple):
 
 def _places(schema: Schema, root: Schema) -> dict[KeyPath, _Place]:
     """Each part of `schema` that is used on data of `root`, by its path."""
-    parts = dict(_parts(schema, ()))
+    parts = dict(schema_parts(schema))
     targets = {"#" + "".join(f"/{step}" for step in path): path for path in parts}
     targets |= {f"#{part['$anchor']}": path for path, part in parts.items() if "$anchor" in part}
     found: dict[KeyPath, list[tuple[Schema, bool]]] = defaultdict(list)
@@ -175,13 +172,6 @@ def _places(schema: Schema, root: Schema) -> dict[KeyPath, _Place]:
         path: _Place(parts[path], [shape for shape, _ in uses], any(negated for _, negated in uses))
         for path, uses in found.items()
     }
-
-
-def _parts(schema: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Schema]]:
-    if isinstance(schema, dict):
-        yield path, schema
-        for below, part in subschemas(schema):
-            yield from _parts(part, (*path, *below))
 
 
 def _inside(shape: Schema, below: KeyPath) -> list[Any]:

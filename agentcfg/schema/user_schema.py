@@ -51,7 +51,7 @@ class UserSchema:
     """A user's schema. It can't refer to files or to the network."""
 
     def __init__(self, schema: dict[str, Any], *, known_formats_only: bool = False) -> None:
-        _refuse_unknown_keywords(schema, ())
+        _refuse_unknown_keywords(schema)
         try:
             _check_against_metaschema(schema)
             self._validator = jsonschema_rs.validator_for(
@@ -70,7 +70,7 @@ class UserSchema:
 
     def violations(self, data: Any) -> list[Violation]:
         """Each way in which the data fails the schema. Raises `PatternGaveUpError`."""
-        found = [] if self._validator.is_valid(data) else list(find_violations(self._validator, data))
+        found = find_violations(self._validator, data)
         for violation in found:
             if violation.keyword == "pattern" and "error" in violation.details:
                 raise PatternGaveUpError(violation.path)
@@ -86,17 +86,22 @@ def argument_faults(schema: dict[str, Any], arguments: Any) -> str:
     except (ValueError, jsonschema_rs.ReferencingError):
         raise InvalidSchemaError("the tool's schema is not a valid JSON Schema", "") from None
     try:
-        found = [] if validator.is_valid(arguments) else list(find_violations(validator, arguments))
+        found = find_violations(validator, arguments)
     except ValueError:
         return "they hold a value that JSON can't carry"
     return "; ".join(f"{format_path(each.path) or 'the top level'} {each.message}" for each in found)
 
 
-def _check_against_metaschema(schema: dict[str, Any]) -> None:
-    """Refuse a schema that breaks the rules of its draft. Patterns are checked when it is compiled."""
+def draft_of(schema: dict[str, Any], default: Any = None) -> Any:
+    """jsonschema's validator for the draft that `$schema` names, or else `default`, or else draft 2020-12."""
     from jsonschema.validators import Draft202012Validator, validator_for  # slow to load
 
-    draft = validator_for({"$schema": str(schema.get("$schema"))}, Draft202012Validator)
+    return validator_for({"$schema": str(schema.get("$schema"))}, default or Draft202012Validator)
+
+
+def _check_against_metaschema(schema: dict[str, Any]) -> None:
+    """Refuse a schema that breaks the rules of its draft. Patterns are checked when it is compiled."""
+    draft = draft_of(schema)
     for error in draft(draft.META_SCHEMA).iter_errors(schema):
         raise _not_a_schema(tuple(error.absolute_path))
 
@@ -106,17 +111,22 @@ def _not_a_schema(path: KeyPath) -> InvalidSchemaError:
     return InvalidSchemaError("this is not a valid JSON Schema", hint, path)
 
 
-def _refuse_unknown_keywords(schema: Any, path: KeyPath) -> None:
+def _refuse_unknown_keywords(schema: dict[str, Any]) -> None:
     """Refuse a misspelt keyword, which JSON Schema would ignore, so that the check always passed."""
-    if not isinstance(schema, dict):
-        return
-    for key in schema:
-        if key not in _KEYWORDS and not key.startswith("x-"):
-            match = nearest(key, _KEYWORDS)
-            hint = did_you_mean(key, match) if match else "a field's name belongs under `properties`"
-            raise InvalidSchemaError(f'"{key}" is not a JSON Schema keyword', hint, (*path, key))
-    for below, part in subschemas(schema):
-        _refuse_unknown_keywords(part, (*path, *below))
+    for path, part in schema_parts(schema):
+        for key in part:
+            if key not in _KEYWORDS and not key.startswith("x-"):
+                match = nearest(key, _KEYWORDS)
+                hint = did_you_mean(key, match) if match else "a field's name belongs under `properties`"
+                raise InvalidSchemaError(f'"{key}" is not a JSON Schema keyword', hint, (*path, key))
+
+
+def schema_parts(schema: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
+    """The schema and all schemas inside it, each with its path. `true` and `false` are left out."""
+    if isinstance(schema, dict):
+        yield path, schema
+        for below, part in subschemas(schema):
+            yield from schema_parts(part, (*path, *below))
 
 
 def subschemas(schema: dict[str, Any]) -> Iterator[tuple[KeyPath, Any]]:

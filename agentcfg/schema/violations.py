@@ -1,7 +1,7 @@
 """What a validator objects to, in words that never repeat the value: it may be a secret."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import jsonschema_rs
@@ -69,19 +69,21 @@ class Violation(NamedTuple):
         return _PHRASES.get(self.keyword, f"does not meet `{self.keyword}`")
 
 
-def find_violations(validator: jsonschema_rs.Validator, data: Any) -> Iterator[Violation]:
+def find_violations(validator: jsonschema_rs.Validator, data: Any) -> list[Violation]:
     """Every violation, one for each unwanted key. Of very large data, only the first."""
-    for error in _errors(validator, data):
+    found: list[Violation] = []
+    for error in () if validator.is_valid(data) else _errors(validator, data):
         path = _true_path(data, error.instance_path)
         keyword, details = error.kind.name, error.kind.as_dict()
         if "unexpected" in details and keyword.endswith("Properties"):
-            yield from (Violation((*path, key), keyword, {}) for key in details["unexpected"][:_MOST_KEYS])
+            found += [Violation((*path, key), keyword, {}) for key in details["unexpected"][:_MOST_KEYS]]
         elif keyword == "required":
-            yield Violation((*path, details["property"]), keyword, {})
+            found.append(Violation((*path, details["property"]), keyword, {}))
         elif keyword == "propertyNames":
-            yield Violation((*path, details["error"].instance), keyword, {})
+            found.append(Violation((*path, details["error"].instance), keyword, {}))
         else:
-            yield Violation(path, keyword, details)
+            found.append(Violation(path, keyword, details))
+    return found
 
 
 def _errors(validator: jsonschema_rs.Validator, data: Any) -> Iterable[jsonschema_rs.ValidationError]:
