@@ -10,8 +10,8 @@ import click
 from agentcfg.cli.options import format_option, project_options
 from agentcfg.cli.output import WARNINGS_SHOWN, print_lines, print_result, print_warnings
 from agentcfg.compiler import compile_sources
+from agentcfg.compiler.build import Build
 from agentcfg.compiler.explain import explain_object
-from agentcfg.compiler.run import build_sources
 from agentcfg.compose.project import Options
 from agentcfg.data.system_text import to_system
 from agentcfg.errors import AgentNotFoundError, UsageError
@@ -47,8 +47,9 @@ def compile_objects(options: Options, output_format: str, explain: bool, show_se
     as_bundle = output_format == "bundle"
     if explain and as_bundle:
         raise UsageError("a bundle has no place for --explain", hint="leave out one of the two")
-    build, desired = build_sources(
-        options, read_secrets=show_secrets and not as_bundle, warnings_per_rule=WARNINGS_SHOWN
+    builds: list[Build] = []
+    desired = compile_sources(
+        options, read_secrets=show_secrets and not as_bundle, warnings_per_rule=WARNINGS_SHOWN, builds=builds
     )
     print_warnings(desired.warnings, desired.more_warnings)
     if as_bundle:
@@ -59,7 +60,7 @@ def compile_objects(options: Options, output_format: str, explain: bool, show_se
         for key, item in desired.objects.items()
         if desired.selected is None or key in desired.selected
     }
-    origins = [row for key, wire in shown.items() if explain for row in explain_object(build, key, wire)]
+    origins = [row for key, wire in shown.items() if explain for row in explain_object(builds[0], key, wire)]
     if output_format == "json":
         print_result(objects_json(shown) | ({"origins": list(map(origin_json, origins))} if explain else {}))
     else:

@@ -1,7 +1,7 @@
 """Compiling one environment: every check runs on marks, and then the secrets' values are filled in."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from agentcfg.compiler.lock import compile_tools, without_replaced
@@ -86,6 +86,13 @@ class Build:
             if entry.kind in kinds and (not entry.only_in or self.environment in entry.only_in)
         )
 
+    def selected(self) -> list[Key]:
+        """The objects that PATHS cover."""
+        project = self.sources.project
+        if not project.narrowed:
+            return list(self.objects)
+        return [key for key, built in self.objects.items() if any(map(project.covers, built.unit.files()))]
+
     def compose(self, entry: Entry) -> Unit:
         """Merge and expand an entry, and report what goes wrong in that."""
         composer = self.sources.composer
@@ -155,7 +162,9 @@ class Build:
                 yield self._report_variables(companion)
 
     def _companion(self, owner: Unit, base: KeyPath, item: Wire) -> Unit:
-        return self._expand(owner.companion(base, item))
+        data = item.copy()
+        kind = str(data.pop("kind"))
+        return self._expand(replace(owner, expanded=Expanded(data), kind=kind, base=base, companions=None))
 
     def _add_object(self, unit: Unit) -> None:
         kind, expanded = BY_DOCUMENT[unit.kind].name, unit.expanded
@@ -228,17 +237,16 @@ class Build:
         return model_faults(Reach(sound, known=()))
 
     def _check_fleet(self) -> None:
-        sources, values = self.sources, {key: built.marked for key, built in self.objects.items()}
-        lints = () if self._version.refuses_ties else tied_routes(values)
-        misfiled = misfiled_routes(values, self._version)
-        for conflict in (
+        values = {key: built.marked for key, built in self.objects.items()}
+        conflicts = (
             *check_fleet(values, self._version),
             *shared_ids(values),
-            *misfiled,
-            *lints,
+            *misfiled_routes(values, self._version),
+            *(() if self._version.refuses_ties else tied_routes(values)),
             *self._model_faults(),
-        ):
-            if not (conflict.missing and sources.index.may_define(conflict.missing.id)):
+        )
+        for conflict in conflicts:
+            if not (conflict.missing and self.sources.index.may_define(conflict.missing.id)):
                 self._conflict(conflict)
         for key, built in self.objects.items():  # the gateway's own CLI compares ids after trimming
             if (bare := trim(key.id)) != key.id and (twin := Key(key.kind, bare)) in self.objects:

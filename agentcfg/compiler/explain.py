@@ -37,7 +37,7 @@ def explain_object(build: Build, key: Key, shown: Wire) -> Iterator[ValueOrigin]
         if value_at(unit.expanded.data, written) is None and path[-4::2] != ("tools", "tools"):
             yield ValueOrigin(key, path, value)
             continue
-        origin = build.report.tracer.origin(unit.stack, (*unit.base, *written))
+        origin = unit.origin(build.report.tracer, written)
         entry, _ = origin.layer
         template = None if entry is unit.entry else entry.id
         steps = tuple(_steps(build, unit, origin, written))

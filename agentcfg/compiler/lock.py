@@ -41,9 +41,8 @@ def compile_tools(sources: Sources, environment: str, objects: Mapping[Key, "Bui
     for built in objects.values():
         if not isinstance(agent := built.marked, Agent):
             continue
-        if not (
-            result := sources.cache.get((compiler, built.unit), partial(_compile, sources, compiler, agent))
-        ):
+        result = sources.cache.get((compiler, built.unit), partial(_compile, sources, compiler, agent))
+        if not result:
             continue
         (agent, findings, unlocked), clashing = result
         if (sources.has_lock and not sources.lock) or not stale.isdisjoint(unlocked):
@@ -103,18 +102,11 @@ def _match(
 def _stale(service: str, keys: list[str]) -> Finding:
     names = series([f"`{key}`" for key in keys])
     message = Message("the MCP service {} was locked with another value of {}", quote(service), names)
-    return Finding(
-        "stale-lock",
-        (keys[0],),
-        message,
-        f"run `agentcfg lock {service}`, and commit the lock file",
-        at_key=True,
-    )
+    hint = f"run `agentcfg lock {service}`, and commit the lock file"
+    return Finding("stale-lock", (keys[0],), message, hint, at_key=True)
 
 
 def _unlocked(service: str, path: KeyPath) -> Finding:
-    hint = "run `agentcfg lock`" + (
-        "" if path == ("id",) else " with --through-gateway: no source defines it"
-    )
+    how = "" if path == ("id",) else " with --through-gateway: no source defines it"
     message = Message("the MCP service {} is not in the lock file", quote(service))
-    return Finding("unlocked-service", path, message, hint)
+    return Finding("unlocked-service", path, message, f"run `agentcfg lock`{how}")

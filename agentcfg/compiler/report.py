@@ -23,10 +23,7 @@ from agentcfg.source.parallel import parallel_map
 from agentcfg.source.reader import Document, SourceFile, load_text
 from agentcfg.text import Message, quote, replace_word, series, values_of
 
-_NOUNS = {spec.document: spec.short_noun for spec in KINDS.values()} | {
-    "Policy": "policy",
-    "Test": "test",
-}
+_NOUNS = {spec.document: spec.short_noun for spec in KINDS.values()} | {"Policy": "policy", "Test": "test"}
 _NOT_IN_A_LIST = ("unlisted-route", "unlisted-service", "cwd-outside-roots")
 _ABOUT_ALL = ("no-sources", "bad-lock", "stale-lock")
 """The rules that PATHS do not hide, since they keep other checks from running."""
@@ -77,11 +74,8 @@ class Report:
 
     def in_document(self, document: Document, finding: Finding) -> None:
         """Record a finding at a path of a document as it is written."""
-        severity = self.level(finding.rule)
-        if severity and (
-            found := self._cache.get((document, finding), lambda: _in_document(document, finding, severity))
-        ):
-            self._fault(found)
+        if severity := self.level(finding.rule):
+            self.add(self._cache.get((document, finding), lambda: _in_document(document, finding, severity)))
 
     def in_layer(self, unit: Unit, layer: Layer, finding: Finding) -> None:
         """Record a fault that showed when a layer was merged. Its path lies in that layer's document."""
@@ -105,20 +99,16 @@ class Report:
 
     def diagnostics(self, *, hidden_errors: bool = False) -> list[Diagnostic]:
         """The diagnostics that PATHS cover, in file order. `hidden_errors` adds the errors elsewhere."""
-        self._place_all()
         faults = (
             fault
-            for fault in dict.fromkeys(self._faults.values())
+            for fault in self._all_faults()
             if self._is_covered(fault) or (hidden_errors and fault.diagnostic.severity == "error")
         )
         return sorted(map(self._finish, faults), key=Diagnostic.sort_key)
 
     def errors_of(self, unit: Unit) -> list[Diagnostic]:
         """The errors that showed in one composed document or, failing those, all errors."""
-        self._place_all()
-        errors = [
-            each for each in dict.fromkeys(self._faults.values()) if each.diagnostic.severity == "error"
-        ]
+        errors = [each for each in self._all_faults() if each.diagnostic.severity == "error"]
         return [self._finish(fault) for fault in [each for each in errors if unit in each.units] or errors]
 
     def abridged(self, limit: int) -> tuple[list[Diagnostic], Counter[str]]:
@@ -167,14 +157,15 @@ class Report:
         level = self._project.model.rules.get(rule, known.severity if known else otherwise)
         return None if level == "off" else level
 
-    def _place_all(self) -> None:
-        """Find the line of each waiting finding, file by file, since each file must be parsed again."""
+    def _all_faults(self) -> Iterable[_Fault]:
+        """Every fault. Waiting findings get their lines file by file, since each file is parsed again."""
         batches, self._unplaced = list(filter(None, self._unplaced.values())), {}
         results = parallel_map(self._project.options.host, lambda batch: [*map(self._place, batch)], batches)
         for batch, places in zip(batches, results, strict=True):
             for item, placed in zip(batch, places, strict=True):
                 if not placed.diagnostic.ignored:
                     self._record(item.unit, placed)
+        return dict.fromkeys(self._faults.values())
 
     def _place(self, item: _Unplaced) -> _Fault:
         return self._cache.get(item, lambda: _place(self.tracer, item))
@@ -190,9 +181,8 @@ class Report:
 
     def _record(self, unit: Unit, placed: _Fault) -> _Fault:
         fault = self._fault(placed.diagnostic)
-        if (fix := fault.diagnostic.fix) and fix != (
-            other := placed.diagnostic.fix
-        ):  # it must suit every unit
+        fix, other = fault.diagnostic.fix, placed.diagnostic.fix
+        if fix and fix != other:  # it must suit every unit
             agreed = fix._replace(safe=False) if other and other.edits == fix.edits else None
             fault.diagnostic = replace(fault.diagnostic, fix=agreed)
         if unit.entry.kind in _NOUNS:
@@ -235,18 +225,18 @@ def _can_be_ignored(finding: Finding, severity: Severity) -> bool:
     return severity == "warning" or (finding.rule in RULES and RULES[finding.rule].may_be_meant)
 
 
-def _in_document(document: Document, finding: Finding, severity: Severity) -> Diagnostic | None:
+def _in_document(document: Document, finding: Finding, severity: Severity) -> list[Diagnostic]:
     """The diagnostic for a finding in a document as it is written, unless a comment silences it."""
     if _can_be_ignored(finding, severity) and document.ignores(finding.rule, finding.path):
-        return None
+        return []
     where = document.locate(finding.path, finding.at_key)
-    return _to_diagnostic(finding, severity, where, fix=document.fix(finding))
+    return [_to_diagnostic(finding, severity, where, fix=document.fix(finding))]
 
 
 def _place(tracer: Tracer, item: _Unplaced) -> _Fault:
     """Trace a finding to its line."""
     unit, finding, severity, other = item
-    entry, origin = unit.entry, tracer.origin(unit.stack, (*unit.base, *finding.path))
+    entry, origin = unit.entry, unit.origin(tracer, finding.path)
     where, related, by_variable = _through_variables(unit, origin, finding)
     fix = _fix(tracer, unit, finding)
     if finding.rule == "literal-credential":
@@ -260,7 +250,7 @@ def _place(tracer: Tracer, item: _Unplaced) -> _Fault:
     elif not finding.inside:
         related += _included_files(origin, tracer.tree)
     for path, label in finding.related:
-        beside = tracer.origin(other.stack, (*other.base, *path))
+        beside = other.origin(tracer, path)
         if not unit.base or beside.locate(label=where.label) != where:
             related += [beside.locate(label=label), *_included_files(beside, tracer.tree)]
     own_path = _own_path(tracer, unit, finding.path)
@@ -286,17 +276,14 @@ def _fix(tracer: Tracer, unit: Unit, finding: Finding) -> Fix | None:
     """The edits that mend a finding where its value is written, be that in a template or in `vars`."""
     if not (repair := finding.repair):
         return None
-    origin = tracer.origin(unit.stack, (*unit.base, *(repair.path or finding.path)))
+    origin = unit.origin(tracer, repair.path or finding.path)
     document, path = origin.layer.entry.document, (*origin.path, *origin.rest)
-    if origin.rest or (
-        repair.action != "remove" and not finding.at_key and finding.rule != "unknown-variable"
-    ):
+    edits_value = repair.action != "remove" and not finding.at_key and finding.rule != "unknown-variable"
+    if origin.rest or edits_value:
         for name, variable in origin.variables(unit.scope).items():
             if origin.written == f"${{{name}}}" and variable.document:
                 document, path = variable.document, (*variable.path, *origin.rest)
-    if (
-        repair.safe
-    ):  # a var may be set otherwise, an alias has other uses, and a lower value would show through
+    if repair.safe:  # a var may be set otherwise, an alias has other uses, and a lower value may show through
         below = tracer.merged(unit.stack[: unit.stack.index(origin.layer)])
         shifted = "$remove" in document.file.text and bool(below)
         hides = shifted or value_at(below, (*unit.base, *finding.path)) is not None
@@ -338,7 +325,7 @@ def _own_path(tracer: Tracer, unit: Unit, path: KeyPath) -> KeyPath:
     """A unit's path in its entry's own document. It is empty for a companion from a template."""
     if not unit.base:
         return (*unit.entry.base, *path)
-    item = tracer.origin(unit.stack, unit.base)
+    item = unit.origin(tracer, ())
     return (*item.path, *path) if item.layer.entry is unit.entry else ()
 
 

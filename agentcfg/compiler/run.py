@@ -5,23 +5,23 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from agentcfg.compiler.build import Build, Built
-from agentcfg.compiler.sources import Sources, check_deletions, warn_of_skipped
+from agentcfg.compiler.build import Build
+from agentcfg.compiler.sources import Sources, warn_of_skipped
 from agentcfg.compose.all_projects import in_project
 from agentcfg.compose.project import Options, Project
 from agentcfg.compose.project_file import load_project
 from agentcfg.data.system_text import from_system
-from agentcfg.diagnostics import Diagnostic, Finding, Severity
+from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import InvalidSourcesError
-from agentcfg.model.desired import Desired, DesiredObject, DesiredTest, is_targeted
 from agentcfg.model.environment import Environment
-from agentcfg.model.kinds import Key, Kind
-from agentcfg.secrets.by_path import SecretPath, marked_paths
-from agentcfg.text import plural, quote, series
+from agentcfg.model.kinds import Kind
+from agentcfg.text import quote, series
+
+if TYPE_CHECKING:  # `validate` does without these
+    from agentcfg.model.desired import Desired, DesiredTest
 
 
 class Validation(NamedTuple):
@@ -56,7 +56,7 @@ def validate_sources(
     for name in names:
         build = Build(sources, name)
         _policies_and_tests(build)
-        for key in _selected(build):  # an entry counts once, even if its id differs between environments
+        for key in build.selected():  # an entry counts once, even if its id differs between environments
             unit = build.objects[key].unit
             kinds[key if unit.base else unit.entry] = key.kind
         if builds is not None:
@@ -108,115 +108,54 @@ def compile_sources(
     allow_empty: bool = False,
     warnings_per_rule: int | None = None,
     targets: Sequence[str] = (),
-) -> Desired:
+    builds: list[Build] | None = None,
+) -> "Desired":
     """The chosen environment's desired state. An error anywhere stops it, whatever PATHS say.
 
     Warnings past `warnings_per_rule` are only counted, which saves finding their lines. 0 drops them all.
     Secrets are read only for what PATHS and `targets` leave in, so a plan must be given the same targets.
+    `builds` is given the environment's objects.
     """
-    return build_sources(
-        options,
-        read_secrets=read_secrets,
-        allow_empty=allow_empty,
-        warnings_per_rule=warnings_per_rule,
-        targets=targets,
-    )[1]
+    from agentcfg.compiler.desired import to_desired
+    from agentcfg.model.desired import is_targeted
 
-
-def build_sources(
-    options: Options,
-    *,
-    read_secrets: bool,
-    allow_empty: bool = False,
-    warnings_per_rule: int | None = None,
-    targets: Sequence[str] = (),
-) -> tuple[Build, Desired]:
-    """The result of `compile_sources`, and the build from which `compile --explain` traces values."""
     project = load_project(options)
-    environment = project.environment(project.chosen_environment())
+    name = project.chosen_environment()
     sources = Sources(project)
     if not allow_empty:
         sources.require_objects()
     warn_of_skipped(sources)
-    build = Build(sources, environment.name)
+    build = Build(sources, name)
+    if builds is not None:
+        builds.append(build)
     if read_secrets:
         build.read_secrets(
-            key for key in _selected(build) if is_targeted(key, _companion_of(build.objects[key]), targets)
+            key for key in build.selected() if is_targeted(key, build.objects[key].unit.companion_of, targets)
         )
-    return build, _to_desired(build, environment, warnings_per_rule, read_secrets=read_secrets)
+    return to_desired(build, *_policies_and_tests(build), warnings_per_rule, secrets_read=read_secrets)
 
 
 def compile_environments(
     project: Project, names: Sequence[str], *, warnings_per_rule: int | None = None, sound_part: bool = False
-) -> Iterator[Desired]:
+) -> Iterator["Desired"]:
     """Each environment in turn, without secrets, from one reading of the sources. They may be empty.
 
     With `warnings_per_rule`, the last environment has the warnings of all, and the others have none.
     With `sound_part`, an error is not raised: it joins the warnings, and its object is left out.
     """
+    from agentcfg.compiler.desired import to_desired
+
     sources = Sources(project)
     warn_of_skipped(sources)
     for number, name in enumerate(names, 1):
-        build, environment = Build(sources, name), project.environment(name)
-        last = number == len(names)
+        build, last = Build(sources, name), number == len(names)
         limit = warnings_per_rule if last or warnings_per_rule is None else 0
         # The errors add up, so the last environment raises those of all.
         with nullcontext() if last else suppress(InvalidSourcesError):
-            yield _to_desired(build, environment, limit, read_secrets=False, sound_part=sound_part)
+            yield to_desired(build, *_policies_and_tests(build), limit, sound_part=sound_part)
 
 
-def _to_desired(
-    build: Build,
-    environment: Environment,
-    warnings_per_rule: int | None,
-    *,
-    read_secrets: bool,
-    sound_part: bool = False,
-) -> Desired:
-    sources, project = build.sources, build.sources.project
-    policies, tests = _policies_and_tests(build)
-    found, left_out = list[Diagnostic](), Counter[str]()
-    if sources.report.failed or warnings_per_rule is None:
-        found = sources.report.diagnostics(hidden_errors=True)
-    elif warnings_per_rule:
-        found, left_out = sources.report.abridged(warnings_per_rule)
-    diagnostics = _outside_validate(found)
-    errors = [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]
-    if errors and not sound_part:
-        message = f"the sources have {plural(len(errors), 'error')}; the first: {errors[0].message}"
-        raise InvalidSourcesError(message, diagnostics=diagnostics)
-    if project.narrowed and sources.report.failed:  # only by `test-cannot-pass`, which PATHS may hide
-        diagnostics = _outside_validate(sources.report.diagnostics())
-    return Desired(
-        environment=environment,
-        objects={
-            key: _desired(build, key)
-            for key in sorted(build.objects)
-            if not errors or build.objects[key].sound
-        },
-        selected=frozenset(_selected(build)) if project.narrowed else None,
-        secrets_read=read_secrets,
-        tests=tuple(tests),
-        shared=tuple(project.tree.shared),
-        policies=policies,
-        catalog=build.catalog,
-        warnings=tuple(diagnostics),
-        more_warnings=left_out.total(),
-        files=(*([project.file] if project.file else []), *sources.used_files()),
-        empty_sources=tuple(sources.found.empty_folders),
-        check_deletions=partial(check_deletions, sources, environment.name),
-    )
-
-
-def _outside_validate(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
-    """The diagnostics with `test-cannot-pass` as a warning: such a test must still run, and fail."""
-    return [
-        replace(found, severity="warning") if found.rule == "test-cannot-pass" else found
-        for found in diagnostics
-    ]
-
-
-def _policies_and_tests(build: Build) -> tuple[dict[str, str], list[DesiredTest]]:
+def _policies_and_tests(build: Build) -> tuple[dict[str, str], list["DesiredTest"]]:
     """Enforce the policies, and return their checks and the tests. Their code is loaded only if needed."""
     policies = {}
     if any(build.entries("Policy")):
@@ -228,34 +167,3 @@ def _policies_and_tests(build: Build) -> tuple[dict[str, str], list[DesiredTest]
     from agentcfg.compiler.tests import compile_tests
 
     return policies, compile_tests(build)
-
-
-def _selected(build: Build) -> list[Key]:
-    project = build.sources.project
-    if not project.narrowed:
-        return list(build.objects)
-    return [key for key, built in build.objects.items() if any(map(project.covers, built.unit.files()))]
-
-
-def _desired(build: Build, key: Key) -> DesiredObject:
-    built = build.objects[key]
-    diagnose = partial(_diagnose, build, built)
-    agent = _companion_of(built)
-    paths = _secret_paths(built)
-    file = os.path.relpath(built.unit.entry.document.file.path, build.sources.project.root)
-    return DesiredObject(key, built.value, built.marked, paths, diagnose, built.faulty_secrets, agent, file)
-
-
-def _companion_of(built: Built) -> Key | None:
-    return Key("agent", built.unit.agent_id) if built.unit.base and built.unit.agent_id else None
-
-
-def _diagnose(build: Build, built: Built, finding: Finding, severity: Severity) -> Diagnostic:
-    return build.report.diagnose(built.unit, built.as_written(finding), severity)
-
-
-def _secret_paths(built: Built) -> frozenset[SecretPath]:
-    """Where secrets stand, as written and as normalized: a secret `cwd` is also the default root."""
-    if not built.unit.expanded.secrets:
-        return frozenset()
-    return frozenset((*marked_paths(built.unit.expanded.data), *marked_paths(built.marked.to_wire())))

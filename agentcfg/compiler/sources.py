@@ -3,7 +3,6 @@
 Skipped files are looked into too, so that a plan does not delete an object that such a file defines.
 """
 
-import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -86,13 +85,12 @@ class Sources:
         if project.document:
             for finding in (*project_slips(project.document), *_placeholders(project)):
                 self.report.in_document(project.document, finding)
-        self.has_lock = bool(project.file) and project.tree.files.exists(
-            project.root / LOCK_FILE, follow_links=False
-        )
+        lock_file = project.root / LOCK_FILE
+        self.has_lock = bool(project.file) and project.tree.files.exists(lock_file, follow_links=False)
         self.lock = self._read_lock() if self.has_lock else None
         self._check_levels()
         self._check_paths()
-        self._check_vars([*self.files, project.document.file] if project.document else self.files)
+        self._check_vars()
 
     def _read_lock(self) -> "Lock | None":
         from agentcfg.source.lock_file import read_lock
@@ -142,31 +140,28 @@ class Sources:
             hint = "check `sources` and `exclude` in the project file"
             self.report.add([Diagnostic("no-sources", "error", f"the project uses nothing in {names}", hint)])
 
-    def _check_vars(self, files: list[SourceFile]) -> None:
+    def _check_vars(self) -> None:
         """Report each `--var` that the project neither declares nor names: it is probably misspelt."""
-        model, severity = self.project.model, self.report.level("unused-var")
-        declared = [name for settings in (model, *model.environments.values()) for name in settings.vars]
-        texts = [file.text for file in files] + [
-            file.text for file in self.index.includes.expandable.values()
-        ]
-        for name in self.project.options.vars:
+        project, severity = self.project, self.report.level("unused-var")
+        declared = [name for settings in project.model.blocks().values() for name in settings.vars]
+        texts = [file.text for file in self.files]
+        texts += [file.text for file in self.index.includes.expandable.values()]
+        texts += [project.document.file.text] if project.document else []
+        for name in project.options.vars:
             if severity and name not in declared and not any(f"${{{name}}}" in text for text in texts):
                 hint = suggest(name, declared, f"write `${{{name}}}` where it should go, or leave it out")
                 self.report.add([Diagnostic("unused-var", severity, f"nothing uses --var {name}", hint)])
 
     def check_selectors(self, keys: Collection[Key], environment: str) -> None:
         """Warn of each selector whose kind seems misspelt, unless it fits the id of one of these objects."""
-        project = self.project
-        blocks = (item for item in project.model.blocks().items() if item[0][1:] in ((), (environment,)))
-        for (block, settings), name in product(blocks, ("protect", "released", "external")):
+        document, blocks = self.project.document, self.project.blocks(environment)
+        for (block, settings), name in product(blocks.items(), ("protect", "released", "external")):
             for index, selector in enumerate(getattr(settings, name)):
                 meant = respelt(selector)
-                if meant and project.document and not any(matches(key, [selector]) for key in keys):
+                if meant and document and not any(matches(key, [selector]) for key in keys):
                     message = f"{quote(selector)} names no kind, so it is taken for a glob of ids"
-                    hint = did_you_mean(selector, meant)
-                    self.report.in_document(
-                        project.document, Finding("misspelt-kind", (*block, name, index), message, hint)
-                    )
+                    path, hint = (*block, name, index), did_you_mean(selector, meant)
+                    self.report.in_document(document, Finding("misspelt-kind", path, message, hint))
 
     @property
     def binds_store(self) -> bool:
@@ -231,7 +226,7 @@ def check_deletions(sources: Sources, environment: str, deletes: Mapping[Key, st
         return Diagnostic("unread-deletion", severity, message, hint, Location(name(path)))
 
     def came_from(file: SourceFile) -> list[Key]:
-        own = os.path.relpath(file.path, sources.project.root)
+        own = sources.project.relative(file.path)
         return [key for key, last in deletes.items() if last in (own, "")]
 
     for file in (each for each in sources.files if each.parsed and not each.documents):
@@ -336,11 +331,8 @@ def _defined(
         return _ANY_TEXT if name.startswith("_") else _NO_VALUE  # as `companion_name` writes an unknown slug
 
     if not file.parsed and file.name.lower().endswith(SUFFIXES):
-        return [
-            key
-            for key in keys
-            if re.search(rf"""\bid["']?:\s*["']?{re.escape(key.id)}(?![\w-])""", file.text)
-        ]
+        start = r"""\bid["']?:\s*["']?"""
+        return [key for key in keys if re.search(rf"{start}{re.escape(key.id)}(?![\w-])", file.text)]
     patterns = [
         (kind, ".*".join(map(re.escape, expand_setting(written, value).strip().split(_ANY_TEXT))))
         for document in file.documents
@@ -365,10 +357,8 @@ def _written_ids(
         document, _, written = name.partition("/")
         yield BY_DOCUMENT[document].name, written
     for kind, spec in KINDS.items():
-        written, section = spec.document, spec.section
-        items = (
-            [data] if (data.get("kind") or "Agent") == written and section not in data else data.get(section)
-        )
+        is_one = (data.get("kind") or "Agent") == spec.document and spec.section not in data
+        items = [data] if is_one else data.get(spec.section)
         for item in items if isinstance(items, list) else ():
             if isinstance(item, dict) and item.get("id"):
                 yield kind, str(item["id"])

@@ -38,7 +38,9 @@ class ToolCompiler:
 
     def compile(self, agent: Agent) -> Compiled:
         """What matches nothing stays as it is written, so that no list of tools ever becomes empty."""
-        findings, unlocked, selected = list[Finding](), dict[str, KeyPath](), dict[str, set[str] | None]()
+        findings: list[Finding] = []
+        unlocked: dict[str, KeyPath] = {}
+        selected: dict[str, set[str] | None] = {}
         for node in resolve_nodes(agent):
             for path, selection in node.selections():
                 service = selection.mcp_service_id

@@ -1,17 +1,18 @@
 """One entry or companion, composed for one environment."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentcfg.compose.companions import is_companions
 from agentcfg.compose.entries import Entry
-from agentcfg.compose.layers import Stack
+from agentcfg.compose.layers import Origin, Stack, Tracer
 from agentcfg.compose.variables import Expanded, VariableScope
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, Wire, value_at
 from agentcfg.model.derived import derived_from
 from agentcfg.model.globs import fits_any
+from agentcfg.model.kinds import Key
 
 
 @dataclass(eq=False, slots=True)
@@ -35,11 +36,14 @@ class Unit:
     broken: bool = False
     """Whether a template or a part of the entry could not be read, so that no rule may judge the unit."""
 
-    def companion(self, base: KeyPath, item: Wire) -> "Unit":
-        """The unit for one of this agent's companions, before variables are filled in."""
-        data = item.copy()
-        kind = str(data.pop("kind"))
-        return replace(self, expanded=Expanded(data), id="", kind=kind, base=base, companions=None)
+    @property
+    def companion_of(self) -> Key | None:
+        """The agent among whose companions the unit is."""
+        return Key("agent", self.agent_id) if self.base and self.agent_id else None
+
+    def origin(self, tracer: Tracer, path: KeyPath) -> Origin:
+        """Where the value at a path of the unit is written."""
+        return tracer.origin(self.stack, (*self.base, *path))
 
     def written_path(self, path: KeyPath, wire: Wire) -> KeyPath:
         """Where a path of the wire form is written. That form trims keys, and drops blanks and repeats."""

@@ -10,7 +10,7 @@ from typing import Any
 from agentcfg.compose.companions import AGENT_ID
 from agentcfg.compose.includes import DocumentIncludes, Includes
 from agentcfg.compose.project import Project
-from agentcfg.data.trees import KeyPath, format_path, value_at
+from agentcfg.data.trees import KeyPath, value_at
 from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.model.agent import Agent
 from agentcfg.model.documents import (
@@ -96,73 +96,47 @@ class SourceIndex:
         return any(name in text or not text for text in self.unread)
 
     def _read(self, file: SourceFile) -> None:
+        if not file.parsed:
+            self.diagnostics += parse_faults(file)
+            self.unread.add(file.text)
+            return
         used = self._project.documents(file)
         documents = [each for each in used if value_at(each.data, ("kind",)) not in SAVED_OUTPUTS]
-        if not file.parsed or (documents and not any(is_source(each.data) for each in documents)):
-            if not file.parsed:
-                self.diagnostics += parse_faults(file)
-                return self.unread.add(file.text)
-            if is_foreign(file):
-                finding = _not_a_source(documents[0].data)
-                names_exclude = finding.hint == EXCLUDE_HINT or not isinstance(documents[0].data, dict)
-                hint = finding.hint if names_exclude else Message("{}; {}", finding.hint, EXCLUDE_HINT)
-                hint = _import_hint(file) or hint
-                return self._skip_document(documents[0], finding._replace(hint=hint))
+        if documents and is_foreign(file):
+            self._skip_document(documents[0], _foreign_finding(documents[0]))
+            return
         self.diagnostics += file.diagnostics
         self.findings += self._cache.get(("slips", file), lambda: list(slips(file)))
         for document in documents:
             self._add_document(document)
-        return None
 
     def _add_document(self, document: Document) -> None:
-        data = document.data
-        if not isinstance(data, dict):
-            return self._skip_document(document, _not_a_source(data))
-        other = _other_kind(data)
-        if other and "name" in data and ("runtime" in data or "extends" in data):
-            message = f"an agent and {_with_article(other)} run together here"
-            hint = "put a line of `---` between them"
-            return self._skip_document(
-                document, Finding("unknown-key", (other.telling_key,), message, hint, at_key=True)
-            )
-        kind = data.get("kind")
-        if kind is None and data.keys().isdisjoint(("runtime", "apiVersion")) and _other_kind_hint(data):
-            return self._skip_document(document, _not_a_source(data))
-        kind = kind if kind is not None else BUNDLE if "apiVersion" in data else "Agent"
-        if kind == BUNDLE:
+        if mixed := _two_in_one(document.data):
+            self._skip_document(document, mixed)
+        elif (kind := _kind(document.data)) is None:
+            self._skip_document(document, _not_a_source(document.data))
+        elif kind == BUNDLE:
             self.bundles.append(document)
-        elif isinstance(kind, str) and kind in DOCUMENTS:
-            self._add(self._entry(kind, document))
         else:
-            self._skip_document(document, _not_a_source(data))
-        return None
+            self._add(self._entry(kind, document))
 
     def _skip_document(self, document: Document, finding: Finding) -> None:
         self.findings.append((document, finding))
         self.unread.add(document.file.text)
 
     def _entry(self, kind: str, document: Document) -> Entry:
-        data, files, texts = document.data, dict[KeyPath, Path](), tuple[object, ...]()
-        if document.file.may_include:
-            folder = Path(self._project.tree.files.real(document.file.path)).parent
-            including = DocumentIncludes(
-                self.includes, folder, lambda found: self.findings.append((document, found))
-            )
-            data = {key: including.resolve(item, (key,)) for key, item in data.items()}
-            files, texts = including.files, tuple(including.texts)
+        included = DocumentIncludes(self.includes, document)
         entry, findings = self._cache.get(
-            ("entry", document, texts), lambda: self._new_entry(kind, document, data, files)
+            ("entry", document, *included.texts), lambda: self._new_entry(kind, included)
         )
-        self.findings += [(document, finding) for finding in findings]
+        self.findings += [(document, finding) for finding in (*included.findings, *findings)]
         return entry
 
-    def _new_entry(
-        self, kind: str, document: Document, data: dict[str, Any], includes: dict[KeyPath, Path]
-    ) -> tuple[Entry, list[Finding]]:
-        keys = DOCUMENTS[kind].composition
+    def _new_entry(self, kind: str, included: DocumentIncludes) -> tuple[Entry, list[Finding]]:
+        keys, data = DOCUMENTS[kind].composition, included.data
         own = ("kind", "id", *keys) if kind == "Template" else ("kind", *keys)
         body = {key: value for key, value in data.items() if key not in own}
-        entry = Entry(kind, document, body, includes=includes, has_agent_id=self._has_agent_id)
+        entry = Entry(kind, included.document, body, includes=included.files, has_agent_id=self._has_agent_id)
         header = {key: data[key] for key in keys if data.get(key) is not None}
         return entry, list(self._read_header(entry, header)) if header else []
 
@@ -209,6 +183,27 @@ class SourceIndex:
             self.diagnostics.append(duplicate_id(f"template {quote(entry.id)}", entry, first))
 
 
+def _kind(data: Any) -> str | None:
+    """A document's kind, written or implied. None if it is none of agentcfg's."""
+    if not isinstance(data, dict):
+        return None
+    if (kind := data.get("kind")) is not None:
+        return str(kind) if kind in KIND_NAMES else None
+    if "apiVersion" in data:
+        return BUNDLE
+    return "Agent" if "runtime" in data or not _other_kind_hint(data) else None
+
+
+def _two_in_one(data: Any) -> Finding | None:
+    """The finding for a document that holds both an agent and an object of another kind."""
+    is_agent = isinstance(data, dict) and "name" in data and ("runtime" in data or "extends" in data)
+    if not is_agent or not (other := _other_kind(data)):
+        return None
+    message = f"an agent and {_with_article(other)} run together here"
+    hint = "put a line of `---` between them"
+    return Finding("unknown-key", (other.telling_key,), message, hint, at_key=True)
+
+
 def _other_kind(data: dict[str, Any]) -> KindSpec | None:
     """The kind, other than an agent, whose telling key the document has."""
     return next((spec for spec in _NOT_AGENTS if spec.telling_key in data), None)
@@ -235,6 +230,14 @@ def _not_a_source(data: Any) -> Finding:
     hint = did_you_mean(str(kind), other.document) if other else suggest(str(kind), KIND_NAMES)
     shown = quote(kind) if isinstance(kind, str) else "this"
     return Finding("unknown-kind", ("kind",), f"{shown} is not a kind of document", hint)
+
+
+def _foreign_finding(document: Document) -> Finding:
+    """The finding for a document of another program's file. Its hint says how to keep the file out."""
+    finding = _not_a_source(document.data)
+    names_exclude = finding.hint == EXCLUDE_HINT or not isinstance(document.data, dict)
+    hint = finding.hint if names_exclude else Message("{}; {}", finding.hint, EXCLUDE_HINT)
+    return finding._replace(hint=_import_hint(document.file) or hint)
 
 
 def _other_kind_hint(data: dict[str, Any]) -> str:
@@ -307,12 +310,8 @@ def _looks_meant(data: Any) -> bool:
 
 def duplicate_id(subject: str, entry: Entry, first: Entry) -> Diagnostic:
     """The error for an entry that has the same id as the entry `first`."""
-    where, earlier = (
-        entry.document.locate((*entry.base, "id")),
-        first.document.locate((*first.base, "id"), label="first defined here"),
-    )
+    path = (*entry.base, "id")
+    earlier = first.document.locate((*first.base, "id"), label="first defined here")
     message = f"the {subject} is defined twice, first at {earlier.file}:{earlier.line}"
     hint = "give one of them another `id`, or remove it"
-    return Diagnostic(
-        "duplicate-id", "error", message, hint, where, format_path((*entry.base, "id")), (earlier,)
-    )
+    return Finding("duplicate-id", path, message, hint).placed(entry.document.locate(path), (earlier,))

@@ -2,23 +2,24 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from agentcfg.compose.skills import SkillFile, read_skill
 from agentcfg.compose.variables import Expandable, Joined, Verbatim
-from agentcfg.data.system_text import from_system, to_system
+from agentcfg.data.system_text import to_system
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding, setting
 from agentcfg.secrets.marks import REFERENCE
 from agentcfg.source.builder import Unresolved
 from agentcfg.source.discover import SKILL_FILE, SourceTree
 from agentcfg.source.events import SourceError
-from agentcfg.source.reader import SourceFile, load_text
+from agentcfg.source.reader import Document, SourceFile, load_text
 from agentcfg.text import quote, suggest
+
+if TYPE_CHECKING:
+    from agentcfg.compose.skills import SkillFile
 
 _WORKSPACE_KEYS = ("resources", "write")
 """Under these, a test includes a file for its workspace, which may hold anything."""
@@ -42,7 +43,7 @@ class Includes:
     def __init__(self, tree: SourceTree, var_names: Collection[str]) -> None:
         self.expandable: dict[Path, Expandable] = {}
         """The files that are included with `expand: true`."""
-        self._tree, self._var_names = tree, var_names
+        self.tree, self._var_names = tree, var_names
         self._texts: dict[tuple[Path, str], tuple[Path, Verbatim]] = {}
         self._skills: dict[Path, SkillFile] = {}
         self._findings: dict[Path, list[Finding]] = {}
@@ -52,7 +53,7 @@ class Includes:
         if (folder, name) not in self._texts:
             path = self._confine(folder, name)
             try:
-                text = Verbatim(load_text(self._tree.files, path))
+                text = Verbatim(load_text(self.tree.files, path))
             except SourceError as error:
                 raise _IncludeError(f"{quote(name)} can't be included: {error.message}", error.hint) from None
             self._texts[folder, name] = Path(os.path.normpath(folder / to_system(name))), text
@@ -61,15 +62,15 @@ class Includes:
     def to_expand(self, path: Path, text: str) -> Joined:
         """A file's text, marked to have its vars filled in."""
         if path not in self.expandable:
-            self.expandable[path] = Expandable(self._tree.name(path), text)
+            self.expandable[path] = Expandable(self.tree.name(path), text)
         return Joined.of([self.expandable[path]])
 
     def _confine(self, folder: Path, name: str) -> Path:
         if not name or "\0" in name:
             raise _IncludeError("this is not a path", "name a file, relative to this one")
-        files = self._tree.files
+        files = self.tree.files
         path = Path(files.real(folder / to_system(name)))
-        if not self._tree.holds(path):
+        if not self.tree.holds(path):
             hint = "copy the file into the project, or name its folder in `shared`"
             raise _IncludeError(f"{quote(name)} leads outside the project", hint)
         if _is_in_git(path) and not _is_in_git(folder):  # a CI checkout keeps its token there
@@ -78,38 +79,29 @@ class Includes:
             hint = "the path is relative to the file that names it, with `/` between parts"
             with suppress(OSError):
                 hint = suggest(path.name, [item.name for item in files.items(path.parent)], hint)
-            raise _IncludeError(f"there is no file {quote(self._tree.name(path), 200)}", hint)
+            raise _IncludeError(f"there is no file {quote(self.tree.name(path), 200)}", hint)
         return path
 
     def findings(self, path: Path, text: str) -> list[Finding]:
         """What is wrong with a file's text, and the vars that stay in it unless it is expanded."""
         if path not in self._findings:
-            file = SourceFile(self._tree.name(path), text)
+            file = SourceFile(self.tree.name(path), text)
             hint = "write {$file: PATH, expand: true}, or `expand: false` if the text is meant as it is"
             if path.name == SKILL_FILE:
                 hint = "write the value out, or give the skill a `content` of {$file: PATH, expand: true}"
             self._findings[path] = [*_text_findings(file), *_unfilled_vars(file, self._var_names, hint)]
         return self._findings[path]
 
-    def skill(self, folder: Path, name: str) -> tuple[Path, str, SkillFile]:
+    def skill(self, folder: Path, name: str) -> tuple[Path, str, "SkillFile"]:
         """The path and the text of a skill folder's SKILL.md, and the skill in it."""
-        path, text = self.text(
-            folder, name if name.endswith(SKILL_FILE) else f"{name.rstrip('/')}/{SKILL_FILE}"
-        )
+        from agentcfg.compose.skills import SkillFile, read_skill
+
+        name = name if name.endswith(SKILL_FILE) else f"{name.rstrip('/')}/{SKILL_FILE}"
+        path, text = self.text(folder, name)
         if path not in self._skills:
-            files, findings = self._tree.files, [("content", found) for found in self.findings(path, text)]
-
-            def has_file(other: str) -> bool:
-                beside = Path(os.path.normpath(path.parent / to_system(other)))
-                if beside.name == SKILL_FILE or not files.exists(beside) or files.is_folder(beside):
-                    return False  # the agent may be given the other skill too
-                return self._tree.holds(Path(files.real(beside)))
-
-            skill = SkillFile()
-            if not any(finding.rule == "bad-include" for _, finding in findings):
-                skill = read_skill(
-                    SourceFile(self._tree.name(path), text), from_system(path.parent.name), has_file
-                )
+            findings = [("content", found) for found in self.findings(path, text)]
+            is_broken = any(found.rule == "bad-include" for _, found in findings)
+            skill = SkillFile() if is_broken else read_skill(self.tree, path, text)
             self._skills[path] = SkillFile(skill.fields, [*findings, *skill.findings])
         return path, text, self._skills[path]
 
@@ -119,29 +111,32 @@ def _is_in_git(path: Path) -> bool:
     return any(part.rstrip(". ").lower() == ".git" for part in path.parts)
 
 
-@dataclass(eq=False)
 class DocumentIncludes:
-    """Replaces the includes of one document."""
+    """One document's `data` with its includes replaced, and the `findings` about those."""
 
-    includes: Includes
-    folder: Path
-    complain: Callable[[Finding], None]
-    files: dict[KeyPath, Path] = field(default_factory=dict)
-    """The file behind each value that was included."""
-    texts: list[tuple[KeyPath, Path, str]] = field(default_factory=list)
-    """All that was read, and for where. With the document, it decides the result."""
+    def __init__(self, includes: Includes, document: Document) -> None:
+        self.document, self.data = document, document.data
+        self.findings: list[Finding] = []
+        self.files: dict[KeyPath, Path] = {}
+        """The file behind each value that was included."""
+        self.texts: list[tuple[KeyPath, Path, str]] = []
+        """All that was read, and for where. With the document, it decides the result."""
+        if document.file.may_include:
+            self._includes = includes
+            self._folder = Path(includes.tree.files.real(document.file.path)).parent
+            self.data = {key: self._resolve(item, (key,)) for key, item in document.data.items()}
 
-    def resolve(self, value: Any, path: KeyPath) -> Any:
+    def _resolve(self, value: Any, path: KeyPath) -> Any:
         """A copy with included text in place."""
         if isinstance(value, list):
-            return [self.resolve(item, (*path, index)) for index, item in enumerate(value)]
+            return [self._resolve(item, (*path, index)) for index, item in enumerate(value)]
         if not isinstance(value, dict):
             return value
         if "$file" in value:
             return self._file(value, path)
         if "$join" in value:
             return self._join(value, path)
-        own = {key: self.resolve(item, (*path, key)) for key, item in value.items() if key != "$skill"}
+        own = {key: self._resolve(item, (*path, key)) for key, item in value.items() if key != "$skill"}
         return self._skill(value["$skill"], path, own) | own if "$skill" in value else own
 
     def _file(self, directive: dict[str, Any], path: KeyPath) -> str:
@@ -152,24 +147,21 @@ class DocumentIncludes:
                 )
             if not isinstance(directive.get("expand"), bool | None):
                 raise _IncludeError("`expand` must be true or false", "write {$file: PATH, expand: true}")
-            self.files[path], text = self.includes.text(self.folder, _path_of(directive["$file"]))
+            self.files[path], text = self._includes.text(self._folder, _path_of(directive["$file"]))
         except _IncludeError as error:
-            self.complain(Finding("bad-include", (*path, "$file"), str(error), error.hint))
+            self.findings.append(Finding("bad-include", (*path, "$file"), str(error), error.hint))
             return Unresolved()
         self.texts.append((path, self.files[path], text))
-        for finding in (
-            ()
-            if any(key in path for key in _WORKSPACE_KEYS)
-            else self.includes.findings(self.files[path], text)
-        ):
+        for_workspace = any(key in path for key in _WORKSPACE_KEYS)
+        for finding in () if for_workspace else self._includes.findings(self.files[path], text):
             if finding.rule != "unfilled-var" or directive.get("expand") is None:
                 fix = setting("expand", True, (*path, "expand")) if finding.rule == "unfilled-var" else None
-                self.complain(finding._replace(path=(*path, "$file"), fix=fix))
-        return self.includes.to_expand(self.files[path], text) if directive.get("expand") else text
+                self.findings.append(finding._replace(path=(*path, "$file"), fix=fix))
+        return self._includes.to_expand(self.files[path], text) if directive.get("expand") else text
 
     def _join(self, directive: dict[str, Any], path: KeyPath) -> str:
         path = (*path, "$join")
-        parts = self.resolve(directive["$join"], path)
+        parts = self._resolve(directive["$join"], path)
         if len(directive) > 1:
             message = "`$join` must be the only key here"
         elif not isinstance(parts, list):
@@ -179,19 +171,19 @@ class DocumentIncludes:
         else:
             return Unresolved() if any(isinstance(part, Unresolved) for part in parts) else Joined.of(parts)
         hint = "write {$join: [TEXT, {$file: PATH}]} as the whole value"
-        self.complain(Finding("bad-directive", path, message, hint))
+        self.findings.append(Finding("bad-directive", path, message, hint))
         return Unresolved()
 
     def _skill(self, name: Any, path: KeyPath, own: dict[str, Any]) -> dict[str, Any]:
         try:
-            file, text, skill = self.includes.skill(self.folder, _path_of(name))
+            file, text, skill = self._includes.skill(self._folder, _path_of(name))
         except _IncludeError as error:
-            self.complain(Finding("bad-include", (*path, "$skill"), str(error), error.hint))
+            self.findings.append(Finding("bad-include", (*path, "$skill"), str(error), error.hint))
             return {"name": Unresolved(), "content": Unresolved()}
         self.texts.append((path, file, text))
         for key, finding in skill.findings:
             if key not in own or finding.rule == "bad-include":
-                self.complain(finding._replace(path=(*path, "$skill")))
+                self.findings.append(finding._replace(path=(*path, "$skill")))
         if not skill.fields:
             return {"name": Unresolved(), "content": Unresolved()}
         self.files.update({(*path, key): file for key in skill.fields if key not in own or key == "content"})

@@ -12,6 +12,7 @@ from agentcfg.compose.merge import merge
 from agentcfg.compose.variables import Variable, VariableScope
 from agentcfg.data.scalars import well_formed
 from agentcfg.data.system_text import to_system
+from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.errors import AgentcfgError, InvalidSourcesError, UsageError
 from agentcfg.model.catalog import LOCK_FILE
@@ -85,6 +86,11 @@ class Project:
             return self.paths
         return [self.options.host.absolute(self.root / to_system(name)) for name in self.model.sources]
 
+    def relative(self, file: Path) -> str:
+        """A file's path from the project's folder, as the ledger records it."""
+        inside = str(file).removeprefix(f"{self.root}{os.sep}")
+        return os.path.relpath(inside, self.root) if inside == str(file) else inside
+
     def is_shared(self, file: Path) -> bool:
         """Whether a file lies in a shared folder, and not among the project's own sources."""
         if not self.tree.shared:
@@ -128,12 +134,17 @@ class Project:
             )
         return names[0]
 
+    def blocks(self, name: str) -> dict[KeyPath, Settings]:
+        """The top of the project file and then an environment's block, each by its path."""
+        return {path: block for path, block in self.model.blocks().items() if path[1:] in ((), (name,))}
+
     def scope(self, name: str) -> VariableScope:
         """The variables of an environment."""
-        variables = {}
-        for block, settings in self.model.blocks().items():
-            for key, value in settings.vars.items() if block[1:] in ((), (name,)) else ():
-                variables[key] = Variable(value, self.document, (*block, "vars", key))
+        variables = {
+            key: Variable(value, self.document, (*path, "vars", key))
+            for path, settings in self.blocks(name).items()
+            for key, value in settings.vars.items()
+        }
         variables |= {key: Variable(well_formed(value)) for key, value in self.options.vars.items()}
         given = {key: variables.pop(key).value for key in self.options.vars if key in self.model.secrets}
         return VariableScope(variables, self.model.secrets if self.file else None, given)
@@ -207,9 +218,8 @@ def from_command_line(key: str, given: str, cwd: Path) -> str:
 def declared_version(given: str | None, settings: Settings) -> GatewayVersion | None:
     """The version that the caller gives or, failing that, the one in the settings."""
     if given is None:
-        return (
-            parse_version(settings.gateway.version) if settings.gateway and settings.gateway.version else None
-        )
+        written = settings.gateway and settings.gateway.version
+        return parse_version(written) if written else None
     try:
         return parse_version(str(given))
     except ValueError as error:

@@ -1,12 +1,15 @@
 """Reading a SKILL.md, and checking it against the Agent Skills specification."""
 
+import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
 from urllib.parse import unquote
 
+from agentcfg.data.system_text import from_system, to_system
 from agentcfg.diagnostics import Finding, Location
+from agentcfg.source.discover import SKILL_FILE, SourceTree
 from agentcfg.source.reader import Document, SourceFile, read_text
 from agentcfg.source.slips import slips
 from agentcfg.text import quote, series
@@ -36,8 +39,9 @@ class SkillFile:
     """Each finding with the field that it concerns. A key beside `$skill` replaces both."""
 
 
-def read_skill(file: SourceFile, folder: str, has_file: Callable[[str], bool]) -> SkillFile:
-    """Read a SKILL.md in the folder named `folder`. `has_file` tells whether a relative path exists."""
+def read_skill(tree: SourceTree, path: Path, text: str) -> SkillFile:
+    """The skill in the text of the SKILL.md at this path."""
+    file = SourceFile(tree.name(path), text)
 
     def error(message: str, hint: str, where: Location) -> SkillFile:
         return SkillFile(findings=[("", Finding("bad-include", (), message, hint, inside=where))])
@@ -65,11 +69,11 @@ def read_skill(file: SourceFile, folder: str, has_file: Callable[[str], bool]) -
 
     skill = SkillFile({key: header[key] for key in ("name", "description") if header.get(key) is not None})
     skill.fields["content"] = file.text[front.end() :]
-    skill.findings += _header_findings(document, header, folder)
+    skill.findings += _header_findings(document, from_system(path.parent.name))
     if body := _LIKELY_BODY.search(front[1]):
         message = "this line is inside the skill's front matter, so it does not reach the agent"
         skill.findings.append(("content", _lint(message, _CLOSE_HINT, file.location_at(body.start()))))
-    if named := _named_files(file.text, front.end(), folder, has_file):
+    if named := _named_files(tree, path.parent, text, front.end()):
         names = series([quote(name) for name in named], limit=3)
         message = f"the skill names {names}, but only SKILL.md reaches the agent"
         hint = "move what the agent needs into SKILL.md, or make it a skill of its own"
@@ -78,32 +82,36 @@ def read_skill(file: SourceFile, folder: str, has_file: Callable[[str], bool]) -
     return skill
 
 
-def _named_files(
-    text: str, start: int, folder: str, has_file: Callable[[str], bool]
-) -> dict[str, tuple[int, int]]:
+def _named_files(tree: SourceTree, folder: Path, text: str, start: int) -> dict[str, tuple[int, int]]:
     """The files that the text names, each with the place of its first mention."""
     named: dict[str, tuple[int, int]] = {}
     for found in _URL_OR_PATH.finditer(text, start):
         path = unquote(found[1] or "").removeprefix("./")
         if path.startswith("/") and text[found.start() - 1] in "}>":  # as in `{baseDir}/scripts/run.py`
             path = path[1:]
-        for name in (path, f"/{path}".partition(f"/{folder}/")[2]):
-            if name and name[0] != "/" and name.isprintable() and has_file(name):
+        for name in (path, f"/{path}".partition(f"/{from_system(folder.name)}/")[2]):
+            if name and name[0] != "/" and name.isprintable() and _is_unsent(tree, folder / to_system(name)):
                 named.setdefault(name, found.span())
                 break
     return named
+
+
+def _is_unsent(tree: SourceTree, path: Path) -> bool:
+    """Whether the path leads to a file of the project. The agent may be given another SKILL.md too."""
+    files, path = tree.files, Path(os.path.normpath(path))
+    is_file = path.name != SKILL_FILE and files.exists(path) and not files.is_folder(path)
+    return is_file and tree.holds(Path(files.real(path)))
 
 
 def _lint(message: str, hint: str, where: Location) -> Finding:
     return Finding("doubtful-skill", (), message, hint, inside=where)
 
 
-def _header_findings(
-    document: Document, header: dict[str, Any], folder: str
-) -> Iterator[tuple[str, Finding]]:
+def _header_findings(document: Document, folder: str) -> Iterator[tuple[str, Finding]]:
     def lint(key: str, message: str, hint: str) -> tuple[str, Finding]:
         return key, _lint(message, hint, document.locate((key,)))
 
+    header = document.data
     name, description = header["name"].strip(), (header.get("description") or "").strip()
     if len(name) > _LONGEST_NAME or name != name.lower() or not re.fullmatch(r"[^\W_]+(?:-[^\W_]+)*", name):
         hint = f"use up to {_LONGEST_NAME} lower-case letters and digits, with single hyphens between them"

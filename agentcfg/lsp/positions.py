@@ -36,24 +36,20 @@ class Translator:
     def lines(self, path: Path) -> list[str]:
         """The lines of a buffer, or else of the file. Only a buffer's can start with a BOM."""
         if path not in self._texts:
-            self._texts[path] = [""]
-            with suppress(SourceError):
-                own = self.buffers.get(path)
-                text = (
-                    load_text(self.project.disk, path) if own is None else own.decode(errors="surrogatepass")
-                )
-                self._texts[path] = LINE_END.split(text)  # pygls also splits at a form feed or U+2028
+            text = self.buffers.get(path, b"").decode(errors="surrogatepass")
+            if path not in self.buffers:
+                with suppress(SourceError):
+                    text = load_text(self.project.disk, path)
+            self._texts[path] = LINE_END.split(text)  # pygls also splits at a form feed or U+2028
         return self._texts[path]
 
     def uri(self, path: Path) -> str:
         """A file's URI. If the editor reached the project through a link, this goes through it too."""
+        if path in self.uris:
+            return self.uris[path]
         root, shown = self._root
-        return (
-            self.uris.get(path)
-            or (
-                shown / path.relative_to(root) if root != shown and path.is_relative_to(root) else path
-            ).as_uri()
-        )
+        is_linked = root != shown and path.is_relative_to(root)
+        return (shown / path.relative_to(root) if is_linked else path).as_uri()
 
     @cached_property
     def _root(self) -> tuple[Path, Path]:
@@ -93,10 +89,8 @@ class Translator:
         """An edit, with the line end that its file has."""
         path = self.project.path(edit.range.file)
         content = self.buffers[path] if path in self.buffers else self.project.disk.read(path)
-        return types.TextEdit(
-            self.location(edit.range).range,
-            edit.text.replace("\n", "\r\n") if b"\r" in content else edit.text,
-        )
+        text = edit.text.replace("\n", "\r\n") if b"\r" in content else edit.text
+        return types.TextEdit(self.location(edit.range).range, text)
 
     def edits(self, edits: Iterable[Edit]) -> types.WorkspaceEdit:
         """Edits by file."""

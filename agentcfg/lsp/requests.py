@@ -67,16 +67,14 @@ class Request(NamedTuple):
 
     def definition(self, params: types.DefinitionParams) -> list[types.Location]:
         """Where the name is defined. An id that is made from others leads to the document that makes it."""
-        symbol = self._symbol(params.position)
-        places = [each.range for each in self._occurrences(symbol) if each.mention.defines]
-        for build in self.project.builds if symbol and not places else ():
-            made = (
-                built
-                for key, built in build.objects.items()
-                if symbol and key.id == symbol.name and symbol.may_be(key.kind)
-            )
-            origins = (build.report.tracer.origin(each.unit.stack, (*each.unit.base, "id")) for each in made)
-            places += [origin.locate().range for origin in origins]
+        if not (symbol := self._symbol(params.position)):
+            return []
+        places = [each.range for each in self._occurrences(symbol) if each.mention.defines] or [
+            built.unit.origin(build.report.tracer, ("id",)).locate().range
+            for build in self.project.builds
+            for key, built in build.objects.items()
+            if key.id == symbol.name and symbol.may_be(key.kind)
+        ]
         return [*map(self.editor.location, dict.fromkeys(places))]
 
     def references(self, params: types.ReferenceParams) -> list[types.Location]:
@@ -101,18 +99,14 @@ class Request(NamedTuple):
     def code_actions(self, params: types.CodeActionParams) -> list[types.CodeAction]:
         """The fix of each finding on these lines, and then a comment that silences each warning."""
         fixes, ignores = list[types.CodeAction](), list[types.CodeAction]()
+        asked, kind = params.range, types.CodeActionKind.QuickFix
         for found in self.project.findings.get(self.path, ()):
             shown = self.editor.diagnostic(found)
-            if (
-                shown.range.end.line < params.range.start.line
-                or shown.range.start.line > params.range.end.line
-            ):
+            if shown.range.end.line < asked.start.line or shown.range.start.line > asked.end.line:
                 continue
-            kind = types.CodeActionKind.QuickFix
             if fix := found.fix:
-                fixes.append(
-                    types.CodeAction(fix.title, kind, [shown], fix.safe, edit=self.editor.edits(fix.edits))
-                )
+                edit = self.editor.edits(fix.edits)
+                fixes.append(types.CodeAction(fix.title, kind, [shown], fix.safe, edit=edit))
             if (where := ignore_place(found)) and (edits := ignore_edits(self._read(where.file), [found])):
                 title = f"Ignore {found.rule} on this line"
                 ignores.append(types.CodeAction(title, kind, [shown], edit=self.editor.edits(edits)))
@@ -161,10 +155,9 @@ class Request(NamedTuple):
     def _symbol(self, position: types.Position) -> Symbol | None:
         if found := self._occurrence(position):
             return found.symbol
-        cursor = self._cursor(position)
-        return (
-            cursor.scope._replace(name=cursor.scope.name + cursor.word) if cursor and cursor.scope else None
-        )
+        if (cursor := self._cursor(position)) and cursor.scope:
+            return cursor.scope._replace(name=cursor.scope.name + cursor.word)
+        return None
 
     def _occurrences(self, symbol: Symbol | None) -> list[Occurrence]:
         return index.occurrences(symbol) if symbol and (index := self.project.index()) else []

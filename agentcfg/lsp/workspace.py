@@ -112,11 +112,8 @@ class Workspace:
 
     def check(self) -> bool:
         """Bring the projects up to date with the buffers and the disk, and say whether anything changed."""
-        host, buffers, before = (
-            overlaid(Host(cwd=Path(os.sep)), self.buffers),
-            dict(self.buffers),
-            self.projects,
-        )
+        buffers, before = dict(self.buffers), self.projects
+        host = overlaid(Host(cwd=Path(os.sep)), buffers)
         files = {path: file for path in buffers if (file := nearest_file(host, path.parent))}
         projects = {file: before.get(file) or OpenProject(file) for file in files.values()}
         changed = [project.check(buffers) for project in projects.values()]
