@@ -1,6 +1,6 @@
 """Matching one environment's services with the lock file's entries, and compiling its agents' tools."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 _ON_WRITTEN_NAMES = ("bad-auto-approve", "tool-name-clash")
 
 
-def without_replaced(findings: Iterable[Finding], sources: Sources) -> list[Finding]:
+def without_replaced(findings: list[Finding], sources: Sources) -> list[Finding]:
     """The findings without those that compare tools as they are written, if compiled names are judged."""
-    return [each for each in findings if not (sources.has_lock and each.rule in _ON_WRITTEN_NAMES)]
+    return [each for each in findings if each.rule not in _ON_WRITTEN_NAMES] if sources.has_lock else findings
 
 
 def compile_tools(sources: Sources, environment: str, objects: Mapping[Key, "Built"]) -> ToolCatalog:

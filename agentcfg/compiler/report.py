@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import chain, groupby
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from agentcfg.compiler.unit import Unit
 from agentcfg.compose.companions import AGENT_ID
+from agentcfg.compose.entries import Entry
 from agentcfg.compose.layers import Layer, Origin, Tracer
 from agentcfg.compose.project import Project
 from agentcfg.data.scalars import path_contains
@@ -51,9 +52,8 @@ class _Fault:
     """The units in which the fault showed."""
 
 
-def _position(item: _Unplaced) -> tuple[str, int, KeyPath]:
-    """The file, the document and the place in a bundle of the entry that has the finding."""
-    entry = item.unit.entry
+def _position(entry: Entry) -> tuple[str, int, KeyPath]:
+    """The file, the document and the place in a bundle."""
     return entry.document.file.name, entry.document.index, entry.base
 
 
@@ -132,17 +132,19 @@ class Report:
         The count can be too high, since only its line tells whether a comment silences a warning. A rule
         with a warning in a template is placed throughout, because that warning lists the agents it reaches.
         """
-        warnings: list[_Unplaced] = []
+        warnings: dict[Entry, list[_Unplaced]] = defaultdict(list)
         for file, items in self._unplaced.items():
             if self._project.covers(file.path):  # in other files, the places decide what PATHS cover
-                warnings += [item for item in items if item.severity == "warning"]
+                for item in items:
+                    if item.severity == "warning":
+                        warnings[item.unit.entry].append(item)
                 items[:] = [item for item in items if item.severity == "error"]
         faults, shared, counted = defaultdict[str, set[_Fault]](set), set[str](), set()
-        for position, group in groupby(sorted(warnings, key=_position), _position):
-            full = {rule for rule in faults.keys() - shared if len(faults[rule]) >= limit}
-            for item in group:
+        for entry in sorted(warnings, key=_position):
+            full = {rule for rule in faults if len(faults[rule]) >= limit and rule not in shared}
+            for item in warnings[entry]:
                 if (rule := item.finding.rule) in full:
-                    counted.add((rule, position, item.unit.base, item.finding.path, item.finding.message))
+                    counted.add((rule, entry, item.unit.base, item.finding.path, item.finding.message))
                 elif not (placed := _place(self.tracer, item)).diagnostic.ignored:
                     faults[rule].add(self._record(item.unit, placed))
                     if placed.indirect:

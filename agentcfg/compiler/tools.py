@@ -116,17 +116,17 @@ class ToolCompiler:
         return unknown_tool(path, service, glob, tools, hint)
 
 
-def has_glob(spec: Builtin | SubAgent | Role) -> bool:
-    """Whether a glob is written in a node or below it. It spares a project without a lock file the rest."""
-    names = [name for selection in spec.tools for name in selection.tools]
-    if isinstance(spec, Builtin) and spec.permissions:
-        names += spec.permissions.auto_approve_tools
-    if has_wildcard("".join(names)):
-        return True
-    if isinstance(spec, Role) or not (topology := spec.topology):
-        return False
-    roles = vars(topology.plan_execute).values() if topology.plan_execute else ()
-    return any(map(has_glob, filter(None, (*topology.sub_agents, *roles))))
+def has_glob(builtin: Builtin) -> bool:
+    """Whether a glob is written in any node. It spares a project without a lock file the rest."""
+    names = list(builtin.permissions.auto_approve_tools if builtin.permissions else ())
+    nodes: list[Builtin | SubAgent | Role] = [builtin]
+    for node in nodes:
+        for selection in node.tools:
+            names += selection.tools
+        if topology := vars(node).get("topology"):  # a role has none
+            nodes += topology.sub_agents
+            nodes += filter(None, vars(topology.plan_execute).values()) if topology.plan_execute else ()
+    return has_wildcard("".join(names))
 
 
 def _hidden(path: KeyPath) -> Finding:

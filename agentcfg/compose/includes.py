@@ -121,7 +121,7 @@ class DocumentIncludes:
         """The file behind each value that was included."""
         self.texts: list[tuple[KeyPath, Path, str]] = []
         """All that was read, and for where. With the document, it decides the result."""
-        if document.file.may_include:
+        if not document.file.literal and document.file.may_include:
             self._includes = includes
             self._folder = Path(includes.tree.files.real(document.file.path)).parent
             self.data = {key: self._resolve(item, (key,)) for key, item in document.data.items()}
