@@ -98,6 +98,12 @@ class _History:
         self.is_open = bool(entries) and entries[-1]["outcome"] in ("unfinished", "partial")
         self.commands = {entry["number"]: entry.get("command", "apply") for entry in entries}
         self.updates = {entry["number"]: _plain_updates(entry) for entry in entries}
+        self.last_applies = {
+            (kind, to_column(name)): entry["number"]
+            for entry in entries
+            if entry.get("command", "apply") == "apply" and entry["outcome"] != "undone"
+            for kind, name, _ in entry["changes"]
+        }
         self.switches: defaultdict[Row, list[Body]] = defaultdict(list)
         for entry in entries:
             if entry.get("command") in ("disable", "enable") and entry["outcome"] != "undone":
@@ -174,6 +180,7 @@ def _states(name: Row, tables: dict[str, list[Body]], history: _History) -> Iter
     now = now | owner | {"version": record.get("version", "")} | _marks(tables)
     now["rolled_back"] = history.rolled_back(snapshots)
     now["replaced"] = history.replaced(name, snapshots)
+    now["maybe_replaced"] = history.last_applies.get(name, 0)
     yield number, "written", now
     if history.is_open and history.commands[history.last] == "disable" and now["kept_off"] and now["wire"]:
         off = {"enabled": False, _OVERRIDES: now["wire"].get(_OVERRIDES, {})}
