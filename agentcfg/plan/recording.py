@@ -106,6 +106,8 @@ class Recorder:
                 new = new.at(stored)
             elif stored:
                 new = replace(new, replaced=old.replaced | self._replaced(key, new, wire))
+            elif key in self._state.last:  # it is created again, so the earlier values are gone
+                new = replace(new, maybe_replaced=self._state.last_number + 1)
         if old.kept_off:
             wire = self._scope.as_written.objects[key].wire
             kept_off = old.kept_off._replace(off_anyway=is_off(wire), had_overrides=OVERRIDES in wire)

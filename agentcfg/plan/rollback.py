@@ -194,11 +194,18 @@ def _out_of_reach(
         message = f"{key} is not deleted, since `protect` keeps it, though it did not exist {point}"
         yield HeldBack.of(key, "protected", message, "`agentcfg disable` switches it off")
     for key, each in restored.items():
-        replaced = draft.scope.state.of(key).replaced
-        if paths := [path for path in each.live if replaced.get(path, 0) > point.number]:
-            number = max(replaced[path] for path in paths)
-            message = f"{key} is not wholly rolled back: entry {number} changed its {series(paths, limit=6)}"
-            yield HeldBack.of(key, "value-not-kept", message, _FROM_SOURCES)
+        if why := _replaced_literals(each.live, draft.scope.state.of(key), point):
+            yield HeldBack.of(key, "value-not-kept", f"{key} {why}", _FROM_SOURCES)
+
+
+def _replaced_literals(live: list[str], now: ObjectState, point: Point) -> str | None:
+    """Why the fields that keep their `live` values are not, or may not be, as at the point."""
+    if paths := [path for path in live if now.replaced.get(path, 0) > point.number]:
+        number = max(now.replaced[path] for path in paths)
+        return f"is not wholly rolled back: entry {number} changed its {series(paths, limit=6)}"
+    if live and (number := now.maybe_replaced) > point.number:
+        return f"may not be wholly rolled back: entry {number} may have changed its {series(live, limit=6)}"
+    return None
 
 
 def _held_back(restored: Mapping[Key, Restored], state: State) -> dict[Key, HeldBack]:

@@ -247,3 +247,12 @@ def test_it_deletes_an_agent_that_was_disabled_before_its_apply_had_ended(on_gat
         on_gateway.apply()
     on_gateway.run("rollback")
     assert on_gateway.descriptions() == both("good")
+
+
+def test_a_literal_sensitive_value_of_an_object_that_was_created_again_may_be_another(on_sqlite):
+    stays = builtin_agent()
+    for others in ([acp_agent(env={"MODE": "good"})], [], [acp_agent(env={"MODE": "bad"})]):
+        on_sqlite.deploy(stays, *others)
+    assert "entry 3 may have changed its runtime.acp.env.MODE" in on_sqlite.run("rollback", 1, code=1).err
+    on_sqlite.deploy(stays, acp_agent(env={"MODE": "bad"}, cwd="/later"))
+    on_sqlite.run("rollback", 3)

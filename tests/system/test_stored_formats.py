@@ -338,9 +338,9 @@ def test_rollback_takes_back_all_of_an_apply_that_was_killed(past, finished):
 
 
 @on(["format-2/literal-store"], ["format-2/literal-store"])
-def test_rollback_fails_if_an_apply_of_format_2_changed_only_a_literal_sensitive_value(past):
-    [error] = past.json("rollback", "--yes", code=1)["diagnostics"]
-    assert error["message"] == (
-        'agent "coder" is not wholly rolled back: entry 2 changed its runtime.acp.env.MODE'
-    )
+def test_rollback_fails_if_an_apply_of_format_2_may_have_changed_a_literal_sensitive_value(past):
+    assert [error["message"] for error in past.json("rollback", "--yes", code=1)["diagnostics"]] == [
+        'agent "coder" is not wholly rolled back: entry 2 changed its runtime.acp.env.MODE',
+        'agent "writer" may not be wholly rolled back: entry 2 may have changed its runtime.acp.env.MODE',
+    ]
     assert objects(past)["agent/writer"]["description"] == "good"
