@@ -1,11 +1,14 @@
 """The risk `older-commit`: HEAD lacks the last applied commit, and the plan takes back what that applied."""
 
+import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, takewhile
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from agentcfg.data.scalars import timestamp
 from agentcfg.data.trees import KeyPath, all_texts, value_at
 from agentcfg.diff.model import Change, Risk
 from agentcfg.ledger.ledger import Ledger
@@ -23,7 +26,7 @@ from agentcfg.text import Message
 
 _RULE = "older-commit"
 
-_Relation = Literal["contains", "precedes", "predates", "diverges"]
+_Relation = Literal["contains", "precedes", "predates", "diverges", "unknown"]
 """How HEAD stands to another commit. It `predates` one if only their times suggest that it precedes it."""
 
 _OLDER = ("precedes", "predates")
@@ -31,6 +34,7 @@ _WORDINGS = {
     "precedes": "is older than the last apply's",
     "predates": "by its time alone, as the checkout lacks the history, is older than the last apply's",
     "diverges": "lacks that of the last apply",
+    "unknown": "as far as this checkout shows, lacks that of the last apply",
 }
 
 
@@ -39,6 +43,34 @@ class _AppliedCommit(NamedTuple):
 
     commit: Commit
     entry: HistoryEntry
+
+
+@dataclass(frozen=True)
+class _Checkout:
+    """What git can show of HEAD's ancestors."""
+
+    root: Path
+    head: Commit
+
+    @cached_property
+    def is_shallow(self) -> bool:
+        return ask_git(self.root, "rev-parse", "--is-shallow-repository") == "true"
+
+    @cached_property
+    def _cut_off(self) -> set[str]:
+        """The parents that a shallow checkout's first commits name, and that it lacks."""
+        first = ask_git(self.root, "rev-list", "--max-parents=0", self.head.id) if self.is_shallow else ""
+        commits = filter(None, (read_commit(self.root, name) for name in first.split()))
+        return {parent for commit in commits for parent in commit.parents}
+
+    def has(self, name: str) -> bool:
+        """Whether the commit of this id is HEAD or an ancestor of it."""
+        return _is_ancestor(self.root, name, self.head) or name in self._cut_off
+
+    def newest_time(self) -> int:
+        """The latest time among HEAD and its ancestors."""
+        times = ask_git(self.root, "rev-list", "--timestamp", self.head.id).split()[::2]
+        return max(map(int, times), default=self.head.time)
 
 
 def with_older_commit(
@@ -53,8 +85,9 @@ def with_older_commit(
     head = read_commit(environment.root)
     if not head or (relation := _relation(head, environment, ledger)) == "contains":
         return changes, loosened
-    applied = _standing_commits(head, environment, ledger)
-    missing = list(takewhile(lambda each: not _is_ancestor(environment.root, each.commit, head), applied))
+    checkout = _Checkout(environment.root, head)
+    applied = _standing_commits(checkout, environment, ledger)
+    missing = list(takewhile(lambda each: not checkout.has(each.commit.id), applied))
     last = missing[0]
     how = _WORDINGS[relation]
     follows = Message("would follow commit {}, which {}, {}", head.id[:8], Message(how), last.commit.id[:8])
@@ -148,24 +181,24 @@ def _applied_commits(environment: Environment, ledger: Ledger) -> Iterator[_Appl
             back_to = entry.rolled_back_to
 
 
-def _standing_commits(head: Commit, environment: Environment, ledger: Ledger) -> Iterator[_AppliedCommit]:
+def _standing_commits(checkout: _Checkout, environment: Environment, ledger: Ledger) -> Iterator[_AppliedCommit]:
     """The applied commits, without the narrowed applies of HEAD's own line that left a missing one standing.
 
     What such an apply changed has been judged, so it is no longer among the changes of the earlier ones.
     """
     judged: set[Key] = set()
     for commit, entry in _applied_commits(environment, ledger):
-        if entry.behind and _is_ancestor(environment.root, commit, head):
+        if entry.behind and checkout.has(commit.id):
             judged.update(entry.keys)
         else:
             rest = tuple(each for each in entry.changes if Key(each.kind, each.id) not in judged)
             yield _AppliedCommit(commit, replace(entry, changes=rest))
 
 
-def _is_ancestor(root: Path, commit: Commit, of: Commit) -> bool:
-    """Whether git can show that `of` has the commit."""
-    is_near = commit.id in (of.id, *of.parents)
-    return is_near or ask_git(root, "merge-base", "--end-of-options", of.id, commit.id) == commit.id
+def _is_ancestor(root: Path, name: str, of: Commit) -> bool:
+    """Whether git can show that `of` has the commit of this id."""
+    is_near = name in (of.id, *of.parents)
+    return is_near or ask_git(root, "merge-base", "--end-of-options", of.id, name) == name
 
 
 def _relation(head: Commit, environment: Environment, ledger: Ledger) -> _Relation:
@@ -173,13 +206,13 @@ def _relation(head: Commit, environment: Environment, ledger: Ledger) -> _Relati
 
     The history then decides, or else the time.
     """
-    root, applied = environment.root, _standing_commits(head, environment, ledger)
-    if not (newest := next(applied, None)) or _is_ancestor(root, last := newest.commit, head):
+    root, checkout = environment.root, _Checkout(environment.root, head)
+    applied = _standing_commits(checkout, environment, ledger)
+    if not (newest := next(applied, None)) or checkout.has((last := newest.commit).id):
         return "contains"
-    if _is_ancestor(root, head, last):
+    if _is_ancestor(root, head.id, last):
         return "precedes"
-    is_shallow = ask_git(root, "rev-parse", "--is-shallow-repository") == "true"
-    if read_commit(root, last.id) and not is_shallow:
+    if read_commit(root, last.id) and not checkout.is_shallow:
         return "diverges"
     for each in chain([newest], applied):
         if each.commit.id == head.id:
@@ -187,8 +220,22 @@ def _relation(head: Commit, environment: Environment, ledger: Ledger) -> _Relati
         if _RULE in each.entry.risks:  # the order of the applies before that one says nothing
             break
     if head.time < last.time:
-        return "predates"
-    return "diverges" if not is_shallow or _forks_earlier(head, last, environment, ledger) else "contains"
+        return "unknown" if _times_mislead(checkout, newest) else "predates"
+    is_fork = not checkout.is_shallow or _forks_earlier(head, last, environment, ledger)
+    return "diverges" if is_fork else "contains"
+
+
+def _times_mislead(checkout: _Checkout, applied: _AppliedCommit) -> bool:
+    """Whether HEAD's earlier time is no sign that it precedes the applied commit."""
+    last, entry = applied
+    if all(map(checkout.has, last.parents)):  # HEAD follows all that precedes that commit
+        return True
+    if checkout.newest_time() >= last.time:  # HEAD is dated before one of its own ancestors
+        return True
+    # A fast clock dated the commit after its own apply, and HEAD was made in between. For a commit
+    # that only matched, the time of that apply is not known.
+    made = checkout.head.time
+    return entry.commit == last.id and made <= time.time() and entry.time <= timestamp(made)
 
 
 def _forks_earlier(head: Commit, last: Commit, environment: Environment, ledger: Ledger) -> bool:

@@ -1,6 +1,7 @@
 """The risk `older-commit`, and what the history says of the commit."""
 
 import shutil
+import time as clock
 from contextlib import nullcontext
 
 import pytest
@@ -60,12 +61,50 @@ def test_the_order_of_commits(site, monkeypatch, depth, times, applied, planned,
 
 
 def test_it_says_when_only_the_times_decide_and_the_whole_history_overrules_them(site, monkeypatch):
-    first, _, last = (step(site, monkeypatch, f"At {time}", time) for time in (9, 1, 2))
+    _, first, _, last = (step(site, monkeypatch, f"At {time}", time) for time in (0, 9, 1, 2))
     check_out(site, first, 1)
     site.apply()
     check_out(site, last, 1)
     assert "by its time alone, as the checkout lacks the history" in site.refusal("apply", "--yes")["message"]
     check_out(site, last, 9)
+    assert not is_older(site)
+
+
+@pytest.mark.parametrize(
+    ("times", "applied", "depth"),
+    [
+        pytest.param((0, 9, 1, 2), 1, 2, id="the first commit of the checkout names it"),
+        pytest.param((0, 5, 6, 7, 1), 1, 2, id="an ancestor is newer"),
+        pytest.param((9, 1, 2), 0, 1, id="nothing precedes it"),
+    ],
+)
+def test_a_slow_clock_is_no_risk_if_the_checkout_shows_it(site, monkeypatch, times, applied, depth):
+    commits = [step(site, monkeypatch, f"At {time}", time) for time in times]
+    check_out(site, commits[applied], depth)
+    site.apply()
+    check_out(site, commits[-1], depth)
+    assert not is_older(site)
+
+
+@pytest.mark.parametrize(("prompt", "older"), [("New", False), ("Old", True)])
+def test_with_a_commit_from_the_future_only_what_goes_back_has_it(site, monkeypatch, prompt, older):
+    def now():
+        return int(clock.time()) - 1_700_000_000
+
+    for text, time in (("Old", 0), ("Fix", now() + 86_400)):
+        step(site, monkeypatch, text, time)
+        site.apply()
+    *_, head = (step(site, monkeypatch, text, now()) for text in ("Between", prompt))
+    check_out(site, head, 1)
+    assert is_older(site) == older
+
+
+def test_an_amended_commit_with_a_slow_clock_is_no_risk(site, monkeypatch):
+    step(site, monkeypatch, "One")
+    step(site, monkeypatch, "Two", 9)
+    site.apply()
+    git(site.ws.root, "reset", "HEAD~")
+    check_out(site, step(site, monkeypatch, "Three", 1), 1)
     assert not is_older(site)
 
 
