@@ -135,7 +135,7 @@ class Journal:
         for key, stored in refreshed.items():
             last = state_as_of(self._ledger, key)
             if last and last.version == self._state.version(key) != stored.updated_at:
-                add_states(self._ledger, None, "written", {key: last.at(stored)})
+                add_states(self._ledger, None, "written", {key: last.after_refresh(stored)})
         self._ledger.save_entry(entry, in_doubt or bool(entry.stale_agents or overtaken & self._final.keys()))
 
     def _touched_meanwhile(self) -> set[Key]:

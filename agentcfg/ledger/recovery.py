@@ -80,8 +80,10 @@ def recover(opened: OpenEntry, last: Mapping[Key, ObjectState], stored: Mapping[
             states[key] = replace(state, number=entry.number)
     for name, version in entry.stale_agents.items():  # a refresh moves only the version
         old, now = last.get(key := Key("agent", name), UNSEEN), stored.get(key)
-        if key not in states and old.needs_version(version) and old.describes(now) and old.at(now) != old:
-            states[key] = old.at(now)
+        if not now or now.is_at(version) or key in states:
+            continue
+        if old.needs_version(version) and old.describes(now):
+            states[key] = old.after_refresh(now)
     if entry.outcome == "unfinished":
         entry = replace(entry, outcome=_outcome(set(progress.values())))
     return Recovered(entry, states)

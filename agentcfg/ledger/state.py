@@ -93,6 +93,11 @@ class State:
         stored = self.existing.objects.get(key)
         return (stored.updated_at or digest(self.masked(key))) if stored else None
 
+    def content_version(self, key: Key) -> str | None:
+        """As `version`, but a refresh does not move it, unless the object has drifted or has no record."""
+        is_recorded = key in self.records and key in self.existing.objects and key not in self.drifted
+        return (is_recorded and self.records[key].content_version) or self.version(key)
+
     def sensitive_paths(self, key: Key, desired: DesiredObject | None) -> frozenset[SecretPath]:
         """Where a secret goes into the object now, may have been left by an earlier apply, or is found."""
         present = desired.secret_paths if desired else frozenset()

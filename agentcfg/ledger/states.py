@@ -61,6 +61,8 @@ class ObjectState:
     """The texts of `wire` that are masked, in whole or in part, and that no secret's value would restore."""
     version: str = ""
     """The object's `updated_at`, if the store gave one."""
+    refreshed: tuple[str, str] | None = None
+    """The versions before and after the last refreshes, if `version` had to follow those."""
     known: bool = True
     digest: str = ""
     """For content that is not `known`: a digest of the masked object, if there is one."""
@@ -100,6 +102,15 @@ class ObjectState:
     def at(self, stored: Stored | None) -> Self:
         """The state with the version of the stored object."""
         return replace(self, version=stored.updated_at if stored else "")
+
+    def after_refresh(self, stored: Stored) -> Self:
+        """The state once the object has been written unchanged."""
+        return replace(self.at(stored), refreshed=(self.content_version, stored.updated_at))
+
+    @property
+    def content_version(self) -> str:
+        """The version of the last write that was no refresh."""
+        return self.refreshed[0] if self.refreshed and self.refreshed[1] == self.version else self.version
 
     def describes(self, stored: Stored | None) -> bool:
         """Whether the store has this content, as far as the state shows it."""
