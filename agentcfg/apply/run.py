@@ -163,7 +163,7 @@ class Run:
         if is_disable(request):
             self.plan = request.plan(self.target, state)
             return
-        versions = {change.key: shown.basis.state.version(change.key) for change in shown.changes}
+        versions = {change.key: shown.basis.state.content_version(change.key) for change in shown.changes}
         refuse_moved(versions, state)
         fresh = request.plan(self.target, state, only=versions)
         if _substance(fresh) != _substance(shown):

@@ -21,7 +21,7 @@ def plan_id(
     stored = [
         (
             *change.key,
-            state.version(change.key),
+            state.content_version(change.key),
             state.masked(change.key) if _was_edited(change, state) else None,
         )
         for change in changes

@@ -181,7 +181,9 @@ def _applied_commits(environment: Environment, ledger: Ledger) -> Iterator[_Appl
             back_to = entry.rolled_back_to
 
 
-def _standing_commits(checkout: _Checkout, environment: Environment, ledger: Ledger) -> Iterator[_AppliedCommit]:
+def _standing_commits(
+    checkout: _Checkout, environment: Environment, ledger: Ledger
+) -> Iterator[_AppliedCommit]:
     """The applied commits, without the narrowed applies of HEAD's own line that left a missing one standing.
 
     What such an apply changed has been judged, so it is no longer among the changes of the earlier ones.

@@ -44,7 +44,9 @@ def plan_file(plan: Plan, shown: PlanOutput, given: Options) -> PlanFile:
             "targets": list(options.targets),
         },
         "sources_digest": _sources_digest(request),
-        "versions": [{"kind": key.kind, "id": key.id, "updated_at": state.version(key)} for key in keys],
+        "versions": [
+            {"kind": key.kind, "id": key.id, "updated_at": state.content_version(key)} for key in keys
+        ],
         "checksum": "",
     }
     if given.gateway_version is not None:
@@ -182,7 +184,7 @@ def restore_plan(saved: PlanFile, request: SourcesRequest, target: Target) -> Pl
 
 
 def refuse_moved(versions: dict[Key, str | None], state: State) -> None:
-    """Refuse if an object no longer has the `updated_at` that a plan saw. None is an absent object."""
-    if moved := [str(key) for key, then in versions.items() if then != state.version(key)]:
+    """Refuse if an object no longer has the version that a plan saw. None is an absent object."""
+    if moved := [str(key) for key, then in versions.items() if then != state.content_version(key)]:
         message = f"the plan is stale: {series(moved, limit=6)} changed in the store since it was made"
         raise StalePlanError(message, hint=_AGAIN)

@@ -107,7 +107,7 @@ class SwitchRequest(Request):
             if broken := [*StoreChange(state, before, before | wires, written).check(state.gates)]:
                 raise RefusedError.of(broken)
         cause = Cause(command="enable" if self.on else "disable", reason=self.reason)
-        versions = [(*key, state.version(key), state.kept_off.get(key)) for key in keys]
+        versions = [(*key, state.content_version(key), state.kept_off.get(key)) for key in keys]
         record = partial(self._recording, keys, written, state)
         notices = [*_stopped_agents(state, writes), *self._notices(store, state, set(matched) - set(due))]
         if target.has_moved:

@@ -6,10 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentcfg import Manager, RefusedError
+from agentcfg.apply.journal import Journal
 from agentcfg.data.hashes import digest
 from agentcfg.plan.saved import read_plan_file
 from agentcfg.schema.check import schema_findings
 from tests.support.builders import builtin_agent
+from tests.support.gateway_project import write_project
 
 NEW = [builtin_agent("a", system_prompt="new"), builtin_agent("b"), builtin_agent("d")]
 
@@ -174,3 +176,38 @@ def test_it_is_applied_in_the_environment_that_it_names(ws):
     assert 'for environment "prod", not "dev"' in ws.run("apply", "--plan", "prod.plan", "--env", "dev").err
     ws.run("apply", "--plan", "prod.plan", code=0)
     assert [ws.run("plan", "--env", env, "--detailed-exitcode").code for env in ("dev", "prod")] == [2, 0]
+
+
+@pytest.mark.parametrize(
+    ("word", "then"),
+    [("it", "nothing"), ("${WORD}", "nothing"), ("${WORD}", "a kill"), ("${WORD}", "an edit")],
+)
+def test_another_projects_refreshes_leave_it_valid(ws, gateway, monkeypatch, word, then):
+    secret = {"WORD": "a-secret-word-0451"}
+
+    def define_bot(text):
+        bot = builtin_agent("bot", route="chat", system_prompt=f"{text} {word}.")
+        write_project(ws, gateway.url, [bot], name="theirs", secrets=["WORD"])
+
+    def route_to(name):
+        provider = {"kind": "Provider", "id": name, "provider_type": "openai", "api_key": "unused"}
+        route = {"kind": "LLMRoute", "id": "chat", "protocol": "openai"}
+        route |= {"target_policy": {"provider_target": {"provider_id": name}}}
+        write_project(ws, gateway.url, [provider, route])
+        return ws.run("apply", "--yes", code=0).out
+
+    route_to("first")
+    define_bot("Say")
+    ws.run("apply", "--yes", env=secret, code=0)
+    define_bot("Sing")
+    ws.run("plan", "--out", "saved.plan", env=secret, code=0)
+    assert "1 refreshed" in route_to("second")
+    with monkeypatch.context() as patch:
+        if then == "a kill":
+            patch.setattr(Journal, "end", lambda *_: None)
+        assert "1 refreshed" in route_to("third")
+    if then == "an edit":
+        gateway.put(builtin_agent("bot", route="chat", system_prompt="Say another."))
+    define_bot("Sing")
+    result = ws.run("apply", "--plan", "saved.plan", env=secret, code=int(then == "an edit"))
+    assert ('agent "bot" changed in the store' in result.err) == (then == "an edit")
