@@ -138,6 +138,9 @@ def _rename_in(options: Options, old: Symbol, new: str, followed: Moves) -> Rena
     prunes = all(project.environment(name).settings.prune for name in project.environment_names)
     if before.moves_to(after) and not prunes:
         said.append("--prune is needed to delete what has the old id")
+    agents = [(place[0], symbol) for place, symbol in before.symbols.items() if symbol.kind == "agent"]
+    if {env for env, symbol in agents if symbol == old} - {env for env, symbol in agents if symbol != old}:
+        said.append("--allow-mass-delete is needed, since the project's only agent goes with its old id")
     return Renaming(edits, list(draft.rewrites.values()), said, ordered, moves)
 
 

@@ -171,3 +171,10 @@ def test_narrowing_cant_break_a_rule_across_agents(site):
     site.define(*fleet("bkn"), agent_route("n", id="door"))
     assert site.refusal("plan", "--target", "door")["rule"] == "unknown-agent"
     assert site.refusal("plan", "--target", "a", "--prune")["rule"] == "agent-in-use"
+
+
+@pytest.mark.parametrize(("agents", "needs_flag"), [("a", True), ("ab", False)])
+def test_rename_says_when_the_next_apply_deletes_every_agent(site, agents, needs_flag):
+    site.deploy(*fleet(agents))
+    assert ("--allow-mass-delete" in site.ws.run("rename", "agent/a", "c", code=0).err) == needs_flag
+    assert ("mass-delete" in site.apply("--prune", code=int(needs_flag)).err) == needs_flag
