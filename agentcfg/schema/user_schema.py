@@ -1,6 +1,8 @@
 """JSON Schemas that users write, in policies and tests, and those of MCP tools."""
 
+import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import jsonschema_rs
@@ -53,7 +55,7 @@ class UserSchema:
     def __init__(self, schema: dict[str, Any], *, known_formats_only: bool = False) -> None:
         _refuse_unknown_keywords(schema)
         try:
-            _check_against_metaschema(schema)
+            _check_against_metaschema(json.dumps(schema))
             self._validator = jsonschema_rs.validator_for(
                 schema, offline=True, validate_formats=True, ignore_unknown_formats=not known_formats_only
             )
@@ -99,8 +101,10 @@ def draft_of(schema: dict[str, Any], default: Any = None) -> Any:
     return validator_for({"$schema": str(schema.get("$schema"))}, default or Draft202012Validator)
 
 
-def _check_against_metaschema(schema: dict[str, Any]) -> None:
+@lru_cache(maxsize=256)  # it is slow, and each environment has the same policies
+def _check_against_metaschema(text: str) -> None:
     """Refuse a schema that breaks the rules of its draft. Patterns are checked when it is compiled."""
+    schema = json.loads(text)
     draft = draft_of(schema)
     for error in draft(draft.META_SCHEMA).iter_errors(schema):
         raise _not_a_schema(tuple(error.absolute_path))
