@@ -1,9 +1,9 @@
 """An editor in front of the real server, which runs as a process of its own."""
 
 import re
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
-import pytest
+import pytest_asyncio
 from lsprotocol import types
 from pytest_lsp import ClientServerConfig, client_capabilities
 
@@ -102,20 +102,41 @@ class Editor:
             self.edit(self.name(uri), edits)
 
 
-@pytest.fixture
-def start_editor():
-    @asynccontextmanager
-    async def start(root, encoding="utf-16", program=PROGRAM):
-        client = await ClientServerConfig([*program, "lsp", "--stdio"]).start()
-        capabilities = client_capabilities("neovim")
-        capabilities.general = types.GeneralClientCapabilities(position_encodings=[encoding])
-        try:
-            result = await client.initialize_session(types.InitializeParams(capabilities))
-            assert result.capabilities.position_encoding == encoding
-            yield Editor(client, root, encoding)
-        finally:
-            await client.shutdown_session()
-            await client.stop()
-        assert client._server.returncode == 0
+@asynccontextmanager
+async def session(program, encoding):
+    client = await ClientServerConfig([*program, "lsp", "--stdio"]).start()
+    capabilities = client_capabilities("neovim")
+    capabilities.general = types.GeneralClientCapabilities(position_encodings=[encoding])
+    try:
+        result = await client.initialize_session(types.InitializeParams(capabilities))
+        assert result.capabilities.position_encoding == encoding
+        yield client
+    finally:
+        await client.shutdown_session()
+        await client.stop()
+    assert client._server.returncode == 0
 
-    return start
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def start_editor():
+    """A module's tests share a server for each encoding. A test that names a `program` gets its own."""
+    shared = {}
+
+    @asynccontextmanager
+    async def start(root, encoding="utf-16", program=None):
+        async with AsyncExitStack() as own:
+            if program:
+                client = await own.enter_async_context(session(program, encoding))
+            elif not (client := shared.get(encoding)):
+                client = shared[encoding] = await servers.enter_async_context(session(PROGRAM, encoding))
+            editor = Editor(client, root, encoding)
+            try:
+                yield editor
+            finally:
+                for name in list(editor.texts):
+                    editor.close(name)
+                left = await editor.findings()
+            assert left == {}
+
+    async with AsyncExitStack() as servers:
+        yield start

@@ -42,7 +42,7 @@ def mutate(text, chance):
     return "\n".join([*lines[:row], *changed, *lines[row + 1 :]])
 
 
-@pytest.mark.asyncio
+@pytest.mark.asyncio(loop_scope="module")
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 async def test_after_any_edits_the_findings_equal_those_of_validate(ws, tmp_path, start_editor, encoding):
     ws.copy_example()
@@ -106,7 +106,7 @@ async def test_after_any_edits_the_findings_equal_those_of_validate(ws, tmp_path
     assert len(rules) > 6
 
 
-@pytest.mark.asyncio
+@pytest.mark.asyncio(loop_scope="module")
 async def test_each_project_has_its_own_findings_while_one_of_its_files_is_open(ws, start_editor):
     for team in ("one", "two"):
         ws.write(f"{team}/agentcfg.yaml", f"name: {team}\nsources: [agents]\n")
@@ -141,7 +141,7 @@ async def test_each_project_has_its_own_findings_while_one_of_its_files_is_open(
         assert await editor.rules() == {"one/agents/a.yaml": ["unknown-template"]}
 
 
-@pytest.mark.asyncio
+@pytest.mark.asyncio(loop_scope="module")
 async def test_an_edit_of_a_shared_template_reaches_each_open_project(ws, start_editor):
     (ws.root / ".git").mkdir()
     ws.write("common/base.yaml", "kind: Template\nid: base\n")
@@ -156,7 +156,7 @@ async def test_an_edit_of_a_shared_template_reaches_each_open_project(ws, start_
         assert "runtime" in await editor.complete("common/base.yaml", "kind: Template\n‸")
 
 
-@pytest.mark.asyncio
+@pytest.mark.asyncio(loop_scope="module")
 async def test_files_are_named_through_the_link_that_the_editor_took(ws, tmp_path, start_editor):
     ws.write("agentcfg.yaml", "name: shop\n")
     ws.write("a.yaml", f"{AGENT}extends: [base]\n")
@@ -181,7 +181,7 @@ start()
 """
 
 
-@pytest.mark.asyncio
+@pytest.mark.asyncio(loop_scope="module")
 async def test_a_bug_is_reported_without_its_text_and_the_server_goes_on(ws, start_editor, capfd):
     ws.write("agentcfg.yaml", "name: shop\n")
     async with start_editor(ws.root, program=[sys.executable, "-c", FAULTY_SERVER]) as editor:

@@ -6,7 +6,7 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-pytestmark = pytest.mark.asyncio
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 each_encoding = pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 
 SUPPORT, NEW = "agents/support.yaml", "agents/new.yaml"
