@@ -20,6 +20,7 @@ READING = [
 ]
 
 
+@pytest.mark.usefixtures("quick_scrypt")
 @pytest.mark.parametrize("written", ["planted-{}", "${{KEY}}"])
 @pytest.mark.parametrize("store", ["site", "gateway_site"])
 def test_from_creation_through_rotation_to_deletion(request, store, written):

@@ -97,14 +97,27 @@ CASES = [
     Case("schema", "", "", "$schema"),
 ]
 COMPILING = ("validate", "compile", "plan", "apply", "test", "graph")
+WRITING = (
+    "apply",
+    "disable",
+    "enable",
+    "sync",
+    "import",
+    "rollback",
+    "approvals approve",
+    "approvals reject",
+)
+"""These commands change what a second run would show, so each format gets a site of its own."""
+WITHOUT_STORE = ("init", "validate", "compile", "diff", "fmt", "migrate", "explain", "schema")
+"""These commands open no store, so one kind of store is enough."""
 
 
-def runs(cases):
-    return [
-        pytest.param(case, name, id=" ".join(filter(None, [case.command, case.arguments, name, case.needs])))
-        for case in cases
-        for name in case.formats.split() or [""]
-    ]
+def runs():
+    for store, later in (("site", "rotated"), ("site", "removed"), ("gateway_site", "rotated")):
+        for case in (case for case in CASES if store == "site" or case.command not in WITHOUT_STORE):
+            for formats in case.formats.split() if case.command in WRITING else [case.formats]:
+                words = filter(None, [store, later, case.command, case.arguments, formats, case.needs])
+                yield pytest.param(store, later, case._replace(formats=formats), id=" ".join(words))
 
 
 def offered(command=cli, *words):
@@ -121,7 +134,7 @@ def offered(command=cli, *words):
 
 
 def test_every_command_and_format_has_a_case():
-    cases = {(run.values[0].command, run.values[1]) for run in runs(CASES)}
+    cases = {(case.command, name) for case in CASES for name in case.formats.split() or [""]}
     assert cases == set(offered()) - {("lsp", "")}  # it reads no secret, and needs an editor to answer
 
 
@@ -205,11 +218,9 @@ def assert_nothing_holds_it(site):
             assert b"planted" not in path.read_bytes(), path
 
 
-@pytest.mark.parametrize(("case", "output_format"), runs(CASES))
-@pytest.mark.parametrize(
-    ("store", "later"), [("site", "rotated"), ("site", "removed"), ("gateway_site", "rotated")]
-)
-def test_no_output_file_or_ledger_holds_it(request, store, later, case, output_format):
+@pytest.mark.usefixtures("quick_scrypt")
+@pytest.mark.parametrize(("store", "later", "case"), [*runs()])
+def test_no_output_file_or_ledger_holds_it(request, store, later, case):
     site = request.getfixturevalue(store)
     if site.gateway:
         site.gateway.provide(*(builtin_agent(route=f"llm-{value}") for value in (OLD, NEW)))
@@ -220,9 +231,9 @@ def test_no_output_file_or_ledger_holds_it(request, store, later, case, output_f
         site.gateway.held("llm_route").clear()  # these two list every object, and an id is never masked
     site.define(*LATER_SOURCES[later])
     words = f"{case.command} {case.arguments}".format(PREPARATIONS[case.needs](site)).split()
-    result = run(site, *words, *(["--format", output_format] if output_format else []), code=case.code)
-    assert case.shows in result.text
-    assert_nothing_holds_it(site)
+    for flags in [["--format", name] for name in case.formats.split()] or [[]]:
+        assert case.shows in run(site, *words, *flags, code=case.code).text, flags
+        assert_nothing_holds_it(site)
 
 
 @pytest.mark.parametrize(("command", "output_format"), [pair for pair in offered() if pair[0] in COMPILING])
