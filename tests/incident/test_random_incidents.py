@@ -180,7 +180,8 @@ class Run:
         assert result.code in (0, 1, 64, -signal.SIGKILL) and "Traceback" not in result.err, result.text
         rotating = self.model.rotating or step.words[0] == "rotate"
         step.judge(Outcome(before, after, result.code, disturbed, [each["rule"] for each in errors]))
-        assert rotating or before.secret in (None, after.secret), "the key's secret has changed"
+        deleted = step.words[0] == "rollback" and self.model.may_delete_key and after.secret is None
+        assert rotating or deleted or before.secret in (None, after.secret), "the key's secret has changed"
         if alone:
             self.model.check_always(after)
             number = self.scene.ws.run("history", "--limit=1", "--format=json", code=0).json["applies"][0][

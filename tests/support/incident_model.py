@@ -91,7 +91,14 @@ class Model:
         """The edits that must be refused, and those that may be."""
         self.rotating = False
         """Whether a failed `rotate` may have left the key deleted."""
+        self.may_delete_key = False
+        """Whether the command is a rollback to a point at which a failed `rotate` had left it so."""
         self._last_goals, self._joined = [], []
+        self._killed, self._in_doubt = [], []
+        """The points before commands that were killed with no write, and those that a hotfix followed.
+
+        The store then no longer shows that nothing was written, so the next run may count as finishing them.
+        """
 
     @property
     def settled(self):
@@ -99,6 +106,9 @@ class Model:
 
     def hotfix(self, name, content):
         self.hotfixed.add(name)
+        for point in self._killed:
+            point[name].add(content)
+        self._in_doubt = list(self._killed)
         if self.unfinished:
             for point in (*self.points, self.unfinished[1]):
                 point[name].add(content)
@@ -115,6 +125,8 @@ class Model:
     def _note_failure(self, aim, point, meant, outcome):
         for name in NAMES:
             self.halfway[name] |= {outcome.before.contents[name], *meant[name]}
+        if outcome.code < 0 and not outcome.wrote:
+            self._killed.append(point)
         if outcome.wrote and not (self.unfinished and self.unfinished[0] == aim):
             self.unfinished = (aim, point)
 
@@ -124,7 +136,7 @@ class Model:
         }
         self.applied, self.hotfixed, self.unfinished = dict(outcome.after.contents), left, None
         self.halfway = {name: set() for name in NAMES}
-        self.rotating = False
+        self.rotating, self._killed, self._in_doubt = False, [], []
         assert outcome.after.off <= self.off | self.maybe_off, "an object is off that nobody disabled"
 
     def repeats(self, sources, seen, which):
@@ -145,7 +157,7 @@ class Model:
         elif self.rotating and outcome.wrote and sources == self.applied:
             self.points = [*self.points, point]
         elif outcome.wrote and not repairs:
-            self.points = [point]
+            self.points = [point, *self._in_doubt]
         elif outcome.code < 0 or (outcome.code == 0 and sources != self.applied):
             self.points = [*self.points, point]
         if outcome.code:
@@ -168,6 +180,7 @@ class Model:
         self._last_goals, self._joined = goals, []
         point = self._point_before(outcome)
         meant = {name: set().union(*(goal[name] for goal in goals)) for name in NAMES}
+        self.may_delete_key = None in meant["key"]
         for name in NAMES:
             for was in {self.applied[name], *point[name]}:
                 blank = {Content("", "")} if None in meant[name] else set()  # a deletion takes each value too
@@ -190,7 +203,7 @@ class Model:
                 [first] if self.unfinished[0] == aim else [first, point, *self.points * (not outcome.wrote)]
             )
         elif outcome.wrote:
-            self.points = [point]
+            self.points = [point, *self._in_doubt]
         elif not self.settled or after != self.applied:
             self.points = [*self.points, point]
         sure = {name for name in NAMES if name not in self.hotfixed and not (name == "key" and self.rotating)}
