@@ -72,7 +72,7 @@ def _finish_bundle(migration: Migration, target: GatewayVersion, *, write: bool)
         write_all([each.file.rewrite(each.text) for each in changed])
         closing = f"Converted {name} to {target}. Check it with `agentcfg validate"
         closing += "`." if target == DEFAULT_VERSION else f" --gateway-version {target}`."
-    elif is_safe_to_print(migration.text, [document.data for document in migration.result.documents]):
+    elif is_safe_to_print(migration.result):
         print_result(migration.text)
         closing = f"Nothing was written. Add --write to replace {name}."
     else:

@@ -16,7 +16,7 @@ from agentcfg.model.names import PROJECT, Mention, Symbol, document_kind, mentio
 from agentcfg.secrets.marks import REFERENCE
 from agentcfg.source.discover import SKILL_FILE
 from agentcfg.source.edits import part_range, replace_part
-from agentcfg.source.events import SourceError
+from agentcfg.source.events import SourceError, point_at
 from agentcfg.source.reader import Document, SourceFile, load_text, read_text
 from agentcfg.source.spans import SourceSpan
 
@@ -37,7 +37,7 @@ class Occurrence(NamedTuple):
         """The characters of the name or, if it has escapes, of its whole value. This parses the file."""
         file, (offset, text) = self.document.file, (self.mention.offset, self.mention.text)
         if not file.parsed:
-            line, column = file.text.count("\n", 0, offset), offset - file.text.rfind("\n", 0, offset) - 1
+            line, column = point_at(file.text, offset)
             return Range(file.name, (line, column), (line, column + len(text)))
         span = self._span()
         return part_range(file, span, offset, len(text)) or Range(file.name, span.start, span.end)

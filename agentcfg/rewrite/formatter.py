@@ -2,7 +2,6 @@
 
 import os
 import re
-from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -22,11 +21,11 @@ from agentcfg.model.kinds import BY_DOCUMENT, KINDS
 from agentcfg.model.policy import Policy
 from agentcfg.model.project import ProjectFile
 from agentcfg.model.test import Test
-from agentcfg.source.spans import IGNORE_COMMENT
-from agentcfg.yamledit.parser import parse_tree
+from agentcfg.source.reader import SourceFile, read_text
+from agentcfg.source.spans import IGNORE_COMMENT, SourceSpan, content_offsets
 from agentcfg.yamledit.printer import print_documents
 from agentcfg.yamledit.text_file import TextFile
-from agentcfg.yamledit.tree import Collection, Item, LayoutError, Value, YamlFile, YamlScalar, walk
+from agentcfg.yamledit.tree import Collection, Item, Value, YamlDocument, YamlScalar, walk
 
 Shape = Mapping[str, Any]
 """Known keys in order, each with its value's shape or type. A list has the shape of its items."""
@@ -110,12 +109,12 @@ def format_project(options: Options, *, write: bool, done: set[Path] | None = No
     return Formatting(len(ours), len(paths) - len(ours), changed, diagnostics)
 
 
-def lay_out(tree: YamlFile, *, project_file: bool = False) -> str:
+def lay_out(tree: list[YamlDocument], *, project_file: bool = False) -> str:
     """The tree's text in the canonical layout. Known keys are sorted in place; others keep their order."""
-    for document in tree.documents:
-        shape = _project_shape() if project_file else _document_shape(document_kind(document.root))
+    for document in tree:
+        shape = _project_shape() if project_file else _document_shape(_document_kind(document.root))
         _sort(document.root, shape, leads=True)
-    return print_documents(tree.documents)
+    return print_documents(tree)
 
 
 def reformat(file: TextFile, *, project_file: bool = False) -> Reformatted | None:
@@ -123,11 +122,10 @@ def reformat(file: TextFile, *, project_file: bool = False) -> Reformatted | Non
 
     Raises `InvalidSourcesError` if the new layout would change a value or lose a comment.
     """
-    tree = file.tree()
-    text = lay_out(tree, project_file=project_file)
-    if file.encode(text) == file.raw or (tree.comments and _is_close_enough(file, project_file)):
+    text = lay_out(file.tree(), project_file=project_file)
+    if file.encode(text) == file.raw or (file.source.comments() and _is_close_enough(file, project_file)):
         return None
-    if damage := file.check_rewrite(text, [document.data for document in file.source.documents], tree):
+    if damage := file.damage(read_text(text, file.name), [each.data for each in file.source.documents]):
         hint = "this is a fault in agentcfg; until it is mended, lay the file out by hand"
         raise file.refusal(f"the new layout would {damage}, so the file is left alone", hint)
     return Reformatted(file, text)
@@ -138,27 +136,24 @@ def _is_close_enough(file: TextFile, project_file: bool) -> bool:
 
     Such lines are moved only to stay in place while others move. Prettier has its own way with such brackets.
     """
-    text = lay_out(file.tree(find_code=False), project_file=project_file)
-    try:
-        return file.encode(file.text) == file.raw and _squeezed(text) == _squeezed(file.text)
-    except LayoutError:
-        return False
+    tidy = read_text(lay_out(file.tree(find_code=False), project_file=project_file), file.name)
+    return tidy.parsed and file.encode(file.text) == file.raw and _squeezed(tidy) == _squeezed(file.source)
 
 
-def _squeezed(text: str) -> str:
+def _squeezed(file: SourceFile) -> str:
     """The text without the white space inside brackets whose several lines hold a comment."""
-    tree, pieces, done = parse_tree(text), [], 0
-    offsets = sorted(offset for offset, _ in tree.comments)
-    for node in (node for document in tree.documents for node in walk(document.root)):
-        if not (isinstance(node, Collection) and node.broken and node.start >= done):
-            continue
-        if bisect(offsets, node.start) < bisect(offsets, text.find("\n", node.end)):
-            pieces += [text[done : node.start].rstrip(), re.sub(r"\s", "", text[node.start : node.end])]
-            done = node.end
+    text, table, comments = file.text, file.positions(), file.comments()
+    collections = (SourceSpan(table, row) for row, value in enumerate(table.texts) if value is None)
+    commented = (span for span in collections if comments.keys() & range(span.start[0], span.end[0] + 1))
+    pieces, done = [], 0
+    for start, end in content_offsets(text, commented):
+        if start >= done and text[start] in "[{" and "\n" in text[start:end]:
+            pieces += [text[done:start].rstrip(), re.sub(r"\s", "", text[start:end])]
+            done = end
     return "".join([*pieces, text[done:]])
 
 
-def document_kind(root: Value | None) -> str:
+def _document_kind(root: Value | None) -> str:
     """What a document's `kind` says, or `Agent`."""
     entry = root.find("kind") if isinstance(root, Collection) else None
     return entry.value.name if entry and isinstance(entry.value, YamlScalar) else "Agent"
@@ -197,7 +192,7 @@ def _sort(node: Value | None, shape: Any, *, leads: bool) -> None:
     if not isinstance(node, Collection):
         return
     if shape is _COMPANIONS and node.is_mapping and node.find("kind"):
-        shape = _document_shape(document_kind(node))
+        shape = _document_shape(_document_kind(node))
     known: Shape = shape if isinstance(shape, dict) else _shape_of(shape)
     if not known:
         return

@@ -1,22 +1,22 @@
-"""What `fmt` and `migrate` may print of a file: a masked diff, or the whole if it has no secret."""
+"""What `fmt`, `migrate` and `rename` may print of a file: a masked diff, or the whole if it has no secret."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from agentcfg.diff.words import Matcher
 from agentcfg.model.documents import BUNDLE
-from agentcfg.rewrite.formatter import document_kind
 from agentcfg.secrets.by_span import SHOWN_SECTIONS, collapse_stars, is_private_key
 from agentcfg.secrets.by_value import SENSITIVE, hide_url_credentials
 from agentcfg.secrets.marks import VARIABLE
-from agentcfg.source.reader import read_text
-from agentcfg.yamledit.parser import parse_tree
-from agentcfg.yamledit.tree import Collection, Item, Value, all_items
+from agentcfg.source.reader import SourceFile, read_text
+from agentcfg.source.snippets import private_sections
 from agentcfg.yamledit.writer import dump_yaml
 
 _REFERENCES = re.compile(f"(?:{VARIABLE})*")
 _COMMENTED_KEY = re.compile(r"#[\s#-]*([\w-]+):")
+_GOES_ON = re.compile(r"#(?:  | ?-(?: |$))")
+"""A commented-out line that is indented, or is an item, and so may belong to the value above it."""
 _HARMLESS_KEY = re.compile(
     r"(?:\w+_)?(?:ids?|types?|model)|name|description|tag|kind|protocol|transport|host|path_prefix|methods"
 )
@@ -24,7 +24,7 @@ _HARMLESS_KEY = re.compile(
 
 def masked_diff(name: str, before: str, after: str) -> Iterator[str]:
     """A unified diff's lines. It is worked out on the real text, and printed from the masked one."""
-    old, new = _masked_lines(before), _masked_lines(after)
+    old, new = _masking(before), _masking(after)
     yield from (f"--- {name}", f"+++ {name}")
     # With their ends, so that a last line that lacks one shows as changed.
     old_real, new_real = (re.findall(r".*\n|.+", text) for text in (before, after))
@@ -33,22 +33,23 @@ def masked_diff(name: str, before: str, after: str) -> Iterator[str]:
         yield f"@@ -{old_start + 1},{old_end - old_start} +{new_start + 1},{new_end - new_start} @@"
         for operation, old_from, old_to, new_from, new_to in group:
             sign = " " if operation == "equal" else "-"
-            yield from (sign + line for line in old[old_from:old_to])
+            yield from (sign + old(number) for number in range(old_from, old_to))
             if operation != "equal":
-                yield from ("+" + line for line in new[new_from:new_to])
+                yield from ("+" + new(number) for number in range(new_from, new_to))
 
 
-def is_safe_to_print(text: str, documents: list[Any]) -> bool:
+def is_safe_to_print(file: SourceFile) -> bool:
     """Whether a file has no sensitive value, and only names and `${NAME}` in a bundle's other sections."""
-    commented_out = any(re.search("[:=]", comment) for _, comment in _private_comments(text))
-    if commented_out or hide_url_credentials(text) != text:
+    commented_out = any(re.search("[:=]", comment) for comment in _private_comments(file).values())
+    if commented_out or hide_url_credentials(file.text) != file.text:
         return False
-    for data in documents:
+    for data in (document.data for document in file.documents):
         if isinstance(data, dict) and data.get("kind") == BUNDLE:
             if not all(_is_harmless(data[key], "") for key in data if key not in SHOWN_SECTIONS):
                 return False
             data = {key: data[key] for key in data if key in SHOWN_SECTIONS}
-        if _masked_lines(written := dump_yaml(data)) != written.split("\n"):
+        masked = _masking(written := dump_yaml(data))
+        if any(masked(number) != line for number, line in enumerate(written.split("\n"))):
             return False
     return True
 
@@ -63,29 +64,40 @@ def _is_harmless(value: Any, key: str) -> bool:
     return bool(_HARMLESS_KEY.fullmatch(key) or _REFERENCES.fullmatch(str(value)))
 
 
-def _masked_lines(text: str) -> list[str]:
-    snippets = read_text(text, "").snippets()
-    lines = [collapse_stars(line, snippets.line(number)) for number, line in enumerate(text.split("\n"))]
-    for offset, comment in _private_comments(text):
-        number = text.count("\n", 0, offset)
-        lines[number] = lines[number].replace(comment, f"# {SENSITIVE}")
-    return lines
+def _masking(text: str) -> Callable[[int], str]:
+    """Gives a line of the text by its number, as it may be shown."""
+    file = read_text(text, "")
+    lines, snippets, comments = file.lines(), file.snippets(), _private_comments(file)
+
+    def masked(number: int) -> str:
+        line, starred = lines[number], snippets.line(number)
+        if number not in comments:
+            return collapse_stars(line, starred)
+        column = len(line) - len(comments[number])
+        return collapse_stars(line[:column], starred[:column]) + f"# {SENSITIVE}"
+
+    return masked
 
 
-def _private_comments(text: str) -> Iterator[tuple[int, str]]:
-    """The comments among private values, with their offsets. A commented-out value is still secret."""
-    tree = parse_tree(text)
-    entries = [entry for document in tree.documents for entry in _private_entries(document.root)]
-    for offset, comment in tree.comments:
-        key = _COMMENTED_KEY.match(comment)
-        named = key and (key[1] == "key" or is_private_key(key[1]))
-        if named or any(entry.key and entry.key.end <= offset < entry.end for entry in entries):
-            yield offset, comment
+def _private_comments(file: SourceFile) -> dict[int, str]:
+    """The comments among private values, by line. A commented-out value is still secret."""
+    if not (comments := file.comments()):
+        return {}
+    positions, lines, private = file.positions(), file.lines(), set[int]()
+    entries = positions.entries(lambda key: key == "gateway" or is_private_key(key))
+    for key, value in (*entries, *private_sections(positions)):
+        line, column = max(key.end, value.end)  # an alias has the place of its anchor
+        below = line + 1 if column else line  # a block of text ends at the start of the next line
+        while below < len(lines) and _belongs_above(lines[below], key.start[1]):
+            below += 1
+        private.update(range(key.start[0], below))
+    for number, comment in comments.items():
+        if (name := _COMMENTED_KEY.match(comment)) and (name[1] == "key" or is_private_key(name[1])):
+            private.add(number)
+    return {number: comment for number, comment in comments.items() if number in private}
 
 
-def _private_entries(root: Value | None) -> Iterator[Item]:
-    for entry in all_items(root):
-        if entry.key and (entry.key.name == "gateway" or is_private_key(entry.key.name)):
-            yield entry
-    if isinstance(root, Collection) and document_kind(root) == BUNDLE:
-        yield from (entry for entry in root.entries if entry.key and entry.key.name not in SHOWN_SECTIONS)
+def _belongs_above(line: str, column: int) -> bool:
+    """Whether a line is blank, or is a comment that may be a part of the key above, which has this column."""
+    text = line.lstrip()
+    return not text or (text[0] == "#" and (len(line) - len(text) > column or bool(_GOES_ON.match(text))))

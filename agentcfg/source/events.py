@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any, TypeVar
 
 from ruamel.yaml import YAML
@@ -16,6 +16,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import ScalarEvent
 
 from agentcfg.data.scalars import well_formed
+from agentcfg.diagnostics import Point
 
 NextEvent = Callable[[], Any]
 """Gives each event in turn, and then None."""
@@ -26,7 +27,7 @@ LARGE_FILE = 100_000
 # YAML 1.2 and JSON take these as ordinary text. Both parsers refuse them, or fold them as line breaks.
 _MISREAD = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 # Inside brackets, both take the `?` of `?mode` for the sign of a key, and drop it.
-LEADING_QUESTION_MARK = re.compile(r"\?(?<![^\s\[{,]\?)(?=[^\s,\[\]{}])")
+_LEADING_QUESTION_MARK = re.compile(r"\?(?<![^\s\[{,]\?)(?=[^\s,\[\]{}])")
 # Both refuse a tab on a line that is blank or holds only a comment.
 _TAB_BEFORE_NOTHING = re.compile(r" *\t[ \t]*(?=#|$)")
 _MOST_TABBED_LINES = 50
@@ -94,6 +95,16 @@ def lines_of(text: str) -> list[str]:
     return [*text.split("\n"), ""]
 
 
+def line_starts(text: str) -> list[int]:
+    """The offset of each line in the text."""
+    return [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+
+
+def point_at(text: str, offset: int) -> Point:
+    """The line and column of an offset in the text, counted from 0."""
+    return text.count("\n", 0, offset), offset - text.rfind("\n", 0, offset) - 1
+
+
 def parse(text: str, consume: Callable[[NextEvent], T], *, pure: bool = False) -> T:
     """Hand the text's events to `consume`, which may be started a second time. Raises `YAMLError`."""
     text, originals = _disguise(text)
@@ -155,14 +166,14 @@ def _pure_events(text: str) -> Iterator[Any]:
 def _disguise(text: str) -> tuple[str, dict[int, str]]:
     """Swap the characters that the parsers misread for private-use ones. Positions stay as they are."""
     misread = set() if text.isascii() and "\x7f" not in text else set(_MISREAD.findall(text))
-    if "?" in text and LEADING_QUESTION_MARK.search(text):
+    if "?" in text and _LEADING_QUESTION_MARK.search(text):
         misread.add("?")
     if not misread:
         return text, {}
     stand_ins = dict(zip(map(ord, misread), _spare_codes(text), strict=False))
     originals = {code: chr(char) for char, code in stand_ins.items()}
     if question_mark := stand_ins.pop(ord("?"), None):
-        text = LEADING_QUESTION_MARK.sub(chr(question_mark), text)
+        text = _LEADING_QUESTION_MARK.sub(chr(question_mark), text)
     return text.translate(stand_ins), originals
 
 
@@ -260,7 +271,4 @@ def _json_cause(text: str, error: json.JSONDecodeError) -> tuple[str, str]:
 
 
 def _at(text: str, index: int, message: str, hint: str, rule: str = "yaml-syntax") -> SourceError:
-    index = min(index, len(text.rstrip("\n")))
-    return SourceError(
-        rule, message, hint, text.count("\n", 0, index), index - text.rfind("\n", 0, index) - 1
-    )
+    return SourceError(rule, message, hint, *point_at(text, min(index, len(text.rstrip("\n")))))

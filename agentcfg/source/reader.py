@@ -14,10 +14,18 @@ from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Diagnostic, Finding, Fix, Location, Range, Repair
 from agentcfg.model.kinds import KINDS, SENSITIVE_KEYS
 from agentcfg.source.builder import MAX_FILE_BYTES, Builder, Problem, check_node_count
-from agentcfg.source.events import SourceError, check_json, explain_yaml_error, lines_of, parse
+from agentcfg.source.events import SourceError, check_json, explain_yaml_error, lines_of, parse, point_at
 from agentcfg.source.host import Files
 from agentcfg.source.snippets import Snippets
-from agentcfg.source.spans import IGNORE_MARKER, Ignores, Positions, SourceSpan, bare_keys, find_ignores
+from agentcfg.source.spans import (
+    IGNORE_MARKER,
+    Ignores,
+    Positions,
+    SourceSpan,
+    bare_keys,
+    find_comments,
+    find_ignores,
+)
 
 _WINDOW = 160
 _GLUED_CREDENTIAL = re.compile(rf"\b(?:{'|'.join(sorted(SENSITIVE_KEYS))})[:=]\S")
@@ -55,7 +63,11 @@ class SourceFile:
     @cached_property
     def ignores(self) -> Ignores | None:
         """The file's ignore comments, or None if it has none."""
-        return find_ignores(self.text, self.positions()) if IGNORE_MARKER in self.text else None
+        return find_ignores(self.lines(), self.comments()) if IGNORE_MARKER in self.text else None
+
+    def comments(self) -> dict[int, str]:
+        """The file's comments, by line."""
+        return find_comments(self.text, self.positions()) if self.parsed and "#" in self.text else {}
 
     @lru_cache(maxsize=64)  # noqa: B019
     def snippets(self) -> Snippets:
@@ -70,7 +82,7 @@ class SourceFile:
     @property
     def whole(self) -> Range:
         """The range of all the text."""
-        return Range(self.name, (0, 0), (self.text.count("\n"), len(self.text.rpartition("\n")[2])))
+        return Range(self.name, (0, 0), point_at(self.text, len(self.text)))
 
     def location(self, line: int, column: int, end: int | None = None, label: str = "") -> Location:
         """A place counted from 0, reaching to the column `end` or to the end of the line."""
@@ -82,8 +94,8 @@ class SourceFile:
 
     def location_at(self, offset: int, end: int | None = None) -> Location:
         """The place between two offsets in the text, or from one to the end of its line."""
-        start = self.text.rfind("\n", 0, offset) + 1
-        return self.location(self.text.count("\n", 0, offset), offset - start, end and end - start)
+        line, column = point_at(self.text, offset)
+        return self.location(line, column, end and column + end - offset)
 
     def span_location(self, span: SourceSpan, label: str = "") -> Location:
         """The place of a node. Its snippet is its first line."""
@@ -214,9 +226,9 @@ def read_text(text: str, name: str, *, pure: bool = False) -> SourceFile:
 
 def _refuse_glued_credentials(source: SourceFile) -> None:
     """Raise for an entry such as `{api_key:abc}`. YAML reads it as one key, which a finding would quote."""
-    positions, lines = source.positions(), lines_of(source.text)
-    for row in positions.mappings():
-        for key in bare_keys(SourceSpan(positions, row), lines):
+    lines = lines_of(source.text)
+    for mapping in source.positions().mappings():
+        for key in bare_keys(mapping, lines):
             if _GLUED_CREDENTIAL.match(key.text or ""):
                 hint = "write `key: value`, with a space after the colon"
                 raise SourceError("yaml-syntax", "this entry has no value", hint, *key.start)
@@ -229,9 +241,8 @@ def _entries_without_values(source: SourceFile) -> Iterator[Diagnostic]:
     )
     names = {name for spec in kinds for name in spec.free_maps if name in source.text}
     lines = lines_of(source.text)
-    for row in source.positions().mappings() if names else ():
-        maps = (value for key, value in SourceSpan(source.positions(), row).pairs() if key.text in names)
-        for key in (key for mapping in maps for key in bare_keys(mapping, lines)):
+    for _, mapping in source.positions().entries(lambda key: key in names) if names else ():
+        for key in bare_keys(mapping, lines):
             hint = "write `NAME: value`, with a space after the colon; put a value that holds `,` in quotes"
             yield Diagnostic(
                 "yaml-syntax", "error", "this entry has no value", hint, source.span_location(key)

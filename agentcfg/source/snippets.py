@@ -16,7 +16,7 @@ from agentcfg.secrets.by_span import (
     star_values,
 )
 from agentcfg.source.events import lines_of
-from agentcfg.source.spans import LONGEST_KEY, Positions, SourceSpan, bare_keys
+from agentcfg.source.spans import Positions, SourceSpan, bare_keys
 
 _VARIABLE_NAME = re.compile("[A-Z][A-Z0-9_]{2,}")
 _WITH_CREDENTIALS = [spec for spec in KINDS.values() if spec.sensitive and spec.name != "agent"]
@@ -49,28 +49,26 @@ class Snippets:
         return self._safe[number]
 
 
+def private_sections(positions: Positions) -> Iterator[tuple[SourceSpan, SourceSpan]]:
+    """The keys and values of the sections of a bundle that may hold a credential."""
+    for root in positions.roots():
+        if root.child("apiVersion") or ((kind := root.child("kind")) and kind[1].text == BUNDLE):
+            yield from ((key, value) for key, value in root.pairs() if key.text not in SHOWN_SECTIONS)
+
+
 def _private_values(positions: Positions) -> Iterator[SourceSpan]:
     """The values under private keys, a bundle's sections that are not shown, and what may be a credential."""
-    texts = positions.texts
-    words = {text for text in set(texts) if text and len(text) < LONGEST_KEY}
-    for root in positions.roots() if words & {"apiVersion", BUNDLE} else ():
-        if root.child("apiVersion") or ((kind := root.child("kind")) and kind[1].text == BUNDLE):
-            for key, value in root.pairs():
-                if key.text not in SHOWN_SECTIONS:
-                    spec = BY_SECTION.get(key.text or "")
-                    yield from _not_known_harmless(value, spec.name) if spec else [value]
+    words = set(positions.texts)
+    for key, value in private_sections(positions):
+        spec = BY_SECTION.get(key.text or "")
+        yield from _not_known_harmless(value, spec.name) if spec else [value]
     for spec in _WITH_CREDENTIALS:
-        for row in positions.mappings() if spec.document in words or spec.telling_key in words else ():
-            if _is_of_kind(mapping := SourceSpan(positions, row), spec):
+        for mapping in positions.mappings() if spec.document in words or spec.telling_key in words else ():
+            if _is_of_kind(mapping, spec):
                 yield from _not_known_harmless(mapping, spec.name)
-    private = set(filter(is_private_key, words))
+    yield from (value for _, value in positions.entries(is_private_key))
     if "acp" in words:  # an entry of `env` that is indented too little, or stands under another name
-        private.update(filter(_VARIABLE_NAME.fullmatch, words))
-    for row in positions.mappings() if private else ():
-        rows = positions.children(row)
-        yield from (
-            SourceSpan(positions, rows[i + 1]) for i in range(0, len(rows), 2) if texts[rows[i]] in private
-        )
+        yield from (value for _, value in positions.entries(_VARIABLE_NAME.fullmatch))
 
 
 def _is_of_kind(mapping: SourceSpan, spec: KindSpec) -> bool:

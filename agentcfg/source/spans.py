@@ -1,9 +1,8 @@
-"""Where each value stands in a file, and which values a `# agentcfg: ignore[rule]` comment covers."""
+"""Where each value and comment stands in a file, and which values an ignore comment covers."""
 
 import re
 from array import array
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import compress, count
 from sys import intern
 from typing import Any, NamedTuple
@@ -19,7 +18,7 @@ from ruamel.yaml.events import (
 )
 
 from agentcfg.data.trees import KeyPath
-from agentcfg.source.events import NextEvent
+from agentcfg.source.events import NextEvent, line_starts
 
 _SHORT = 40
 LONGEST_KEY = 100
@@ -28,6 +27,9 @@ _START, _END, _AFTER, _MAPPING, _COLUMNS = 0, 2, 4, 5, 6
 IGNORE_MARKER = "agentcfg:"
 
 IGNORE_COMMENT = re.compile(r"(?:^|(?<=\s))#[^\n]*?agentcfg:\s*ignore\[([^\]]*)\]")
+_COMMENT = re.compile(r"(?<!\w)#.*")
+# A node's anchor and tag, and the header of a block of text, with the comments among them.
+_BEFORE_CONTENT = re.compile(r"(?:[&!]\S*|\s|#.*)*+(?:[|>].*)?")
 
 
 class Positions:
@@ -87,9 +89,19 @@ class Positions:
         """Whether the node is a mapping."""
         return bool(self._cells[row * _COLUMNS + _MAPPING])
 
-    def mappings(self) -> Iterator[int]:
-        """The rows of all mappings."""
-        return compress(count(), self._cells[_MAPPING::_COLUMNS])
+    def mappings(self) -> Iterator["SourceSpan"]:
+        """Every mapping."""
+        return (SourceSpan(self, row) for row in compress(count(), self._cells[_MAPPING::_COLUMNS]))
+
+    def entries(self, is_wanted: Callable[[str], object]) -> Iterator[tuple["SourceSpan", "SourceSpan"]]:
+        """The keys that are wanted, at any depth, with their values."""
+        texts = self.texts
+        names = {text for text in set(texts) if text and len(text) < LONGEST_KEY and is_wanted(text)}
+        for mapping in self.mappings() if names else ():
+            rows = self.children(mapping.row)
+            for index in range(0, len(rows), 2):
+                if texts[rows[index]] in names:
+                    yield SourceSpan(self, rows[index]), SourceSpan(self, rows[index + 1])
 
     def root(self, document: int) -> "SourceSpan":
         """The top of a document, counting empty ones."""
@@ -212,27 +224,36 @@ class Ignores(NamedTuple):
         )
 
 
-def find_ignores(text: str, positions: Positions) -> Ignores:
-    """The file's ignore comments. Text in a prompt that only looks like one does not count."""
-    scalars = [
-        SourceSpan(positions, row)
-        for row, text in enumerate(positions.texts)
-        if text and IGNORE_MARKER in text
-    ]
-    beside: defaultdict[int, set[str]] = defaultdict(set)
-    above: defaultdict[int, set[str]] = defaultdict(set)
+def content_offsets(text: str, spans: Iterable[SourceSpan]) -> Iterator[tuple[int, int]]:
+    """Where each node starts and ends in the text, without its anchor, its tag and a `|` header."""
+    starts = line_starts(text)
+    for span in spans:
+        start, end = (starts[line] + column for line, column in (span.start, span.end))
+        before = _BEFORE_CONTENT.match(text, start, end)
+        yield before.end() if before else start, end
+
+
+def find_comments(text: str, positions: Positions) -> dict[int, str]:
+    """Each comment from its `#` on, by line. Text in a prompt that only looks like one does not count."""
+    rows = (row for row, value in enumerate(positions.texts) if value and "#" in value)
+    pieces, done = [], 0
+    for start, end in content_offsets(text, (SourceSpan(positions, row) for row in rows)):
+        pieces += [text[done:start], text[start:end].replace("#", "_")]
+        done = end
+    lines = enumerate("".join([*pieces, text[done:]]).split("\n"))
+    return {number: found[0] for number, line in lines if "#" in line and (found := _COMMENT.search(line))}
+
+
+def find_ignores(lines: list[str], comments: dict[int, str]) -> Ignores:
+    """The rules that a file's comments name."""
+    beside: dict[int, set[str]] = {}
+    above: dict[int, set[str]] = {}
     waiting: set[str] = set()
-    for number, line in enumerate(text.split("\n")):
-        comment = IGNORE_COMMENT.search(line) if IGNORE_MARKER in line else None
-        rules = set()
-        if comment and not any(_inside(span, number, comment.end() - 1) for span in scalars):
-            rules = {rule.strip() for rule in comment[1].split(",")}
+    for number, line in enumerate(lines):
+        comment = number in comments and IGNORE_COMMENT.search(comments[number])
+        rules = {rule.strip() for rule in comment[1].split(",")} if comment else set()
         if line.lstrip().startswith(("#", "---")) or not line.strip():
             waiting |= rules
         elif rules or waiting:
             beside[number], above[number], waiting = rules, waiting, set()
     return Ignores(beside, above)
-
-
-def _inside(span: SourceSpan, line: int, column: int) -> bool:
-    return span.start <= (line, column) < span.end

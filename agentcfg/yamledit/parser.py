@@ -1,190 +1,196 @@
 """Parsing text into the tree. The text must have LF line ends, and be valid YAML."""
 
 import re
+from typing import Any
 
-from agentcfg.source.spans import IGNORE_COMMENT
-from agentcfg.yamledit.tokens import Tokens
-from agentcfg.yamledit.tree import (
-    BlockScalar,
-    Collection,
-    Item,
-    LayoutError,
-    Value,
-    YamlDocument,
-    YamlFile,
-    YamlScalar,
+from ruamel.yaml.events import (
+    AliasEvent,
+    CollectionEndEvent,
+    CollectionStartEvent,
+    DocumentStartEvent,
+    MappingStartEvent,
+    ScalarEvent,
 )
 
+from agentcfg.source.events import NextEvent, line_starts, parse
+from agentcfg.source.spans import IGNORE_COMMENT
+from agentcfg.yamledit.cursor import Cursor
+from agentcfg.yamledit.tree import BlockScalar, Collection, Item, LayoutError, Value, YamlDocument, YamlScalar
+
+# To YAML, only ASCII has white space.
+_DIRECTIVE = re.compile(r"%\S*(?:[ \t]+[^\s#]\S*)*", re.ASCII)
+_DOCUMENT_START = re.compile(r"^---(?!\S)", re.ASCII | re.MULTILINE)
+_DOCUMENT_END = re.compile(r"^\.\.\.(?!\S)", re.ASCII | re.MULTILINE)
+_PROPERTY = re.compile(r"!<[^>]*>|[&!][^\s,\[\]{}]*", re.ASCII)
+_KEY_SIGN = re.compile(r"\?(?=\s)", re.ASCII)
+_DASH, _COLON, _COMMA, _BRACKET = map(re.compile, ("-", ":", ",", r"[\[\]{}]"))
 _BLOCK_HEADER = re.compile(r"([|>][-+1-9]{0,2})([ \t]*#.*)?.*")
 _NEXT_NUMBER = re.compile(r", -?\d[\d.eE+-]*[,\n]")
 # At the top of a document these speak of all of it.
 _HEADING = re.compile(r"#\s*(yaml-language-server:|\$schema:|yamllint |-\*-|vim:)|" + IGNORE_COMMENT.pattern)
 
 
-def parse_tree(text: str, *, find_code: bool = True) -> YamlFile:
-    """The text's tree. Raises `LayoutError` for a few forms that no source needs, such as a list as a key.
+def parse_tree(text: str, *, find_code: bool = True) -> list[YamlDocument]:
+    """The text's documents. Raises `LayoutError` for a few forms that no source needs, such as a list as key.
 
     With `find_code`, a commented-out key or item goes to the mapping or list that it was a part of.
     """
-    parser = _Parser(text, find_code)
-    documents = [parser.document()]
-    while parser.tokens.next.kind != "StreamEnd":
-        documents.append(parser.document())
-    return YamlFile(documents, parser.tokens.comments)
+    return parse(text, lambda next_event: _Parser(Cursor(text, find_code=find_code), next_event).documents())
 
 
 class _Parser:
-    def __init__(self, text: str, find_code: bool) -> None:
-        self.text = text
-        self.tokens = Tokens(text, find_code=find_code)
+    """The events give the structure. The cursor follows them, for the spelling and the comments."""
+
+    def __init__(self, cursor: Cursor, next_event: NextEvent) -> None:
+        self._cursor, self._next = cursor, next_event
+        self._starts = line_starts(cursor.text)
         self._header_comment = ""
 
-    def document(self) -> YamlDocument:
-        tokens = self.tokens
-        first = tokens.next
-        opening = tokens.lines()
-        while tokens.next.kind == "Directive":
-            opening += self._marker()
-        if tokens.next.kind == "DocumentStart":
-            opening += self._marker()
-        root = None
-        if tokens.next.kind not in ("Directive", "DocumentStart", "DocumentEnd", "StreamEnd"):
-            root = self._node(self._properties(), -1)
-            opening += tokens.strays()
-            if isinstance(root, Collection) and not root.flow and not root.properties:
-                kept = _heading_length(opening, root.entries[0])
-                root.entries[0].before[:0] = opening[kept:]
-                del opening[kept:]
-        closing = [*filter(None, [self._comment().strip()]), *tokens.lines()]
-        if tokens.next.kind == "DocumentEnd":
-            closing += self._marker()
-        if tokens.next is first and first.kind != "StreamEnd":
-            raise LayoutError("this syntax", first.start)
+    def documents(self) -> list[YamlDocument]:
+        events = iter(self._next, None)
+        documents = [self._document() for event in events if isinstance(event, DocumentStartEvent)]
+        return documents or [YamlDocument(self._cursor.lines(), None, [])]
+
+    def _document(self) -> YamlDocument:
+        cursor, event = self._cursor, self._next()
+        opening = cursor.lines()
+        while lines := self._marker(_DIRECTIVE):
+            opening += lines
+        opening += self._marker(_DOCUMENT_START)
+        properties = self._properties(event)
+        root = self._node(event, properties, -1) if properties or not _is_empty(event) else None
+        opening += cursor.strays()
+        if isinstance(root, Collection) and not root.flow and not root.properties:
+            kept = _heading_length(opening, root.entries[0])
+            root.entries[0].before[:0] = opening[kept:]
+            del opening[kept:]
+        closing = [*filter(None, [self._comment().strip()]), *cursor.lines()]
+        while lines := self._marker(_DOCUMENT_END):
+            closing += lines
         return YamlDocument(opening, root, closing)
 
-    def _marker(self) -> list[str]:
-        token = self.tokens.take()
-        return [self.text[token.start : token.end] + self.tokens.trailing(), *self.tokens.lines()]
+    def _marker(self, pattern: re.Pattern[str]) -> list[str]:
+        """The line of a marker, if that comes next, and the comments below it."""
+        marker = self._cursor.accept(pattern)
+        return [marker + self._cursor.trailing(), *self._cursor.lines()] if marker else []
 
-    def _properties(self) -> list[str]:
-        words = []
-        while self.tokens.next.kind in ("Anchor", "Tag"):
-            token = self.tokens.take()
-            words.append(self.text[token.start : token.end])
-        return words
+    def _properties(self, event: Any) -> list[str]:
+        given = () if isinstance(event, AliasEvent) else (event.anchor, event.ctag)
+        return [self._cursor.accept(_PROPERTY) for each in given if each is not None]
 
     def _comment(self) -> str:
         comment, self._header_comment = self._header_comment, ""
-        return comment or self.tokens.trailing()
+        return comment or self._cursor.trailing()
 
-    def _node(self, properties: list[str], column: int, *, under_key: bool = False) -> Value:
-        token = self.tokens.next
-        own_line = "\n" in self.text[self.tokens.token_end : token.start]
+    def _end(self, event: Any) -> int:
+        return int(self._starts[event.end_mark.line] + event.end_mark.column)
+
+    def _node(self, event: Any, properties: list[str], column: int) -> Value:
+        cursor = self._cursor
+        if _is_empty(event):
+            return YamlScalar(properties=properties)
+        own_line = cursor.on_new_line
         node: Value
-        if self._block_follows(under_key):
-            node = self._block()
-        elif token.kind in ("FlowMappingStart", "FlowSequenceStart"):
-            node = self._flow()
-        elif token.kind == "Scalar" and self.text[token.start] in "|>":
-            node = self._block_scalar(column)
-        elif token.kind in ("Scalar", "Alias"):
-            node = YamlScalar(self.text[token.start : token.end], self.tokens.take().value)
+        if _is_block(event):
+            node = self._block(isinstance(event, MappingStartEvent))
+        elif isinstance(event, CollectionStartEvent):
+            node = self._flow(isinstance(event, MappingStartEvent))
+        elif isinstance(event, AliasEvent):
+            node = YamlScalar(cursor.take(self._end(event)))
+        elif event.style in ("|", ">"):
+            node = self._block_scalar(self._end(event), column)
         else:
-            return YamlScalar(properties=properties, end=self.tokens.token_end)
-        node.properties, node.end, node.own_line = properties, self.tokens.token_end, own_line
+            node = YamlScalar(cursor.take(self._end(event)), event.value)
+        node.properties, node.own_line = properties, own_line
         return node
 
-    def _block_follows(self, under_key: bool) -> bool:
-        kind = self.tokens.next.kind
-        return kind in ("BlockMappingStart", "BlockSequenceStart") or (under_key and kind == "BlockEntry")
-
-    def _block(self) -> Collection:
-        tokens = self.tokens
-        # A list that is not indented under its key has no start and end tokens.
-        start = None if tokens.next.kind == "BlockEntry" else tokens.take()
-        block = Collection(is_mapping=start is not None and start.kind == "BlockMappingStart")
-        while tokens.next.kind == ("Key" if block.is_mapping else "BlockEntry"):
-            block.entries.append(self._block_entry(block.is_mapping))
-        if not block.entries or (start and not tokens.accept("BlockEnd")):
-            raise LayoutError("an empty key", tokens.next.start)
+    def _block(self, is_mapping: bool) -> Collection:
+        block = Collection(is_mapping)
+        while not isinstance(event := self._next(), CollectionEndEvent):
+            block.entries.append(self._block_entry(event, is_mapping))
         return block
 
-    def _block_entry(self, has_key: bool) -> Item:
-        tokens = self.tokens
-        before = tokens.lines()
-        column = tokens.column(tokens.take().start)
-        key = self._key() if has_key else None
-        below = "\n" in self.text[tokens.token_end : tokens.next.start]
-        properties = self._properties()
-        unindented_list = has_key and tokens.next.kind == "BlockEntry"
-        if self._block_follows(has_key):
-            before += tokens.strays()
-            comment = tokens.trailing()
-            value = self._node(properties, column, under_key=has_key)
+    def _block_entry(self, event: Any, has_key: bool) -> Item:
+        cursor, key = self._cursor, None
+        before, column = cursor.lines(), cursor.column
+        if has_key:
+            key, event = self._key(event), self._next()
         else:
-            value = self._node(properties, column)
+            cursor.accept(_DASH)
+        below = cursor.on_new_line
+        properties = self._properties(event)
+        unindented_list = _is_block(event) and cursor.column == column
+        if _is_block(event):
+            before += cursor.strays()
+            comment = cursor.trailing()
+            value = self._node(event, properties, column)
+        else:
+            value = self._node(event, properties, column)
             value.own_line |= below and bool(properties)
-            before += tokens.strays()
+            before += cursor.strays()
             comment = self._comment()
         # An indented comment under a block scalar would become part of it.
-        after = [] if isinstance(value, BlockScalar) else tokens.lines(deeper_than=column)
-        if unindented_list or (has_key and isinstance(value, YamlScalar) and not value.text):
-            after += tokens.commented_items(column)
-        return Item(key, value, before, comment, after, tokens.claimed_end)
+        after = [] if isinstance(value, BlockScalar) else cursor.lines_under(column)
+        if unindented_list or (has_key and _is_empty(event)):
+            after += cursor.commented_items(column)
+        return Item(key, value, before, comment, after)
 
-    def _key(self) -> YamlScalar:
-        start = self.tokens.next.start
-        key = self._node(self._properties(), 0)
+    def _key(self, event: Any) -> YamlScalar:
+        self._cursor.accept(_KEY_SIGN)
+        start = self._cursor.next
+        key = self._node(event, self._properties(event), 0)
         if not isinstance(key, YamlScalar) or not key.text or "\n" in key.text:
             raise LayoutError("a key that is empty or takes several lines", start)
-        self.tokens.accept("Value")
+        self._cursor.accept(_COLON)
         return key
 
-    def _flow(self) -> Collection:
-        tokens = self.tokens
-        bracket = tokens.take()
-        flow = Collection(is_mapping=bracket.kind == "FlowMappingStart", flow=True, start=bracket.start)
-        before = [*tokens.strays(), *filter(None, [tokens.trailing().strip()]), *tokens.lines()]
-        while not tokens.accept(bracket.kind.replace("Start", "End")):
-            flow.entries.append(self._flow_entry(flow.is_mapping, before))
-            flow.last_comma = self.text[tokens.token_end - 1] == ","
-            before = tokens.lines()
+    def _flow(self, is_mapping: bool) -> Collection:
+        cursor = self._cursor
+        flow, start = Collection(is_mapping, flow=True), cursor.next
+        if not cursor.accept(_BRACKET):  # `[a: b]` is `[{a: b}]`
+            flow.entries.append(Item(*self._pair(self._next(), has_key=True)))
+            self._next()
+            return flow
+        before = [*cursor.strays(), *filter(None, [cursor.trailing().strip()]), *cursor.lines()]
+        while not isinstance(event := self._next(), CollectionEndEvent):
+            shares_line = not is_mapping and bool(_NEXT_NUMBER.match(cursor.text, cursor.last_end - 1))
+            key, value = self._pair(event, has_key=is_mapping)
+            flow.last_comma = bool(cursor.accept(_COMMA))
+            before += cursor.strays()
+            flow.entries.append(Item(key, value, before, cursor.trailing(), shares_line=shares_line))
+            before = cursor.lines()
+        cursor.accept(_BRACKET)
         flow.closing = list(filter(None, before))
-        flow.broken = "\n" in self.text[bracket.start : tokens.token_end]
-        flow.padded = flow.is_mapping and self.text[bracket.end] == " "
+        flow.broken = "\n" in cursor.text[start : cursor.last_end]
+        flow.padded = is_mapping and cursor.text[start + 1] == " "
         return flow
 
-    def _flow_entry(self, in_mapping: bool, before: list[str]) -> Item:
-        tokens = self.tokens
-        first = tokens.next
-        shares_line = not in_mapping and bool(_NEXT_NUMBER.match(self.text, tokens.token_end - 1))
-        key = self._key() if tokens.accept("Key") or in_mapping else None
-        value = self._node(self._properties(), 0)
-        if tokens.next is first:
-            raise LayoutError("this syntax", first.start)
-        if key and not in_mapping:  # `[a: b]` is `[{a: b}]`
-            key, value = None, Collection(True, [Item(key, value, end=value.end)], flow=True)
-        tokens.accept("FlowEntry")
-        return Item(
-            key, value, before + tokens.strays(), tokens.trailing(), [], tokens.claimed_end, shares_line
-        )
+    def _pair(self, event: Any, *, has_key: bool) -> tuple[YamlScalar | None, Value]:
+        """The key and the value of an entry in brackets."""
+        key, event = (self._key(event), self._next()) if has_key else (None, event)
+        return key, self._node(event, self._properties(event), 0)
 
-    def _block_scalar(self, column: int) -> BlockScalar:
-        token = self.tokens.next
-        match = _BLOCK_HEADER.match(self.text, token.start)
-        assert match
-        header, comment = match[1], (match[2] or "").rstrip(" \t")
-        if comment:
-            self._header_comment = comment
-            self.tokens.comments.append((match.end(1), comment.lstrip(" \t")))
-        stop = self.text.find("\n", token.end)
-        rows = self.text[match.end() : len(self.text) if stop < 0 else stop + 1].split("\n")[1:]
+    def _block_scalar(self, end: int, column: int) -> BlockScalar:
+        text = self._cursor.text
+        if not (match := _BLOCK_HEADER.match(text, self._cursor.next)):
+            raise LayoutError("this syntax", self._cursor.next)
+        header, self._header_comment = match[1], (match[2] or "").rstrip(" \t")
+        stop = text.find("\n", end)
+        rows = text[match.end() : len(text) if stop < 0 else stop + 1].split("\n")[1:]
         rows, indent = _block_rows(header, rows, column)
         end = match.end() + sum(len(row) + 1 for row in rows)
-        if end == len(self.text):  # the file's last line end, which is missing, would be part of the text
+        if end == len(text):  # the file's last line end, which is missing, would be part of the text
             header = re.sub("[-+]", "", header) + "-"
-        self.tokens.take(end)
+        self._cursor.take(end)
         return BlockScalar(header, [row[indent:] for row in rows])
+
+
+def _is_empty(event: Any) -> bool:
+    return isinstance(event, ScalarEvent) and not (event.value or event.style)
+
+
+def _is_block(event: Any) -> bool:
+    return isinstance(event, CollectionStartEvent) and not event.flow_style
 
 
 def _block_rows(header: str, rows: list[str], column: int) -> tuple[list[str], int]:

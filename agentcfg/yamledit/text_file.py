@@ -12,11 +12,12 @@ from agentcfg.errors import AgentcfgError, InvalidSourcesError
 from agentcfg.files import replace_file
 from agentcfg.interrupts import undone_on_failure
 from agentcfg.source.edits import apply_edits
+from agentcfg.source.events import point_at
 from agentcfg.source.host import Files
-from agentcfg.source.reader import SourceFile, read_file, read_text
+from agentcfg.source.reader import SourceFile, read_file
 from agentcfg.text import series
 from agentcfg.yamledit.parser import parse_tree
-from agentcfg.yamledit.tree import LayoutError, YamlFile
+from agentcfg.yamledit.tree import LayoutError, YamlDocument
 
 
 class Rewrite(NamedTuple):
@@ -63,15 +64,14 @@ class TextFile:
             raise InvalidSourcesError("the file can't be read", diagnostics=source.diagnostics)
         return cls(path, name, path.read_bytes(), source)
 
-    def tree(self, *, find_code: bool = True) -> YamlFile:
+    def tree(self, *, find_code: bool = True) -> list[YamlDocument]:
         """A fresh tree of the text, to be changed in place."""
         try:
             return parse_tree(self.text, find_code=find_code)
         except LayoutError as error:
-            line = self.text.count("\n", 0, error.offset) + 1
-            column = error.offset - self.text.rfind("\n", 0, error.offset)
+            line, column = point_at(self.text, error.offset)
             message = f"agentcfg can't lay out {error}, so the file is left alone"
-            raise self.refusal(message, "write this part in a simpler form", line, column) from None
+            raise self.refusal(message, "write this part in a simpler form", line + 1, column + 1) from None
 
     def refusal(
         self, message: str, hint: str, line: int | None = None, column: int | None = None
@@ -80,16 +80,11 @@ class TextFile:
         diagnostic = Diagnostic("cannot-rewrite", "error", message, hint, Location(self.name, line, column))
         return InvalidSourcesError(message, diagnostics=[diagnostic])
 
-    def check_rewrite(self, text: str, expected: Sequence[Any], tree: YamlFile) -> str | None:
+    def damage(self, result: SourceFile, expected: Sequence[Any]) -> str | None:
         """How the new text differs from what is expected, such as "lose a comment". None if it does not."""
-        again = read_text(text, self.name)
-        if again.diagnostics or _exact([document.data for document in again.documents]) != _exact(expected):
+        if result.diagnostics or _exact([document.data for document in result.documents]) != _exact(expected):
             return "change a value"
-        try:
-            kept = _comments(parse_tree(text))
-        except LayoutError:
-            return "be unreadable"
-        return "lose a comment" if _comments(tree) - kept else None
+        return "lose a comment" if _comments(self.source) - _comments(result) else None
 
     def encode(self, text: str) -> bytes:
         """New text with this file's BOM, its encoding, and the line end of its first line."""
@@ -125,9 +120,9 @@ def _restore(file: Rewrite) -> bool:
     return True
 
 
-def _comments(tree: YamlFile) -> Counter[str]:
+def _comments(file: SourceFile) -> Counter[str]:
     """The comments, without the spaces after their `#`, which are a commented-out line's indentation."""
-    return Counter(comment[1:].lstrip(" ") for _, comment in tree.comments)
+    return Counter(comment[1:].strip(" \t") for comment in file.comments().values())
 
 
 def _exact(data: object) -> str:

@@ -10,11 +10,10 @@ COMMENTED_KEY = re.compile(r"# *(?!agentcfg:|TODO:|NOTE:|FIXME:)(?:[a-z_$][\w.-]
 
 @dataclass(eq=False, kw_only=True)
 class Value:
-    """A scalar or a collection. `end` is the offset at which it ends in the text that it was read from."""
+    """A scalar or a collection."""
 
     properties: list[str] = field(default_factory=list)
     """The value's `&anchor` and `!tag`, as written."""
-    end: int = 0
     own_line: bool = False
     """Whether the value starts on a line below its key."""
 
@@ -35,7 +34,7 @@ class YamlScalar(Value):
 
     text: str = ""
     name: str = ""
-    """The text without quotes and escapes. Exact for ASCII only, which is enough to recognize our keys."""
+    """The text without quotes and escapes."""
 
     @property
     def alias(self) -> str | None:
@@ -61,7 +60,6 @@ class Item:
     """The comment at the end of its line, with the spaces before the `#`."""
     after: list[str] = field(default_factory=list)
     """Comments below the item that are indented further, or that are commented-out items of its list."""
-    end: int = 0
     shares_line: bool = False
     """Whether the item is a number in brackets, on the same line as the item before."""
 
@@ -78,8 +76,6 @@ class Collection(Value):
     """Written in brackets, over several lines."""
     closing: list[str] = field(default_factory=list)
     """Comments above the closing bracket."""
-    start: int = 0
-    """The offset of its opening bracket."""
     padded: bool = False
     """Written as `{ a: b }`."""
     last_comma: bool = False
@@ -97,15 +93,6 @@ class YamlDocument:
     opening: list[str]
     root: Value | None
     closing: list[str]
-
-
-@dataclass(eq=False)
-class YamlFile:
-    """The documents of a file, and its comments."""
-
-    documents: list[YamlDocument]
-    comments: list[tuple[int, str]]
-    """Each comment that was read, and its offset."""
 
 
 class LayoutError(Exception):

@@ -106,6 +106,6 @@ def test_yaml_is_read_with_either_of_ruamels_extensions(ws):
         "import sys; from ruamel.yaml.cyaml import CParser; extension = sys.modules[CParser.__module__];"
         "del sys.modules['ruamel.yaml.cyaml'];"
         "sys.modules.update(_ruamel_yaml=None, _ruamel_yaml_clibz=extension);"
-        "import agentcfg.source.events, agentcfg.yamledit.tokens"
+        "import agentcfg.source.events"
     )
     assert run(sys.executable, "-c", script, cwd=ws.root) == ""

@@ -13,7 +13,7 @@ from agentcfg.rewrite.migration.forward import Changes, VersionStep, source_chan
 from agentcfg.rewrite.migration.survey import Survey, survey
 from agentcfg.source.reader import Document, SourceFile, read_text
 from agentcfg.yamledit.text_file import TextFile
-from agentcfg.yamledit.tree import Collection, walk
+from agentcfg.yamledit.tree import Collection
 
 _EXPANDED = "aliases and merge keys are written out, since what they shared has moved"
 
@@ -52,7 +52,11 @@ def migrate(file: TextFile, step: VersionStep) -> Migration:
     changes = [source_changes(document.data, step) for document in current.source.documents]
     result = changed(current, changes).source
     notes += [note for each in changes for note in _notes(each)]
-    if result is not file.source and _has_aliases(file) and not _has_aliases(replace(file, source=result)):
+    if (
+        result is not file.source
+        and file.source.positions().has_aliases
+        and not result.positions().has_aliases
+    ):
         notes.append(_EXPANDED)
     reviews = [
         _placed(finding, document, "warning")
@@ -93,10 +97,6 @@ def _notes(changes: Changes) -> list[str]:
     ]
 
 
-def _has_aliases(file: TextFile) -> bool:
-    return any(node.alias for document in file.tree().documents for node in walk(document.root))
-
-
 def changed(file: TextFile, changes: Sequence[Changes], *, project_file: bool = False) -> TextFile:
     """The file with each document's changes made in its text, keeping comments and, if possible, aliases."""
     before = [document.data for document in file.source.documents]
@@ -107,7 +107,7 @@ def changed(file: TextFile, changes: Sequence[Changes], *, project_file: bool = 
     wanted = [each if old != new else None for each, old, new in pairs if isinstance(old, dict | list)]
     for expand in (False, True):
         tree = file.tree()
-        documents = [document for document in tree.documents if isinstance(document.root, Collection)]
+        documents = [document for document in tree if isinstance(document.root, Collection)]
         try:
             for document, each in zip(documents, wanted, strict=False):
                 if each and document.root:
@@ -116,8 +116,8 @@ def changed(file: TextFile, changes: Sequence[Changes], *, project_file: bool = 
                     edit(document, each)
         except IndirectError:
             continue
-        text = lay_out(tree, project_file=project_file)
-        if not file.check_rewrite(text, expected, tree):
-            return replace(file, source=read_text(text, file.name))
+        result = read_text(lay_out(tree, project_file=project_file), file.name)
+        if not file.damage(result, expected):
+            return replace(file, source=result)
     hint = "write out its aliases and tags, run `agentcfg fmt` on it, and try again"
     raise file.refusal("the file can't be converted without changing a value or losing a comment", hint)
