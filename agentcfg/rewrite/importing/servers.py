@@ -20,6 +20,7 @@ from agentcfg.model.kinds import KINDS, Key
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.versions import DEFAULT_VERSION
 from agentcfg.outputs.objects import ImportOutput
+from agentcfg.rewrite.changes import Changes, changed
 from agentcfg.rewrite.importing.documents import Documents
 from agentcfg.rewrite.importing.export import (
     Draft,
@@ -30,8 +31,6 @@ from agentcfg.rewrite.importing.export import (
 )
 from agentcfg.rewrite.importing.names import safe_stem
 from agentcfg.rewrite.importing.server_settings import Conversion, Variables
-from agentcfg.rewrite.migration.forward import Changes
-from agentcfg.rewrite.migration.migrate import changed
 from agentcfg.rewrite.scaffold import SCHEMA_FOLDER, all_or_none, schema_line
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.check import check_object

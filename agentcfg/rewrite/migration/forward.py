@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from agentcfg.data.trees import ANY, KeyPath, children, leaves, map_text, value_at
+from agentcfg.data.trees import ANY, KeyPath, children, format_path, leaves, value_at
 from agentcfg.diagnostics import Finding
 from agentcfg.model.documents import BUNDLE, MERGE_DIRECTIVES
 from agentcfg.model.kinds import BY_DOCUMENT, BY_SECTION, Kind
 from agentcfg.model.llm_route import LOGICAL
 from agentcfg.model.names import document_kind
 from agentcfg.model.versions import GatewayVersion
+from agentcfg.rewrite.changes import Changes
 
 REVIEW = "review-migration"
 
@@ -27,34 +28,21 @@ class VersionStep(NamedTuple):
 
 
 @dataclass
-class Changes:
-    """The edits of one document, which are made in the order of these fields."""
+class Survey(Changes):
+    """The edits that one document needs, and what there is to say about them."""
 
-    values: dict[KeyPath, str | bool | None] = field(default_factory=dict)
-    """Values to set. The mappings above them are made if they are missing."""
-    additions: dict[str, list[str]] = field(default_factory=dict)
-    """Items for the end of a list at the top of the document, which is made if it is missing."""
-    moves: dict[KeyPath, KeyPath] = field(default_factory=dict)
-    removals: list[KeyPath] = field(default_factory=list)
-    reviews: list[Finding] = field(default_factory=list)
-    """What stays as it is written, but means something else afterwards."""
+    findings: list[Finding] = field(default_factory=list)
+    """What needs a person."""
+    notes: list[str] = field(default_factory=list)
 
-    def applied(self, data: Any) -> Any:
-        """The data that the edited text must read as."""
-        result = map_text(data, str)  # unlike `deepcopy`, this copies what an alias shares
-        for key, items in self.additions.items():
-            result[key] = [*(result.get(key) or ()), *items]
-        moved = {new: value_at(data, old) for old, new in self.moves.items()}
-        for path, value in (self.values | moved).items():
-            parent = result
-            for part in path[:-1]:
-                if value_at(parent, (part,)) is None:
-                    parent[part] = {}
-                parent = parent[part]
-            parent[path[-1]] = value
-        for path in (*self.moves, *self.removals):
-            del value_at(result, path[:-1])[path[-1]]
-        return result
+    def review(self, path: KeyPath, message: str, hint: str) -> None:
+        """Record something that stays as it is written, but means something else afterwards."""
+        self.findings.append(Finding(REVIEW, path, message, hint))
+
+    def refuse(self, path: KeyPath, message: str, hint: str, other: KeyPath | None = None) -> None:
+        """Record something that can't be converted."""
+        related = ((other, "also here"),) if other else ()
+        self.findings.append(Finding("cannot-migrate", path, message, hint, related=related))
 
 
 class _Layer(NamedTuple):
@@ -67,9 +55,9 @@ class _Layer(NamedTuple):
     """Whether the layer may lie over another, so that a null in it removes a value."""
 
 
-def source_changes(data: Any, step: VersionStep) -> Changes:
+def survey_step(data: Any, step: VersionStep) -> Survey:
     """What a source document needs for the step's target."""
-    changes = Changes()
+    changes = Survey()
     for layer in _layers(data):
         if layer.kind == "agent":
             _change_agent(layer, step, changes)
@@ -79,6 +67,12 @@ def source_changes(data: Any, step: VersionStep) -> Changes:
             _rename_token(layer, changes)
             if step.target.refuses_outer_provider_id:
                 _move_provider_id(layer, changes)
+    removed = [(*path, "budget") if path[-1] == "policy" else path for path in changes.removals]
+    changes.notes = [
+        *(f"`{format_path(path)}` is now `{value or 'null'}`" for path, value in changes.values.items()),
+        *(f"`{format_path(path)}` moves into `provider_target`" for path in changes.moves),
+        *(f"`{format_path(path)}` is removed" for path in removed),
+    ]
     return changes
 
 
@@ -119,48 +113,42 @@ def _document_layers(data: dict[str, Any], path: KeyPath, *, overrides: bool) ->
                     yield from _document_layers(companion, place, overrides=layer.overrides)
 
 
-def _change_agent(layer: _Layer, step: VersionStep, changes: Changes) -> None:
+def _change_agent(layer: _Layer, step: VersionStep, changes: Survey) -> None:
     for path, policy in _find(layer.body, layer.path, "policy"):
         if step.target.refuses_budget and isinstance(policy, dict) and "budget" in policy:
             alone = len(policy) == 1 and path[-1] == "policy" and len(layer.body) > 1
-            changes.removals.append(path if alone else (*path, "budget"))
+            changes.remove(path if alone else (*path, "budget"))
     for path, value in _find(layer.body, layer.path, "runtime", "http", "auth_ref"):
         if value and step.gains("runs_http_agents"):
             hint = "it needs a credential with the scope `http-agent:<id>`, which only v0.7.3 can store"
-            changes.reviews.append(
-                Finding(REVIEW, path, "`auth_ref` was ignored, and now takes effect", hint)
-            )
+            changes.review(path, "`auth_ref` was ignored, and now takes effect", hint)
     for path, value in leaves(layer.body.get("runtime"), (*layer.path, "runtime")):
         if value and path[-1] == "max_total_bytes" and step.gains("cuts_agent_docs"):
             message = "from v0.7.2 this is a hard cap: the document that crosses it is cut"
-            changes.reviews.append(
-                Finding(REVIEW, path, message, "raise it if that document must stay whole")
-            )
+            changes.review(path, message, "raise it if that document must stay whole")
 
 
-def _change_protocol(layer: _Layer, changes: Changes) -> None:
+def _change_protocol(layer: _Layer, changes: Survey) -> None:
     for path, value in _find(layer.body, layer.path, "protocol"):
         if not isinstance(value, str) or value.strip() in ("", "agent"):
             continue
         if value.strip() == "a2a" or "${" in value:
             hint = "an `a2a` route has no /turn, and its card is public; write `agent` to keep it as it was"
-            changes.reviews.append(
-                Finding(REVIEW, path, "`protocol` was ignored, and now takes effect", hint)
-            )
+            changes.review(path, "`protocol` was ignored, and now takes effect", hint)
         else:
             changes.values[path] = "agent"
 
 
-def _rename_token(layer: _Layer, changes: Changes) -> None:
+def _rename_token(layer: _Layer, changes: Survey) -> None:
     types = dict(_find(layer.body, layer.path, "target_policy", "credential_type_order", ANY))
-    for path in reversed([path for path, name in types.items() if name == "cliauth_token"]):
+    for path in (path for path, name in types.items() if name == "cliauth_token"):
         if "oauth_token" in types.values():
-            changes.removals.append(path)
+            changes.remove(path)
         else:
             changes.values[path] = "oauth_token"
 
 
-def _move_provider_id(layer: _Layer, changes: Changes) -> None:
+def _move_provider_id(layer: _Layer, changes: Survey) -> None:
     """Move the outer `provider_id` into `provider_target`. Two that differ stay, for a person to choose."""
     for path, policy in _find(layer.body, layer.path, "target_policy"):
         if not isinstance(policy, dict) or "provider_id" not in policy:
@@ -169,7 +157,7 @@ def _move_provider_id(layer: _Layer, changes: Changes) -> None:
         where, block = next(_find(policy, path, "provider_target"), ((*path, "provider_target"), None))
         inner = value_at(block, ("provider_id",))
         if not outer or outer == inner or policy.get("type") == LOGICAL:
-            changes.removals.append(old)
+            changes.remove(old)
             if not outer and layer.overrides and "provider_target" not in policy:
                 changes.values[where] = None  # it unset the id of an earlier layer, which has moved
         elif not inner and isinstance(block, dict | None):

@@ -16,8 +16,9 @@ from agentcfg.model.globs import matches
 from agentcfg.model.kinds import KINDS, Key, Kind
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion, parse_version
-from agentcfg.rewrite.migration.forward import REVIEW, Changes, VersionStep
-from agentcfg.rewrite.migration.migrate import Migration, changed, migrate, require_bundle
+from agentcfg.rewrite.changes import Changes, changed
+from agentcfg.rewrite.migration.forward import REVIEW, VersionStep
+from agentcfg.rewrite.migration.migrate import Migration, migrate, require_bundle
 from agentcfg.source.overlay import overlaid
 from agentcfg.text import quote, series
 from agentcfg.yamledit.text_file import TextFile

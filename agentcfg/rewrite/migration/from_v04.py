@@ -1,61 +1,32 @@
 """Working out, on plain data, which edits a v0.4 bundle needs and what prevents them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 from agentcfg.compose.bundles import GONE_SECTIONS, manual_step
 from agentcfg.data.scalars import route_slug, trim
 from agentcfg.data.trees import KeyPath, value_at
-from agentcfg.diagnostics import Finding
 from agentcfg.model.agent import Acp
-from agentcfg.rewrite.migration.forward import Changes
+from agentcfg.rewrite.migration.forward import Survey
 from agentcfg.source.quoting import inline
 from agentcfg.text import quote, suggest
 
 Data = dict[str, Any]
 
-SETTINGS = tuple(Acp.model_fields)
+_SETTINGS = tuple(Acp.model_fields)
 """A service's keys that move into `runtime.acp`."""
 _DROPPED = ("id", "name", "description", "disabled", "created_at", "updated_at")
 _SECTIONS = ("agents", "acpServices", "acpRoutes", "agentRoutes", "virtualKeys", "llmRoutes", "mcpRoutes")
 
 
-@dataclass
-class Survey(Changes):
-    """The edits that one bundle needs. With any finding, they are incomplete."""
-
-    findings: list[Finding] = field(default_factory=list)
-    services: dict[int, int] = field(default_factory=dict)
-    """By an agent's index, the index of the service that moves into that agent."""
-    notes: list[str] = field(default_factory=list)
-
-    def applied(self, data: Any) -> Any:
-        """The bundle with the services and routes moved too."""
-        result = super().applied(data)
-        for agent, service in self.services.items():
-            settings = {key: value for key, value in data["acpServices"][service].items() if key in SETTINGS}
-            result["agents"][agent]["runtime"]["acp"].update(settings)
-        if "acpRoutes" in result:
-            old, new = result.pop("acpRoutes"), result.get("agentRoutes")
-            for route in old or []:
-                del route["service_id"]
-            result["agentRoutes"] = [*(new or []), *old] if old else result.get("agentRoutes", old)
-        return result
-
-    def refuse(self, path: KeyPath, message: str, hint: str, other: KeyPath | None = None) -> None:
-        """Record something that can't be converted."""
-        related = ((other, "also here"),) if other else ()
-        self.findings.append(Finding("cannot-migrate", path, message, hint, related=related))
-
-
-def survey(bundle: Data) -> Survey:
-    """The edits that a bundle needs, and what prevents them. A v0.5 bundle needs none."""
+def survey_v04(bundle: Data) -> Survey:
+    """The edits that a bundle needs, and what prevents them. With any finding, they are incomplete."""
     found = Survey()
     _check_sections(bundle, found)
     if found.findings:
         return found
-    found.removals += [(name,) for name in (*GONE_SECTIONS, "acpServices") if name in bundle]
+    heir = ("agents",) if "agents" in bundle else ()
+    found.removals |= {(name,): heir for name in (*GONE_SECTIONS, "acpServices") if name in bundle}
     for name in GONE_SECTIONS:
         if hint := manual_step(name, bundle.get(name)):
             found.refuse((name,), f"v0.5 has no `{name}`, and refuses a bundle that has it", hint)
@@ -64,8 +35,12 @@ def survey(bundle: Data) -> Survey:
     _index(bundle, "agents", found)
     services = _index(bundle, "acpServices", found)
     owners = _bind_agents(bundle, services, found)
-    _check_services(bundle, services, owners, found)
+    _convert_services(bundle, services, owners, found)
     renamed = _convert_routes(bundle, services, owners, found)
+    if "agentRoutes" in bundle and not bundle.get("acpRoutes", True):
+        found.removals["acpRoutes",] = ("agentRoutes",)
+    elif "acpRoutes" in bundle:
+        found.moves["acpRoutes",] = ("agentRoutes",)
     if "acpRoutes" in bundle or "acpServices" in bundle:
         _convert_keys(bundle, renamed, found)
     return found
@@ -110,15 +85,15 @@ def _bind_agents(bundle: Data, services: dict[str, int], found: Survey) -> dict[
     for place, agent in _items(bundle, "agents"):
         for path in (("owns_service",), ("routes", "acp_route_ids")):
             if isinstance(parent := value_at(agent, path[:-1]), dict) and path[-1] in parent:
-                found.removals.append(("agents", place, *path))
+                found.remove(("agents", place, *path))
         block = value_at(agent, ("runtime", "acp"))
         if not isinstance(block, dict) or "service_id" not in block:
             continue
         here = ("agents", place, "runtime", "acp")
         if _text(agent, "runtime", "type") != "acp":  # v0.4 dropped the block too
-            found.removals.append(here)
+            found.remove(here)
             continue
-        found.removals.append((*here, "service_id"))
+        found.remove((*here, "service_id"))
         for key in (key for key in block if key != "service_id"):
             message = f"v0.4 ignores {quote(key)} here, but v0.5 might act on it"
             found.refuse((*here, key), message, "move it to the agent's service, or remove it")
@@ -141,11 +116,11 @@ def _refuse_unknown_service(found: Survey, path: KeyPath, service_id: str, servi
     found.refuse(path, message, hint)
 
 
-def _check_services(bundle: Data, services: dict[str, int], owners: dict[str, int], found: Survey) -> None:
+def _convert_services(bundle: Data, services: dict[str, int], owners: dict[str, int], found: Survey) -> None:
     for service_id, place in services.items():
         service, here = bundle["acpServices"][place], ("acpServices", place)
-        for key in (key for key in service if key not in (*SETTINGS, *_DROPPED)):
-            hint = suggest(key, (*SETTINGS, *_DROPPED), "remove it: v0.4 ignored it too")
+        for key in (key for key in service if key not in (*_SETTINGS, *_DROPPED)):
+            hint = suggest(key, (*_SETTINGS, *_DROPPED), "remove it: v0.4 ignored it too")
             found.refuse((*here, key), f"a service has no key {quote(key)}, so it has no place in v0.5", hint)
         if not isinstance(service.get("disabled"), bool | None):
             found.refuse((*here, "disabled"), "`disabled` must be true or false", "write `true` or `false`")
@@ -158,8 +133,9 @@ def _check_services(bundle: Data, services: dict[str, int], owners: dict[str, in
                 f"- {{id: {name}, name: {name}, runtime: {{type: acp, acp: {{service_id: {name}}}}}}}",
             )
             continue
-        agent = bundle["agents"][owners[service_id]]
-        found.services[owners[service_id]] = place
+        agent, block = bundle["agents"][owners[service_id]], ("agents", owners[service_id], "runtime", "acp")
+        found.moves |= {(*here, key): (*block, key) for key in service if key in _SETTINGS}
+        found.removals[here] = block
         note = f"service {quote(service_id)} moves into agent {quote(_text(agent, 'id'))}"
         if service.get("disabled") is True and agent.get("disabled") is not True:
             found.values["agents", owners[service_id], "disabled"] = True
@@ -199,13 +175,14 @@ def _convert_routes(
             found.refuse((*here, "service_id"), message, "add an agent for the service, or remove the route")
             continue
         _check_route_owner(claims.get(old_id, {}), old_id, owners[service_id], found)
-        values = {"agent_id": _text(bundle["agents"][owners[service_id]], "id")}
+        agent_id = _text(bundle["agents"][owners[service_id]], "id")
+        values = {"service_id": agent_id, "kind": "agent", "protocol": "agent"}
         if old_id == generated:
-            renamed[old_id] = f"agent:{values['agent_id']}:{_slug(route)}"
+            renamed[old_id] = f"agent:{agent_id}:{_slug(route)}"
             found.notes.append(f"route {quote(old_id)} becomes {quote(renamed[old_id])}")
             values |= {"id": renamed[old_id]} if _text(route, "id") else {}
-        for key, value in {**values, "kind": "agent", "protocol": "agent"}.items():
-            found.values[*here, key] = value
+        found.values |= {(*here, key): value for key, value in values.items()}
+        found.moves[*here, "service_id"] = (*here, "agent_id")
         for route_id, places in ((old_id, old_places), (renamed[old_id], taken)):
             if (other := places.setdefault(route_id, (*here, "id"))) != (*here, "id"):
                 message = f"two routes would have the id {quote(route_id)}"
