@@ -1,9 +1,10 @@
 """One object as source files: its document, and the long texts that it includes."""
 
 import re
+from dataclasses import dataclass, field
 from typing import Any
 
-from agentcfg.data.trees import Wire, item_name
+from agentcfg.data.trees import KeyPath, Wire, item_name
 from agentcfg.model.defaults import without_defaults
 from agentcfg.model.kinds import FREE_MAPS, Key
 from agentcfg.model.versions import GatewayVersion
@@ -20,6 +21,23 @@ _NOT_FOR_A_FILE = re.compile(
 )
 
 
+@dataclass
+class Imported:
+    """One object as source files. Their names are relative to the project."""
+
+    marked: Wire = field(repr=False)
+    secrets: list[tuple[str, KeyPath]]
+    """The name and key path of each secret that the object uses."""
+    file: str
+    document: str = field(repr=False)
+    included: dict[str, str] = field(repr=False)
+    """The long texts, by file name."""
+
+    def files(self, *, with_schema: bool = True) -> dict[str, str]:
+        """The text of each file. `with_schema` adds the line for editors, which needs the schemas' folder."""
+        return {self.file: (schema_line(self.file) if with_schema else "") + self.document, **self.included}
+
+
 class Documents:
     """Lays objects out in files whose names never clash."""
 
@@ -27,14 +45,13 @@ class Documents:
         self._version = version
         self._names = Names("-")
 
-    def files(self, key: Key, marked: Wire) -> dict[str, str]:
-        """The object's files, as text by file name. The document comes first."""
+    def add(self, key: Key, marked: Wire, secrets: list[tuple[str, KeyPath]]) -> Imported:
+        """Give the object its files."""
         stem = self._names.take(f"{key.spec.folder}/{safe_stem(key.id)}")
-        name = f"{stem}.yaml"
         texts: dict[str, str] = {}
         plain = key.spec.as_document(without_defaults(key, marked, self._version))
         document = self._as_source(plain, "", "prompts", [stem.partition("/")[2]], texts)
-        return {name: schema_line(name) + dump_yaml(document), **texts}
+        return Imported(marked, secrets, f"{stem}.yaml", dump_yaml(document), texts)
 
     def _as_source(
         self, value: Any, field: str, folder: str, owners: list[str], texts: dict[str, str]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -12,7 +12,7 @@ from agentcfg.compose.project import Options
 from agentcfg.compose.project_file import load_project, source_settings
 from agentcfg.compose.project_sources import would_read
 from agentcfg.data.system_text import from_system, to_system
-from agentcfg.data.trees import KeyPath, Wire, format_path, map_text
+from agentcfg.data.trees import format_path, map_text
 from agentcfg.errors import InvalidSourcesError, RefusedError
 from agentcfg.ledger.state import State, read_state
 from agentcfg.ledger.target import open_target
@@ -20,9 +20,9 @@ from agentcfg.model.defaults import normalized
 from agentcfg.model.kinds import ALL_KINDS, KINDS, Key, required_targets
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
-from agentcfg.outputs.objects import ImportedSecretOutput, ImportOutput, SecretUseOutput
+from agentcfg.outputs.objects import ImportOutput, SecretUseOutput
 from agentcfg.queries.known_secrets import sensitive_paths
-from agentcfg.rewrite.importing.documents import Documents
+from agentcfg.rewrite.importing.documents import Documents, Imported
 from agentcfg.rewrite.importing.names import Names, safe_stem
 from agentcfg.rewrite.importing.secrets import Secrets
 from agentcfg.rewrite.importing.settings import SIGNERS_FILE, ImportedSettings
@@ -49,22 +49,6 @@ class Skipped:
     file: str | None = None
 
 
-@dataclass
-class Draft:
-    """One object as source files."""
-
-    marked: Wire = field(repr=False)
-    files: dict[str, str] = field(repr=False)
-    """Text by file name, relative to the project. The document comes first."""
-    secrets: list[tuple[str, KeyPath]]
-    """The name and key path of each secret that the object uses."""
-
-    @property
-    def file(self) -> str:
-        """The name of its document's file."""
-        return next(iter(self.files))
-
-
 @dataclass(frozen=True)
 class NewProject:
     """What the project file says besides its sources."""
@@ -76,19 +60,19 @@ class NewProject:
     other_files: Mapping[str, str]
     """The files that the settings name, such as the signers file, as text by name."""
 
-    def files(self, drafts: Mapping[Key, Draft]) -> dict[str, str]:
+    def files(self, drafts: Mapping[Key, Imported]) -> dict[str, str]:
         """The project file and the files of these objects."""
         lists = {
             "sources": sorted({key.spec.folder for key in drafts}),
             "secrets": sorted({name for draft in drafts.values() for name, _ in draft.secrets}),
-            "factories": factories(drafts.values()),
+            "factories": _factories(drafts.values()),
         }
         document = {
             "name": self.name,
             **{key: items for key, items in lists.items() if items},
             "environments": {self.environment: self.settings},
         }
-        files = {name: text for draft in drafts.values() for name, text in draft.files.items()}
+        files = {name: text for draft in drafts.values() for name, text in draft.files().items()}
         return {PROJECT_FILE: schema_line(PROJECT_FILE) + dump_yaml(document), **files, **self.other_files}
 
 
@@ -108,7 +92,7 @@ def export_store(options: Options, folder: Path, name: str | None) -> ImportOutp
     settings = connection.settings(version, gates.approval, gates.protect.get(name, ()))
     allowed = gates.approval.allowed if gates.approval else ()
     signers = {SIGNERS_FILE: "".join(f"{line}\n" for line in allowed)} if allowed else {}
-    drafts, skipped = write_project(
+    drafts, skipped = _write_project(
         folder,
         NewProject(name, environment.name, settings, version or DEFAULT_VERSION, signers),
         [item.normalized() for item in stored.values()],
@@ -116,33 +100,39 @@ def export_store(options: Options, folder: Path, name: str | None) -> ImportOutp
         variables,
     )
     ownership = _ownership_notices(state, drafts, name)
-    return {
-        "format_version": 1,
-        "directory": str(folder),
-        "project": name,
-        "environment": environment.name,
-        "objects": [{"kind": key.kind, "id": key.id, "file": draft.file} for key, draft in drafts.items()],
-        "secrets": secrets_output(drafts),
+    return import_report(folder, name, environment.name, drafts, skipped) | {
         "connection_variables": [
             {"name": variable, "setting": setting} for variable, setting in connection.variables.items()
-        ],
-        "factories": factories(drafts.values()),
-        "skipped": [
-            {"kind": item.key.kind, "id": item.key.id, "reason": item.reason, "file": item.file}
-            for item in skipped
         ],
         "notices": [*state.existing.notices, *state.existing.closed_notices(), *ownership],
         "needs_adopt": bool(ownership),
     }
 
 
-def secrets_output(drafts: Mapping[Key, Draft]) -> list[ImportedSecretOutput]:
-    """Each secret that the objects use, with its places, as `import` reports it."""
+def import_report(
+    folder: Path, project: str, environment: str, drafts: Mapping[Key, Imported], skipped: Iterable[Skipped]
+) -> ImportOutput:
+    """What `import` reports of the objects, with the places of each secret."""
     uses: dict[str, list[SecretUseOutput]] = {}
     for key, draft in drafts.items():
         for name, path in draft.secrets:
             uses.setdefault(name, []).append({"kind": key.kind, "id": key.id, "path": format_path(path)})
-    return [{"name": name, "uses": uses[name]} for name in sorted(uses)]
+    return {
+        "format_version": 1,
+        "directory": str(folder),
+        "project": project,
+        "environment": environment,
+        "objects": [{"kind": key.kind, "id": key.id, "file": draft.file} for key, draft in drafts.items()],
+        "secrets": [{"name": name, "uses": uses[name]} for name in sorted(uses)],
+        "connection_variables": [],
+        "factories": _factories(drafts.values()),
+        "skipped": [
+            {"kind": item.key.kind, "id": item.key.id, "reason": item.reason, "file": item.file}
+            for item in skipped
+        ],
+        "notices": [],
+        "needs_adopt": False,
+    }
 
 
 def _ownership_notices(state: State, keys: Iterable[Key], name: str) -> list[str]:
@@ -155,13 +145,13 @@ def _ownership_notices(state: State, keys: Iterable[Key], name: str) -> list[str
     ]
 
 
-def write_project(
+def _write_project(
     folder: Path,
     project: NewProject,
     objects: Sequence[Stored],
     secret_paths: Mapping[Key, frozenset[SecretPath]],
     variables: Names,
-) -> tuple[dict[Key, Draft], list[Skipped]]:
+) -> tuple[dict[Key, Imported], list[Skipped]]:
     """Write the project, all of it or nothing. Returns the objects that it defines, and those left out.
 
     `variables` holds the names that its settings already use.
@@ -176,7 +166,7 @@ def write_project(
             draft = drafts.pop(key)
             for target in required_targets(key.kind, draft.marked).keys() & {item.key for item in skipped}:
                 reason = f"it leads to {target}, which is not imported"
-            files |= {f"{SET_ASIDE}/{name}": _without_schema_line(name, draft) for name in draft.files}
+            files |= {f"{SET_ASIDE}/{name}": text for name, text in draft.files(with_schema=False).items()}
             skipped.append(Skipped(key, reason, f"{SET_ASIDE}/{draft.file}"))
     if not drafts:
         reasons = "".join(f"\n{item.key}: {item.reason}" for item in skipped)
@@ -193,24 +183,24 @@ def _draft(
     secret_paths: Mapping[Key, frozenset[SecretPath]],
     variables: Names,
     version: GatewayVersion,
-) -> dict[Key, Draft]:
+) -> dict[Key, Imported]:
     secrets, documents = Secrets(((item.key, item.wire) for item in objects), variables), Documents(version)
     drafts = {}
     # An id that is a good file name keeps it, whatever else would be given the same.
     for item in sorted(objects, key=lambda item: (safe_stem(item.key.id) != item.key.id, item.key)):
         marked = secrets.marked(item.key, item.wire, secret_paths[item.key])
-        drafts[item.key] = Draft(marked, documents.files(item.key, marked), secrets.uses[item.key])
+        drafts[item.key] = documents.add(item.key, marked, secrets.uses[item.key])
     return drafts
 
 
-def factories(drafts: Iterable[Draft]) -> list[str]:
+def _factories(drafts: Iterable[Imported]) -> list[str]:
     """The names of the custom topologies that the objects use."""
     topologies = (draft.marked.get("runtime", {}).get("builtin", {}).get("topology", {}) for draft in drafts)
     names = {topology["factory"] for topology in topologies if "factory" in topology}
     return sorted(name for name in names if MARK_START not in name)
 
 
-def _faults(project: NewProject, drafts: Mapping[Key, Draft]) -> dict[Key, str]:
+def _faults(project: NewProject, drafts: Mapping[Key, Imported]) -> dict[Key, str]:
     """The objects whose files do not compile back to them, each with the reason, which quotes no secret."""
     if not drafts:
         return {}
@@ -230,7 +220,7 @@ def _faults(project: NewProject, drafts: Mapping[Key, Draft]) -> dict[Key, str]:
     }
 
 
-def _errors_by_object(error: InvalidSourcesError, drafts: Mapping[Key, Draft]) -> dict[Key, str]:
+def _errors_by_object(error: InvalidSourcesError, drafts: Mapping[Key, Imported]) -> dict[Key, str]:
     owners = {draft.file: key for key, draft in drafts.items()}
     reasons: dict[Key, list[str]] = {}
     for finding in error.diagnostics:
@@ -241,11 +231,6 @@ def _errors_by_object(error: InvalidSourcesError, drafts: Mapping[Key, Draft]) -
     if not reasons:
         raise error
     return {key: "; ".join(messages) for key, messages in reasons.items()}
-
-
-def _without_schema_line(name: str, draft: Draft) -> str:
-    """A file's text without the line for editors, whose relative path would be wrong one folder down."""
-    return draft.files[name].removeprefix(schema_line(name) if name == draft.file else "")
 
 
 def check_folder(folder: Path) -> None:

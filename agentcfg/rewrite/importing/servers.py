@@ -21,13 +21,13 @@ from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.versions import DEFAULT_VERSION
 from agentcfg.outputs.objects import ImportOutput
 from agentcfg.rewrite.changes import Changes, changed
-from agentcfg.rewrite.importing.documents import Documents
+from agentcfg.rewrite.importing.documents import Documents, Imported
 from agentcfg.rewrite.importing.export import (
-    Draft,
+    Skipped,
     check_folder,
     fill_folder,
+    import_report,
     refuse_if_taken,
-    secrets_output,
 )
 from agentcfg.rewrite.importing.names import safe_stem
 from agentcfg.rewrite.importing.server_settings import Conversion, Variables
@@ -59,7 +59,7 @@ def import_servers(file: Path, folder: Path, name: str | None) -> ImportOutput:
     variables = Variables(file, inputs, _declared(project) if project else set())
     drafts, skipped, notices = _draft(data, variables, _defined(project) if project else set())
     if not drafts:
-        reasons = "".join(f"\n{key}: {reason}" for key, reason in skipped)
+        reasons = "".join(f"\n{item.key}: {item.reason}" for item in skipped)
         hint = "it should have `mcpServers` or `servers`, as Claude, Cursor and VS Code write them"
         raise RefusedError(f"{file} has no server to import{reasons}", hint=None if reasons else hint)
 
@@ -71,23 +71,16 @@ def import_servers(file: Path, folder: Path, name: str | None) -> ImportOutput:
     else:
         document = {"name": name, "sources": [_FOLDER], "vars": new_vars, "secrets": secrets}
         text = schema_line(PROJECT_FILE) + dump_yaml({key: value for key, value in document.items() if value})
-        fill_folder(
-            folder, {PROJECT_FILE: text} | {each.file: each.files[each.file] for each in drafts.values()}
-        )
+        files = {name: text for draft in drafts.values() for name, text in draft.files().items()}
+        fill_folder(folder, {PROJECT_FILE: text, **files})
     if new_vars:
         notices.append(f"Check that the new `vars` suit the gateway's host: {', '.join(new_vars)}.")
-    return {
-        "format_version": 1,
-        "directory": str(folder),
-        "project": name,
-        "environment": project.environment_names[0] if project else DEFAULT,
-        "objects": [{"kind": key.kind, "id": key.id, "file": draft.file} for key, draft in drafts.items()],
-        "secrets": [secret for secret in secrets_output(drafts) if secret["name"] in secrets],
-        "connection_variables": [],
-        "factories": [],
-        "skipped": [{"kind": key.kind, "id": key.id, "reason": why, "file": None} for key, why in skipped],
+    report = import_report(
+        folder, name, project.environment_names[0] if project else DEFAULT, drafts, skipped
+    )
+    return report | {
+        "secrets": [each for each in report["secrets"] if each["name"] in secrets],
         "notices": notices,
-        "needs_adopt": False,
     }
 
 
@@ -134,9 +127,9 @@ def _of_claude_project(project: Any) -> dict[str, Any]:
 
 def _draft(
     data: Any, variables: Variables, defined: set[str]
-) -> tuple[dict[Key, Draft], list[tuple[Key, str]], list[str]]:
+) -> tuple[dict[Key, Imported], list[Skipped], list[str]]:
     """The services, the servers that were skipped with their reasons, and notes on what was left out."""
-    drafts, skipped, notices = dict[Key, Draft](), [], []
+    drafts, skipped, notices = dict[Key, Imported](), [], []
     documents, seen = Documents(DEFAULT_VERSION), dict[Key, Any]()
     for name, settings in _servers(data):
         key = Key("mcp_service", re.sub(r"[^\w.-]+", "-", name).strip("-"))
@@ -153,9 +146,9 @@ def _draft(
             if errors := [found.message for found in checked.findings if RULES[found.rule].fixed]:
                 raise ValueError("; ".join(errors))
         except (ValueError, RecursionError) as error:
-            skipped.append((key, str(error)))
+            skipped.append(Skipped(key, str(error)))
             continue
-        drafts[key] = Draft(conversion.service, documents.files(key, conversion.service), uses)
+        drafts[key] = documents.add(key, conversion.service, uses)
         if conversion.left_out:
             notices.append(f"Not carried over for {quote(key.id)}: {series(conversion.left_out, limit=50)}.")
     return drafts, skipped, notices
@@ -172,7 +165,7 @@ def _defined(project: Project) -> set[str]:
     return {service.id for service in services if service.marked}
 
 
-def _add_to(project: Project, drafts: list[Draft], secrets: list[str], new_vars: dict[str, str]) -> None:
+def _add_to(project: Project, drafts: list[Imported], secrets: list[str], new_vars: dict[str, str]) -> None:
     """Put the files among the project's sources and declare their variables: all of that, or nothing."""
     assert project.file
     root = Path(os.path.realpath(project.root))
@@ -181,10 +174,10 @@ def _add_to(project: Project, drafts: list[Draft], secrets: list[str], new_vars:
     )
     place = next((each for each in places if would_read(project, each / "any.yaml")), root / _FOLDER)
     additions = {"secrets": secrets, "sources": [] if would_read(project, place / "any.yaml") else [_FOLDER]}
+    folder, files = from_system(Path(os.path.relpath(place, root)).as_posix()), dict[str, str]()
     for draft in drafts:
-        text = draft.files[draft.file].removeprefix(schema_line(draft.file))
-        name = f"{from_system(Path(os.path.relpath(place, root)).as_posix())}/{draft.file.partition('/')[2]}"
-        draft.files = {name: schema_line(name) + text if (root / SCHEMA_FOLDER).is_dir() else text}
+        draft.file = folder + draft.file.removeprefix(_FOLDER)
+        files |= draft.files(with_schema=(root / SCHEMA_FOLDER).is_dir())
     file = TextFile.read(project.file, project.tree.name(project.file))
     changes = Changes(
         {("vars", name): value for name, value in new_vars.items()},
@@ -192,8 +185,7 @@ def _add_to(project: Project, drafts: list[Draft], secrets: list[str], new_vars:
     )
     declared = changed(file, [changes], project_file=True)
     with all_or_none() as create:
-        for draft in drafts:
-            created = create(root / to_system(draft.file), draft.files[draft.file])
-            refuse_if_taken(root, [] if created else [draft.file])
+        for name, text in files.items():
+            refuse_if_taken(root, [] if create(root / to_system(name), text) else [name])
         if declared is not file:
             file.rewrite(declared.text).write()
