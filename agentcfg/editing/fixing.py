@@ -13,7 +13,7 @@ from agentcfg.editing.draft import Draft
 from agentcfg.errors import RefusedError
 from agentcfg.source.overlay import overlaid
 from agentcfg.source.reader import SourceFile
-from agentcfg.source.spans import IGNORE_COMMENT, SourceSpan
+from agentcfg.source.spans import IGNORE_COMMENT
 from agentcfg.text import plural
 from agentcfg.yamledit.text_file import Rewrite, write_all
 
@@ -119,15 +119,14 @@ def ignore_edits(file: SourceFile, warnings: Iterable[Diagnostic]) -> list[Edit]
             rules[where.range.start[0]].add(found.rule)
     if not rules:
         return []
-    table, edits = file.positions(), []
-    spans = (SourceSpan(table, row) for row, text in enumerate(table.texts) if text)
-    on_lines = [span for span in spans if span.start[0] in rules]
+    on_lines = [span for span in file.positions().nodes() if span.text and span.start[0] in rules]
     # A text that goes on in the next line would take the comment in, unless it starts with `|` or `>`.
     open_ended = {
         span.start[0]
         for span in on_lines
         if span.end[0] > span.start[0] and file.lines()[span.start[0]][span.start[1]] not in "|>"
     }
+    edits = []
     for number, names in rules.items():
         line, listed = file.lines()[number], ", ".join(sorted(names))
         column, text = len(line), f"  # agentcfg: ignore[{listed}]"

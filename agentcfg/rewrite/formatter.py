@@ -22,7 +22,7 @@ from agentcfg.model.policy import Policy
 from agentcfg.model.project import ProjectFile
 from agentcfg.model.test import Test
 from agentcfg.source.reader import SourceFile, read_text
-from agentcfg.source.spans import IGNORE_COMMENT, SourceSpan, content_offsets
+from agentcfg.source.spans import IGNORE_COMMENT, content_offsets
 from agentcfg.yamledit.printer import print_documents
 from agentcfg.yamledit.text_file import TextFile
 from agentcfg.yamledit.tree import Collection, Item, Value, YamlDocument, YamlScalar, walk
@@ -142,8 +142,8 @@ def _is_close_enough(file: TextFile, project_file: bool) -> bool:
 
 def _squeezed(file: SourceFile) -> str:
     """The text without the white space inside brackets whose several lines hold a comment."""
-    text, table, comments = file.text, file.positions(), file.comments()
-    collections = (SourceSpan(table, row) for row, value in enumerate(table.texts) if value is None)
+    text, comments = file.text, file.comments()
+    collections = (span for span in file.positions().nodes() if span.text is None)
     commented = (span for span in collections if comments.keys() & range(span.start[0], span.end[0] + 1))
     pieces, done = [], 0
     for start, end in content_offsets(text, commented):

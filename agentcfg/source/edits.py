@@ -145,17 +145,16 @@ def _set(
 
 
 def _append(file: SourceFile, span: SourceSpan, value: Any) -> list[Edit]:
-    if span.text is not None or span.table.is_mapping(span.row):
+    if span.text is not None or span.is_mapping:
         return []
-    items, text = span.table.children(span.row), _scalar(file, value)
-    if any(row < span.row for row in items):
+    items, text = span.items(), _scalar(file, value)
+    if any(item.row < span.row for item in items):
         return []  # an alias, whose place is its anchor's
     if _in_brackets(file, span):
-        last = max([SourceSpan(span.table, row).end for row in items], default=None)
-        return (
-            _insert(file, last, f", {text}") if last else _insert(file, (span.end[0], span.end[1] - 1), text)
-        )
-    dash = re.match(r" *(?=- +[^ -])", file.lines()[SourceSpan(span.table, items[0]).start[0]])
+        if items:
+            return _insert(file, max(item.end for item in items), f", {text}")
+        return _insert(file, (span.end[0], span.end[1] - 1), text)
+    dash = re.match(r" *(?=- +[^ -])", file.lines()[items[0].start[0]])
     return _add_line(file, span, [f"- {text}"], dash.end()) if dash else []
 
 

@@ -21,8 +21,6 @@ from agentcfg.diagnostics import Point
 NextEvent = Callable[[], Any]
 """Gives each event in turn, and then None."""
 T = TypeVar("T")
-LARGE_FILE = 100_000
-"""From this many characters, the pure parser is slow enough to be worth avoiding."""
 
 # YAML 1.2 and JSON take these as ordinary text. Both parsers refuse them, or fold them as line breaks.
 _MISREAD = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -141,7 +139,7 @@ def _parse(text: str, originals: dict[int, str], consume: Callable[[NextEvent], 
         except (YAMLError, UnicodeError) as error:  # it refuses some valid YAML 1.2, such as `[llama3:8b]`
             mark = getattr(error, "problem_mark", None)
         # The C parser takes some tabs that the pure one refuses.
-        may_retry = len(text) > LARGE_FILE and "\t" not in text and not _OLD_VERSION.search(text)
+        may_retry = "\t" not in text and not _OLD_VERSION.search(text)
         if mark and may_retry and _INNER_SIGN.match(lines_of(text)[mark.line], mark.column):
             disguised, signs = _disguise_inner_signs(text)
             with suppress(YAMLError, SourceError):  # the pure parser judges every error

@@ -82,15 +82,14 @@ def _is_of_kind(mapping: SourceSpan, spec: KindSpec) -> bool:
 def _not_known_harmless(top: SourceSpan, kind: Kind) -> Iterator[SourceSpan]:
     """An object's values but for those of its known fields. An unknown key may be a misspelt `api_key`."""
     plain, blocks = _fields(kind)
-    table, pending, seen = top.table, [top], set()
+    pending, seen = [top], set()
     for span in pending:
         if span.row in seen:
             continue
         seen.add(span.row)
         if span.text is not None:
             yield span
-        elif not table.is_mapping(span.row):
-            pending += [SourceSpan(table, row) for row in table.children(span.row)]
+        pending += span.items()
         for key, value in span.pairs():
             if key.text == "environments" and value.pairs():
                 pending += [block for _, block in value.pairs()]

@@ -29,7 +29,7 @@ IGNORE_MARKER = "agentcfg:"
 IGNORE_COMMENT = re.compile(r"(?:^|(?<=\s))#[^\n]*?agentcfg:\s*ignore\[([^\]]*)\]")
 _COMMENT = re.compile(r"(?<!\w)#.*")
 # A node's anchor and tag, and the header of a block of text, with the comments among them.
-_BEFORE_CONTENT = re.compile(r"(?:[&!]\S*|\s|#.*)*+(?:[|>].*)?")
+_BEFORE_CONTENT = re.compile(r"(?:[&!]\S*|\s|#.*)*+(?:[|>].*)?", re.ASCII)
 
 
 class Positions:
@@ -88,6 +88,10 @@ class Positions:
     def is_mapping(self, row: int) -> bool:
         """Whether the node is a mapping."""
         return bool(self._cells[row * _COLUMNS + _MAPPING])
+
+    def nodes(self) -> Iterator["SourceSpan"]:
+        """Every node, in the order written."""
+        return (SourceSpan(self, row) for row in range(len(self.texts)))
 
     def mappings(self) -> Iterator["SourceSpan"]:
         """Every mapping."""
@@ -148,6 +152,17 @@ class SourceSpan(NamedTuple):
         """The line and column just past the node. A block ends with its last item."""
         return self.table.point(self.row, _END)
 
+    @property
+    def is_mapping(self) -> bool:
+        """Whether the node is a mapping."""
+        return self.table.is_mapping(self.row)
+
+    def items(self) -> list["SourceSpan"]:
+        """A list's items. Any other node has none."""
+        return (
+            [] if self.is_mapping else [SourceSpan(self.table, row) for row in self.table.children(self.row)]
+        )
+
     def pairs(self) -> list[tuple["SourceSpan", "SourceSpan"]]:
         """A mapping's keys and values, repeated keys included."""
         table = self.table
@@ -168,15 +183,10 @@ class SourceSpan(NamedTuple):
         for index in range(len(rows) - 2, -1, -2):
             if table.texts[rows[index]] == part:
                 return SourceSpan(table, rows[index]), SourceSpan(table, rows[index + 1])
-        return next(filter(None, (merged.child(part) for merged in self._merged())), None)
-
-    def _merged(self) -> Iterator["SourceSpan"]:
-        """The mappings that `<<` brings in."""
-        table = self.table
-        for key, value in self.pairs():
-            if key.text == "<<":
-                rows = [value.row] if table.is_mapping(value.row) else table.children(value.row)
-                yield from (SourceSpan(table, row) for row in rows)
+        merged = (
+            each for key, value in self.pairs() if key.text == "<<" for each in value.items() or [value]
+        )
+        return next(filter(None, (each.child(part) for each in merged)), None)
 
     def descend(self, path: KeyPath) -> "list[tuple[SourceSpan | None, SourceSpan]]":
         """This span and each step of the path below it, as far as the path exists."""
