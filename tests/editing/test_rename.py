@@ -1,6 +1,4 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from agentcfg.yamledit.writer import dump_yaml
 from tests.support.locks import FILES, service, user, write_lock, write_sources
@@ -19,16 +17,20 @@ def policy(**fields):
     return {"kind": "Policy", "id": "p", "message": "No.", **fields}
 
 
-_IDS = st.sampled_from(
+@pytest.mark.parametrize(
+    ("old", "new", "windows"),
     [
-        *("agent/support", "agent/front-desk", "agent/bug-fixer", "provider/main", "template/baseline"),
-        *("mcp_service/billing", "mcp_service/docs", "mcp_service/tickets", "template/served"),
-    ]
+        ("agent/support", "é.1_x", True),
+        ("agent/front-desk", "z-0", False),
+        ("agent/bug-fixer", "a00x", False),
+        ("provider/main", "z.é", False),
+        ("template/baseline", "é_x", False),
+        ("template/served", "a-.x", True),
+        ("mcp_service/billing", "z9x", True),
+        ("mcp_service/docs", "é-x", False),
+        ("mcp_service/tickets", "a._x", False),
+    ],
 )
-
-
-@settings(max_examples=12)
-@given(_IDS, st.from_regex(r"[aéz][a-z0-9_.-]{2,6}x", fullmatch=True), st.booleans())
 def test_a_rename_and_its_reverse_give_the_same_bytes(ws, old, new, windows):
     ws.copy_example()
     for path in [*ws.root.rglob("*.yaml"), ws.root / "agentcfg.lock"] if windows else ():
@@ -135,6 +137,15 @@ def test_a_file_that_cant_be_read_stops_it(ws):
     write_sources(ws, service(), "id: a\nruntime: [files")
     assert "yaml-syntax" in ws.run("rename", "mcp_service/files", "docs", code=1).err
     assert b'"id": "files"' in contents(ws)["src/0.yaml"]
+
+
+def test_a_file_that_fmt_cant_lay_out_has_a_masked_diff_too(ws):
+    extra = "    env:\n      ? |\n        A\n      : b\n      # OLD: hunter2\n"
+    write_sources(
+        ws, f"name: A\nruntime:\n  type: acp\n  acp:\n    agent_type: codex\n    cwd: /srv\n{extra}id: a\n"
+    )
+    out = ws.run("rename", "agent/a", "b", "--diff", code=0).out
+    assert "+id: b" in out and "# (sensitive)" in out and "hunter2" not in out
 
 
 def test_all_files_or_none(ws):

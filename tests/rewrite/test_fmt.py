@@ -160,6 +160,11 @@ CASES = {
         "kind: Test\nz: [llama3:8b,what?]\ny: &a.b {url: https://x}\nx: *a.b",
         "kind: Test\nz: [llama3:8b, what?]\ny: &a.b {url: https://x}\nx: *a.b\n",
     ),
+    "anchors that only the pure parser reads": (
+        "name: &a:b  c\nid: &\xe9\u2028x  d\n",
+        "id: &\xe9\u2028x d\nname: &a:b c\n",
+    ),
+    "explicit keys and pairs": ("? name\n: [a:  b, ? c]\n? id\n", "id:\nname: [{a: b}, {c: }]\n"),
     "a block scalar that ends with the file": ("id: a\nname: |\n    text", "id: a\nname: |-\n  text\n"),
     "only comments": ("\n\n  # one\n\n\n# two", "# one\n\n# two\n"),
 }
@@ -255,6 +260,24 @@ def test_a_diff_shows_nothing_sensitive(ws):
     assert "+      D: ${FROM_SECRET}" in result.out
     assert "+    env:" in result.out
     assert "\u202e" not in result.out
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "env:\n    A: b\n  #   OLD: hunter2",
+        "env:\n    A: b\n\n#    OLD: hunter2",
+        "env:\n    A: |\n      b\n    # hunter2",
+        "env: {A: b}  # hunter2",
+        "env: |  # hunter2\n    # hunter2",
+        "env: *shared\n    # hunter2",
+        "extra_args:\n  - a\n  # - hunter2",
+    ],
+)
+def test_a_diff_shows_no_comment_that_is_among_private_values(ws, lines):
+    ws.write("a.yaml", f"id: &shared a\nruntime:\n  {lines}\n  # shown\n  z:    1\n".encode())
+    out = ws.run("fmt", "a.yaml", "--diff", code=0).out
+    assert "hunter2" not in out and "# (sensitive)" in out and "# shown" in out
 
 
 def test_a_bad_file_is_reported_and_left_alone_while_the_rest_are_formatted(ws):

@@ -193,6 +193,15 @@ def test_old_routes_join_new_ones_and_other_documents_stay(ws):
     assert other == {"id": "other"}
 
 
+@pytest.mark.parametrize(("old", "new"), [("[]", "[{id: r}]"), ("", "[{id: r}]"), ("[]", "")])
+def test_an_empty_list_of_old_routes_leaves_the_new_ones(ws, old, new):
+    ws.write("b.yaml", f"kind: GatewayBundle\nacpRoutes: {old}  # none\nagentRoutes: {new}\n")
+    assert (
+        ws.run("migrate", "b.yaml", code=0).out
+        == f"kind: GatewayBundle\n# none\n{f'agentRoutes: {new}'.strip()}\n"
+    )
+
+
 def second_agent(bundle, **changes):
     bundle["agents"].append({**copy.deepcopy(bundle["agents"][0]), "id": "second", **changes})
 

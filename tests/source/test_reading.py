@@ -171,19 +171,26 @@ class TestLimits:
             ("a.yaml", "", "a: b\n", 2), ("a.yaml", "[", "a:b,", 1), ("a.json", "{", '"a":1,', 2),
         ],
     )  # fmt: skip
-    def test_too_many_nodes_are_refused_unparsed(self, ws, name, start, item, nodes):
-        ws.write(name, start + item * (MAX_NODES // nodes + 1))
-        [found] = ws.findings(name)
-        assert (found["rule"], found["file"]) == ("limit-exceeded", name)
+    def test_too_many_nodes_are_refused_unparsed(self, monkeypatch, name, start, item, nodes):
+        monkeypatch.setattr("agentcfg.source.builder.MAX_NODES", 1000)
+        monkeypatch.delattr("agentcfg.source.reader.parse")
+        [found] = read_text(start + item * (1000 // nodes + 1), name).diagnostics
+        assert (found.rule, found.message) == ("limit-exceeded", "the file has more than 1,000 nodes")
+
+    def test_the_limit_is_ten_million_nodes(self, ws):
+        ws.write("a.yaml", "[" + "a," * (MAX_NODES + 1))
+        [found] = ws.findings("a.yaml")
+        assert (found["rule"], found["file"]) == ("limit-exceeded", "a.yaml")
         assert found["message"] == "the file has more than 10,000,000 nodes"
 
     @pytest.mark.parametrize("form", ["|\n  {}", '"{}"', "'{}'", "{}", "a # {}"])
-    def test_punctuation_in_a_text_is_no_node(self, form):
-        assert self.rules(f"key: {form.format('a,' * (MAX_NODES + 1))}\n") == []
+    def test_punctuation_in_a_text_is_no_node(self, monkeypatch, form):
+        monkeypatch.setattr("agentcfg.source.builder.MAX_NODES", 1000)
+        assert self.rules(f"key: {form.format('a,' * 1001)}\n") == []
 
     def test_nodes_without_punctuation_are_counted_in_parsing(self, monkeypatch):
-        monkeypatch.setattr("agentcfg.source.builder.MAX_NODES", 40_001)
-        keys = [f"key{number}" for number in range(20_001)]
+        monkeypatch.setattr("agentcfg.source.builder.MAX_NODES", 1001)
+        keys = [f"key{number}" for number in range(501)]
         assert self.rules(f"{{{','.join(keys[1:])}}}") == []
         assert self.rules(f"{{{','.join(keys)}}}") == ["limit-exceeded"]
 
@@ -232,3 +239,15 @@ class TestFindingFiles:
         for path in ("empty", "missing"):
             assert [found["rule"] for found in ws.findings(path)] == ["no-sources"]
         assert "agentcfg init" in ws.run("validate", code=64).err
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'a: "b # agentcfg: ignore[text]"  # agentcfg: ignore[comment]',
+        "a: |  # agentcfg: ignore[comment]\n  # agentcfg: ignore[text]\n  b",
+    ],
+)
+def test_an_ignore_comment_counts_beside_a_text_that_looks_like_one(line):
+    [document] = read_text(line, "a.yaml").documents
+    assert document.ignores("comment", ("a",)) and not document.ignores("text", ("a",))
