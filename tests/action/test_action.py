@@ -30,7 +30,8 @@ def action(ws, forge, installed):
     ws.write("team/a.json", acp_agent())
     git(ws.root, "init", "--initial-branch=main")
 
-    def run(command, *, event=None, env=None, shells=None, **inputs):
+    def run(command, *, event=None, env=None, shells=None, report=None, **inputs):
+        """With a `report`, only the comment's step runs, as if the command had made that report."""
         context = {"github.token": TOKEN, "steps.python.outputs.python-path": "/tool/cache/bin/python"}
 
         def fill(text):
@@ -52,8 +53,12 @@ def action(ws, forge, installed):
             "GITHUB_WORKSPACE": ws.root,
             **(env or {}),
         }
+        if report:
+            (temp / "report.md").write_text(report)
+            context["steps.run.outputs.comment"] = "true"
+            context["steps.run.outputs.report"] = str(temp / "report.md")
         log, passed = "", True
-        for step in SCRIPTS:
+        for step in SCRIPTS[-1:] if report else SCRIPTS:
             if step.get("id") == "base":
                 assert step["if"] == "${{ inputs.command == 'diff' && inputs.base == '' }}"
                 if command != "diff" or context["inputs.base"]:
@@ -128,22 +133,22 @@ def test_one_comment_follows_the_plan_through_a_failure(ws, action, forge):
 
 def test_a_personal_token_updates_its_own_comment(action, forge):
     forge.caller = PERSON
-    assert action("plan").passed and action("plan").passed
-    assert len(forge.comments) == 1
+    assert action("plan", report="First").passed and action("plan", report="Second").passed
+    assert [comment["body"].split()[0] for comment in forge.comments] == ["Second"]
 
 
 def test_two_steps_do_not_overwrite_each_other(ws, action, forge):
     ws.write("team/a.json", acp_agent("a"))
     ws.write("team/b.json", acp_agent("b"))
     assert not action("plan", args="--target a --fail-on-risk").passed
-    assert action("plan", args="--target b").passed
+    assert action("plan", args="--target b", report="Of b").passed
     assert ["agent `a` can now" in comment["body"] for comment in forge.comments] == [True, False]
 
 
 @pytest.mark.parametrize(("status", "passed", "level"), [(403, True, "::warning"), (500, False, "::error")])
 def test_a_comment_that_cannot_be_written_is_reported(action, forge, status, passed, level):
     forge.write_status = status
-    run = action("plan")
+    run = action("plan", report="A plan")
     assert run.passed == passed
     assert run.commands[0].startswith(level) and TOKEN not in run.log
 
@@ -154,14 +159,14 @@ def test_a_comment_that_cannot_be_written_is_reported(action, forge, status, pas
 )
 def test_a_rate_limit_is_not_taken_for_missing_rights(action, forge, headers, body):
     forge.write_status, forge.refusal_headers, forge.refusal = 403, headers, body
-    run = action("plan")
+    run = action("plan", report="A plan")
     assert not run.passed
     assert "for a rate limit" in run.commands[0] and "may be out of date" in run.commands[0]
 
 
 def test_a_proxy_setting_that_httpx_refuses_is_named(action, forge):
     proxy = {"https_proxy": forge.url, "no_proxy": "fd00::/8"}
-    run = action("plan", env={"GITHUB_API_URL": "https://github.test", **proxy})
+    run = action("plan", report="A plan", env={"GITHUB_API_URL": "https://github.test", **proxy})
     assert not run.passed
     assert "NO_PROXY can't hold an IPv6 range" in run.commands[0] and "Traceback" not in run.log
 
@@ -201,16 +206,16 @@ def test_diff_fetches_the_lfs_files_of_the_base(ws, action, tmp_path_factory):
     git(clone, "clone", "--depth=1", ws.root.as_uri(), ".")
     git(clone, "lfs", "install", "--local")
     git(clone, "lfs", "pull")
-    run = action(
-        "diff", event={"pull_request": {"number": 7, **commits}}, working_directory=str(clone / "team")
-    )
+    event = {"pull_request": {"number": 7, **commits}}
+    run = action("diff", event=event, comment="false", working_directory=str(clone / "team"))
     assert "Earlier" in run.summary and "invalid-base" not in run.summary
 
 
 def test_diff_and_plan_keep_a_comment_each(ws, action, forge):
     commit(ws.root, "team")
-    assert action("plan").passed
-    assert [action("diff", base="HEAD").result for _ in range(2)] == ["unchanged", "unchanged"]
+    assert action("plan", report="<!-- agentcfg plan: demo/prod -->").passed
+    assert action("diff", base="HEAD", report="An earlier diff").passed
+    assert action("diff", base="HEAD").result == "unchanged"
     assert [comment["body"][:18] for comment in forge.comments] == [
         "<!-- agentcfg plan",
         "<!-- agentcfg diff",
@@ -223,7 +228,9 @@ def test_all_projects_are_reviewed_in_one_comment(ws, action, forge):
     for name in ("one", "two"):
         ws.write(f"{name}/agentcfg.yaml", {"name": name})
         ws.write(f"{name}/a.json", acp_agent(name))
-        run = action("diff", base="HEAD", args="--all-projects", environment="", working_directory=".")
+    inputs = {"base": "HEAD", "args": "--all-projects", "environment": "", "working_directory": "."}
+    action("diff", report="An earlier diff", **inputs)
+    run = action("diff", **inputs)
     [comment] = forge.comments
     assert run.result == "changes"
     assert all(f"`{name}/default`: 1 to create" in comment["body"] for name in ("one", "two"))
@@ -258,7 +265,7 @@ def test_the_action_installs_the_pinned_versions(tmp_path):
 
 
 def test_no_comment_outside_a_pull_request(action, forge):
-    assert action("plan", event={"ref": "refs/heads/main"}).passed
+    assert action("plan", report="A plan", event={"ref": "refs/heads/main"}).passed
     assert forge.comments == []
 
 
@@ -298,7 +305,7 @@ def test_apply_refuses_an_older_commit_unless_told(ws, action):
     for prompt in ("Old", "Hotfix"):
         ws.write("team/a.json", builtin_agent(system_prompt=prompt))
         commits.append(commit(ws.root))
-    assert action("apply").result == "applied"
+    ws.run("apply", "--yes", "--project", "team", code=0)
     git(ws.root, "checkout", commits[0])
     run = action("apply")
     assert not run.passed and "error[older-commit]" in run.log

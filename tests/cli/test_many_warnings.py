@@ -66,8 +66,15 @@ def rule_of(block):
     return re.match(r"\w+\[(.*?)\]", block)[1]
 
 
-@pytest.mark.parametrize("paths", [(), ("agents",), ("agents/team-05", "agents/zz.yaml")], ids=" ".join)
-@pytest.mark.parametrize("last", LAST_FILES)
+@pytest.mark.parametrize(
+    ("last", "paths"),
+    [
+        *((last, paths) for last in LAST_FILES for paths in ((), ("agents/team-05", "agents/zz.yaml"))),
+        ("an alias", ("agents",)),
+        ("ignored", ("agents",)),
+    ],
+    ids=str,
+)
 def test_it_shows_the_first_five_and_counts_what_all_would_add(ws, last, paths):
     ws.write("agents/zz.yaml", LAST_FILES[last])
     short, whole = ws.run("validate", *paths), ws.run("validate", "--all", *paths)

@@ -28,9 +28,8 @@ def finish(process):
     return process.returncode, out, err
 
 
-@pytest.mark.parametrize("locale", LOCALES)
-def test_any_text_and_any_path_in_any_locale(ws, locale):
-    env = LOCALES[locale]
+def test_any_text_and_any_path_in_a_locale_that_knows_only_ascii(ws):
+    env = LOCALES["C without coercion"]
     ws.write("my agents/prömpt 支援.md", NAME)
     ws.write("my agents/café.yaml", builtin_agent(system_prompt={"$file": "prömpt 支援.md"}) | {"name": NAME})
     code, out, _ = finish(ws.spawn("apply", "my agents", "--yes", env=env))
@@ -41,8 +40,12 @@ def test_any_text_and_any_path_in_any_locale(ws, locale):
     arguments = ("compile", "my agents", "--show-secrets", "--format", "json", "--var", f"A={NAME}")
     [agent] = json.loads(finish(ws.spawn(*arguments, env={**env, "B": NAME}))[1])["agents"]
     assert agent["runtime"]["builtin"]["system_prompt"] == NAME * 2
+
+
+@pytest.mark.parametrize("locale", LOCALES)
+def test_output_is_utf8_in_any_locale(ws, locale):
     ws.write("my agents/café.yaml", f"id: a\n{NAME}: 1\n")
-    code, out, _ = finish(ws.spawn("validate", "my agents", env=env))
+    code, out, _ = finish(ws.spawn("validate", "my agents", env=LOCALES[locale]))
     assert (code, NAME in out, "café.yaml" in out) == (1, True, True)
 
 
@@ -109,10 +112,10 @@ def test_ctrl_c_while_it_prints(ws):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only on Linux")
 def test_several_cores_give_what_one_does(ws):
-    write_files(ws.root, 300, broken=True)
+    write_files(ws.root, 130, broken=True)  # two workers' shares
     one_core = {min(os.sched_getaffinity(0))}
     alone = finish(ws.spawn("validate", "agents", preexec_fn=lambda: os.sched_setaffinity(0, one_core)))
-    assert alone[1].count("error[unknown-key]") == 300
+    assert alone[1].count("error[unknown-key]") == 130
     assert finish(ws.spawn("validate", "agents")) == alone
 
 

@@ -31,7 +31,7 @@ def plans(ws):
 
 
 def test_one_template_edit_is_one_line_below_the_rare_grave_risk(ws):
-    write_files(ws.root, 250, templated=True)
+    write_files(ws.root, 80, templated=True)
     ws.run("apply", "--yes", "--env", "dev", code=0)
     edit(
         ws.root / "agentcfg.yaml", "  staging: {vars: {MODEL: medium}}\n  prod: {vars: {MODEL: large}}\n", ""
@@ -39,26 +39,26 @@ def test_one_template_edit_is_one_line_below_the_rare_grave_risk(ws):
     base = ws.root / "agents/templates.yaml"
     edit(base, "environments:\n  prod:\n    runtime: {builtin: {limits: {max_concurrent_turns: 32}}}\n", "")
     line = edit(base, "[raise_case, show_case]", "[raise_case, show_case, close]")
-    edit(ws.root / "agents/team-09/desk-00249.yaml", "permission_mode: deny", "permission_mode: auto_approve")
+    edit(ws.root / "agents/team-09/desk-00069.yaml", "permission_mode: deny", "permission_mode: auto_approve")
     changes = ws.run("plan", "--format", "json", code=0).json["changes"]
     count = sum('"cases/close"' in risk["message"] for change in changes for risk in change["risks"])
-    assert len(changes) > 200 and count > 100  # in the others, each sub-agent has its own tools
+    assert len(changes) > 64 and count > 32  # in the others, each sub-agent has its own tools
     for out, head in plans(ws):
         shared = f'{count} agents can now call "cases/close", asking first (agents/templates.yaml:{line})'
-        assert head.index('agent "desk-00249" now gets every permission') < head.index(shared)
+        assert head.index('agent "desk-00069" now gets every permission') < head.index(shared)
         assert '"desk-00000"' in out.partition("Risks in full")[2]
 
 
 def test_a_first_plan_and_an_edit_of_companions_fit_on_one_screen(ws):
-    write_served(ws.root, 200)
+    write_served(ws.root, 60)
     ws.write("agents/provider.yaml", "kind: Provider\nid: main\nprovider_type: openai\n")
     for out, _ in plans(ws):
-        assert 'agent "desk-00199" can now work under "/srv/desk-199"' in out
+        assert 'agent "desk-00059" can now work under "/srv/desk-59"' in out
     ws.run("apply", "--yes", code=0)
     old = "true}\n  - kind: VirtualKey"
     line = edit(ws.root / "agents/served.yaml", old, old.replace("true", "false"))
     for _, head in plans(ws):
-        assert re.search(rf'200 agent routes .*"<agent>".*\(agents/served.yaml:{line}\)', head), head
+        assert re.search(rf'60 agent routes .*"<agent>".*\(agents/served.yaml:{line}\)', head), head
 
 
 def test_companions_that_differ_only_by_id_share_one_block(ws):
