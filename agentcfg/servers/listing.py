@@ -1,36 +1,30 @@
 """Asking services for their tools, directly or through a gateway, as entries of the lock file."""
 
 import json
-import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import Any
 
 import anyio
 from anyio.to_thread import run_sync
-from pydantic import ValidationError
 
 from agentcfg.compiler.services import Service
 from agentcfg.compose.project import Project
 from agentcfg.data.trees import Wire
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import AgentcfgError
-from agentcfg.model.lock import SERVER_KEYS, Lock, LockedTool, LockEntry
+from agentcfg.model.lock import SERVER_KEYS, LockEntry
 from agentcfg.model.project import is_gateway
 from agentcfg.secrets.by_name import filling
-from agentcfg.secrets.by_value import SENSITIVE, hide_literals
-from agentcfg.secrets.redaction import SHORTEST_SECRET, Redactor
-from agentcfg.servers import MAX_TOOLS, ServerError
+from agentcfg.servers import ServerError
 from agentcfg.servers.client import connect, credentials
+from agentcfg.servers.entries import as_entry, list_entry
 from agentcfg.servers.event_loop import run_until_stopped
 from agentcfg.servers.locking import Answer, Question
-from agentcfg.source.lock_file import lock_text, parse_lock
 from agentcfg.store.connect import store_location
 from agentcfg.store.gateway.store import GatewayStore
 from agentcfg.text import quote
 
 _AT_ONCE = 8
-_DEEPEST = 100
 
 
 def ask(
@@ -63,11 +57,7 @@ async def _entry(project: Project, question: Question, seconds: float) -> LockEn
         return await run_sync(_from_gateway, project, service, abandon_on_cancel=True)
     assert service.value
     async with connect(service.value, project.root, service.secrets, seconds=seconds) as connection:
-        pages = await connection.list_tools()
-        try:
-            return as_entry(service, pages, [*service.secrets, *credentials(service.value.to_wire())], False)
-        except ValueError as error:
-            raise connection.error(f"its list can't be locked: {error}") from None
+        return await list_entry(connection, service, "its list can't be locked")
 
 
 def _from_gateway(project: Project, service: Service) -> LockEntry:
@@ -93,41 +83,3 @@ def _from_gateway(project: Project, service: Service) -> LockEntry:
 
 def _server(wire: Wire) -> str:
     return json.dumps([wire.get(key) or None for key in SERVER_KEYS], sort_keys=True, ensure_ascii=False)
-
-
-def as_entry(service: Service, pages: list[list[Wire]], secrets: list[str], by_gateway: bool) -> LockEntry:
-    """The entry, without any secret. Raises `ValueError` unless the lock file could be read with it."""
-    redactor = Redactor(secrets)
-    if sum(map(len, pages)) > MAX_TOOLS:
-        raise ValueError(f"it has more than {MAX_TOOLS:,} tools")
-    try:
-        tools = [_tool(tool, redactor, not number) for number, page in enumerate(pages) for tool in page]
-        environments = [] if service.marked else [service.environment]
-        entry = LockEntry(
-            settings=service.settings, environments=environments, through_gateway=by_gateway, tools=tools
-        )
-        return parse_lock(lock_text(Lock(services={service.id: [entry]}))).services[service.id][0]
-    except ValidationError as error:
-        raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
-
-
-def _tool(tool: Wire, redactor: Redactor, first_page: bool) -> LockedTool:
-    if _masked(tool.get("name"), redactor) != tool.get("name"):
-        raise ValueError("a tool's name holds the value of a secret")
-    texts = {key: _masked(tool.get(key), redactor) for key in ("description", "inputSchema")}
-    return LockedTool.from_listing(tool | texts, first_page=first_page)
-
-
-def _masked(value: Any, redactor: Redactor, depth: int = 0) -> Any:
-    if depth > _DEEPEST:
-        raise ValueError(f"a tool's schema has more than {_DEEPEST} levels")
-    if isinstance(value, dict):
-        return {_masked(key, redactor): _masked(item, redactor, depth + 1) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_masked(item, redactor, depth + 1) for item in value]
-    if not isinstance(value, str):
-        is_secret = len(str(value)) >= SHORTEST_SECRET and SENSITIVE in redactor.known(str(value))
-        return SENSITIVE if is_secret else value
-    # Word by word, since a server could hide instructions from review in what looks like a private key.
-    text = re.sub(r"\S+", lambda word: hide_literals(None, word[0]), redactor.known(value))
-    return re.sub(r"[A-Za-z0-9+/=]{40,}", SENSITIVE, text) if "PRIVATE KEY-----" in text else text

@@ -8,8 +8,8 @@ from agentcfg.compiler.services import Service
 from agentcfg.data.trees import Wire
 from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.lock import LockedTool
-from agentcfg.servers.client import Connection, connect, credentials
-from agentcfg.servers.listing import as_entry
+from agentcfg.servers.client import Connection, connect
+from agentcfg.servers.entries import list_entry
 from agentcfg.text import quote, series, suggest
 
 
@@ -27,11 +27,7 @@ class Toolbox:
         """Connect until the stack closes. The service must have the `named` tools, as on a gateway."""
         assert service.value
         connection = await stack.enter_async_context(connect(service.value, folder, service.secrets))
-        secrets = [*service.secrets, *credentials(service.value.to_wire())]
-        try:
-            entry = as_entry(service, await connection.list_tools(), secrets, False)
-        except ValueError as error:
-            raise connection.error(f"its list of tools can't be used: {error}") from None
+        entry = await list_entry(connection, service, "its list of tools can't be used")
         live = {tool.name: tool for tool in entry.tools if tool.first_page or tool.name in named}
         for name in (name for name in named if name not in live):
             hint = suggest(name, live, "run `agentcfg lock`, and take the tool from the agent")
