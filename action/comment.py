@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 
 from agentcfg.diagnostics import Diagnostic, Severity
 from agentcfg.net import ProxySettingError, http_client
@@ -32,14 +32,14 @@ def step_marker() -> str:
     return f"<!-- agentcfg {name}: {hashlib.sha256(repr(where).encode()).hexdigest()[:16]} -->"
 
 
-def is_rate_limited(response: httpx.Response) -> bool:
+def is_rate_limited(response: httpx2.Response) -> bool:
     """GitHub answers 403 both for a rate limit and for missing rights."""
     headers = response.headers
     limited = headers.get("x-ratelimit-remaining") == "0" or "retry-after" in headers
     return response.status_code in (403, 429) and (limited or "rate limit" in response.text.lower())
 
 
-def own_comments(api: httpx.Client, url: str) -> Iterator[dict[str, Any]]:
+def own_comments(api: httpx2.Client, url: str) -> Iterator[dict[str, Any]]:
     """Anyone can post a marker, and could then edit the plan in their comment."""
     me = api.get("/user")  # The token of a workflow or an app has no user.
     if is_rate_limited(me):
@@ -55,7 +55,7 @@ def own_comments(api: httpx.Client, url: str) -> Iterator[dict[str, Any]]:
             return
 
 
-def put_comment(api: httpx.Client, number: int, report: str) -> None:
+def put_comment(api: httpx2.Client, number: int, report: str) -> None:
     issues = f"/repos/{os.environ['GITHUB_REPOSITORY']}/issues"
     marker = step_marker()
     body = {"body": f"{report}\n{marker}"}
@@ -82,9 +82,9 @@ def main() -> int:
     headers = {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json"}
     url = os.environ["GITHUB_API_URL"]
     try:
-        with http_client(httpx.Client, url, base_url=url, headers=headers, timeout=30) as api:
+        with http_client(httpx2.Client, url, base_url=url, headers=headers, timeout=30) as api:
             put_comment(api, number, Path(os.environ["REPORT"]).read_text(encoding="utf-8"))
-    except httpx.HTTPStatusError as error:
+    except httpx2.HTTPStatusError as error:
         cause = f"GitHub answered {error.response.status_code}"
         if is_rate_limited(error.response):
             cause += ", for a rate limit"
@@ -94,7 +94,7 @@ def main() -> int:
         return complain("error", cause, "run the job again; a comment that is there may be out of date")
     except ProxySettingError as error:
         return complain("error", str(error), error.hint)
-    except httpx.HTTPError:
+    except httpx2.HTTPError:
         return complain("error", "GitHub did not answer", "run the job again")
     return 0
 

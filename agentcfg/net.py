@@ -1,6 +1,6 @@
 """What the HTTP clients share: checking a URL, building a client, and naming a failure.
 
-`validate` checks URLs too, so httpx and ssl are imported only in the functions that need them.
+`validate` checks URLs too, so httpx2 and ssl are imported only in the functions that need them.
 """
 
 import json
@@ -12,22 +12,18 @@ from urllib.parse import SplitResult, quote, unquote, urlsplit
 if TYPE_CHECKING:
     from ssl import SSLContext
 
-    import httpx
     import httpx2
 
-_Client = TypeVar("_Client", "httpx.Client", "httpx.AsyncClient", "httpx2.AsyncClient")
+_Client = TypeVar("_Client", "httpx2.Client", "httpx2.AsyncClient")
 _HOST = re.compile(r"[\w.:-]+")
 _THIS_MACHINE = ("127.0.0.1", "::1", "0.0.0.0", "::")
 _UP_TO_HOST = re.compile(r"^\w+://[^/?#]*@")
 
 
 class ProxySettingError(Exception):
-    """The environment names a proxy that httpx can't use, such as one for SOCKS."""
+    """The environment names a proxy that httpx2 can't use, such as one for SOCKS."""
 
-    hint = (
-        "set HTTPS_PROXY, HTTP_PROXY or ALL_PROXY to an http:// proxy, or unset them; "
-        "NO_PROXY can't hold an IPv6 range, such as fd00::/8"
-    )
+    hint = "set HTTPS_PROXY, HTTP_PROXY or ALL_PROXY to an http:// proxy, or unset them"
 
 
 class NetworkFault(NamedTuple):
@@ -50,13 +46,13 @@ def http_url(text: str) -> SplitResult | None:
 
 
 def http_client(kind: type[_Client], url: str, tls: "SSLContext | None" = None, **options: Any) -> _Client:
-    """A client for a checked URL, with httpx's `options`. It follows no redirect.
+    """A client for a checked URL, with httpx2's `options`. It follows no redirect.
 
     It takes no proxy to a loopback address: a proxy can't reach ours, and should not see its credentials.
     """
     import ssl
 
-    import httpx
+    import httpx2
 
     parts = http_url(url)
     assert parts
@@ -66,7 +62,7 @@ def http_client(kind: type[_Client], url: str, tls: "SSLContext | None" = None, 
         return kind(
             verify=verify, follow_redirects=False, trust_env=not _is_loopback(parts.hostname or ""), **options
         )
-    except (ImportError, ValueError, httpx.InvalidURL):
+    except (ImportError, ValueError, httpx2.InvalidURL):
         raise ProxySettingError("the proxy that the environment names can't be used") from None
 
 
@@ -104,12 +100,12 @@ def same_endpoint(one: str, other: str) -> bool:
 
 
 def network_fault(error: BaseException) -> NetworkFault:
-    """What an exception from httpx means. Its own text is never used, since that may repeat the URL."""
+    """What an exception from httpx2 means. Its own text is never used, since that may repeat the URL."""
     import socket
     import ssl
 
-    # The MCP SDK uses httpx2, whose exceptions have the same names.
-    kinds = {kind.__name__ for kind in type(error).__mro__}
+    import httpx2
+
     causes = [error]
     while earlier := causes[-1].__cause__ or causes[-1].__context__:
         causes.append(earlier)
@@ -118,15 +114,15 @@ def network_fault(error: BaseException) -> NetworkFault:
             return NetworkFault("certificate", f"its certificate is not trusted: {cause.verify_message}")
         if isinstance(cause, ssl.SSLError) and cause.reason and not isinstance(cause, ssl.SSLEOFError):
             return NetworkFault("tls", f"TLS failed: {cause.reason.replace('_', ' ').lower()}")
-    if "TimeoutException" in kinds:
+    if isinstance(error, httpx2.TimeoutException):
         return NetworkFault("timeout", "it did not answer in time")
     if isinstance(error, ProxySettingError):
         return NetworkFault("connect", str(error))
-    if "ProxyError" in kinds:
+    if isinstance(error, httpx2.ProxyError):
         return NetworkFault(
             "connect", "the proxy that the environment names would not pass the connection on"
         )
-    if "ConnectError" not in kinds:
+    if not isinstance(error, httpx2.ConnectError):
         return NetworkFault("broken", "no whole answer came")
     for cause in causes:
         if isinstance(cause, socket.gaierror):

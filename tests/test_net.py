@@ -3,7 +3,7 @@
 import asyncio
 import socket
 
-import httpx
+import httpx2
 import pytest
 import trustme
 
@@ -35,8 +35,8 @@ def fault_of(kind, url):
         async with http_client(kind, url) as client:
             await client.get(url)
 
-    with pytest.raises(httpx.HTTPError) as raised:
-        if kind is httpx.AsyncClient:
+    with pytest.raises(httpx2.HTTPError) as raised:
+        if kind is httpx2.AsyncClient:
             asyncio.run(get())
         else:
             with http_client(kind, url) as client:
@@ -44,7 +44,7 @@ def fault_of(kind, url):
     return network_fault(raised.value)
 
 
-@pytest.mark.parametrize("kind", [httpx.Client, httpx.AsyncClient])
+@pytest.mark.parametrize("kind", [httpx2.Client, httpx2.AsyncClient])
 def test_both_kinds_of_client_name_a_failure_alike(kind):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -57,9 +57,14 @@ def test_both_kinds_of_client_name_a_failure_alike(kind):
 def test_an_unusable_proxy_is_an_error_except_on_loopback(monkeypatch):
     monkeypatch.setenv("all_proxy", "gopher://127.0.0.1:1")
     monkeypatch.setenv("no_proxy", "")
-    http_client(httpx.Client, "http://127.0.0.1").close()
+    http_client(httpx2.Client, "http://127.0.0.1").close()
     with pytest.raises(ProxySettingError):
-        http_client(httpx.Client, "http://gateway.test")  # building a client sends nothing
+        http_client(httpx2.Client, "http://gateway.test")  # building a client sends nothing
+
+
+def test_no_proxy_may_hold_an_ipv6_range(monkeypatch):
+    monkeypatch.setenv("no_proxy", "fd00::/8")
+    http_client(httpx2.Client, "http://gateway.test").close()
 
 
 @pytest.mark.parametrize(

@@ -140,22 +140,22 @@ def _send(endpoints: Endpoints, entry: StoredRequest, chat_id: str, secret: str)
 
 
 def _post(endpoints: Endpoints, body: object) -> tuple[int, dict[str, Any]]:
-    import httpx
+    import httpx2
 
     executor = endpoints.executor
     url = executor.geturl() if executor.path.endswith("/execute") else _below(executor, "execute")
     headers, received = {"content-type": "application/json"}, b""
     try:
         with (
-            http_client(httpx.Client, url, headers=headers, timeout=SEND_SECONDS) as client,
+            http_client(httpx2.Client, url, headers=headers, timeout=SEND_SECONDS) as client,
             client.stream("POST", url, content=json.dumps(body)) as reply,
         ):
             for chunk in reply.iter_bytes():
                 if len(received := received + chunk) > _LONGEST_RESPONSE:
                     break
-    except httpx.TimeoutException:
+    except httpx2.TimeoutException:
         raise ChannelError(f"{endpoints.name} did not answer within {SEND_SECONDS:g} s") from None
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ProxySettingError) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, ProxySettingError) as error:
         raise ChannelError(f"{endpoints.name} can't be reached: {network_fault(error).reason}") from None
     return reply.status_code, json_object(received) or {}
 

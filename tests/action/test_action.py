@@ -165,10 +165,10 @@ def test_a_rate_limit_is_not_taken_for_missing_rights(action, forge, headers, bo
 
 
 def test_a_proxy_setting_that_httpx_refuses_is_named(action, forge):
-    proxy = {"https_proxy": forge.url, "no_proxy": "fd00::/8"}
+    proxy = {"https_proxy": forge.url.replace("http", "socks4"), "no_proxy": ""}
     run = action("plan", report="A plan", env={"GITHUB_API_URL": "https://github.test", **proxy})
     assert not run.passed
-    assert "NO_PROXY can't hold an IPv6 range" in run.commands[0] and "Traceback" not in run.log
+    assert "to an http:// proxy, or unset them" in run.commands[0] and "Traceback" not in run.log
 
 
 @pytest.mark.parametrize("checkout", ["merge", "topic"])

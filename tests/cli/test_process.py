@@ -126,7 +126,7 @@ def test_validate_loads_nothing_that_it_does_not_need(ws):
     assert (code, "jsonschema_rs" in loaded) == (0, True)
     assert not loaded & {
         "deepdiff",
-        "httpx",
+        "httpx2",
         "psycopg",
         "rapidfuzz",
         "rich",

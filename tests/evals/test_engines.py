@@ -400,15 +400,12 @@ def test_each_request_is_priced_in_its_own_tier(on_gateway):
     assert two["cost_usd"] == pytest.approx(2 * one["cost_usd"])
 
 
-@pytest.mark.parametrize(("name", "value"), [("all_proxy", "socks4://127.0.0.1:1"), ("no_proxy", "fd00::/8")])
-def test_gateway_explains_a_proxy_setting_that_httpx_refuses(on_gateway, monkeypatch, name, value):
-    for scheme in ("all", "http", "https"):
-        monkeypatch.setenv(f"{scheme}_proxy", "http://127.0.0.1:1")
-    monkeypatch.setenv("no_proxy", "")
-    monkeypatch.setenv(name, value)
+def test_gateway_explains_a_proxy_setting_that_httpx_refuses(on_gateway):
+    proxy = on_gateway.double.url.replace("http", "socks4")
+    on_gateway.env |= {"all_proxy": proxy, "http_proxy": proxy, "no_proxy": ""}
     on_gateway.write(script=[SAY], expect=DONE)
     refused = on_gateway.run("--turns-url", "http://gateway.test", code=1)
-    assert "proxy that the environment names" in refused.text and name.upper() in refused.text
+    assert "proxy that the environment names" in refused.text and "ALL_PROXY" in refused.text
     assert "internal-error" not in refused.text
 
 

@@ -68,7 +68,7 @@ def warm_up():
     """Load the modules and build the models that most commands need."""
     with suppress(ImportError):
         import psycopg  # noqa: F401
-    import httpx  # noqa: F401
+    import httpx2  # noqa: F401
 
     agent = "id: a\nname: {}\nruntime: {{type: acp, acp: {{agent_type: codex, cwd: /srv}}}}\n"
     quiet = StringIO()

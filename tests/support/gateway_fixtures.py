@@ -42,7 +42,7 @@ def any_gateway():
 
 
 def _remove_own_objects(url, prefix):
-    import httpx
+    import httpx2
 
     # A provider's models go with it, which saves listing them.
     paths = (
@@ -54,7 +54,7 @@ def _remove_own_objects(url, prefix):
         "llm/routes",
         "llm/providers",
     )
-    with httpx.Client(base_url=f"{url.rstrip('/')}/admin/") as client:
+    with httpx2.Client(base_url=f"{url.rstrip('/')}/admin/") as client:
         for path in paths:
             for item in client.get(path).raise_for_status().json()["items"] or ():
                 if any(item.get(key, "").startswith(prefix) for key in ("id", "agent_id", "service_id")):

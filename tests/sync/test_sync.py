@@ -8,7 +8,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from agentcfg.schema.check import schema_findings
@@ -34,7 +34,7 @@ def test_a_fleet_on_postgres_through_good_and_bad_times(ws, postgres, postgres_u
     remote, port = remote_of(site), free_port()
 
     def metrics():
-        return httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text
+        return httpx2.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STORE", postgres_url)

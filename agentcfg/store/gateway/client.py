@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
-import httpx
+import httpx2
 
 from agentcfg.errors import StoreError
 from agentcfg.model.environment import Environment
@@ -51,7 +51,7 @@ class Answer:
 
     request: str
     status: int
-    headers: httpx.Headers = field(repr=False)
+    headers: httpx2.Headers = field(repr=False)
     body: dict[str, Any] | None = field(repr=False)
     """The body if it is a JSON object, as all of the gateway's own answers are."""
     is_page: bool
@@ -120,7 +120,7 @@ class AdminClient:
                 headers={"content-type": "application/json"} if content else None,
             ) as response:
                 received = b"".join(_until(deadline, response.iter_bytes()))
-        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
             raise self._no_answer(error) from None
         self._has_answered = True
         is_page = received.lstrip()[:1] == b"<"
@@ -160,7 +160,7 @@ class AdminClient:
         )
 
     def _no_answer(self, error: Exception) -> NoAnswerError:
-        sent = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
+        sent = not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
         kind, reason = network_fault(error)
         if kind == "timeout":
             message = f"{self.name} did not answer within {self.timeout:g}s"
@@ -174,17 +174,17 @@ class AdminClient:
 
 
 def _until(deadline: float, chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """The chunks, or a timeout at the deadline. httpx itself limits only each single read."""
+    """The chunks, or a timeout at the deadline. httpx2 itself limits only each single read."""
     for chunk in chunks:
         if time.monotonic() > deadline:
-            raise httpx.ReadTimeout("deadline")
+            raise httpx2.ReadTimeout("deadline")
         yield chunk
 
 
 def _destination(answer: Answer) -> str:
     """` to ORIGIN` for a redirect. The rest of a sign-in page's URL may carry tokens."""
     try:
-        url = httpx.URL(answer.headers.get("location", ""))
-    except httpx.InvalidURL:
+        url = httpx2.URL(answer.headers.get("location", ""))
+    except httpx2.InvalidURL:
         return ""
     return f" to {url.scheme}://{url.netloc.decode()}" if url.is_absolute_url else ""

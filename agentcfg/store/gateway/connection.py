@@ -7,7 +7,7 @@ from base64 import b64encode
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from agentcfg.data.system_text import to_system
 from agentcfg.errors import StoreError
@@ -37,8 +37,8 @@ class Address:
 def parse_address(url: str) -> Address:
     """Check the URL, and take the credentials out of it."""
     try:
-        parsed = httpx.URL(url.strip()) if http_url(url.strip()) else None
-    except (httpx.InvalidURL, UnicodeError):
+        parsed = httpx2.URL(url.strip()) if http_url(url.strip()) else None
+    except (httpx2.InvalidURL, UnicodeError):
         parsed = None
     # An unescaped / ? or # in a password pushes the rest of it, and the @, out of the authority.
     if parsed is None or parsed.query or parsed.fragment or b"@" in parsed.raw_path:
@@ -52,16 +52,18 @@ def parse_address(url: str) -> Address:
     return Address(str(base).rstrip("/"), str(identity).rstrip("/"), basic_auth)
 
 
-def open_client(address: Address, environment: Environment) -> tuple[httpx.Client, list[str], float]:
+def open_client(address: Address, environment: Environment) -> tuple[httpx2.Client, list[str], float]:
     """A client that keeps its connection, the credentials that it sends, and its timeout in seconds."""
     settings = environment.settings.gateway or GatewaySettings()
     if settings.timeout <= 0:
         raise _bad_setting("`gateway.timeout` must be more than zero", "write a duration such as 30s")
-    timeout, limits = min(settings.timeout / 1e9, _LONGEST_TIMEOUT), httpx.Limits(keepalive_expiry=60)
+    timeout, limits = min(settings.timeout / 1e9, _LONGEST_TIMEOUT), httpx2.Limits(keepalive_expiry=60)
     headers, credentials = _headers(address, settings, environment)
     tls = tls_context(address.base, settings, environment)
     try:
-        client = http_client(httpx.Client, address.base, tls, headers=headers, timeout=timeout, limits=limits)
+        client = http_client(
+            httpx2.Client, address.base, tls, headers=headers, timeout=timeout, limits=limits
+        )
     except ProxySettingError as error:
         raise _bad_setting(str(error), error.hint) from None
     return client, credentials, timeout
@@ -128,7 +130,7 @@ def tls_context(url: str, settings: GatewaySettings, environment: Environment) -
 
 
 def _usual_trust() -> ssl.SSLContext:
-    context = httpx.create_ssl_context()
+    context = httpx2.create_ssl_context()
     context.load_default_certs()
     return context
 

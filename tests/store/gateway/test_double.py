@@ -3,7 +3,7 @@
 import json
 import re
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.builders import acp_agent, agent_route, builtin_agent
@@ -24,7 +24,7 @@ def _to(target):
 
 @pytest.fixture
 def http(gateway):
-    with httpx.Client(base_url=f"{gateway.url}/admin") as client:
+    with httpx2.Client(base_url=f"{gateway.url}/admin") as client:
         yield client
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-import httpx
+import httpx2
 import pytest
 
 from agentcfg.model.route import AgentRoute
@@ -99,7 +99,7 @@ def test_agentcfg_generates_the_recorded_route_ids():
 )
 def test_a_route_of_the_double_changes_its_time_without_a_write(gateway, trigger):
     gateway.put_agent(acp_agent("a"))
-    with httpx.Client(base_url=f"{gateway.url}/admin") as http:
+    with httpx2.Client(base_url=f"{gateway.url}/admin") as http:
         written = http.post("/agents/routes", json=agent_route("a", id="door")).json()
         assert http.get("/agents/routes/door").json() == written
         http.request(*trigger.split())

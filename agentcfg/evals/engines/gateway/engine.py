@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import quote as url_quote
 
-import httpx
+import httpx2
 
 from agentcfg.evals.engines.credentials import fill_secrets, with_secrets
 from agentcfg.evals.engines.gateway.events import SseReader, TurnReader
@@ -44,7 +44,7 @@ class GatewayEngine(Engine):
         super().__init__([key])
         self._url, self._key, self._tls, self._environment = url.rstrip("/"), key, tls, environment
         self._routes = [with_secrets(route, environment, f"route {quote(route.id)}") for route in routes]
-        self._client: httpx.AsyncClient | None = None
+        self._client: httpx2.AsyncClient | None = None
 
     def fill(self, text: str) -> str:
         """The text with its secrets' values, which must be set."""
@@ -53,7 +53,7 @@ class GatewayEngine(Engine):
     async def _start(self) -> None:
         try:
             # Each turn has a deadline of its own, and a stream may rightly be silent for long.
-            self._client = http_client(httpx.AsyncClient, self._url, self._tls, timeout=None)
+            self._client = http_client(httpx2.AsyncClient, self._url, self._tls, timeout=None)
         except ProxySettingError as error:
             raise EngineError(str(error), hint=error.hint) from None
 
@@ -76,7 +76,7 @@ class GatewayEngine(Engine):
                 reader.stop_reason = reader.decision = None
                 await self._stream(route, body, reader)
             reader.close()
-        except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, ssl.SSLError) as error:
             kind, reason = network_fault(error)
             if kind == "broken":
                 raise TurnError("the connection to the gateway broke before the turn ended") from None
@@ -98,9 +98,9 @@ class GatewayEngine(Engine):
         return min(routes, key=lambda route: route.auth_policy.require_virtual_key != bool(self._key))
 
     @asynccontextmanager
-    async def _post(self, route: AgentRoute, operation: str, body: object) -> AsyncIterator[httpx.Response]:
+    async def _post(self, route: AgentRoute, operation: str, body: object) -> AsyncIterator[httpx2.Response]:
         assert self._client
-        headers = httpx.Headers({"Content-Type": "application/json"}, encoding="utf-8")
+        headers = httpx2.Headers({"Content-Type": "application/json"}, encoding="utf-8")
         if self._key and route.auth_policy.require_virtual_key:
             headers["Authorization"] = f"Bearer {self._key}"
         if route.match_policy.host:
@@ -129,7 +129,7 @@ class GatewayEngine(Engine):
                             pass
         raise TurnError("the gateway's stream broke off before the turn ended")
 
-    async def _refusal(self, route: AgentRoute, response: httpx.Response) -> str:
+    async def _refusal(self, route: AgentRoute, response: httpx2.Response) -> str:
         content = b""
         async for chunk in response.aiter_bytes():
             if len(content := content + chunk) > _ERROR_BODY_LIMIT:
