@@ -10,7 +10,7 @@ from urllib.parse import quote as url_quote
 import httpx2
 
 from agentcfg.evals.engines.credentials import fill_secrets, with_secrets
-from agentcfg.evals.engines.gateway.events import SseReader, TurnReader
+from agentcfg.evals.engines.gateway.events import TurnReader
 from agentcfg.evals.engines.protocol import Engine, EngineError, Exchange, TurnError
 from agentcfg.model.environment import Environment
 from agentcfg.model.route import AgentRoute
@@ -26,6 +26,7 @@ _HINTS = {
     503: "the agent is not ready; an http agent needs a card that the gateway can fetch",
 }
 _ERROR_BODY_LIMIT = 65536
+STREAM_LIMIT = 32 * 2**20
 
 
 class GatewayEngine(Engine):
@@ -113,20 +114,18 @@ class GatewayEngine(Engine):
             yield response
 
     async def _stream(self, route: AgentRoute, body: dict[str, Any], reader: TurnReader) -> None:
-        frames = SseReader()
         async with self._post(route, "turn", body) as response:
-            if not response.headers.get("Content-Type", "").startswith("text/event-stream"):
+            if response.headers.get("Content-Type", "").partition(";")[0].strip() != "text/event-stream":
                 raise TurnError(f"route {quote(route.id)} did not answer with an event stream: {_HINTS[404]}")
-            async for chunk in response.aiter_bytes():
-                for frame in frames.feed(chunk):
-                    await reader.read(frame)
-                    if reader.stop_reason is not None:
-                        return
-                    if reader.decision and reader.turn.request.agent.runtime.acp:
-                        # An ACP stream stays open while the answer goes by another connection.
-                        decision, reader.decision = reader.decision, None
-                        async with self._post(route, "permission", decision):
-                            pass
+            async for event in read_events(response):
+                await reader.read(event.event, event.data)
+                if reader.stop_reason is not None:
+                    return
+                if reader.decision and reader.turn.request.agent.runtime.acp:
+                    # An ACP stream stays open while the answer goes by another connection.
+                    decision, reader.decision = reader.decision, None
+                    async with self._post(route, "permission", decision):
+                        pass
         raise TurnError("the gateway's stream broke off before the turn ended")
 
     async def _refusal(self, route: AgentRoute, response: httpx2.Response) -> str:
@@ -139,6 +138,20 @@ class GatewayEngine(Engine):
         hint = KEY_HINT if "virtual key" in said else _HINTS.get(response.status_code)
         message = f"route {quote(route.id)} answered {response.status_code}" + (f" ({said})" if said else "")
         return f"{message}: {hint}" if hint else message
+
+
+async def read_events(response: httpx2.Response) -> AsyncIterator[httpx2.ServerSentEvent]:
+    """The whole events that have data, up to a limit on their size in all."""
+    too_much = TurnError(f"the gateway sent more than {STREAM_LIMIT >> 20} MiB in one turn")
+    response.encoding, size = "utf-8-sig", 0
+    try:
+        async for event in httpx2.EventSource(response, max_event_size=STREAM_LIMIT):
+            if (size := size + len(event.data.encode())) > STREAM_LIMIT:
+                raise too_much
+            if event.data:
+                yield event
+    except httpx2.SSEError:
+        raise too_much from None
 
 
 def _first_body(turn: Exchange) -> dict[str, Any]:

@@ -1,9 +1,7 @@
-"""Reading a gateway's turn stream of server-sent events. No payload is trusted to have a shape."""
+"""What the events of a gateway's turn stream mean. No payload is trusted to have a shape."""
 
-import codecs
 import json
-import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from agentcfg.evals.engines.collectors import Usage, bare_name
 from agentcfg.evals.engines.protocol import Exchange, TurnError
@@ -19,56 +17,6 @@ _CUT_SHORT: dict[str, StopReason] = {
     "max_tokens": "context_overflow",
     "max_turn_requests": "max_steps",
 }
-STREAM_LIMIT = 32 * 2**20
-_LINE_END = re.compile(r"\r\n|\r|\n")  # not str.splitlines, which also breaks at U+2028 inside JSON text
-
-
-class Frame(NamedTuple):
-    """One server-sent event: its name and its data."""
-
-    event: str
-    data: str
-
-
-class SseReader:
-    """Turns chunks into frames. A frame that the stream ends in the middle of is never given out."""
-
-    def __init__(self, limit: int = STREAM_LIMIT) -> None:
-        self._decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
-        self._room = limit
-        self._line: list[str] = []
-        self._after_cr = False
-        self._event = ""
-        self._data: list[str] = []
-
-    def feed(self, chunk: bytes) -> list[Frame]:
-        """The frames that this chunk completes."""
-        self._room -= len(chunk)
-        if self._room < 0:
-            raise TurnError(f"the gateway sent more than {STREAM_LIMIT >> 20} MiB in one turn")
-        if not (text := self._decoder.decode(chunk)):
-            return []
-        *ended, rest = _LINE_END.split(text.removeprefix("\n") if self._after_cr else text)
-        self._after_cr = text.endswith("\r")
-        frames = []
-        for end in ended:
-            line, self._line = "".join(self._line) + end, []
-            if frame := self._take(line):
-                frames.append(frame)
-        self._line.append(rest)
-        return frames
-
-    def _take(self, line: str) -> Frame | None:
-        if not line:
-            frame = Frame(self._event or "message", "\n".join(self._data)) if self._data else None
-            self._event, self._data = "", []
-            return frame
-        name, _, value = line.partition(":")
-        if name == "event":
-            self._event = value.removeprefix(" ")
-        elif name == "data":
-            self._data.append(value.removeprefix(" "))
-        return None
 
 
 class TurnReader:
@@ -84,14 +32,14 @@ class TurnReader:
         self._awaiting_result: list[str] = []
         self._started: set[str] = set()
 
-    async def read(self, frame: Frame) -> None:
+    async def read(self, event: str, content: str) -> None:
         """Take one event. Those that say nothing about behaviour are passed over."""
-        if (envelope := json_object(frame.data)) is None:
+        if (envelope := json_object(content)) is None:
             raise TurnError("the gateway sent an event that is not a JSON object")
         self._check_speaker(_text(envelope.get("agent_id")))
         data, acp = _object(envelope.get("data")), self.turn.request.agent.runtime.acp
         self.turn.session.remote_id = _text(envelope.get("session_id")) or self.turn.session.remote_id
-        match frame.event:
+        match event:
             case "session" if lost := self._resumes and _text(data.get("reset_reason")):
                 raise TurnError(f"the gateway has forgotten the earlier turns: {quote(lost)}")
             case "delta":
