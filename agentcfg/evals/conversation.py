@@ -6,8 +6,6 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import cast
 
-import anyio
-
 from agentcfg.compiler.services import Service
 from agentcfg.errors import UsageError
 from agentcfg.evals.engines.collectors import Event, ToolCall, Usage, bare_name
@@ -122,21 +120,16 @@ class Conversation:
         async with AsyncExitStack() as stack:
             if self.services:
                 request = await self._with_tools(stack, request)
-            try:
-                await self.engine.initialize()
-                async for message in messages:
-                    response = await self.engine.execute(replace(request, message=message))
-                    if not response.error and _is_empty(response):
-                        response = replace(
-                            response, error="the agent gave an empty answer", stop_reason="error"
-                        )
-                    self.turns.append((message, response))
-                    if response.error:
-                        return
-                    request = replace(request, session_id=response.session_id)
-            finally:
-                with anyio.CancelScope(shield=True):
-                    await self.engine.shutdown()
+            stack.push_async_callback(self.engine.shutdown)
+            await self.engine.initialize()
+            async for message in messages:
+                response = await self.engine.execute(replace(request, message=message))
+                if not response.error and _is_empty(response):
+                    response = replace(response, error="the agent gave an empty answer", stop_reason="error")
+                self.turns.append((message, response))
+                if response.error:
+                    return
+                request = replace(request, session_id=response.session_id)
 
     async def _with_tools(self, stack: AsyncExitStack, request: TurnRequest) -> TurnRequest:
         from agentcfg.servers.toolbox import Toolbox

@@ -1,18 +1,18 @@
 """Running tests on an engine: the models of a test side by side, and its turns in one session for each."""
 
-import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
+
+import anyio
 
 from agentcfg.data.trees import map_text
 from agentcfg.errors import AgentcfgError, UsageError
 from agentcfg.evals.checks import Check, run_checks, token_check, tool_check_keys
 from agentcfg.evals.engines.collectors import Usage
 from agentcfg.evals.engines.protocol import Engine, Response, TurnRequest
-from agentcfg.interrupts import on_stop_signals
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import Frozen
 from agentcfg.model.catalog import ToolCatalog
@@ -22,6 +22,7 @@ from agentcfg.model.kinds import Key
 from agentcfg.model.test import EngineName, Test, Turn
 from agentcfg.rules.tests import tool_mentions
 from agentcfg.secrets.marks import MARK_START, spell
+from agentcfg.servers.event_loop import run_until_stopped
 from agentcfg.text import plural, quote, series, suggest
 
 _Document = TypeVar("_Document", bound=Frozen)
@@ -102,16 +103,8 @@ def with_secret_names(document: _Document) -> _Document:
 
 def run_trials(engine: Engine, groups: list[list[Trial]], jobs: int, advance: Callable[[], None]) -> None:
     """Fill in the trials. After Ctrl-C or another signal to stop, those that were cut short say so."""
-    with asyncio.Runner() as runner:
-        loop = runner.get_loop()
-        work = loop.create_task(_run_all(engine, groups, jobs, advance))
-        # Signals cancel only the work, so that nothing interrupts the cleaning up.
-        with on_stop_signals(lambda *_: loop.call_soon_threadsafe(work.cancel)):
-            try:
-                with suppress(asyncio.CancelledError):
-                    loop.run_until_complete(work)
-            finally:
-                runner.run(engine.shutdown())
+    with suppress(KeyboardInterrupt):
+        run_until_stopped(lambda: _run_all(engine, groups, jobs, advance))
     for trial in (trial for group in groups for trial in group):
         turns = trial.item.test.conversation
         if len(trial.responses) < len(turns) and not any(response.error for response in trial.responses):
@@ -122,29 +115,27 @@ def run_trials(engine: Engine, groups: list[list[Trial]], jobs: int, advance: Ca
 
 
 async def _run_all(engine: Engine, groups: list[list[Trial]], jobs: int, advance: Callable[[], None]) -> None:
-    slots = asyncio.Semaphore(jobs)
+    slots = anyio.Semaphore(jobs)
     # A gateway refuses turns beyond an agent's limit, so there an agent takes one test at a time.
-    agents: dict[str, asyncio.Semaphore] = defaultdict(
-        lambda: asyncio.Semaphore(1 if engine.name == "gateway" else jobs)
-    )
+    per_agent = 1 if engine.name == "gateway" else jobs
+    agents: dict[str, anyio.Semaphore] = defaultdict(lambda: anyio.Semaphore(per_agent))
 
     async def run_one(trial: Trial) -> None:
         await _run_trial(engine, trial)
         advance()
 
     async def run_group(group: list[Trial]) -> None:
-        async with agents[group[0].agent.id], slots:
-            await _together(map(run_one, group))
+        async with agents[group[0].agent.id], slots, anyio.create_task_group() as trials:
+            for trial in group:
+                trials.start_soon(run_one, trial)
 
     await engine.initialize()
-    await _together(map(run_group, groups))
-
-
-async def _together(work: Iterable[Coroutine[object, object, None]]) -> None:
-    """Run all at once. Unlike `gather`, this waits for each to clean up when it is cancelled."""
-    async with asyncio.TaskGroup() as group:
-        for part in work:
-            group.create_task(part)
+    try:
+        async with anyio.create_task_group() as tests:
+            for group in groups:
+                tests.start_soon(run_group, group)
+    finally:
+        await engine.shutdown()
 
 
 async def _run_trial(engine: Engine, trial: Trial) -> None:

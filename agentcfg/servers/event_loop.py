@@ -1,4 +1,4 @@
-"""The event loop of a command that starts servers."""
+"""The event loop of `lock`, `run` and `test`. Work is cancelled by anyio's scopes, as in the MCP SDK."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

@@ -1,7 +1,8 @@
 """The offline engine. A script plays the model; the compiled definition decides what comes of each step."""
 
-import asyncio
 from collections import Counter
+
+import anyio
 
 from agentcfg.evals.engines.collectors import Usage
 from agentcfg.evals.engines.protocol import Engine, Exchange, TurnError, WorkspaceError
@@ -49,7 +50,7 @@ class MockEngine(Engine):
             if step.fail is not None:
                 raise TurnError(f"the model failed: {step.fail}")
             if step.wait is not None:
-                await asyncio.sleep(step.wait / 1e9)
+                await anyio.sleep(step.wait / 1e9)
                 continue
             earlier = len(turn.seen.events)
             await _play(turn, step, actors, str(number))

@@ -1,7 +1,7 @@
 """What every engine does: initialize, execute, session usage, shutdown."""
 
-import asyncio
 import json
+import math
 import shutil
 import tempfile
 import time
@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 from uuid import uuid4
+
+import anyio
 
 from agentcfg.data.scalars import duration_text
 from agentcfg.data.system_text import to_system
@@ -194,7 +196,8 @@ class Exchange:
     notes: list[str] = field(default_factory=list)
     doubts: dict[tuple[str, str], str] = field(default_factory=dict)
     failure: TurnError | None = None
-    deadline: asyncio.Timeout = field(init=False)
+    scope: anyio.CancelScope = field(init=False)
+    """Cancels the turn at its timeout, or at `stop`."""
     _model_calls: int = 0
 
     def would_run(self, tool: str, nodes: list[Node] | None = None) -> bool:
@@ -205,9 +208,9 @@ class Exchange:
 
     def stop(self, failure: TurnError) -> None:
         """End the turn from a callback, whose exceptions would not reach `execute`."""
-        if not self.failure and not self.deadline.expired():
+        if not self.failure and not self.scope.cancel_called:
             self.failure = failure
-            self.deadline.reschedule(0)
+            self.scope.cancel()
 
     def count_round(self, tool_calls: int) -> None:
         """Count a model call that asks for tools. Raises `TurnError` if the turn has had too many."""
@@ -225,13 +228,13 @@ class Exchange:
 
     async def ask(self, call_id: str) -> bool:
         """Whether the permission handler or a person allows the call. The answer is recorded."""
-        call, now = self.seen.calls[call_id], asyncio.get_running_loop().time
+        call = self.seen.calls[call_id]
         allowed = self.request.permission_handler(call)
         if not allowed and self.request.person:
-            left = (self.deadline.when() or 0) - now()
-            self.deadline.reschedule(None)  # the time that a person takes does not count
+            left = self.scope.deadline - anyio.current_time()
+            self.scope.deadline = math.inf  # the time that a person takes does not count
             allowed = await self.request.person(call)
-            self.deadline.reschedule(now() + left)
+            self.scope.deadline = anyio.current_time() + left
         self.seen.decide(call_id, allowed)
         return allowed
 
@@ -309,12 +312,12 @@ class Engine(ABC):
     async def initialize(self) -> None:
         """Start the engine. A repeat does nothing, unless the start failed."""
         if not self._running:
+            self._running = True
             try:
                 await self._start()
             except BaseException:
-                await self._stop()
+                await self.shutdown()
                 raise
-            self._running = True
 
     async def execute(self, request: TurnRequest) -> Response:
         """Run one turn; many may run at once. A bad request raises, and a failed conversation returns."""
@@ -349,11 +352,12 @@ class Engine(ABC):
         return session.usage if session else None
 
     async def shutdown(self) -> None:
-        """Stop every process and remove every workspace. Safe to repeat."""
+        """Stop every process and remove every workspace, even after Ctrl-C. Safe to repeat."""
         running, self._running = self._running, False
         try:
             if running:
-                await self._stop()
+                with anyio.CancelScope(shield=True):
+                    await self._stop()
         finally:
             for session in self._sessions.values():
                 session.workspace.remove()
@@ -374,14 +378,14 @@ class Engine(ABC):
 
     async def _attempt(self, turn: Exchange) -> TurnError | None:
         try:
-            async with asyncio.timeout(turn.request.timeout) as turn.deadline:
+            with anyio.fail_after(turn.request.timeout) as turn.scope:
                 await self._converse(turn)
         except TimeoutError:
             limit = duration_text(round(turn.request.timeout * 1e9))
             return turn.failure or TurnError(f"the turn did not end within its timeout of {limit}", "timeout")
         except TurnError as error:
             return error
-        except asyncio.CancelledError:
+        except anyio.get_cancelled_exc_class():
             if not turn.request.person:
                 raise
             return TurnError("interrupted", "cancelled")  # a person should learn which tools have run

@@ -10,6 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import anyio
+
 from agentcfg.errors import missing_extra
 from agentcfg.evals.engines.folding import shortfalls
 from agentcfg.evals.engines.protocol import Engine, EngineError, Exchange, TurnError, Workspace
@@ -72,7 +74,7 @@ class CopilotEngine(Engine):
             mode="empty",
         )
         try:
-            async with asyncio.timeout(_START_SECONDS):
+            with anyio.fail_after(_START_SECONDS):
                 await self._client.start()
                 signed_in = self._base_url or (await self._client.get_auth_status()).isAuthenticated
         except Exception:
@@ -158,7 +160,7 @@ class CopilotEngine(Engine):
 
 async def _clean_up(cleanup: Awaitable[object]) -> bool:
     """Whether a step of cleaning up worked. Its failure must not hide the turn's own outcome."""
-    with suppress(Exception):
-        await asyncio.wait_for(cleanup, _CLEANUP_SECONDS)
+    with suppress(Exception), anyio.move_on_after(_CLEANUP_SECONDS, shield=True):
+        await cleanup
         return True
     return False
