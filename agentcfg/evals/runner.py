@@ -10,7 +10,7 @@ import anyio
 
 from agentcfg.data.trees import map_text
 from agentcfg.errors import AgentcfgError, UsageError
-from agentcfg.evals.checks import Check, run_checks, token_check, tool_check_keys
+from agentcfg.evals.checks import Check, run_checks, token_check
 from agentcfg.evals.engines.collectors import Usage
 from agentcfg.evals.engines.protocol import Engine, Response, TurnRequest
 from agentcfg.model.agent import Agent
@@ -23,7 +23,7 @@ from agentcfg.model.test import EngineName, Test, Turn
 from agentcfg.rules.tests import tool_mentions
 from agentcfg.secrets.marks import MARK_START, spell
 from agentcfg.servers.event_loop import run_until_stopped
-from agentcfg.text import plural, quote, series, suggest
+from agentcfg.text import plural, quote, suggest
 
 _Document = TypeVar("_Document", bound=Frozen)
 
@@ -142,18 +142,7 @@ async def _run_trial(engine: Engine, trial: Trial) -> None:
     test, session_id = with_secret_names(trial.item.test), ""
     for turn, marked in zip(test.conversation, trial.item.test.conversation, strict=True):
         try:
-            if engine.name == "gateway" and turn.expect.files:
-                raise AgentcfgError(
-                    "a gateway's files can't be checked", hint="set `engines: [mock, copilot]`"
-                )
-            if (
-                trial.agent.runtime.http
-                and engine.name == "gateway"
-                and (keys := tool_check_keys(turn.expect))
-            ):
-                message = f"an http agent shows no tool calls or skills, so {series(keys)} can't be checked"
-                raise AgentcfgError(message, hint="check its answer instead")
-            map_text(marked.expect.model_dump(mode="json"), engine.fill)  # fail before any tokens are spent
+            engine.refuse_checks(trial.agent, marked.expect)
             response = await engine.execute(_request(trial, test, turn, session_id))
         except AgentcfgError as error:
             response = Response(

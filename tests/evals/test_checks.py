@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentcfg.evals.engines.protocol import Workspace, WorkspaceError
+from agentcfg.evals.engines.workspace import Workspace, WorkspaceError
 from tests.support.bench import CLOSE, GET, SAY, failed_checks, support_agent
 from tests.support.hostile import HOSTILE, assert_harmless_in_a_log
 

@@ -70,7 +70,6 @@ class EventCollector:
         self._fragments: list[str] = []
         self.events: list[Event] = []
         self.calls: dict[str, ToolCall] = {}
-        self.skills: list[str] = []
 
     def fragment(self, text: str) -> None:
         """Add a part of a message that is still being written."""
@@ -118,8 +117,3 @@ class EventCollector:
             # Not `record`: a result may arrive in the middle of a word, and must not end the message.
             detail = f": {result}" if result else ""
             self._add(Event("tool_result", f"{call.name} {outcome}{detail}"))
-
-    def skill(self, name: str) -> None:
-        """Record that a skill was loaded."""
-        self.skills.append(name)
-        self.record("skill", name)

@@ -5,7 +5,8 @@ from collections import Counter
 import anyio
 
 from agentcfg.evals.engines.collectors import Usage
-from agentcfg.evals.engines.protocol import Engine, Exchange, TurnError, WorkspaceError
+from agentcfg.evals.engines.protocol import Engine, Exchange, TurnError
+from agentcfg.evals.engines.workspace import WorkspaceError
 from agentcfg.model.abilities import node_label
 from agentcfg.model.agent import Agent
 from agentcfg.model.inheritance import Node

@@ -2,27 +2,24 @@
 
 import json
 import math
-import shutil
-import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, ClassVar
 from uuid import uuid4
 
 import anyio
 
 from agentcfg.data.scalars import duration_text
-from agentcfg.data.system_text import to_system
 from agentcfg.errors import AgentcfgError
 from agentcfg.evals.engines.collectors import Event, EventCollector, ToolCall, Usage
+from agentcfg.evals.engines.workspace import Workspace
 from agentcfg.model.abilities import Abilities
 from agentcfg.model.agent import Agent
 from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.inheritance import Node
-from agentcfg.model.test import EngineName, Step, WorkspaceFile, workspace_path
+from agentcfg.model.test import EngineName, Expect, Step, WorkspaceFile
 from agentcfg.outputs.reports import StopReason
 from agentcfg.schema.user_schema import InvalidSchemaError, argument_faults
 from agentcfg.secrets.marks import spell
@@ -46,53 +43,6 @@ class TurnError(Exception):
     def __init__(self, message: str, stop_reason: StopReason = "error") -> None:
         super().__init__(message)
         self.stop_reason = stop_reason
-
-
-class WorkspaceError(AgentcfgError):
-    """A file can't be put where it was asked for."""
-
-    rule = "test-workspace"
-
-
-class Workspace:
-    """The temporary folder of one session, which only this user can read. It is no sandbox."""
-
-    def __init__(self) -> None:
-        self.root = Path(tempfile.mkdtemp(prefix="agentcfg-test-")).resolve()
-
-    def holds(self, path: str | Path) -> bool:
-        """Whether the path stays inside once links are followed."""
-        try:
-            return (self.root / to_system(str(path))).resolve().is_relative_to(self.root)
-        except (OSError, RuntimeError, ValueError):
-            return False
-
-    def _locate(self, name: str) -> Path:
-        tidy = workspace_path(name)
-        if tidy is None or not self.holds(tidy):
-            raise WorkspaceError(f"{quote(name)} is not a file inside the workspace")
-        return self.root / to_system(tidy)
-
-    def write(self, name: str, content: str) -> None:
-        """Write a file and its folders."""
-        path = self._locate(name)
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content.encode(errors="replace"))
-        except OSError as error:
-            raise WorkspaceError(f"{quote(name)} can't be written: {error.strerror}") from None
-
-    def read(self, name: str) -> str | None:
-        """A file's text, or None if the workspace has no such file."""
-        try:
-            path = self._locate(name)
-            return path.read_bytes().decode(errors="replace") if path.is_file() else None
-        except (OSError, WorkspaceError):
-            return None
-
-    def remove(self) -> None:
-        """Delete the folder. Safe to repeat."""
-        shutil.rmtree(self.root, ignore_errors=True)
 
 
 @dataclass(frozen=True)
@@ -134,7 +84,6 @@ class Response:
     session_id: str = ""
     events: tuple[Event, ...] = ()
     tool_calls: tuple[ToolCall, ...] = ()
-    skill_invocations: tuple[str, ...] = ()
     usage: Usage | None = None
     """The usage of this turn alone, or None if none was reported."""
     duration_ms: int = 0
@@ -152,6 +101,11 @@ class Response:
     def messages(self) -> list[str]:
         """What the agent said."""
         return [event.data for event in self.events if event.type == "text"]
+
+    @property
+    def skill_invocations(self) -> list[str]:
+        """The skills that were loaded."""
+        return [event.data for event in self.events if event.type == "skill"]
 
     @property
     def output(self) -> str:
@@ -276,7 +230,7 @@ class Exchange:
         arguments = self.seen.calls[call_id].arguments
         name = str(arguments.get("skill", "")) if isinstance(arguments, dict) else ""
         if skill := self.abilities.skills.get(name):
-            self.seen.skill(name)
+            self.seen.record("skill", name)
             self.seen.finish(call_id, "executed", skill.content)
         else:
             self.seen.finish(call_id, "unavailable", f"the agent has no skill {quote(name)}")
@@ -309,6 +263,9 @@ class Engine(ABC):
             message = f"agent {quote(agent.id)} is an http agent, which takes no turns here"
             raise EngineError(message, hint=hint)
 
+    def refuse_checks(self, agent: Agent, expect: Expect) -> None:  # noqa: B027
+        """Raise if the engine could not tell whether these checks hold, before any tokens are spent."""
+
     async def initialize(self) -> None:
         """Start the engine. A repeat does nothing, unless the start failed."""
         if not self._running:
@@ -335,7 +292,6 @@ class Engine(ABC):
             turn.session.id,
             tuple(turn.seen.events),
             tuple(turn.seen.calls.values()),
-            tuple(turn.seen.skills),
             total.beyond(before) if total and total != before else None,
             round((time.monotonic() - started) * 1000),
             str(failure or ""),

@@ -14,7 +14,8 @@ import anyio
 
 from agentcfg.errors import missing_extra
 from agentcfg.evals.engines.folding import shortfalls
-from agentcfg.evals.engines.protocol import Engine, EngineError, Exchange, TurnError, Workspace
+from agentcfg.evals.engines.protocol import Engine, EngineError, Exchange, TurnError
+from agentcfg.evals.engines.workspace import Workspace
 from agentcfg.model.agent import Agent
 from agentcfg.model.environment import Environment
 from agentcfg.text import quote

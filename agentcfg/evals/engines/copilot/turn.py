@@ -166,7 +166,7 @@ class CopilotTurn:
             case "tool.execution_complete":
                 self._finish(data)
             case "skill.invoked":
-                seen.skill(self._skills.get(data.name, data.name))
+                seen.record("skill", self._skills.get(data.name, data.name))
             case "assistant.usage":
                 self._turn.session.count(_usage(data, 1))
             case "session.shutdown":

@@ -9,14 +9,18 @@ from urllib.parse import quote as url_quote
 
 import httpx2
 
+from agentcfg.data.trees import map_text
+from agentcfg.evals.checks import tool_check_keys
 from agentcfg.evals.engines.credentials import fill_secrets, with_secrets
 from agentcfg.evals.engines.gateway.events import TurnReader
 from agentcfg.evals.engines.protocol import Engine, EngineError, Exchange, TurnError
+from agentcfg.model.agent import Agent
 from agentcfg.model.environment import Environment
 from agentcfg.model.route import AgentRoute
+from agentcfg.model.test import Expect
 from agentcfg.net import ProxySettingError, http_client, json_object, network_fault
 from agentcfg.secrets.redaction import mask_gateway_error
-from agentcfg.text import quote
+from agentcfg.text import quote, series
 
 KEY_HINT = "set `gateway.virtual_key` or AGENTCFG_VIRTUAL_KEY to a key's secret value, not its id"
 _HINTS = {
@@ -50,6 +54,14 @@ class GatewayEngine(Engine):
     def fill(self, text: str) -> str:
         """The text with its secrets' values, which must be set."""
         return fill_secrets(text, self._environment, "a check on the gateway engine")
+
+    def refuse_checks(self, agent: Agent, expect: Expect) -> None:
+        if expect.files:
+            raise EngineError("a gateway's files can't be checked", hint="set `engines: [mock, copilot]`")
+        if agent.runtime.http and (keys := tool_check_keys(expect)):
+            message = f"an http agent shows no tool calls or skills, so {series(keys)} can't be checked"
+            raise EngineError(message, hint="check its answer instead")
+        map_text(expect.model_dump(mode="json"), self.fill)  # raises for a secret that is not set
 
     async def _start(self) -> None:
         try:

@@ -110,7 +110,7 @@ class TurnReader:
         self._awaiting_result.remove(call_id)
         arguments = _object(seen.calls[call_id].arguments)
         if name == "skill" and (skill := _text(arguments.get("skill") or arguments.get("name"))):
-            seen.skill(skill)
+            seen.record("skill", skill)
         output = data.get("output", "")
         seen.finish(call_id, "executed", output if isinstance(output, str) else json.dumps(output))
 
