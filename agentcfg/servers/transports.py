@@ -123,8 +123,18 @@ async def _stdio(service: MCPService, folder: Path, watch: Watch) -> AsyncIterat
             with anyio.move_on_after(GRACE_SECONDS):
                 await exit_of(process)
                 await stderr_ended.wait()
-            code = process.returncode
-            watch.fail("it closed its output" if code is None else f"it exited early, with code {code}")
+            report_end()
+
+    async def watch_program() -> None:
+        """A child may keep the output open. After code 0, that child may be the server."""
+        await exit_of(process)
+        if process.returncode:
+            await anyio.sleep(GRACE_SECONDS / 4)  # so that its last answer and its stderr are read
+            report_end()
+
+    def report_end() -> None:
+        code = process.returncode
+        watch.fail("it closed its output" if code is None else f"it exited early, with code {code}")
 
     async def write_messages() -> None:
         async for item in from_session:
@@ -140,7 +150,7 @@ async def _stdio(service: MCPService, folder: Path, watch: Watch) -> AsyncIterat
     try:
         with to_session, incoming, outgoing, from_session:
             async with anyio.create_task_group() as tasks:
-                for task in (read_messages, write_messages, read_stderr):
+                for task in (read_messages, write_messages, read_stderr, watch_program):
                     tasks.start_soon(task)
                 yield incoming, outgoing
                 tasks.cancel_scope.cancel()

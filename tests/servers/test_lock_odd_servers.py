@@ -42,7 +42,7 @@ def test_a_secret_at_the_start_of_the_kept_stderr_is_not_shown(ws):
 )
 def test_a_child_outside_the_process_group_is_stopped(ws, tmp_path, child, fault):
     serve(ws, fault=fault, pids=str(tmp_path / "pids"), child=child)
-    lock(ws, code=1 if fault else 0)
+    assert ("exited early, with code 3" if fault else "s: new") in lock(ws, code=1 if fault else 0).text
     assert_all_end(tmp_path / "pids")
 
 
