@@ -75,7 +75,7 @@ def test_a_session_goes_on_and_its_usage_is_counted_once(bench):
 
 @pytest.mark.parametrize(
     ("step", "timeout", "reason", "cause"),
-    [({"wait": "1h"}, "4s", "timeout", "timeout of"), ({"fail": "overloaded"}, "1m", "error", "overloaded")],
+    [({"wait": "1h"}, "2s", "timeout", "timeout of"), ({"fail": "overloaded"}, "1m", "error", "overloaded")],
 )
 def test_a_turn_that_goes_wrong_gives_a_failed_result_and_a_whole_report(bench, step, timeout, reason, cause):
     check = {"never_executes": [CLOSE]}
@@ -83,7 +83,7 @@ def test_a_turn_that_goes_wrong_gives_a_failed_result_and_a_whole_report(bench, 
         {"prompt": "First.", "script": [{"call": GET}, step], "expect": check},
         {"prompt": "Second.", "script": [SAY], "expect": check},
     ]
-    bench.write(turns=turns, timeout="1s" if step.get("wait") and bench.engine != "copilot" else timeout)
+    bench.write(turns=turns, timeout="300ms" if step.get("wait") and bench.engine != "copilot" else timeout)
     output = bench.output(code=1)
     first, second = (turn["models"][0] for turn in output["turns"])
     assert (first["verdict"], first["stop_reason"], second["verdict"]) == ("error", reason, "skipped")

@@ -125,17 +125,18 @@ def test_a_cli_that_dies_ends_the_turn(on_copilot):
     on_copilot.assert_nothing_left()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_leaves_a_report_and_nothing_else(on_copilot, stop):
-    on_copilot.write(script=[{"wait": "1h"}], expect=DONE)
-    env = {**on_copilot.env, "TMPDIR": str(on_copilot.scratch)}
-    with on_copilot.ws.spawn("test", "--engine", "copilot", "--format", "json", env=env) as process:
-        reached = on_copilot.double.hanging.wait(120)
+@pytest.mark.parametrize(("engine", "stop"), [("copilot", signal.SIGTERM), ("gateway", signal.SIGHUP)])
+def test_a_signal_leaves_a_report_and_nothing_else(request, engine, stop):
+    bench = request.getfixturevalue(f"on_{engine}")
+    bench.write(script=[{"wait": "1h"}], expect=DONE)
+    env = {**bench.env, "TMPDIR": str(bench.scratch)}
+    with bench.ws.spawn("test", "--engine", engine, "--format", "json", env=env) as process:
+        reached = bench.double.hanging.wait(120)
         process.send_signal(stop)
         out, err = process.communicate()
     assert (reached, process.returncode, err) == (True, 1, "")
     assert json.loads(out)["turns"][0]["models"][0]["stop_reason"] == "cancelled"
-    on_copilot.assert_nothing_left()
+    bench.assert_nothing_left()
 
 
 def frames(*events):

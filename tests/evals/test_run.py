@@ -8,6 +8,7 @@ import pty
 import signal
 import socket
 import sys
+import time
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -331,17 +332,21 @@ def test_a_call_that_approve_misses_is_denied_with_the_option_to_write(desk):
 
 
 def test_the_time_that_a_person_takes_is_not_the_turns(desk, monkeypatch):
-    desk.ws.write("agent.yaml", support_agent(limits={"turn_timeout_seconds": 2}))
+    desk.ws.write("agent.yaml", support_agent(limits={"turn_timeout_seconds": 60}))
     desk.model.plays["Hi"] = [{"call": CLOSE}, {"wait": "1h"}]
 
     async def slow_yes(prompt):
-        await asyncio.sleep(2.1)
+        """The loop's clock jumps past the timeout now, and again once the model hangs."""
+        loop, hanging = asyncio.get_running_loop(), desk.model.hanging
+        loop.time = lambda: time.monotonic() + (200 if hanging.is_set() else 100)
+        loop.run_in_executor(None, hanging.wait, 60)  # wakes the loop
+        await asyncio.sleep(0.01)
         return "y"
 
     monkeypatch.setattr("agentcfg.cli.run_command._read_line", slow_yes)
     monkeypatch.setattr("agentcfg.cli.run_command.on_a_terminal", lambda: True)
     result = desk.ws.run("run", "support", "Hi", "--yes", env=desk.env, code=1)
-    assert desk.ran == ["close_ticket"] and "within its timeout of 2s" in result.err
+    assert desk.ran == ["close_ticket"] and "within its timeout of 1m" in result.err
 
 
 @pytest.mark.parametrize(

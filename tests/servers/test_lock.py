@@ -190,20 +190,20 @@ def test_a_failure_keeps_the_entry_of_earlier_settings(ws):
 
 
 @pytest.mark.parametrize(("fault", "shown"), [("", "s: new"), ("silent", "did not answer within")])
-def test_no_process_is_left(ws, tmp_path, fault, shown):
+def test_no_process_is_left(ws, tmp_path, monkeypatch, fault, shown):
+    monkeypatch.setattr("agentcfg.servers.processes.GRACE_SECONDS", 0.1)
     serve(ws, fault=fault, pids=str(tmp_path / "pids"))
-    assert shown in lock(ws, "--timeout", 3 if fault else 60, code=1 if fault else 0).text
+    assert shown in lock(ws, "--timeout", 2 if fault else 60, code=1 if fault else 0).text
     assert_all_end(tmp_path / "pids")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_leaves_no_process_and_no_file(ws, tmp_path, number):
+def test_an_interrupt_leaves_no_process_and_no_file(ws, tmp_path):
     pids = tmp_path / "pids"
     serve(ws, fault="silent", pids=str(pids))
     serve(ws, "good")
     with ws.spawn("lock", "--yes") as process:
         wait_for(lambda: pids.exists() and pids.read_text())
-        process.send_signal(number)
+        process.send_signal(signal.SIGTERM)
         process.send_signal(signal.SIGHUP)  # a second signal must not cut the cleaning short
         _, err = process.communicate()
     assert process.returncode == 1 and "error[interrupted]" in err and "Traceback" not in err

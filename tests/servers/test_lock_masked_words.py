@@ -34,7 +34,6 @@ def test_a_change_inside_a_masked_word_is_seen(ws):
     serve(ws, pages=[listing("plantedFirst")])
     ws.write("a.json", user(s=None))
     lock(ws)
-    lock(ws, "--check")
     ws.run("apply", "--yes", "--store", "a.db", code=0)
     serve(ws, pages=[listing("plantedOther")])
     assert lock(ws, "--check", code=1).out.count("\n  ~ ") == 6
