@@ -51,8 +51,8 @@ def as_entry(service: Service, pages: list[list[Wire]], secrets: list[str], by_g
 class _Masker:
     """Masks the service's secrets, and then each word that looks like a credential.
 
-    The server chooses those words and a model reads them, so their masks have a hash. The secrets are gone by
-    then: no guess of one can be confirmed, and a new value of one changes nothing.
+    The server chooses those words and a model reads them, so their masks have a hash. The secrets are masked
+    first, so that the hash confirms no guess of one, and a new value of one changes nothing.
     """
 
     def __init__(self, secrets: list[str]) -> None:
