@@ -1,6 +1,7 @@
 """`agentcfg disable`, `enable`, `rollback` and `rotate`: the commands that write without reading sources."""
 
 import shlex
+from typing import Any
 
 import click
 
@@ -67,12 +68,7 @@ def enable(options: Options, selectors: tuple[str, ...], reason: str | None, how
 @PLAN_OPTIONS["allow_mass_delete"]
 @apply_options()
 def rollback(
-    options: Options,
-    number: int | None,
-    emergency: str | None,
-    targets: tuple[str, ...],
-    allow_mass_delete: bool,
-    how: ApplyFlags,
+    options: Options, number: int | None, emergency: str | None, how: ApplyFlags, **flags: Any
 ) -> Exit:
     """Make the project's objects as they were after an earlier apply.
 
@@ -85,8 +81,8 @@ def rollback(
       agentcfg rollback 12 --env prod --target support
       agentcfg rollback --env prod --emergency "refunds go out unasked" --yes
     """
-    flags = PlanOptions(targets=targets, allow_mass_delete=allow_mass_delete)
-    request = RollbackRequest(load_environment(options), flags, number=number, emergency=emergency)
+    environment = load_environment(options)
+    request = RollbackRequest(environment, PlanOptions(**flags), number=number, emergency=emergency)
     return run_request(request, options, how)
 
 

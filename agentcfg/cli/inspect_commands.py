@@ -1,5 +1,7 @@
 """`agentcfg get`, `history`, `access` and `tools`: the commands that answer questions."""
 
+from typing import Any
+
 import click
 
 from agentcfg.cli.options import format_option, project_options
@@ -123,16 +125,7 @@ def history(
     "--from", "origin", type=click.Choice(["sources", "store"]), default="sources", help="What to read."
 )
 @format_option("table", "json", "csv")
-def access(
-    options: Options,
-    tool: str | None,
-    agent: str | None,
-    caller: str | None,
-    unasked: bool,
-    destructive: bool,
-    origin: str,
-    output_format: str,
-) -> None:
+def access(options: Options, origin: str, output_format: str, **filters: Any) -> None:
     """Show who can make which tool run.
 
     It reads the sources. With `--from store` it reads all that the store holds, and shows which apply
@@ -143,7 +136,7 @@ def access(
       agentcfg access --env prod --caller anyone
       agentcfg access --env prod --tool 'tickets/close*' --unasked --from store
     """
-    rows, notices = find_access(options, Filters(tool, agent, caller, unasked, destructive), origin)
+    rows, notices = find_access(options, Filters(**filters), origin)
     if rows or output_format != "table":
         print_result({"table": access_table, "json": access_json, "csv": access_csv}[output_format](rows))
     else:

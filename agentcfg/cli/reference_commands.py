@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from agentcfg.cli.options import PATH, format_option
-from agentcfg.cli.output import Exit, print_lines, print_result
+from agentcfg.cli.output import print_lines, print_result
 from agentcfg.errors import AgentcfgError, UsageError
 from agentcfg.files import create_file, replace_file
 from agentcfg.render.fields import field_markdown, field_text
@@ -25,7 +25,7 @@ _CONTRACT_NUMBER = re.compile(r"([almnx])([0-9]{1,2})")
 @click.command("explain")
 @click.argument("name", metavar="[RULE|FIELD.PATH]", required=False)
 @format_option("text", "markdown")
-def explain(name: str | None, output_format: str) -> Exit:
+def explain(name: str | None, output_format: str) -> None:
     """Say what a rule, a risk or a field means.
 
     RULE is the id in a finding. FIELD.PATH is a kind of document or `project`, a field in one, or both.
@@ -41,7 +41,7 @@ def explain(name: str | None, output_format: str) -> Exit:
     if name is None:
         every = load_pages().values()
         print_result(reference_markdown(every) if output_format == "markdown" else pages_table(every))
-        return Exit.OK
+        return
     pages = _find_pages(name)
     fields = [] if pages else find_fields(name.strip())
     if not pages and not fields:
@@ -51,7 +51,6 @@ def explain(name: str | None, output_format: str) -> Exit:
         print_result("\n\n".join([*sections, *map(field_markdown, fields)]))
     else:
         print_lines(paragraphs([*map(page_text, pages), *map(field_text, fields)]))
-    return Exit.OK
 
 
 def _find_pages(name: str) -> list[Page]:
