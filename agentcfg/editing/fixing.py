@@ -126,13 +126,13 @@ def ignore_edits(file: SourceFile, warnings: Iterable[Diagnostic]) -> list[Edit]
         for span in on_lines
         if span.end[0] > span.start[0] and file.lines()[span.start[0]][span.start[1]] not in "|>"
     }
-    edits = []
+    edits, comments = [], file.comments()
     for number, names in rules.items():
         line, listed = file.lines()[number], ", ".join(sorted(names))
         column, text = len(line), f"  # agentcfg: ignore[{listed}]"
         if number in open_ended:
             column, text = 0, f"{re.split('[^ ]', line)[0]}{text.lstrip()}\n"
-        elif file.ignores and file.ignores.beside.get(number) and (comment := IGNORE_COMMENT.search(line)):
-            column, text = comment.end(1), f", {listed}"
+        elif found_there := IGNORE_COMMENT.search(comment := comments.get(number, "")):
+            column, text = len(line) - len(comment) + found_there.end(1), f", {listed}"
         edits.append(Edit(Range(file.name, (number, column), (number, column)), text))
     return edits

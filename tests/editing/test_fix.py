@@ -62,7 +62,7 @@ def test_a_misspelling_is_corrected_only_when_asked(ws, file, right, wrong):
     good = (ws.root / file).read_text()
     assert right in good
     (ws.root / file).write_text(good.replace(right, wrong, 1))
-    assert "1 with --fix --unsafe-fixes" in ws.run("validate", "--fix").out
+    assert "1 with --fix --unsafe-fixes" in ws.run("validate").out
     ws.run("validate", "--fix", "--unsafe-fixes", "--strict", code=0)
     assert (ws.root / file).read_text() == good
 
@@ -159,6 +159,13 @@ def test_ignores_silence_each_warning_and_change_no_object(ws):
         b"kind: AgentRoute # why  # agentcfg: ignore[open-route]\r\nagent_id: a b\r\n"
         b"# agentcfg: ignore[overwritten-protocol]\r\nprotocol: two\r\n  lines\r\n"
     )
+
+
+def test_a_rule_joins_the_comment_and_not_a_text_that_looks_like_one(ws):
+    line = 'id: "a # agentcfg: ignore[x]"  # agentcfg: ignore[open-route]'
+    (path,) = project(ws, a=AGENT.replace("id: a", line))
+    ws.run("validate", "--add-ignores", "--strict", code=0)
+    assert path.read_text().startswith(line.replace("route]", "route, awkward-id]"))
 
 
 def test_errors_and_json_get_no_ignore(ws):

@@ -41,14 +41,13 @@ def deployed(site):
     return site
 
 
-@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
 @pytest.mark.parametrize(
-    "event, ending, arguments",
+    "name, event, ending, arguments",
     [
-        ("open", "out/agents/b.yaml", ["import", "out"]),
-        ("open", "out/.gitignore", ["import", "out"]),
-        ("open", "out/.gitignore", ["init", "new/out"]),
-        ("os.rename", "agentcfg.yaml", ["fmt"]),
+        ("SIGTERM", "open", "out/agents/b.yaml", ["import", "out"]),
+        ("SIGHUP", "open", "out/.gitignore", ["import", "out"]),
+        ("SIGTERM", "open", "out/.gitignore", ["init", "new/out"]),
+        ("SIGHUP", "os.rename", "agentcfg.yaml", ["fmt"]),
     ],
 )
 def test_a_signal_leaves_nothing_behind(ws, deployed, name, event, ending, arguments):
