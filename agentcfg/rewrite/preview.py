@@ -11,6 +11,7 @@ from agentcfg.secrets.by_value import SENSITIVE, hide_url_credentials
 from agentcfg.secrets.marks import VARIABLE
 from agentcfg.source.reader import SourceFile, read_text
 from agentcfg.source.snippets import private_sections
+from agentcfg.source.spans import comment_text
 from agentcfg.yamledit.writer import dump_yaml
 
 _REFERENCES = re.compile(f"(?:{VARIABLE})*")
@@ -24,7 +25,10 @@ _HARMLESS_KEY = re.compile(
 
 def masked_diff(name: str, before: str, after: str) -> Iterator[str]:
     """A unified diff's lines. It is worked out on the real text, and printed from the masked one."""
-    old, new = _masking(before), _masking(after)
+    files = [read_text(text, "") for text in (before, after)]
+    # A comment may have moved away from the private values among which it was written.
+    private = {comment for file in files for comment in _private_comments(file)}
+    old, new = (_masking(file, private) for file in files)
     yield from (f"--- {name}", f"+++ {name}")
     # With their ends, so that a last line that lacks one shows as changed.
     old_real, new_real = (re.findall(r".*\n|.+", text) for text in (before, after))
@@ -40,7 +44,7 @@ def masked_diff(name: str, before: str, after: str) -> Iterator[str]:
 
 def is_safe_to_print(file: SourceFile) -> bool:
     """Whether a file has no sensitive value, and only names and `${NAME}` in a bundle's other sections."""
-    commented_out = any(re.search("[:=]", comment) for comment in _private_comments(file).values())
+    commented_out = any(re.search("[:=]", comment) for comment in _private_comments(file))
     if commented_out or hide_url_credentials(file.text) != file.text:
         return False
     for data in (document.data for document in file.documents):
@@ -48,8 +52,8 @@ def is_safe_to_print(file: SourceFile) -> bool:
             if not all(_is_harmless(data[key], "") for key in data if key not in SHOWN_SECTIONS):
                 return False
             data = {key: data[key] for key in data if key in SHOWN_SECTIONS}
-        masked = _masking(written := dump_yaml(data))
-        if any(masked(number) != line for number, line in enumerate(written.split("\n"))):
+        written = read_text(dump_yaml(data), "")
+        if any(written.snippets().line(number) != line for number, line in enumerate(written.lines())):
             return False
     return True
 
@@ -64,14 +68,13 @@ def _is_harmless(value: Any, key: str) -> bool:
     return bool(_HARMLESS_KEY.fullmatch(key) or _REFERENCES.fullmatch(str(value)))
 
 
-def _masking(text: str) -> Callable[[int], str]:
-    """Gives a line of the text by its number, as it may be shown."""
-    file = read_text(text, "")
-    lines, snippets, comments = file.lines(), file.snippets(), _private_comments(file)
+def _masking(file: SourceFile, private: set[str]) -> Callable[[int], str]:
+    """Gives a line of the file by its number, as it may be shown. `private` has the comments to hide."""
+    lines, snippets, comments = file.lines(), file.snippets(), file.comments()
 
     def masked(number: int) -> str:
         line, starred = lines[number], snippets.line(number)
-        if number not in comments:
+        if number not in comments or comment_text(comments[number]) not in private:
             return collapse_stars(line, starred)
         column = len(line) - len(comments[number])
         return collapse_stars(line[:column], starred[:column]) + f"# {SENSITIVE}"
@@ -79,10 +82,10 @@ def _masking(text: str) -> Callable[[int], str]:
     return masked
 
 
-def _private_comments(file: SourceFile) -> dict[int, str]:
-    """The comments among private values, by line. A commented-out value is still secret."""
+def _private_comments(file: SourceFile) -> set[str]:
+    """The text of each comment among private values. A commented-out value is still secret."""
     if not (comments := file.comments()):
-        return {}
+        return set()
     positions, lines, private = file.positions(), file.lines(), set[int]()
     entries = positions.entries(lambda key: key == "gateway" or is_private_key(key))
     for key, value in (*entries, *private_sections(positions)):
@@ -94,7 +97,7 @@ def _private_comments(file: SourceFile) -> dict[int, str]:
     for number, comment in comments.items():
         if (name := _COMMENTED_KEY.match(comment)) and (name[1] == "key" or is_private_key(name[1])):
             private.add(number)
-    return {number: comment for number, comment in comments.items() if number in private}
+    return {comment_text(comment) for number, comment in comments.items() if number in private}
 
 
 def _belongs_above(line: str, column: int) -> bool:

@@ -254,6 +254,11 @@ def find_comments(text: str, positions: Positions) -> dict[int, str]:
     return {number: found[0] for number, line in lines if "#" in line and (found := _COMMENT.search(line))}
 
 
+def comment_text(comment: str) -> str:
+    """A comment without its `#` and the spaces after that, which are a commented-out line's indentation."""
+    return comment[1:].strip(" \t")
+
+
 def find_ignores(lines: list[str], comments: dict[int, str]) -> Ignores:
     """The rules that a file's comments name."""
     beside: dict[int, set[str]] = {}

@@ -15,6 +15,7 @@ from agentcfg.source.edits import apply_edits
 from agentcfg.source.events import point_at
 from agentcfg.source.host import Files
 from agentcfg.source.reader import SourceFile, read_file
+from agentcfg.source.spans import comment_text
 from agentcfg.text import series
 from agentcfg.yamledit.parser import parse_tree
 from agentcfg.yamledit.tree import LayoutError, YamlDocument
@@ -121,8 +122,7 @@ def _restore(file: Rewrite) -> bool:
 
 
 def _comments(file: SourceFile) -> Counter[str]:
-    """The comments, without the spaces after their `#`, which are a commented-out line's indentation."""
-    return Counter(comment[1:].strip(" \t") for comment in file.comments().values())
+    return Counter(map(comment_text, file.comments().values()))
 
 
 def _exact(data: object) -> str:

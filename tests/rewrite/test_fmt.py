@@ -280,6 +280,12 @@ def test_a_diff_shows_no_comment_that_is_among_private_values(ws, lines):
     assert "hunter2" not in out and "# (sensitive)" in out and "# shown" in out
 
 
+def test_a_private_comment_stays_hidden_where_it_moves_to(ws):
+    ws.write("a.yaml", "id: a\nruntime:\n  acp:\n    env: {A: b}\n    #   OLD: hunter2\n    cwd: /srv\n")
+    out = ws.run("fmt", "a.yaml", "--diff", code=0).out
+    assert "hunter2" not in out and "# (sensitive)" in out
+
+
 def test_a_bad_file_is_reported_and_left_alone_while_the_rest_are_formatted(ws):
     bad = {
         "twice.yaml": "id:  a\nid: b\n",
