@@ -52,17 +52,15 @@ def test_a_rejected_case_gives_its_one_error_at_the_right_key(ws, case):
     assert error["line"] and error["column"] and error["hint"]
 
 
-def forms(case):
+def accepted_forms():
     """JSON is written without escapes too, where that gives another file."""
-    is_ascii = json.dumps(case["input"]) == json.dumps(case["input"], ensure_ascii=False)
-    for form in ("json", "yaml") if is_ascii else ("json", "unescaped json", "yaml"):
-        yield pytest.param(case, form, id=f"{case['name']}-{form}")
+    for case in (case for case in CASES if case["accept"] and not case.get("lenient")):
+        is_ascii = json.dumps(case["input"]) == json.dumps(case["input"], ensure_ascii=False)
+        for form in ("json", "yaml") if is_ascii else ("json", "unescaped json", "yaml"):
+            yield pytest.param(case, form, id=f"{case['name']}-{form}")
 
 
-@pytest.mark.parametrize(
-    ("case", "form"),
-    [run for case in CASES if case["accept"] and not case.get("lenient") for run in forms(case)],
-)
+@pytest.mark.parametrize(("case", "form"), [*accepted_forms()])
 def test_an_accepted_case_compiles_to_its_normalized_form(ws, case, form):
     if "empty-name-list" in case["name"]:
         ws.write("agentcfg.yaml", {"name": "demo", "rules": {"empty-tool-list": "warning"}})
