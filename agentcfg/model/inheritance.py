@@ -40,7 +40,7 @@ class ToolApproval(NamedTuple):
         return self.interactive and tool not in self.exempt
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Node:
     """The root, a sub-agent, a `planexecute` role, or the helper that a `deep` node adds for itself."""
 

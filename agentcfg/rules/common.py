@@ -37,7 +37,7 @@ _CREDENTIAL_HINT = (
 )
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Context:
     """What a rule knows besides the normalized object."""
 
@@ -49,7 +49,7 @@ class Context:
     """The names of the project's vars and secrets."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class CheckedAgent(Context):
     """An agent under check, with its nodes."""
 

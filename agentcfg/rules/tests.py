@@ -48,9 +48,10 @@ def check_test(
         yield from _expectations(turn.expect, (*path, "expect"))
     yield from _resources(test)
     if agent is not None:
-        yield from _check_names(test, turns, agent)
+        abilities = Abilities(agent)
+        yield from _check_names(test, turns, abilities)
         for path, turn in turns if "mock" in test.engines else ():
-            yield from _misleading(turn.expect, turn.script, Abilities(agent), (*path, "expect"))
+            yield from _misleading(turn.expect, turn.script, abilities, (*path, "expect"))
 
 
 def _turns(test: Test) -> list[tuple[KeyPath, Turn]]:
@@ -184,13 +185,12 @@ class _Mention(NamedTuple):
     """The key of the document under which the name stands."""
 
 
-def _check_names(test: Test, turns: list[tuple[KeyPath, Turn]], agent: Agent) -> Iterator[Finding]:
+def _check_names(test: Test, turns: list[tuple[KeyPath, Turn]], abilities: Abilities) -> Iterator[Finding]:
     """Findings for the tools, skills and sub-agents that the test names and the agent lacks.
 
     A name that the test needs is `test-cannot-pass`, and any other is the warning `test-unknown-name`.
     A test that is plainly there to show that the agent lacks the name gets no finding.
     """
-    abilities = Abilities(agent)
     if abilities.is_opaque or _has_secret_names(abilities):
         return
     tools, known = list(tool_mentions(test)), abilities.tool_names
@@ -201,13 +201,13 @@ def _check_names(test: Test, turns: list[tuple[KeyPath, Turn]], agent: Agent) ->
             hint = f"write {quote(full[0])}" if full and mention.name else "write `service/tool`"
             yield Finding("test-invalid", mention.path, message, hint, at_key=mention.key == "tool_results")
         elif not abilities.has_tool(mention.name):
-            yield from _missing("tool", mention, tools, known, agent)
+            yield from _missing("tool", mention, tools, known, abilities.agent)
         elif mention.name not in known:
             yield from _misspelt(mention, tools, known)
     skills = [mention for path, turn in turns for mention in _skills(turn, path)]
     for mention in skills:
         if mention.name not in abilities.skills:
-            yield from _missing("skill", mention, skills, list(abilities.skills), agent)
+            yield from _missing("skill", mention, skills, list(abilities.skills), abilities.agent)
     for path, turn in turns:
         yield from _actors(turn, path, abilities)
 

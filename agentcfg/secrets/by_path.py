@@ -71,15 +71,19 @@ def _widen(path: SecretPath, value: Any) -> SecretPath:
 
 def mask(wire: Wire, paths: Iterable[SecretPath]) -> Wire:
     """A copy of the same shape, without the values at the paths or any literal credential."""
-    return mask_paths(wire, paths, hide_literals, by_flag=True)
+    return mask_paths(wire, paths, hide_literals, in_arguments=True)
 
 
 def mask_paths(
-    wire: Wire, paths: Iterable[SecretPath], hide: Hide = lambda key, text: text, *, by_flag: bool = False
+    wire: Wire,
+    paths: Iterable[SecretPath],
+    hide: Hide = lambda key, text: text,
+    *,
+    in_arguments: bool = False,
 ) -> Wire:
     """A copy of the same shape without the values at the paths. Each other text goes through `hide`.
 
-    With `by_flag`, credentials inside a program's command, arguments and free settings are masked too.
+    With `in_arguments`, credentials inside a program's command, arguments and free settings are masked too.
     """
 
     def walk(value: Any, paths: list[SecretPath], parent: str | None) -> Any:
@@ -87,10 +91,10 @@ def mask_paths(
             return map_text(value, lambda _: SENSITIVE) if isinstance(value, dict | list) else SENSITIVE
         if isinstance(value, dict):
             shown = {key: walk(item, paths and _below(paths, key), key) for key, item in value.items()}
-            return map_text(shown, hide_settings) if by_flag and parent in FREE_SETTINGS else shown
-        if by_flag and holds_arguments(parent) and not paths and _is_words(value):
+            return map_text(shown, hide_settings) if in_arguments and parent in FREE_SETTINGS else shown
+        if in_arguments and holds_arguments(parent) and not paths and _is_words(value):
             return hide_arguments(value)
-        if by_flag and holds_command(parent) and isinstance(value, str):
+        if in_arguments and holds_command(parent) and isinstance(value, str):
             return hide_command(value)
         if isinstance(value, list):
             return [
