@@ -25,7 +25,7 @@ _GROUPS = (
     "risks",
     "failures",
 )
-_PAGE = re.compile(r"(?P<id>\S+)\n\n(?P<prose>.*?)(?:\n\n```diff\n(?P<example>.*)\n```)?", re.DOTALL)
+_PAGE = r"(?s)(?P<id>\S+)\n\n(?P<prose>.*?)(?:\n\n```diff\n(?P<example>.*)\n```)?"
 
 
 class Page(NamedTuple):
@@ -55,7 +55,7 @@ def load_pages() -> dict[str, Page]:
 
 
 def _page(section: str, group: str, other_level: str) -> Page:
-    match = _PAGE.fullmatch(section)
+    match = re.fullmatch(_PAGE, section)
     assert match, section
     prose = [" ".join(paragraph.split()) for paragraph in match["prose"].split("\n\n")]
     example = tuple(line or " " for line in (match["example"] or "").splitlines())
