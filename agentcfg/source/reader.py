@@ -12,7 +12,8 @@ from ruamel.yaml.error import YAMLError
 
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Diagnostic, Finding, Fix, Location, Range, Repair
-from agentcfg.model.kinds import KINDS, SENSITIVE_KEYS
+from agentcfg.model.kinds import FREE_MAPS, SENSITIVE_KEYS
+from agentcfg.secrets.by_span import star_values
 from agentcfg.source.builder import MAX_FILE_BYTES, Builder, Problem, check_node_count
 from agentcfg.source.events import SourceError, check_json, explain_yaml_error, lines_of, parse, point_at
 from agentcfg.source.host import Files
@@ -29,6 +30,8 @@ from agentcfg.source.spans import (
 
 _WINDOW = 160
 _GLUED_CREDENTIAL = re.compile(rf"\b(?:{'|'.join(sorted(SENSITIVE_KEYS))})[:=]\S")
+_FREE_FORM = FREE_MAPS | {"arguments", "headers", "rules", "vars"}
+"""Below these keys, no schema would tell that `a=b` is not a name."""
 _COLON_ON_LATER_LINE = re.compile(r"\n *:")
 _JSON_TEXT = re.compile(r'("(?:[^"\\]|\\.)*+")(?:( *\n\s*):)?')
 _INNER_BOM = re.compile("^\ufeff+", re.MULTILINE)
@@ -219,7 +222,7 @@ def read_text(text: str, name: str, *, pure: bool = False) -> SourceFile:
     source.literal = not (built.has_null or built.problems or _may_hold_dollar(text))
     source.documents = [Document(source, *item) for item in enumerate(built.documents) if item[1] is not None]
     source.diagnostics = [_diagnose(source, problem) for problem in built.problems]
-    if built.has_null and "{" in text:
+    if built.has_null and "{" in text and any(name in text for name in _FREE_FORM):
         source.diagnostics += _entries_without_values(source)
     return source
 
@@ -235,18 +238,19 @@ def _refuse_glued_credentials(source: SourceFile) -> None:
 
 
 def _entries_without_values(source: SourceFile) -> Iterator[Diagnostic]:
-    """Errors for entries such as `{A=b}`, which YAML reads as a key with a null, and so would be dropped."""
-    kinds = (
-        spec for spec in KINDS.values() if spec.document in source.text or spec.telling_key in source.text
-    )
-    names = {name for spec in kinds for name in spec.free_maps if name in source.text}
-    lines = lines_of(source.text)
-    for _, mapping in source.positions().entries(lambda key: key in names) if names else ():
-        for key in bare_keys(mapping, lines):
-            hint = "write `NAME: value`, with a space after the colon; put a value that holds `,` in quotes"
-            yield Diagnostic(
-                "yaml-syntax", "error", "this entry has no value", hint, source.span_location(key)
-            )
+    """Errors for entries such as `{A=b}`, which YAML reads as a key with a null.
+
+    Directly in a map such as `env`, that is any key without a colon. Elsewhere it holds a `=` or a `:`.
+    """
+    lines, keys = lines_of(source.text), list[SourceSpan]()
+    for name, top in source.positions().entries(lambda key: key in _FREE_FORM):
+        keys += bare_keys(top, lines) if name.text in FREE_MAPS else ()
+        inside = (key for value in top.values() for key in bare_keys(value, lines))
+        keys += (key for key in inside if re.search("[=:]", key.text or ""))
+    hint = "write `NAME: value`, with a space after the colon; put a value that holds `,` in quotes"
+    for where in map(source.span_location, dict.fromkeys(keys)):
+        hidden = replace(where, snippet=star_values(where.snippet or ""))  # it may be a credential
+        yield Diagnostic("yaml-syntax", "error", "this entry has no value", hint, hidden)
 
 
 def _may_hold_dollar(text: str) -> bool:

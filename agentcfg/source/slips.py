@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from agentcfg.data.trees import KeyPath, leaves, value_at
 from agentcfg.diagnostics import Finding
-from agentcfg.model.kinds import KINDS
+from agentcfg.model.kinds import FREE_MAPS
 from agentcfg.source.events import lines_of
 from agentcfg.source.reader import Document, SourceFile
 from agentcfg.source.spans import SourceSpan, bare_keys
@@ -35,8 +35,6 @@ _EFFECTS = {
 }
 _SAFEGUARDS = ("protect", "approval", "require", "signers")
 """A project is less guarded without one of these."""
-_FREE_MAPS = {name for spec in KINDS.values() for name in spec.free_maps}
-"""In these, the reader refuses every key without a colon."""
 _BARE_HINT = "if its lines are commented out, comment out the key too; write `null` if this is meant"
 
 
@@ -83,7 +81,7 @@ def _is_cut(document: Document, lines: list[str], path: KeyPath, value: object) 
 def _cut_by_commas(document: Document, path: KeyPath) -> Iterator[Finding]:
     """The values in the mapping at `path` that a key without a colon follows, as in `{a: Hello, world}`."""
     data = value_at(document.data, path)
-    if not isinstance(data, dict) or (path and path[-1] in _FREE_MAPS):
+    if not isinstance(data, dict) or (path and path[-1] in FREE_MAPS):  # the reader refuses those
         return
     pairs = pairwise(data.items())
     if keys := {key for (key, value), (_, after) in pairs if after is None and type(value) in (str, int)}:

@@ -31,8 +31,9 @@ class Snippets:
         # Without a tree there is no telling which line is private, so no value of such a file is shown.
         self._hide_all = positions is None and may_hold_private_values(text)
         self._hidden: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
-        for private in _private_values(positions) if positions else ():
-            for span in (*private.scalars(), *bare_keys(private, self._lines)):
+        private = _private_values(positions) if positions else ()
+        for value in (inner for outer in private for inner in outer.values()):
+            for span in bare_keys(value, self._lines) if value.text is None else [value]:
                 (first, start), (last, end) = span.start, span.end
                 for line in range(first, last + 1):
                     self._hidden[line].append(

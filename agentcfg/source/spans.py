@@ -197,14 +197,13 @@ class SourceSpan(NamedTuple):
             steps.append(step)
         return steps
 
-    def scalars(self) -> Iterator["SourceSpan"]:
-        """Every scalar value at or below this span, once each."""
+    def values(self) -> Iterator["SourceSpan"]:
+        """This node and every value and item below it, once each."""
         table = self.table
         seen, pending = {self.row}, [self.row]
         while pending:
             row = pending.pop()
-            if table.texts[row] is not None:
-                yield SourceSpan(table, row)
+            yield SourceSpan(table, row)
             rows = table.children(row)
             below = set(rows[1::2] if table.is_mapping(row) else rows) - seen
             seen |= below

@@ -157,10 +157,40 @@ def test_slips_in_the_project_file(ws, settings, expected):
     assert [(item["rule"], item["path"]) for item in ws.findings()] == expected
 
 
-@pytest.mark.parametrize("block", ["options: {region=eu}", "network: {extra_headers: {region=eu}}"])
+@pytest.mark.parametrize(
+    "block",
+    [
+        "options: {region=eu}",
+        "network: {extra_headers: {region=eu}}",
+        "options: {a: {region=eu}}",
+        "options: {a: [{region:eu}]}",
+        "options: {env: {region=eu}}",
+        "options: {$replace: {region=eu}}",
+    ],
+)
 def test_an_entry_without_a_value_in_a_providers_map_is_an_error(ws, block):
     ws.write("main.yaml", f"kind: Provider\nid: main\nprovider_type: openai\n{block}\n")
     assert [(found["rule"], found["line"]) for found in ws.findings(".")] == [("yaml-syntax", 4)]
+
+
+@pytest.mark.parametrize(
+    "setting", ["gateway: {headers: {X-Team=hunter2}}", "rules: {open-route=error}", "vars: {A: {B=hunter2}}"]
+)
+def test_an_entry_without_a_value_in_the_project_file_is_an_error(ws, setting):
+    ws.write("agentcfg.yaml", f"name: demo\n{setting}\n")
+    assert [(found["rule"], found["line"]) for found in ws.findings()] == [("yaml-syntax", 2)]
+    assert "hunter2" not in ws.run("validate", code=1).text
+
+
+def test_a_nested_entry_without_a_value_is_hidden_in_every_finding_on_its_line(ws):
+    ws.write("main.yaml", "{kind: Provider, id: a, provider_type: openai, options: {a: {b=hunter2}}, c: 1}")
+    assert [found["rule"] for found in ws.findings(".")] == ["yaml-syntax", "unknown-key"]
+    assert "hunter2" not in ws.run("validate", ".", code=1).text
+
+
+def test_a_nested_key_with_a_written_null_may_hold_any_sign(ws):
+    ws.write("main.yaml", "kind: Provider\nid: a\nprovider_type: openai\noptions: {a: {b=c: ~, 'd:e': }}\n")
+    assert ws.findings(".") == []
 
 
 def test_a_comma_that_cuts_a_prompt_is_the_first_finding(ws):
