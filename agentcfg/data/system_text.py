@@ -9,6 +9,8 @@ _UNDECODED = re.compile("[\udc80-\udcff]+")
 
 def from_system(text: str) -> str:
     """A file name, argument or variable as text. What an ASCII locale left undecoded is read as UTF-8."""
+    if text.isascii():
+        return text
     return _UNDECODED.sub(lambda run: os.fsencode(run[0]).decode(errors="surrogateescape"), text)
 
 

@@ -17,7 +17,7 @@ class Tool(NamedTuple):
     def __str__(self) -> str:
         return f"{self.service}/{self.name or '*'}"
 
-    def is_among(self, granted: "Container[Tool]") -> bool:
+    def is_among(self, granted: Container[tuple[str, str]]) -> bool:
         """Whether the grants have this tool, by its name or with its whole service."""
         return self in granted or Tool(self.service) in granted
 

@@ -66,7 +66,7 @@ def _qualified(service: str, names: tuple[str, ...]) -> list[tuple[str, str]]:
 
 def unasked(subject: CheckedAgent, builtin: Builtin) -> Iterator[Finding]:
     """The lint for tools with no permission setting at all. A `custom` topology could not ask."""
-    if (builtin.permissions and builtin.permissions.to_wire()) or builtin.topology.kind == "custom":
+    if (builtin.permissions and any(vars(builtin.permissions).values())) or builtin.topology.kind == "custom":
         return
     if node := next((node for node in subject.nodes if node.tools), None):
         node = node if node.spec and node.spec.tools else node.parent or node  # an executor inherits them
@@ -129,11 +129,11 @@ def permissions(subject: CheckedAgent, builtin: Builtin) -> Iterator[Finding]:
 def _auto_approved(subject: CheckedAgent, entries: tuple[str, ...]) -> Iterator[Finding]:
     """Each entry names a tool that some node selects, even a node that can't use it."""
     chosen = [selection for node in subject.nodes if node.spec for selection in node.spec.tools]
-    tools = dict.fromkeys(Tool(each.mcp_service_id, name) for each in chosen for name in each.tools or [""])
+    pairs = {(each.mcp_service_id, name): None for each in chosen for name in each.tools or [""]}
     for entry in entries:
         service, _, name = entry.partition("/")
-        if not (trim(service) and trim(name) and Tool(service, name).is_among(tools)):
-            known = [str(tool) for tool in tools if tool.name]
+        if not (trim(service) and trim(name) and Tool(service, name).is_among(pairs)):
+            known = [str(tool) for tool in map(Tool._make, pairs) if tool.name]
             reads = tuple((*node.path, "tools") for node in subject.nodes)
             yield not_selected(subject.item_path(ENTRIES, entry), entry, known)._replace(reads=reads)
 

@@ -55,7 +55,7 @@ def is_hidden(text: str) -> bool:
 @lru_cache(maxsize=512)
 def holds_token(text: str) -> bool:
     """Whether `TOKEN` is in the text. Agents share long prompts, so answers are remembered."""
-    return any(sign in text for sign in _TOKEN_SIGNS) and re.search(TOKEN, text) is not None
+    return any(map(text.__contains__, _TOKEN_SIGNS)) and re.search(TOKEN, text) is not None
 
 
 @lru_cache(maxsize=4096)

@@ -44,7 +44,7 @@ class SourceFile:
     name: str
     """The file's path as findings show it."""
     text: str = field(repr=False)
-    path: Path = field(default_factory=Path)
+    path: Path = Path()
     documents: list["Document"] = field(default_factory=list, repr=False)
     diagnostics: list[Diagnostic] = field(default_factory=list)
     parsed: bool = False

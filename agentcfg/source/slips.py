@@ -11,10 +11,10 @@ from agentcfg.source.events import lines_of
 from agentcfg.source.reader import Document, SourceFile
 from agentcfg.source.spans import SourceSpan, bare_keys
 
-_TIGHT_HASH = r" #(?![\s#]|agentcfg:)\S"
-"""One space, `#` and a word: `#billing` or `#12`. A comment is seldom written so."""
-_HASH_AFTER_TEXT = re.compile(rf"\S{_TIGHT_HASH}")
-_HASH_HERE = re.compile(_TIGHT_HASH)
+_TIGHT_HASH = r"(?![\s#]|agentcfg:)\S"
+"""A word right after ` #`: `#billing` or `#12`. A comment is seldom written so."""
+_HASH_AFTER_TEXT = re.compile(rf"#(?<=\S #){_TIGHT_HASH}")  # a fixed first character is found quickly
+_HASH_HERE = re.compile(f" #{_TIGHT_HASH}")
 _NUMBER_HERE = re.compile(r" #\d")
 """What cuts a name of one word short, as in `Helper #2`."""
 PROSE_KEYS = ("system_prompt", "description", "content", "prompt", "say", "message", "hint")
@@ -40,7 +40,7 @@ _BARE_HINT = "if its lines are commented out, comment out the key too; write `nu
 
 def slips(file: SourceFile) -> Iterator[tuple[Document, Finding]]:
     """The file's texts that are cut short, and its restrictions that have nothing under them."""
-    lines = lines_of(file.text) if " #" in file.text and _HASH_AFTER_TEXT.search(file.text) else None
+    lines = lines_of(file.text) if _HASH_AFTER_TEXT.search(file.text) else None
     for document in file.documents if lines or file.has_null else ():
         with_nulls: dict[KeyPath, None] = {}
         for path, value in leaves(document.data):
