@@ -71,8 +71,9 @@ class Journal:
         outcome: Outcome = (
             "applied" if not (failed or unrefreshed) else "partial" if done or unrefreshed else "undone"
         )
-        complete = not (failed or unrefreshed or self._plan.held_back)
-        stale, refreshed = self._after_refreshes([each.key for each in unrefreshed if not each.lasting])
+        # A missing refresh must not join an apply to the next one. A repeated rollback is to finish it.
+        complete = not (failed or self._plan.held_back or (unrefreshed and entry.command != "apply"))
+        stale, refreshed = self._after_refreshes([each.key for each in unrefreshed])
         ended = replace(entry, outcome=outcome, changes=done or entry.changes, complete=complete)
         with self.transaction():
             if entry.gates_changed or self._basis.gates.safeguards != self._state.gates.safeguards:

@@ -1,6 +1,6 @@
 """One reading of a store together with its ledger."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,6 +22,7 @@ from agentcfg.model.switching import is_off
 from agentcfg.secrets.by_path import SecretPath, in_any_item, widen
 from agentcfg.store.dialect import in_dialect
 from agentcfg.store.protocol import Existing, Store
+from agentcfg.store.stale_agents import built_from
 
 Needs = Callable[[Mapping[Key, ObjectState]], frozenset[Kind]]
 """Gives the kinds to read from the store, from what the ledger says of each object."""
@@ -60,12 +61,14 @@ class State:
         """The objects that `disable` keeps off, whether or not they exist."""
         return {key: each.kept_off for key, each in self.last.items() if each.kept_off}
 
-    def left_stale(self, commands: Container[str] | None = None) -> set[Key]:
-        """The enabled agents that open entries, of these commands or of any, may not have refreshed."""
-        entries = (each.entry for each in self.open if commands is None or each.entry.command in commands)
-        keys = {Key("agent", name) for entry in entries for name in entry.stale_agents}
-        stored = self.existing.objects
-        return {key for key in keys if key in stored and not is_off(stored[key].wire)}
+    def left_stale(self, using: Iterable[Key] | None = None) -> set[Key]:
+        """The enabled agents that open entries may not have refreshed: all, or the users of some objects."""
+        keys = {Key("agent", name) for each in self.open for name in each.entry.stale_agents}
+        wires = {key: self.existing.objects[key].wire for key in keys if key in self.existing.objects}
+        if using is None:
+            return {key for key, wire in wires.items() if not is_off(wire)}
+        used = set(using)
+        return {key for key, wire in wires.items() if built_from(wire) & used}
 
     def in_dialect(self, store: Store, environment: Environment) -> Self:
         """The state with the store's objects as a project that declares this environment sees them."""

@@ -114,7 +114,7 @@ class SwitchRequest(Request):
             notices.append(f"This is recorded under the gateway's earlier address, {target.ledger.address}.")
         # Without a ledger, nothing says whether an earlier `disable` got as far as the agents.
         elsewhere = {*(matched if self.ledger_down else keys)} - {*written, *held}
-        refreshes = plan_refreshes(state.existing, writes, elsewhere, state.left_stale(("disable", "enable")))
+        refreshes = plan_refreshes(state.existing, writes, elsewhere, state.left_stale(using=matched))
         return Plan(
             id=digest([environment.name, store.identity, cause.command, versions]),
             project=environment.project,

@@ -36,7 +36,7 @@ class StaleAgents:
     def _users(self) -> dict[Key, set[Key]]:
         users = defaultdict(set)
         for agent, wire in self._agents.items():
-            for source in _copied(wire):
+            for source in built_from(wire):
                 users[source].add(agent)
         return users
 
@@ -55,9 +55,9 @@ class StaleAgents:
 
     def _replace_agent(self, agent: Key, wire: Wire) -> None:
         if "_users" in vars(self):
-            for source in _copied(self._agents.get(agent, {})):
+            for source in built_from(self._agents.get(agent, {})):
                 self._users[source].discard(agent)
-            for source in _copied(wire):
+            for source in built_from(wire):
                 self._users[source].add(agent)
         self._agents[agent] = wire
         self.now.pop(agent, None)
@@ -75,7 +75,7 @@ def _is_missed(kind: Kind, before: Wire, after: Wire) -> bool:
     return any(before.get(name) != after.get(name) for name in names)
 
 
-def _copied(agent: Wire) -> set[Key]:
+def built_from(agent: Wire) -> set[Key]:
     """What an enabled builtin agent is built from. A `custom` factory may use all that the agent lists."""
     builtin = None if is_off(agent) else value_at(agent, BUILTIN)
     if not builtin:

@@ -151,15 +151,15 @@ def test_an_undo_refreshes_before_it_deletes_the_new_provider(ws, gateway, warm)
     assert_settled(ws)
 
 
-@pytest.mark.parametrize(("status", "is_owed"), [(500, True), (400, False)])
-def test_an_apply_that_cannot_refresh_is_undone(ws, gateway, warm, status, is_owed):
+@pytest.mark.parametrize("status", [500, 400])
+def test_an_apply_that_cannot_refresh_is_undone(ws, gateway, warm, status):
     gateway.fail(status, when=is_refresh, times=math.inf)
     shown = apply(ws, gateway, on("new", bot()), code=1).err
     assert 'could not refresh agent "bot"' in shown and "error[not-refreshed]" in shown
     assert list(gateway.providers) == ["old"]
     gateway.faults.clear()
     apply(ws, gateway, on("old", bot()))
-    assert gateway.writes == [BOT] * is_owed
+    assert gateway.writes == [BOT]
     assert_settled(ws)
 
 
@@ -175,15 +175,52 @@ def test_an_agent_that_the_gateway_refuses_keeps_no_change_from_the_others(ws, g
     assert result.err.count('error[not-refreshed]: could not refresh agent "bot"') == 1
     assert "1 created, 2 updated, 1 deleted, 1 refreshed" in result.out
     assert (answer(gateway), answer(gateway, "mine")) == ("old", "new")
-    assert_settled(ws)
     gateway.faults.clear()
     ws.run("rollback", "--yes", "--allow-mass-delete")
     assert answer(gateway, "mine") == "old"
 
 
-def test_a_disable_that_cannot_refresh_fails_and_its_next_run_finishes(ws, gateway, warm):
+@pytest.fixture
+def refused(ws, gateway, warm):
+    """The route leads to the new provider, and the gateway refuses the agent, which still uses the old."""
+    gateway.fail(400, when=is_refresh, times=math.inf)
+    sources = [provider("old"), *on("new", bot())]
+    apply(ws, gateway, sources, code=1)
+    assert answer(gateway) == "old"
+    return sources
+
+
+def test_a_refused_refresh_is_in_every_plan_until_it_is_made(ws, gateway, refused):
+    assert '= agent "bot"' in ws.run("plan", "--detailed-exitcode", code=2).out
+    assert "error[not-refreshed]" in apply(ws, gateway, refused, code=1).err
+    assert 'keep provider "old"' in apply(ws, gateway, on("new", bot()), code=1).err
+    assert answer(gateway) == "old"
+    gateway.faults.clear()
+    apply(ws, gateway, refused)
+    assert gateway.writes == [BOT] and answer(gateway) == "new"
+    assert_settled(ws)
+
+
+def test_applies_that_lack_only_a_refresh_are_rolled_back_one_by_one(ws, gateway, refused):
+    apply(ws, gateway, [*refused, provider("third")], code=1)
+    ws.run("rollback", "--yes", code=1)
+    gateway.faults.clear()
+    ws.run("rollback", "--yes", code=0)  # finishes the first
+    assert sorted(gateway.providers) == ["new", "old"] and answer(gateway) == "new"
+
+
+def test_a_switch_makes_up_for_a_refresh_only_if_the_agent_uses_its_object(ws, gateway, refused):
+    chat = ("disable", "llm_route/chat", "--reason", "leak", "--yes")
+    ws.run(*chat, code=1)
+    ws.run("disable", "provider/new", "--reason", "leak", "--yes", code=0)
+    apply(ws, gateway, refused, code=1)
+    assert "error[not-refreshed]" in ws.run(*chat, code=1).err
+
+
+@pytest.mark.parametrize("status", [503, 400])
+def test_a_disable_that_cannot_refresh_fails_and_its_next_run_finishes(ws, gateway, warm, status):
     command = ("disable", "llm_route/chat", "--reason", "leak", "--yes")
-    gateway.fail(503, when=is_refresh)
+    gateway.fail(status, when=is_refresh)
     assert "error[not-refreshed]" in ws.run(*command, code=1).err
     assert gateway.llm_routes["chat"]["disabled"] and answer(gateway) == "old"
     assert "1 refreshed" in ws.run(*command, code=0).out
@@ -196,7 +233,7 @@ def test_another_command_in_between_passes_the_refresh_on(ws, gateway, warm):
     ws.run("disable", "llm_route/chat", "--reason", "leak", "--yes", code=1)
     gateway.put({"kind": "VirtualKey", "id": "web"})
     ws.run("rotate", "virtual_key/web", "--yes", code=0)
-    assert "an earlier command may have stopped" in ws.run("plan", "--detailed-exitcode", code=2).out
+    assert "an earlier command may not have refreshed it" in ws.run("plan", "--detailed-exitcode", code=2).out
     ws.run("apply", "--yes", code=0)
     assert answer(gateway) is None
 

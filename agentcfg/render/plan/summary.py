@@ -25,7 +25,7 @@ def change_counts(plan: Comparison) -> str:
 def refresh_reason(refresh: Refresh) -> str:
     """Why an agent is refreshed."""
     if not refresh.causes:
-        return "an earlier command may have stopped before refreshing it"
+        return "an earlier command may not have refreshed it"
     return Message("holds a copy of {}", series([str(key) for key in refresh.causes], limit=3))
 
 

@@ -220,7 +220,7 @@ def failure_report(
         left=left | {key: stored for key, (_, stored) in found.items()},
         unknown=unknown | undo.theirs,
         interrupted=interrupted,
-        stale=undo.stale.now.keys() - {each.key for each in undo.not_refreshed if each.lasting},
+        stale=undo.stale.now.keys(),
     )
 
 
