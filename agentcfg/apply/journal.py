@@ -19,7 +19,7 @@ from agentcfg.plan.model import Plan
 from agentcfg.plan.older_commit import environment_history, is_new_commit
 from agentcfg.plan.rollback_point import History, is_unfinished_apply
 from agentcfg.secrets.by_value import hide_literals
-from agentcfg.store.protocol import NotRefreshedError, Stored, WritesFailedError
+from agentcfg.store.protocol import Stored, WritesFailedError
 
 
 class Journal:
@@ -60,9 +60,7 @@ class Journal:
             if self.entry.gates_changed:
                 ledger.save_gates(stricter(self._state.gates, self._basis.gates))
 
-    def end(
-        self, live: Mapping[Key, Stored], failed: Collection[Key], unrefreshed: Collection[NotRefreshedError]
-    ) -> None:
+    def end(self, live: Mapping[Key, Stored], failed: Collection[Key], unrefreshed: Collection[Key]) -> None:
         """Record the written objects, which are in `live`, and the rest. What `failed` is as before."""
         recording, entry = self._basis.recording, self.entry
         states = {key: state.at(live.get(key)) for key, state in self._final.items()} | dict(recording.after)
@@ -73,7 +71,7 @@ class Journal:
         )
         # A missing refresh must not join an apply to the next one. A repeated rollback is to finish it.
         complete = not (failed or self._plan.held_back or (unrefreshed and entry.command != "apply"))
-        stale, refreshed = self._after_refreshes([each.key for each in unrefreshed])
+        stale, refreshed = self._after_refreshes(unrefreshed)
         ended = replace(entry, outcome=outcome, changes=done or entry.changes, complete=complete)
         with self.transaction():
             if entry.gates_changed or self._basis.gates.safeguards != self._state.gates.safeguards:
@@ -86,7 +84,7 @@ class Journal:
             if complete and not changed and (earlier := _unfinished_run(self._plan, self._ledger)):
                 self._ledger.save_entry(replace(earlier, complete=True))
 
-    def fail(self, failure: WritesFailedError) -> None:
+    def fail(self, failure: WritesFailedError, unrefreshed: Collection[Key]) -> None:
         """Record what a failed apply left. If that is in doubt, the entry stays open for the next command."""
         recording, states = self._basis.recording, {}
         for key in (failure.restored.keys() | failure.left.keys()) - failure.unknown:
@@ -97,7 +95,7 @@ class Journal:
                 states[key] = state
         outcome: Outcome = "partial" if failure.left or failure.unknown else "undone"
         stale, refreshed = self._after_refreshes(
-            self._basis.refreshes.ever_stale if failure.unknown else failure.stale
+            self._basis.refreshes.ever_stale if failure.unknown else unrefreshed
         )
         entry = replace(self.entry, outcome=outcome, stale_agents=stale)
         with self.transaction():

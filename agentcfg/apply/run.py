@@ -20,7 +20,8 @@ from agentcfg.plan.rotation import RotateRequest
 from agentcfg.plan.saved import refuse_moved
 from agentcfg.plan.sources import SourcesRequest
 from agentcfg.plan.switching import SwitchRequest, ledger_notice
-from agentcfg.store.protocol import ChangedError, Gateway, NotRefreshedError, Stored, WritesFailedError
+from agentcfg.store.protocol import ChangedError, Gateway, Stored, WritesFailedError
+from agentcfg.store.stale_agents import StaleAgents
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,6 @@ class Run:
     on_write: Callable[[], None] = lambda: None
     on_wait: Callable[[str], None] = lambda holder: None
     _notices: list[str] = field(default_factory=list)
-    _unrefreshed: list[NotRefreshedError] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._request = self.plan.basis.request
@@ -82,17 +82,16 @@ class Run:
             with ExitStack() as transaction:
                 self._begin(transaction, locked=locked)
                 journal = self._start(locked=locked)
-                failed = self._write(journal)
+                stale = self._stale_agents()
+                failed = self._write(journal, stale)
             note_commit(self.plan, ledger, self.actor)
         unsure = [] if locked else at_risk_from_others(self.plan, store)
-        stale = {
-            each.key: HeldBack.of(each.key, each.rule, str(each), each.hint) for each in self._unrefreshed
-        }
+        unrefreshed = [HeldBack.of(each.key, each.rule, str(each), each.hint) for each in stale.errors]
         done = replace(
             self.plan,
             changes=tuple(change for change in self.plan.changes if change.key not in failed),
-            held_back=(*self.plan.held_back, *failed.values(), *stale.values(), *unsure),
-            refreshes=tuple(each for each in self.plan.refreshes if each.key not in stale),
+            held_back=(*self.plan.held_back, *failed.values(), *unrefreshed, *unsure),
+            refreshes=tuple(each for each in self.plan.refreshes if each.key not in stale.now),
             notices=(*self.plan.notices, *self._notices),
         )
         return Applied(done, journal.entry.approved_by, journal.entry)
@@ -180,17 +179,25 @@ class Run:
             raise ApprovalRequiredError(f"plan {self.plan.id} needs approval", hint=hint)
         return self.approve(self.plan)
 
-    def _write(self, journal: Journal) -> dict[Key, HeldBack]:
+    def _stale_agents(self) -> StaleAgents:
+        """A switch refreshes once, after its writes. Any other plan has the store follow each write."""
+        basis = self.plan.basis
+        if isinstance(self._request, SwitchRequest):
+            return StaleAgents({}, (each.key for each in self.plan.refreshes))
+        return StaleAgents(basis.state.existing.wires, basis.refreshes.stale_at_start)
+
+    def _write(self, journal: Journal, stale: StaleAgents) -> dict[Key, HeldBack]:
         """Write, record the end, and return the objects that were not written while others were."""
         failed: dict[Key, HeldBack] = {}
         try:
             if isinstance(self._request, SwitchRequest):
                 live, failed = switch(self.plan, self._request, self.target.store, self.on_write)
-                self._refresh_after_switch()
+                if isinstance(self.target.store, Gateway):
+                    self.target.store.refresh(stale)
             elif isinstance(self._request, RotateRequest):
                 live = rotate(self.plan, self.target.store, self.on_write)
             else:
-                live = self._write_all_or_none(journal)
+                live = self._write_all_or_none(journal, stale)
         finally:
             if self._has_ledger and not self.target.store.is_database:
                 with suppress(StoreError):
@@ -198,7 +205,7 @@ class Run:
         try:
             with self._unless_ledger_fails():
                 if self._has_ledger:
-                    journal.end(live, failed.keys(), self._unrefreshed)
+                    journal.end(live, failed.keys(), stale.now.keys())
         except StoreError as error:
             if self.target.store.is_database or not self.plan.writes:
                 raise
@@ -208,25 +215,17 @@ class Run:
             ) from None
         return failed
 
-    def _refresh_after_switch(self) -> None:
-        store = self.target.store
-        if self.plan.refreshes and isinstance(store, Gateway):
-            self._unrefreshed = store.refresh([each.key for each in self.plan.refreshes])
-
-    def _write_all_or_none(self, journal: Journal) -> Mapping[Key, Stored]:
-        basis, store = self.plan.basis, self.target.store
+    def _write_all_or_none(self, journal: Journal, stale: StaleAgents) -> Mapping[Key, Stored]:
+        basis, guard = self.plan.basis, partial(self._guard, journal)
         if not (basis.writes or self.plan.refreshes):
             return {}
         try:
-            guard = partial(self._guard, journal)
-            existing = replace(basis.state.existing, stale_agents=basis.refreshes.stale_at_start)
-            refused = self._unrefreshed.append
-            return store.write(
-                basis.writes, existing, lambda _: self.on_write(), guard=guard, on_refused=refused
+            return self.target.store.write(
+                basis.writes, basis.state.existing, lambda _: self.on_write(), guard=guard, stale=stale
             )
         except WritesFailedError as failure:
             with suppress(StoreError):  # the entry then stays open, and the store's failure matters more
-                journal.fail(failure)
+                journal.fail(failure, stale.now.keys())
             raise
 
     def _guard(self, journal: Journal, key: Key, wire: Wire | None) -> None:

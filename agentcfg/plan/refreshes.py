@@ -1,7 +1,6 @@
 """The agents that a plan writes unchanged, since they would miss its other writes."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from agentcfg.model.kinds import Key
 from agentcfg.plan.live import effects
@@ -22,7 +21,8 @@ def plan_refreshes(
     """
     if not existing.is_gateway or not (writes or elsewhere or left_stale):
         return Refreshes()
-    stale, wires = StaleAgents(replace(existing, stale_agents=left_stale)), existing.wires
+    wires = existing.wires
+    stale = StaleAgents(wires, left_stale)
     for key in (key for key in elsewhere if key.kind != "agent"):
         stale.note_write(key, None, wires.get(key))
     at_start, made = frozenset(stale.now), dict[Key, set[Key]]()

@@ -1,6 +1,6 @@
 """What every store does. A store reads and writes; planning is shared."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,6 +13,7 @@ from agentcfg.model.base import GatewayObject
 from agentcfg.model.kinds import AGENT_KINDS, KINDS, Action, Key, Kind
 from agentcfg.model.reading import read_object
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
+from agentcfg.store.stale_agents import StaleAgents
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,6 @@ class Existing:
     """The kinds that `inventory` lacks since their list is closed, each with the request and its answer."""
     blocked: frozenset[Key] = frozenset()
     """The objects that a gateway blocks after a write that failed half-way, until they are recovered."""
-    stale_agents: Collection[Key] = ()
-    """For `write` on a gateway: agents to refresh, besides those that would miss one of the writes."""
 
     @property
     def is_gateway(self) -> bool:
@@ -147,29 +146,26 @@ class Store(Protocol):
         on_write: Callable[[Write], None],
         *,
         guard: Guard = lambda key, wire: None,
-        on_refused: Callable[["NotRefreshedError"], None] = lambda error: None,
+        stale: StaleAgents | None = None,
     ) -> Mapping[Key, Stored]:
         """Carry out the writes in order, all or none, and return what now stands at each written key.
 
         A gateway's store calls `guard` just before each write, and each write that undoes one. A
         `ChangedError` from it stops that write. After any other `StoreError`, nothing more is written.
-        It also refreshes the running agents that would miss a write, or its undo. One that the gateway
-        refuses goes to `on_refused`, and undoes the writes only if they would delete what it may still use.
+        It also refreshes the running agents that would miss a write, or its undo, and keeps `stale` up to
+        date. One that the gateway refuses undoes the writes only if they would delete what it may still use.
         """
 
     def switch(self, stored: Stored, change: Callable[[Wire], Wire]) -> None:
         """Switch one object off or on, as `change` does to its content. Fields that we don't know stay."""
-
-    def close(self) -> None:
-        """Let go of connections."""
 
 
 @runtime_checkable
 class Gateway(Protocol):
     """What only a gateway's store can do."""
 
-    def refresh(self, agents: Collection[Key]) -> list["NotRefreshedError"]:
-        """Write the enabled ones of these agents unchanged. Returns an error for each that fails."""
+    def refresh(self, stale: StaleAgents) -> None:
+        """Write the stale agents unchanged. Those for which that fails stay stale."""
 
     def tool_names(self, service_id: str) -> frozenset[str] | None:
         """The names on the first page of an MCP service's tools, or None if it does not answer."""
@@ -179,19 +175,6 @@ class Gateway(Protocol):
 
     def providers_with_credentials(self) -> set[str] | None:
         """The lower-case ids of the providers with an enabled credential besides their `api_key`, or None."""
-
-
-class NotRefreshedError(StoreError):
-    """A running agent could not be written, so it may go on with what it was built from."""
-
-    rule = "not-refreshed"
-
-    def __init__(self, key: Key, why: str, hint: str | None, *, lasting: bool = False) -> None:
-        message = f"could not refresh {key}, which may keep its earlier LLM routes and tools: {why}"
-        super().__init__(message, hint=hint)
-        self.key = key
-        self.lasting = lasting
-        """The gateway refused the agent's content, so another try is of no use."""
 
 
 class ChangedError(StoreError):
@@ -214,7 +197,6 @@ class WritesFailedError(StoreError):
         left: Mapping[Key, Stored | None],
         unknown: frozenset[Key],
         interrupted: bool,
-        stale: Collection[Key] = (),
     ) -> None:
         super().__init__(message, diagnostics=diagnostics)
         self.restored = restored
@@ -224,5 +206,3 @@ class WritesFailedError(StoreError):
         self.unknown = unknown
         """Objects that may hold what this apply sent, now or later, or that someone has changed since."""
         self.interrupted = interrupted
-        self.stale = stale
-        """The agents that the next command is to refresh."""

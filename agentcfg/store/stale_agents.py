@@ -6,14 +6,15 @@ until its own next write. To *refresh* it is to write it unchanged.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from agentcfg.data.trees import Wire, leaves, value_at
+from agentcfg.errors import StoreError
 from agentcfg.model.builtin import BUILTIN
 from agentcfg.model.kinds import KINDS, Key, Kind
 from agentcfg.model.switching import is_off
 from agentcfg.rules.agents import is_addressable
-from agentcfg.store.protocol import Existing
 
 _UNUSED_BY_AGENTS = {
     "llm_route": ("description", "match_policy", "auth_policy"),
@@ -23,14 +24,29 @@ _UNUSED_BY_AGENTS = {
 _NAMED_BY: dict[object, Kind] = {"llm_route_id": "llm_route", "mcp_service_id": "mcp_service"}
 
 
+class NotRefreshedError(StoreError):
+    """A running agent could not be written, so it may go on with what it was built from."""
+
+    rule = "not-refreshed"
+
+    def __init__(self, key: Key, why: str, hint: str | None, *, lasting: bool = False) -> None:
+        message = f"could not refresh {key}, which may keep its earlier LLM routes and tools: {why}"
+        super().__init__(message, hint=hint)
+        self.key = key
+        self.lasting = lasting
+        """The gateway refused the agent's content, which only the agent's owner can mend."""
+
+
 class StaleAgents:
     """Follows the writes to a gateway. A plan predicts its refreshes with it, and an apply makes them."""
 
-    def __init__(self, existing: Existing) -> None:
-        self._agents = {key: each.wire for key, each in existing.objects.items() if key.kind == "agent"}
-        self.now: dict[Key, set[Key]] = {key: set() for key in existing.stale_agents}
+    def __init__(self, wires: Mapping[Key, Wire], at_start: Iterable[Key] = ()) -> None:
+        self._agents = {key: wire for key, wire in wires.items() if key.kind == "agent"}
+        self.now: dict[Key, set[Key]] = {key: set() for key in at_start}
         """The stale agents, each with the objects whose writes it has missed."""
         self.ever = set(self.now)
+        self.errors: list[NotRefreshedError] = []
+        """An error for each agent that stayed stale when they were last refreshed."""
 
     @cached_property
     def _users(self) -> dict[Key, set[Key]]:

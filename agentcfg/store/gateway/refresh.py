@@ -1,6 +1,5 @@
 """Writing agents unchanged, so that the gateway builds them anew at their next turn."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 
 from agentcfg.data.trees import Wire
@@ -9,8 +8,8 @@ from agentcfg.model.kinds import Key
 from agentcfg.model.switching import is_off
 from agentcfg.store.gateway.client import AdminClient
 from agentcfg.store.gateway.objects import fetch, is_view, object_path, whole_body
-from agentcfg.store.protocol import ChangedError, Guard, NotRefreshedError
-from agentcfg.store.stale_agents import StaleAgents
+from agentcfg.store.protocol import ChangedError, Guard
+from agentcfg.store.stale_agents import NotRefreshedError, StaleAgents
 
 _MOST_FAILURES = 3
 """After this many the gateway is not well, and each further agent would only wait out its retries."""
@@ -18,24 +17,17 @@ _TIME = "updated_at"
 _REFUSED_HINT = "the gateway no longer takes the agent as it is stored: have its owner mend it"
 
 
-def refresh_agents(client: AdminClient, keys: Iterable[Key], guard: Guard) -> list[NotRefreshedError]:
-    """Refresh each agent that can be, and return an error for each of the others."""
+def refresh_stale(client: AdminClient, stale: StaleAgents, guard: Guard) -> None:
+    """Refresh each stale agent that can be. The others stay stale, each with an error."""
     errors: list[NotRefreshedError] = []
     failures: list[StoreError] = []
-    for key in sorted(keys):
+    for key in sorted(stale.now):
         if len(failures) >= _MOST_FAILURES:
             errors.append(NotRefreshedError(key, "the gateway failed for other agents", failures[-1].hint))
         elif error := _refresh(client, key, guard):
             errors.append(error)
             failures += [] if error.lasting else [error]
-    return errors
-
-
-def refresh_stale(client: AdminClient, stale: StaleAgents, guard: Guard) -> list[NotRefreshedError]:
-    """Refresh every stale agent. One whose write fails stays stale."""
-    errors = refresh_agents(client, stale.now, guard)
-    stale.now = {error.key: stale.now[error.key] for error in errors}
-    return errors
+    stale.now, stale.errors = {error.key: stale.now[error.key] for error in errors}, errors
 
 
 def _refresh(client: AdminClient, key: Key, guard: Guard) -> NotRefreshedError | None:

@@ -1,6 +1,6 @@
 """A running agent-gateway as a store: reading it, and writing a plan."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
@@ -23,9 +23,9 @@ from agentcfg.store.gateway.objects import (
     wire_of,
 )
 from agentcfg.store.gateway.reading import read_gateway
-from agentcfg.store.gateway.refresh import refresh_agents, refresh_stale
+from agentcfg.store.gateway.refresh import refresh_stale
 from agentcfg.store.gateway.undo import RevertedError, Undo, failure_report, unconfirmed_report
-from agentcfg.store.protocol import Existing, Guard, NotRefreshedError, Stored, Write, WritesFailedError
+from agentcfg.store.protocol import Existing, Guard, Stored, Write, WritesFailedError
 from agentcfg.store.stale_agents import StaleAgents, needs_fresh_agents
 from agentcfg.text import series
 
@@ -118,7 +118,7 @@ class GatewayStore:
         on_write: Callable[[Write], None],
         *,
         guard: Guard = lambda key, wire: None,
-        on_refused: Callable[[NotRefreshedError], None] = lambda error: None,
+        stale: StaleAgents | None = None,
     ) -> Mapping[Key, Stored]:
         """Carry out the writes in order and confirm them, or raise `WritesFailedError`."""
         for write in writes:
@@ -130,12 +130,12 @@ class GatewayStore:
         goals = {write.key: write.wire for write in writes}
         client, interrupts = self._client, Interrupts()
         attempts: list[Attempt] = []
-        blocked, stale = set(existing.blocked), StaleAgents(existing)
+        blocked, stale = set(existing.blocked), stale or StaleAgents(existing.wires)
         with interrupts.caught():
             try:
                 for write in writes:
                     if needs_fresh_agents(write.key, write.wire):
-                        self._refresh_before_deleting(write.key, stale, guard)
+                        self._refresh_or_raise(stale, guard, deleting=write.key)
                     goal = write.wire if write.action == "create" else goals[write.key]
                     attempt = Attempt(client, write.key, standing[write.key], write.wire, goal)
                     attempts.append(attempt)
@@ -147,8 +147,7 @@ class GatewayStore:
                             stale.note_write(write.key, wire_of(attempt.before), write.wire)
                     standing[write.key] = attempt.after
                     on_write(write)
-                for refusal in self._refresh_or_raise(stale, guard):
-                    on_refused(refusal)
+                self._refresh_or_raise(stale, guard)
                 return self._confirm(goals, existing)
             except WritesFailedError:
                 raise
@@ -160,21 +159,19 @@ class GatewayStore:
                     raise
                 raise failure_report(cause, writes, attempts, undo, existing) from None
 
-    def _refresh_or_raise(self, stale: StaleAgents, guard: Guard) -> list[NotRefreshedError]:
-        """Returns the refusals, which only an agent's owner can end. Any other failure is raised."""
-        errors = refresh_stale(self._client, stale, guard)
-        if failure := next((error for error in errors if not error.lasting), None):
+    def _refresh_or_raise(self, stale: StaleAgents, guard: Guard, deleting: Key | None = None) -> None:
+        """If the gateway refuses an agent, that is raised only before `deleting` what the agent may use."""
+        refresh_stale(self._client, stale, guard)
+        if failure := next((error for error in stale.errors if not error.lasting), None):
             raise failure
-        return errors
+        if stale.errors and deleting and deleting.spec.shared:
+            refusal = stale.errors[0]
+            refusal.hint = f"{refusal.hint}; until then, keep {deleting}, which it may still use"
+            raise refusal
 
-    def _refresh_before_deleting(self, key: Key, stale: StaleAgents, guard: Guard) -> None:
-        if (refusals := self._refresh_or_raise(stale, guard)) and key.spec.shared:
-            refusals[0].hint = f"{refusals[0].hint}; until then, keep {key}, which it may still use"
-            raise refusals[0]
-
-    def refresh(self, agents: Collection[Key]) -> list[NotRefreshedError]:
-        """Write the enabled ones of these agents unchanged. Returns an error for each that fails."""
-        return refresh_agents(self._client, agents, lambda key, wire: None)
+    def refresh(self, stale: StaleAgents) -> None:
+        """Write the stale agents unchanged. Those for which that fails stay stale."""
+        refresh_stale(self._client, stale, lambda key, wire: None)
 
     def switch(self, stored: Stored, change: Callable[[Wire], Wire]) -> None:
         """Switch one object off or on. The caller confirms the result from the lists.

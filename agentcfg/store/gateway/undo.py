@@ -11,16 +11,8 @@ from agentcfg.store.gateway.attempt import Attempt
 from agentcfg.store.gateway.client import AdminClient
 from agentcfg.store.gateway.objects import read_lists, same_content, wire_of
 from agentcfg.store.gateway.refresh import refresh_stale
-from agentcfg.store.protocol import (
-    ChangedError,
-    Existing,
-    Guard,
-    NotRefreshedError,
-    Stored,
-    Write,
-    WritesFailedError,
-)
-from agentcfg.store.stale_agents import StaleAgents, needs_fresh_agents
+from agentcfg.store.protocol import ChangedError, Existing, Guard, Stored, Write, WritesFailedError
+from agentcfg.store.stale_agents import NotRefreshedError, StaleAgents, needs_fresh_agents
 from agentcfg.text import plural, series
 
 _MOST_FAILED_READS = 3
@@ -36,7 +28,6 @@ class Undo:
     ) -> None:
         self._client = client
         self.stale = stale
-        self.not_refreshed: list[NotRefreshedError] = []
         self._guard = guard
         self._attempts = attempts
         self._last = attempts[-1] if attempts else None
@@ -65,21 +56,19 @@ class Undo:
 
     def run(self, *, wait_for_last: bool) -> None:
         """Undo all that can be undone. Nothing is raised: the attributes tell how far the undo got."""
+        self.stale.errors = []  # an agent that the apply could not refresh gets another try
         try:
             if self._last and self._last.status == "in doubt" and wait_for_last:
                 self._wait_for(self._last)
             for attempt in [attempt for attempt in reversed(self._attempts) if attempt.status == "landed"]:
                 self._reverse(attempt)
             self._catch_late_write()
-            self._refresh()
+            refresh_stale(self._client, self.stale, self._check_guard)
             self._read_versions()
         except StoreError as error:
             self.stopped = str(error)
         except KeyboardInterrupt:
             self.stopped = "the undo was interrupted too"
-
-    def _refresh(self) -> None:
-        self.not_refreshed = refresh_stale(self._client, self.stale, self._check_guard)
 
     def _read_versions(self) -> None:
         """Give each object in `standing` its `updated_at` from the lists. A managed model has none."""
@@ -139,10 +128,8 @@ class Undo:
             self.lost.add(key)
             self.problems[key] = key.spec.lost_on_delete
             return False
-        if needs_fresh_agents(key, wire) and self.stale.now.keys() - {
-            each.key for each in self.not_refreshed
-        }:
-            self._refresh()
+        if needs_fresh_agents(key, wire) and self.stale.now.keys() - {each.key for each in self.stale.errors}:
+            refresh_stale(self._client, self.stale, self._check_guard)
         reversal = Attempt(self._client, key, standing, wire, goal=wire)
         self._reversals.append(reversal)
         try:
@@ -207,7 +194,7 @@ def failure_report(
     diagnostics += _left(landed, undo, as_began)
     diagnostics += [_found(write) for write, _ in found.values()]
     diagnostics += [_unknown(key) for key in sorted(unknown)]
-    diagnostics += _still_stale(undo)
+    diagnostics += _still_stale(undo.stale)
     if undone := [write for write in reversed(landed) if write.key in as_began]:
         diagnostics.append(Diagnostic("writes-undone", "warning", f"done, then undone:{_list(undone)}"))
     untouched = [write for write, a in tried if a.status == "not done"]
@@ -220,7 +207,6 @@ def failure_report(
         left=left | {key: stored for key, (_, stored) in found.items()},
         unknown=unknown | undo.theirs,
         interrupted=interrupted,
-        stale=undo.stale.now.keys(),
     )
 
 
@@ -261,10 +247,10 @@ def _left(landed: Sequence[Write], undo: Undo, as_began: set[Key]) -> Iterator[D
         yield Diagnostic("write-left", "error", f"done, and not undone: {what}: {reason}", hint)
 
 
-def _still_stale(undo: Undo) -> Iterator[Diagnostic]:
-    if names := series([str(key) for key in sorted(undo.stale.now)], limit=6):
+def _still_stale(stale: StaleAgents) -> Iterator[Diagnostic]:
+    if names := series([str(key) for key in sorted(stale.now)], limit=6):
         message = f"not refreshed, and so perhaps running on what was undone: {names}"
-        hint = next((each.hint for each in undo.not_refreshed if each.lasting), _AGAIN)
+        hint = next((each.hint for each in stale.errors if each.lasting), _AGAIN)
         yield Diagnostic("not-refreshed", "error", message, hint)
 
 

@@ -10,9 +10,10 @@ from datetime import UTC, datetime, timedelta
 from agentcfg.data.hashes import hash_text
 from agentcfg.data.trees import Wire
 from agentcfg.model.kinds import AGENT_KINDS, Key, Kind
-from agentcfg.store.protocol import Existing, Guard, NotRefreshedError, Stored, Write
+from agentcfg.store.protocol import Existing, Guard, Stored, Write
 from agentcfg.store.sql.database import Database
 from agentcfg.store.sql.tables import Row, from_column, to_column, to_json
+from agentcfg.store.stale_agents import StaleAgents
 
 _SELECT = "SELECT kind, id, body, created_at, updated_at FROM agentcfg_objects"
 _UPSERT = """INSERT INTO agentcfg_objects (kind, id, body, created_at, updated_at) VALUES (?, ?, ?, ?, ?)
@@ -33,7 +34,7 @@ class SqlStore:
         self.identity = database.identity
         self._database = database
         self._decoded: dict[str, Stored] = {}
-        """The objects of the last reading, by the hash of their row."""
+        """The objects of the last reading, by the hash of their row, so that two readings share memory."""
 
     def read(self, kinds: frozenset[Kind] = AGENT_KINDS, *, skip_closed: bool = False) -> Existing:
         with self._database.reading():
@@ -76,7 +77,7 @@ class SqlStore:
         on_write: Callable[[Write], None],
         *,
         guard: Guard = lambda key, wire: None,
-        on_refused: Callable[[NotRefreshedError], None] = lambda error: None,
+        stale: StaleAgents | None = None,
     ) -> Mapping[Key, Stored]:
         if not writes:
             return {}
@@ -121,9 +122,6 @@ class SqlStore:
             if revision != seen:
                 seen = revision
                 yield
-
-    def close(self) -> None:
-        self._database.close()
 
 
 def _after(previous: str, now: str) -> str:
