@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from agentcfg.apply.journal import Journal, needs_recording, note_commit
 from agentcfg.apply.single_writes import at_risk_from_others, rotate, switch
+from agentcfg.approval.answers import use_approval
+from agentcfg.approval.registry import Registry
 from agentcfg.data.trees import Wire
-from agentcfg.errors import ApprovalRequiredError, LockedError, StalePlanError, StoreError, UsageError
+from agentcfg.errors import LockedError, StalePlanError, StoreError, UsageError
 from agentcfg.ledger.provenance import lock_holder
 from agentcfg.ledger.records import HistoryEntry
 from agentcfg.ledger.target import Target
@@ -54,25 +56,25 @@ def check_appliable(plan: Plan, target: Target) -> None:
 
 @dataclass
 class Run:
-    """One attempt to carry out a plan."""
+    """One attempt to carry out a plan that has passed `check_appliable`."""
 
     plan: Plan
     target: Target
     actor: str
     lock_timeout: float
-    approve: Callable[[Plan], str] | None = None
-    """Uses up the plan's approval and says who gave it, or raises. Called inside the ledger's transaction."""
     on_write: Callable[[], None] = lambda: None
     on_wait: Callable[[str], None] = lambda holder: None
-    _notices: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._request = self.plan.basis.request
-        self._has_ledger = not (isinstance(self._request, SwitchRequest) and self._request.ledger_down)
+        self._notices: list[str] = []
+
+    @property
+    def _has_ledger(self) -> bool:
+        return not (isinstance(self._request, SwitchRequest) and self._request.ledger_down)
 
     def carry_out(self) -> Applied:
         """Carry out the plan, or raise. What could not be done is in the result's `held_back`."""
-        check_appliable(self.plan, self.target)
         store, ledger = self.target.store, self.target.ledger
         if not (self.plan.has_changes or (self._has_ledger and needs_recording(self.plan, ledger))):
             note_commit(self.plan, ledger, self.actor)
@@ -139,7 +141,7 @@ class Run:
             if not is_disable(self._request) or self.target.store.is_database:
                 raise
             assert isinstance(self._request, SwitchRequest)
-            self._request, self._has_ledger = replace(self._request, ledger_down=str(error)), False
+            self._request = replace(self._request, ledger_down=str(error))
             self._notices.append(ledger_notice(str(error)))
 
     def _start(self, *, locked: bool) -> Journal:
@@ -172,12 +174,10 @@ class Run:
         self.plan = fresh
 
     def _approver(self) -> str | None:
+        """Inside the ledger's transaction: use up the plan's approval and say who gave it, or raise."""
         if not self.plan.needs_approval or self.plan.basis.cause.emergency:
             return None
-        if self.approve is None:
-            hint = "`agentcfg apply` asks for it; nothing was changed"
-            raise ApprovalRequiredError(f"plan {self.plan.id} needs approval", hint=hint)
-        return self.approve(self.plan)
+        return use_approval(Registry(self.target.ledger), self.plan)
 
     def _stale_agents(self) -> StaleAgents:
         """A switch refreshes once, after its writes. Any other plan has the store follow each write."""

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 
 from agentcfg.apply.run import Applied, Run, check_appliable, is_disable
-from agentcfg.approval.answers import seek_approval, use_approval
+from agentcfg.approval.answers import seek_approval
 from agentcfg.approval.opening import standing_request, void_request_notice
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import StoredRequest, Wording
@@ -102,8 +101,7 @@ def apply(
     registry = Registry(target.ledger)
     with ExitStack() as lock:
         if options.replan and not target.has_moved and _waits_for_others(plan):
-            holder = lock_holder(options.actor)
-            lock.enter_context(target.ledger.lock(holder, options.lock_timeout, callbacks.waiting_for_lock))
+            lock.enter_context(_lock(target, options, callbacks))
             plan = _made_again(plan, target)
         if plan.basis.cause.emergency:
             notice = "This is an emergency: no approval is asked for, and the history will say so."
@@ -126,17 +124,12 @@ def apply(
             callbacks.confirm_apply()
         _carry_rows_over(plan, target, options, callbacks)
         with callbacks.writing(0 if target.store.is_database else len(plan.writes)) as advance:
-            approve = partial(use_approval, Registry(target.ledger))
-            run = Run(
-                plan,
-                target,
-                options.actor,
-                options.lock_timeout,
-                approve,
-                advance,
-                callbacks.waiting_for_lock,
-            )
+            run = Run(plan, target, options.actor, options.lock_timeout, advance, callbacks.waiting_for_lock)
             return run.carry_out()
+
+
+def _lock(target: Target, options: ApplyOptions, callbacks: Callbacks) -> AbstractContextManager[None]:
+    return target.ledger.lock(lock_holder(options.actor), options.lock_timeout, callbacks.waiting_for_lock)
 
 
 def _waits_for_others(plan: Plan) -> bool:
@@ -169,7 +162,7 @@ def _made_again(plan: Plan, target: Target) -> Plan:
 def _carry_rows_over(plan: Plan, target: Target, options: ApplyOptions, callbacks: Callbacks) -> None:
     """For `--store-moved`, just before the first write to the ledger."""
     if target.has_moved and plan.basis.request.options.store_moved:
-        with target.ledger.lock(lock_holder(options.actor), options.lock_timeout, callbacks.waiting_for_lock):
+        with _lock(target, options, callbacks):
             target.ledger.move_to(target.store.identity)
 
 

@@ -61,8 +61,9 @@ def test_loosening_is_a_change_of_its_own_under_the_old_gate(any_site):
     any_site.ws.run("plan", "--detailed-exitcode", code=2)
     any_site.ws.run("plan", "--fail-on-risk", code=1)
 
-    with any_site.target() as target:
-        Run(current_plan(), target, "ann", 0, approve=lambda plan: "bob").carry_out()
+    any_site.apply("--as", "ann", code=3)
+    any_site.ws.run("approvals", "approve", plan["plan_id"], "--as", "bob", code=0)
+    any_site.apply("--as", "ann")
     last = any_site.history()[0]
     assert (last["actor"], last["approved_by"], last["risk_rules"]) == ("ann", "bob", ["gate-loosened"])
     any_site.deploy(RISKY)
