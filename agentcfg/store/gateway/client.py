@@ -63,6 +63,14 @@ class Answer:
         return text if isinstance(text, str) else None
 
     @property
+    def items(self) -> list[dict[str, Any]] | None:
+        """The objects of a list, or None if this is no list. The gateway may write an empty one as null."""
+        if self.status != 200 or not self.body or "items" not in self.body:
+            return None
+        items = [] if self.body["items"] is None else self.body["items"]
+        return items if isinstance(items, list) and all(isinstance(item, dict) for item in items) else None
+
+    @property
     def is_absence(self) -> bool:
         """Whether the gateway itself says that there is no such object. A proxy's 404 does not."""
         return self.status == 404 and self.error in _ABSENCES

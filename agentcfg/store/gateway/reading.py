@@ -148,11 +148,9 @@ def _version_without_manifest(client: AdminClient) -> GatewayVersion | None:
         answer = client.send("GET", "/admin/metrics")
         if answer.status == 200 and answer.body:
             return _FIRST_WITH_A2A if "a2a" in answer.body else DEFAULT_VERSION
-    answer = client.get("/admin/llm/provider_types")
-    if answer.status != 200 or not isinstance(items := (answer.body or {}).get("items"), list):
+    if not (types := client.get("/admin/llm/provider_types").items):
         return None
-    has_grok = any(isinstance(item, dict) and item.get("provider_type") == "grok" for item in items)
-    return _FIRST_WITH_A2A if has_grok else DEFAULT_VERSION
+    return _FIRST_WITH_A2A if any(item.get("provider_type") == "grok" for item in types) else DEFAULT_VERSION
 
 
 def _manifest_version(manifest: dict[str, Any] | None) -> GatewayVersion | None:

@@ -73,8 +73,7 @@ class GatewayStore:
     def tools(self, service_id: str) -> list[Wire]:
         """The first page of an MCP service's tools. This may start the service."""
         answer = self._client.send("GET", f"{KINDS['mcp_service'].api_path}/{segment(service_id)}/tools")
-        items = (answer.body["items"] or []) if answer.body and "items" in answer.body else None
-        if answer.status != 200 or not isinstance(items, list) or not all(type(x) is dict for x in items):
+        if (items := answer.items) is None:
             raise self._client.unexpected(answer, self._services.values())
         return items
 
@@ -87,25 +86,15 @@ class GatewayStore:
 
     def provider_types(self) -> dict[str, bool] | None:
         """Whether each type of provider that it has is switched on. None if that can't be read."""
-        items = self._items("/admin/llm/provider_types") or ()
+        items = self._client.get("/admin/llm/provider_types").items or ()
         return {str(item.get("provider_type")): item.get("enabled") is not False for item in items} or None
 
     def providers_with_credentials(self) -> set[str] | None:
         """The lower-case ids of the providers with an enabled credential besides their `api_key`, or None."""
-        if (items := self._items("/admin/credentials")) is None:
+        if (items := self._client.get("/admin/credentials").items) is None:
             return None
         own = (item for item in items if not str(item.get("id")).startswith(_FROM_API_KEY))
         return {str(item.get("provider_id")).lower() for item in own if not item.get("disabled")}
-
-    def _items(self, path: str) -> list[Wire] | None:
-        """The items of a list, or None if the gateway or its proxy does not give it."""
-        answer = self._client.get(path)
-        items = answer.body.get("items", "") if answer.status == 200 and answer.body else ""
-        return (
-            [item for item in items or () if isinstance(item, dict)]
-            if isinstance(items, list | None)
-            else None
-        )
 
     def transaction(self) -> AbstractContextManager[object]:
         """Does nothing."""
