@@ -33,6 +33,7 @@ from agentcfg.model.route import AgentRoute
 from agentcfg.model.versions import GatewayVersion
 from agentcfg.store.dialect import in_dialect
 from agentcfg.store.protocol import Existing, Stored, Write
+from agentcfg.store.sql.database import ticks
 from agentcfg.store.sql.store import SqlStore, format_time
 from agentcfg.text import suggest
 
@@ -211,7 +212,8 @@ class Manager:
         if not interval > 0:
             raise UsageError("the interval must be more than 0 seconds")
         self._catch_up()
-        return self._resources.enter_context(Watch(self._store, self._catch_up, interval, on_error))
+        wakeups = self._target.ledger.database.wakeups if self._store.is_database else ticks
+        return self._resources.enter_context(Watch(wakeups, self._catch_up, interval, on_error))
 
     def close(self) -> None:
         """Stop the watches and let go of connections."""
@@ -269,10 +271,14 @@ class Manager:
 
     def _catch_up(self) -> None:
         with self._one_at_a_time():
+            revision = self._revision()
+            if revision is not None and revision == self._published.revision:
+                return
             objects = self._store.read().objects
             versions = {key: stored.updated_at for key, (stored, _) in self._published.objects.items()}
             if not self.generation or versions != {key: stored.updated_at for key, stored in objects.items()}:
                 self._publish(self._load(objects.values()))
+            self._published.revision = revision
 
     def _value(self, stored: Stored) -> GatewayObject:
         known, value = self._published.objects.get(stored.key, (None, None))

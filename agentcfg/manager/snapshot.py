@@ -11,9 +11,6 @@ from typing import Self, TypeVar
 from agentcfg.errors import AgentcfgError
 from agentcfg.model.agent import Agent
 from agentcfg.model.route import AgentRoute
-from agentcfg.store.protocol import Store
-from agentcfg.store.sql.database import ticks
-from agentcfg.store.sql.store import SqlStore
 
 log = logging.getLogger("agentcfg")
 
@@ -139,12 +136,12 @@ class Watch:
 
     def __init__(
         self,
-        store: Store,
+        wakeups: Callable[[threading.Event, float], Iterator[None]],
         catch_up: Callable[[], None],
         interval: float,
         on_error: Callable[[AgentcfgError], object] | None,
     ) -> None:
-        self._changes = store.changes if isinstance(store, SqlStore) else ticks
+        self._wakeups = wakeups
         self._catch_up, self._interval, self._on_error = catch_up, interval, on_error
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="agentcfg-watch", daemon=True)
@@ -154,7 +151,7 @@ class Watch:
         told = None
         while not self._stop.is_set():
             try:
-                for _ in self._changes(self._stop, self._interval):
+                for _ in self._wakeups(self._stop, self._interval):
                     self._catch_up()
                     told = None
             except AgentcfgError as error:

@@ -2,8 +2,7 @@
 
 import json
 import os
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime, timedelta
 
@@ -113,15 +112,6 @@ class SqlStore:
     def revision(self) -> str:
         """A text that every write of objects changes."""
         return "".join(str(row[0]) for row in self._database.query("SELECT revision FROM agentcfg_meta"))
-
-    def changes(self, stop: threading.Event, interval: float) -> Iterator[None]:
-        """Yield at once, and then after each change of the objects, until `stop` is set."""
-        seen = None
-        for _ in self._database.wakeups(stop, interval):
-            revision = self.revision()
-            if revision != seen:
-                seen = revision
-                yield
 
 
 def _after(previous: str, now: str) -> str:
