@@ -196,7 +196,6 @@ class WritesFailedError(StoreError):
         restored: Mapping[Key, Stored],
         left: Mapping[Key, Stored | None],
         unknown: frozenset[Key],
-        interrupted: bool,
     ) -> None:
         super().__init__(message, diagnostics=diagnostics)
         self.restored = restored
@@ -205,4 +204,3 @@ class WritesFailedError(StoreError):
         """Objects that stay as this apply wrote them. None is a deletion."""
         self.unknown = unknown
         """Objects that may hold what this apply sent, now or later, or that someone has changed since."""
-        self.interrupted = interrupted

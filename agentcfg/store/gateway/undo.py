@@ -168,7 +168,6 @@ def unconfirmed_report(keys: Iterable[Key], problem: str) -> WritesFailedError:
         restored={},
         left={},
         unknown=frozenset(keys),
-        interrupted=False,
     )
 
 
@@ -188,9 +187,9 @@ def failure_report(
 
     outcome = _outcome(bool(landed), len(left) + len(undo.theirs), len(found), bool(unknown))
     message = f"{_what_failed(cause, writes, attempts)}; {outcome}"
-    interrupted = isinstance(cause, KeyboardInterrupt)
+    rule = "interrupted" if isinstance(cause, KeyboardInterrupt) else "apply-failed"
     hint = cause.hint if isinstance(cause, AgentcfgError) else None
-    diagnostics = [Diagnostic("interrupted" if interrupted else "apply-failed", "error", message, hint)]
+    diagnostics = [Diagnostic(rule, "error", message, hint)]
     diagnostics += _left(landed, undo, as_began)
     diagnostics += [_found(write) for write, _ in found.values()]
     diagnostics += [_unknown(key) for key in sorted(unknown)]
@@ -206,7 +205,6 @@ def failure_report(
         restored={key: stored for key, stored in ours.items() if stored and key in as_began},
         left=left | {key: stored for key, (_, stored) in found.items()},
         unknown=unknown | undo.theirs,
-        interrupted=interrupted,
     )
 
 
