@@ -56,8 +56,8 @@ def agentcfg(folder: Path, *words: str, exit_code: int = 0, before: str = "") ->
     return Case(folder, [str(Path(sys.executable).parent / "agentcfg"), *words], exit_code, before)
 
 
-def script(folder: Path, module: str, count: int) -> Case:
-    """A module of this package, run in a new folder."""
-    folder.mkdir()
-    command = ["env", f"PYTHONPATH={REPO}", sys.executable, "-m", f"benchmarks.{module}", str(count)]
+def script(folder: Path, module: str, argument: int | str) -> Case:
+    """A module of this package, run in a folder without a store."""
+    folder.mkdir(exist_ok=True)
+    command = ["env", f"PYTHONPATH={REPO}", sys.executable, "-m", f"benchmarks.{module}", str(argument)]
     return Case(folder, command, before=NO_STORE)

@@ -17,6 +17,8 @@ from benchmarks.fleets import (
     write_with_services,
 )
 from benchmarks.process import REPO, Case, agentcfg, script
+from tests.support.gateway_double import GatewayDouble
+from tests.support.model_double import ModelDouble
 
 MOST_RATIO = 12.0
 Prepare = Callable[[Path, int], Case]
@@ -27,14 +29,32 @@ def _on(write: Callable[[Path, int], Path], *words: str, exit_code: int = 0, bef
     return lambda folder, count: agentcfg(write(folder, count), *words, exit_code=exit_code, before=before)
 
 
-def _applied(folder: Path, count: int) -> Path:
+def _applied(folder: Path, count: int, *store: str) -> Path:
     documents = [
         "kind: Provider\nid: main\nprovider_type: ollama\n",
         *map(SERVICE.format, ("handbook", "cases")),
     ]
     (write_served(folder, count) / "agents" / "used.yaml").write_text("---\n".join(documents))
-    agentcfg(commit(folder), "apply", "--yes").run()
+    agentcfg(commit(folder), "apply", "--yes", *store).run()
     return folder
+
+
+def _rotation(folder: Path, count: int) -> Case:
+    """On the tests' gateway double, which serves until the benchmark ends."""
+    store = (f"--store={GatewayDouble().__enter__().url}", "--ledger=ledger.db")
+    return agentcfg(_applied(folder, count, *store), "rotate", "virtual_key/desk-00000-key", "--yes", *store)
+
+
+def _turn(folder: Path, count: int) -> Case:
+    """With the tests' model double, which answers at once."""
+    model = ModelDouble().__enter__()
+    model.plays["Hello"] = [{"say": "Hello."}]
+    (loads.write_documents(folder, count) / "agentcfg.yaml").write_text("name: fleet\nsources: [agents]\n")
+    return agentcfg(folder, "run", "desk-00000", "Hello", "--model=double", f"--model-url={model.url}/v1")
+
+
+def _first_edit(folder: Path, count: int) -> Case:
+    return script(write_served(folder, count), "editor", "agents/team-00/desk-00000.yaml")
 
 
 def _edited(write: Callable[[Path, int, bool], Path], folder: Path, size: int) -> Path:
@@ -96,6 +116,9 @@ CASES: dict[str, tuple[int, Prepare]] = {
     ),
     "`status`, {:,} agents": (2000, _on(_applied, "status")),
     "`get --wide`, {:,} agents": (2000, _on(_applied, "get", "--wide")),
+    "`rotate`, among {:,} agents": (1000, _rotation),
+    "`run`, one of {:,} agents": (2000, _turn),
+    "`lsp`, from its start to a finding, {:,} agents": (2000, _first_edit),
     "`graph`, {:,} agents": (2000, _on(write_served, "graph")),
     "`access`, {:,} keys and agents": (3000, _on(loads.write_unrestricted_keys, "access", "agents")),
     "`plan`, a prompt of {:,} KB, half edited": (
