@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -17,6 +18,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+gc.set_threshold(300_000)  # as the program does; commands run in this process
 # A run in the background ignores SIGINT, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -17,6 +17,7 @@ SHIPPED = ("agentcfg", "schemas", "pyproject.toml", "README.md", "LICENSE", ".pr
 
 def run(*command, cwd, code=0, **env):
     environment = {**os.environ, "PIP_CONSTRAINT": str(REPO / "constraints.txt"), "PYTHONPATH": "", **env}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command would compile all that it imports
     result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
     assert result.returncode == code, result.stdout + result.stderr
     return result.stdout + result.stderr
