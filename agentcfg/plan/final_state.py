@@ -23,6 +23,11 @@ class FinalState:
         final = {**self.scope.state.existing.known_wires, **self.written}
         return {key: wire for key, wire in final.items() if wire is not None}
 
+    @cached_property
+    def deleted(self) -> list[Key]:
+        """The objects that the plan deletes."""
+        return [key for key, wire in self.written.items() if wire is None]
+
     @property
     def place(self) -> str:
         """What messages call the store."""
@@ -44,7 +49,7 @@ class FinalState:
 
     def broken_references(self) -> Iterator[tuple[Key, Reference, Key]]:
         """Each object that is there afterwards, with a reference of its own, and the deleted target."""
-        deleted = {key for key, wire in self.written.items() if wire is None}
+        deleted = set(self.deleted)
         for key, wire in self.wires.items() if deleted else ():
             for reference, _, name in key.spec.referenced(wire):
                 if not self.target(reference, name):

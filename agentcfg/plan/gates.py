@@ -86,6 +86,11 @@ def stricter(remembered: Gates, wanted: Gates) -> Gates:
     return Gates(approval, protect, policies=policies, safeguards=remembered.safeguards)
 
 
+def without_sources(environment: Environment, remembered: Gates) -> Gates:
+    """The gates for a command that reads only the project file. None of the ledger's is loosened."""
+    return stricter(remembered, wanted_gates(environment, remembered, (), {}))
+
+
 def without_store_policies(gates: Gates) -> Gates:
     """What a plan that still waits for approval may tighten: it must not bind other projects' objects."""
     policies = {

@@ -7,23 +7,20 @@ from agentcfg.data.trees import Wire, value_at
 from agentcfg.diff.model import Risk
 from agentcfg.ledger.records import Gates
 from agentcfg.ledger.states import NOBODY, ObjectState
-from agentcfg.model.globs import matches
 from agentcfg.model.kinds import ROUTE_KINDS, Key
 from agentcfg.model.switching import is_off
 from agentcfg.plan.final_state import FinalState
-from agentcfg.plan.scope import PlanScope
+from agentcfg.plan.scope import PlanScope, names
 from agentcfg.text import Message, plural, quote, series
 
 
 def given_up(scope: PlanScope) -> dict[Key, tuple[str, str]]:
     """What an apply passes on or releases, each with its next project and environment."""
-    desired, state, targets = scope.desired, scope.state, scope.options.targets
-    if desired.selected is not None:
-        return {}
+    state = scope.state
     return {
         key: scope.heir(key) or (NOBODY, "")
-        for key in sorted(state.records.keys() & state.existing.objects.keys() - desired.objects.keys())
-        if scope.our_record(key) and scope.lets_go(key) and (not targets or matches(key, targets))
+        for key in sorted(state.records.keys() & state.existing.objects.keys() - scope.desired.objects.keys())
+        if scope.our_record(key) and scope.lets_go(key) and scope.reaches(key)
     }
 
 
@@ -37,11 +34,8 @@ def with_handovers(
     shared = {key for key in in_step if final[key].project != project}
     for key in sorted(going.keys() | dropped | noted | shared):
         new = final.get(key, state.of(key))
-        defined_by, dropped_by, is_defined = (
-            dict(new.defined_by),
-            new.dropped_by,
-            key in scope.desired.objects,
-        )
+        defined_by, dropped_by = dict(new.defined_by), new.dropped_by
+        is_defined = key in scope.desired.objects
         if key in shared:
             defined_by[project] = environment.name
         elif new.project == project or not is_defined:
@@ -57,10 +51,10 @@ def with_handovers(
     return final
 
 
-def escaped_policies(scope: PlanScope, selected: Collection[Key], wanted: Gates) -> tuple[Risk, ...]:
+def escaped_policies(scope: PlanScope, wanted: Gates) -> tuple[Risk, ...]:
     """A risk for each object that passes out of the reach of its owner's error policies."""
     project, state = scope.desired.environment.project, scope.state
-    moves = {key: project for key in selected if scope.inherits(key)}
+    moves = {key: project for key in scope.selected if scope.inherits(key)}
     moves |= {key: heir for key, (heir, _) in given_up(scope).items()}
     risks = []
     for key, heir in moves.items():
@@ -76,15 +70,15 @@ def escaped_policies(scope: PlanScope, selected: Collection[Key], wanted: Gates)
 
 def handover_notices(final: FinalState) -> Iterator[str]:
     """What a plan says of the objects that it gives up, and of those that then have no owner."""
-    scope, groups = final.scope, dict[str, list[str]]()
+    scope, groups = final.scope, dict[str, list[Key]]()
     going = given_up(scope)
     for key, (project, _) in going.items():
-        groups.setdefault(project, []).append(str(key))
-    for project, names in groups.items():
+        groups.setdefault(project, []).append(key)
+    for project, keys in groups.items():
         if project == NOBODY:
-            yield f"An apply releases {series(names, limit=6)}: ownership ends, and nothing is deleted."
+            yield f"An apply releases {names(keys)}: ownership ends, and nothing is deleted."
         else:
-            yield f"An apply passes {series(names, limit=6)} to project {quote(project)}, which defines them."
+            yield f"An apply passes {names(keys)} to project {quote(project)}, which defines them."
     unowned = {key for key in scope.state.existing.objects if _is_unowned(key, scope)}
     unowned |= {key for key, (project, _) in going.items() if project == NOBODY}
     if unowned:

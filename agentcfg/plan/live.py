@@ -1,13 +1,12 @@
 """What a plan learns from a running gateway: its version, its tools, and what each write interrupts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import cast
 
 from agentcfg.data.trees import Wire
 from agentcfg.diagnostics import Diagnostic, Finding, Severity
 from agentcfg.model.agent import Agent
-from agentcfg.model.desired import DesiredObject
 from agentcfg.model.kinds import Key
 from agentcfg.model.lock import same_server
 from agentcfg.plan.final_state import FinalState
@@ -16,19 +15,18 @@ from agentcfg.reach.tools import agent_powers
 from agentcfg.rules.tools import unknown_tool
 from agentcfg.rules.versions import version_findings
 from agentcfg.secrets.by_value import is_hidden
-from agentcfg.store.protocol import Activity, Existing, Gateway, Stored, Write
+from agentcfg.store.protocol import Activity, Gateway, Store, Stored, Write
 from agentcfg.text import plural, quote
 
 
-def check_version(
-    written: Iterable[DesiredObject], deleted: Iterable[Key], existing: Existing
-) -> list[Diagnostic]:
+def check_version(final: FinalState) -> list[Diagnostic]:
     """Errors for what a gateway of this version would refuse or misread."""
-    if not existing.is_gateway:
+    if not (existing := final.scope.state.existing).is_gateway:
         return []
     version = existing.version
+    written = (item for key, item in final.scope.selected.items() if key in final.written)
     found = ((item, found) for item in written for found in version_findings(item.key, item.value, version))
-    refused = (finding for key in deleted for finding in version_findings(key, None, version))
+    refused = (finding for key in final.deleted for finding in version_findings(key, None, version))
     return [*placed(found, "error"), *dict.fromkeys(finding.placed(None) for finding in refused)]
 
 
@@ -46,7 +44,7 @@ def check_a2a_writes(final: FinalState) -> list[Diagnostic]:
     return placed(found, "error")
 
 
-def check_tools(final: FinalState, store: object, severity: Severity) -> list[Diagnostic]:
+def check_tools(final: FinalState, store: Store, severity: Severity) -> list[Diagnostic]:
     """What a gateway's services lack of the written agents' tools. Each service is asked once.
 
     A service that the plan leads to another server is not asked, since the old one would answer.

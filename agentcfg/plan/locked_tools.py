@@ -32,7 +32,7 @@ def applied_catalog(scope: PlanScope) -> ToolCatalog:
 
 def _services(scope: PlanScope) -> list[str]:
     """The services that are or were locked, as far as PATHS and `--target` leave them in."""
-    selected, defined = {item.key for item in scope.selected}, scope.desired.objects
+    selected, defined = scope.selected, scope.desired.objects
     keys = (Key("mcp_service", name) for name in sorted({*scope.desired.catalog, *applied_catalog(scope)}))
     return [key.id for key in keys if key in selected or (key not in defined and scope.reaches(key))]
 

@@ -47,30 +47,84 @@ class _AppliedCommit(NamedTuple):
 
 @dataclass(frozen=True)
 class _Checkout:
-    """What git can show of HEAD's ancestors."""
+    """HEAD, and how it stands to the commits that were applied to an environment."""
 
-    root: Path
     head: Commit
+    environment: Environment
+    ledger: Ledger
 
     @cached_property
-    def is_shallow(self) -> bool:
-        return ask_git(self.root, "rev-parse", "--is-shallow-repository") == "true"
+    def relation(self) -> _Relation:
+        """HEAD against the last applied commit, by ancestry. A shallow checkout may not show that.
+
+        The history then decides, or else the time.
+        """
+        root, head, applied = self.environment.root, self.head, self._standing_commits()
+        if not (newest := next(applied, None)) or self._has((last := newest.commit).id):
+            return "contains"
+        if _is_ancestor(root, head.id, last):
+            return "precedes"
+        if not self._is_shallow and read_commit(root, last.id):
+            return "diverges"
+        for each in chain([newest], applied):
+            if each.commit.id == head.id:
+                return "precedes"
+            if _RULE in each.entry.risks:  # the order of the applies before that one says nothing
+                break
+        if head.time < last.time:
+            return "unknown" if self._times_mislead(newest) else "predates"
+        return "diverges" if not self._is_shallow or self._forks_earlier(last) else "contains"
+
+    def missing_commits(self) -> list[_AppliedCommit]:
+        """Those applied since the last one that HEAD has, the newest first."""
+        return list(takewhile(lambda each: not self._has(each.commit.id), self._standing_commits()))
+
+    def _standing_commits(self) -> Iterator[_AppliedCommit]:
+        """The applied commits, without the narrowed applies of HEAD's line that left a missing one standing.
+
+        What such an apply changed has been judged, so it is no longer among the changes of the earlier ones.
+        """
+        judged: set[Key] = set()
+        for commit, entry in _applied_commits(self.environment, self.ledger):
+            if entry.behind and self._has(commit.id):
+                judged.update(entry.keys)
+            else:
+                rest = tuple(each for each in entry.changes if Key(each.kind, each.id) not in judged)
+                yield _AppliedCommit(commit, replace(entry, changes=rest))
+
+    def _has(self, name: str) -> bool:
+        """Whether the commit of this id is HEAD or an ancestor of it."""
+        is_held = _is_ancestor(self.environment.root, name, self.head)
+        return is_held or (self._is_shallow and name in self._cut_off)
+
+    @cached_property
+    def _is_shallow(self) -> bool:
+        return ask_git(self.environment.root, "rev-parse", "--is-shallow-repository") == "true"
 
     @cached_property
     def _cut_off(self) -> set[str]:
         """The parents that a shallow checkout's first commits name, and that it lacks."""
-        first = ask_git(self.root, "rev-list", "--max-parents=0", self.head.id) if self.is_shallow else ""
-        commits = filter(None, (read_commit(self.root, name) for name in first.split()))
-        return {parent for commit in commits for parent in commit.parents}
+        root = self.environment.root
+        first = ask_git(root, "rev-list", "--max-parents=0", self.head.id).split()
+        commits = (read_commit(root, name) for name in first if name != self.head.id)
+        return {parent for commit in commits if commit for parent in commit.parents}
 
-    def has(self, name: str) -> bool:
-        """Whether the commit of this id is HEAD or an ancestor of it."""
-        return _is_ancestor(self.root, name, self.head) or name in self._cut_off
+    def _times_mislead(self, applied: _AppliedCommit) -> bool:
+        """Whether HEAD's earlier time is no sign that it precedes the applied commit."""
+        (last, entry), head = applied, self.head
+        if all(map(self._has, last.parents)):  # HEAD follows all that precedes that commit
+            return True
+        times = ask_git(self.environment.root, "rev-list", "--timestamp", head.id).split()[::2]
+        if any(int(each) >= last.time for each in times):  # HEAD is dated before one of its own ancestors
+            return True
+        # A fast clock dated the commit after its own apply, and HEAD was made in between. For a commit
+        # that only matched, the time of that apply is not known.
+        return entry.commit == last.id and head.time <= time.time() and entry.time <= timestamp(head.time)
 
-    def newest_time(self) -> int:
-        """The latest time among HEAD and its ancestors."""
-        times = ask_git(self.root, "rev-list", "--timestamp", self.head.id).split()[::2]
-        return max(map(int, times), default=self.head.time)
+    def _forks_earlier(self, last: Commit) -> bool:
+        """Whether HEAD's only parent is the last commit's too, or was applied before it."""
+        applied = (each.commit.id for each in _applied_commits(self.environment, self.ledger))
+        return len(self.head.parents) == 1 and self.head.parents[0] in chain(last.parents, applied)
 
 
 def with_older_commit(
@@ -80,17 +134,15 @@ def with_older_commit(
     environment = scope.desired.environment
     if not (changes or loosened):
         return changes, loosened
-    if not scope.options.allow_older_commit:
-        check_git(environment.root)
-    head = read_commit(environment.root)
-    if not head or (relation := _relation(head, environment, ledger)) == "contains":
+    if not (head := read_commit(environment.root)):
+        if not scope.options.allow_older_commit:
+            check_git(environment.root)
         return changes, loosened
-    checkout = _Checkout(environment.root, head)
-    applied = _standing_commits(checkout, environment, ledger)
-    missing = list(takewhile(lambda each: not checkout.has(each.commit.id), applied))
-    last = missing[0]
-    how = _WORDINGS[relation]
-    follows = Message("would follow commit {}, which {}, {}", head.id[:8], Message(how), last.commit.id[:8])
+    checkout = _Checkout(head, environment, ledger)
+    if (relation := checkout.relation) == "contains":
+        return changes, loosened
+    missing, how = checkout.missing_commits(), Message(_WORDINGS[relation])
+    follows = Message("would follow commit {}, which {}, {}", head.id[:8], how, missing[0].commit.id[:8])
 
     def takes_back(key: Key) -> bool:
         now, wanted = scope.state.last_applied(key), scope.named_form(key)
@@ -122,7 +174,7 @@ def with_older_commit(
 def is_behind(environment: Environment, ledger: Ledger) -> bool:
     """Whether HEAD lacks the last applied commit."""
     head = read_commit(environment.root)
-    return head is not None and _relation(head, environment, ledger) != "contains"
+    return head is not None and _Checkout(head, environment, ledger).relation != "contains"
 
 
 def _changed_literals(key: Key, scope: PlanScope) -> Iterator[KeyPath]:
@@ -147,7 +199,7 @@ def _before_each(key: Key, applies: Sequence[_AppliedCommit], ledger: Ledger) ->
 def is_new_commit(head: Commit, environment: Environment, ledger: Ledger) -> bool:
     """Whether the environment's history has neither this commit nor a later one."""
     known = any(each.commit.id == head.id for each in _applied_commits(environment, ledger))
-    return not known and _relation(head, environment, ledger) not in _OLDER
+    return not known and _Checkout(head, environment, ledger).relation not in _OLDER
 
 
 def environment_history(environment: Environment, ledger: Ledger) -> Iterator[HistoryEntry]:
@@ -181,66 +233,7 @@ def _applied_commits(environment: Environment, ledger: Ledger) -> Iterator[_Appl
             back_to = entry.rolled_back_to
 
 
-def _standing_commits(
-    checkout: _Checkout, environment: Environment, ledger: Ledger
-) -> Iterator[_AppliedCommit]:
-    """The applied commits, without the narrowed applies of HEAD's own line that left a missing one standing.
-
-    What such an apply changed has been judged, so it is no longer among the changes of the earlier ones.
-    """
-    judged: set[Key] = set()
-    for commit, entry in _applied_commits(environment, ledger):
-        if entry.behind and checkout.has(commit.id):
-            judged.update(entry.keys)
-        else:
-            rest = tuple(each for each in entry.changes if Key(each.kind, each.id) not in judged)
-            yield _AppliedCommit(commit, replace(entry, changes=rest))
-
-
 def _is_ancestor(root: Path, name: str, of: Commit) -> bool:
     """Whether git can show that `of` has the commit of this id."""
     is_near = name in (of.id, *of.parents)
     return is_near or ask_git(root, "merge-base", "--end-of-options", of.id, name) == name
-
-
-def _relation(head: Commit, environment: Environment, ledger: Ledger) -> _Relation:
-    """HEAD against the last applied commit, by ancestry. A shallow checkout may not show that.
-
-    The history then decides, or else the time.
-    """
-    root, checkout = environment.root, _Checkout(environment.root, head)
-    applied = _standing_commits(checkout, environment, ledger)
-    if not (newest := next(applied, None)) or checkout.has((last := newest.commit).id):
-        return "contains"
-    if _is_ancestor(root, head.id, last):
-        return "precedes"
-    if read_commit(root, last.id) and not checkout.is_shallow:
-        return "diverges"
-    for each in chain([newest], applied):
-        if each.commit.id == head.id:
-            return "precedes"
-        if _RULE in each.entry.risks:  # the order of the applies before that one says nothing
-            break
-    if head.time < last.time:
-        return "unknown" if _times_mislead(checkout, newest) else "predates"
-    is_fork = not checkout.is_shallow or _forks_earlier(head, last, environment, ledger)
-    return "diverges" if is_fork else "contains"
-
-
-def _times_mislead(checkout: _Checkout, applied: _AppliedCommit) -> bool:
-    """Whether HEAD's earlier time is no sign that it precedes the applied commit."""
-    last, entry = applied
-    if all(map(checkout.has, last.parents)):  # HEAD follows all that precedes that commit
-        return True
-    if checkout.newest_time() >= last.time:  # HEAD is dated before one of its own ancestors
-        return True
-    # A fast clock dated the commit after its own apply, and HEAD was made in between. For a commit
-    # that only matched, the time of that apply is not known.
-    made = checkout.head.time
-    return entry.commit == last.id and made <= time.time() and entry.time <= timestamp(made)
-
-
-def _forks_earlier(head: Commit, last: Commit, environment: Environment, ledger: Ledger) -> bool:
-    """Whether HEAD's only parent is the last commit's too, or was applied before it."""
-    earlier = chain(last.parents, (each.commit.id for each in _applied_commits(environment, ledger)))
-    return len(head.parents) == 1 and head.parents[0] in earlier

@@ -27,7 +27,7 @@ from agentcfg.plan.order.ordering import order_writes
 from agentcfg.plan.order.parking import is_stopgap, route_outages
 from agentcfg.plan.placing import placed, with_sources
 from agentcfg.plan.refreshes import plan_refreshes
-from agentcfg.plan.scope import PlanScope
+from agentcfg.plan.scope import PlanScope, names
 from agentcfg.plan.without_secrets import stored_names, with_stored_secrets
 from agentcfg.rules.fleet import breaches
 from agentcfg.store.protocol import Store, Stored, Write
@@ -68,7 +68,7 @@ class Draft:
         """Find the objects to write and to delete. One that can't be overwritten is held back."""
         scope, stored = self.scope, self.scope.state.existing.objects
         sides = _differing(scope)
-        self.unchanged = [item.key for item in scope.selected if item.key not in sides]
+        self.unchanged = [key for key in scope.selected if key not in sides]
         sides |= {key: (stored[key].normalized(), None) for key in self.undefined.deletes}
         for key, (old, new) in sorted(sides.items()):
             if old and old.unwritable and not old.read_only:
@@ -81,30 +81,27 @@ class Draft:
 
     def check(self, further: Iterable[Diagnostic] = (), missing_tools: Severity = "error") -> None:
         """Collect the warnings, or raise a `RefusedError` with every error, the `further` ones last."""
-        scope, final, sides = self.scope, self.final, self._sides
-        deletes = [key for key, (_, new) in sides.items() if new is None]
-        written = [item for item in scope.selected if item.key in sides]
-        found = live.check_version(written, deletes, scope.state.existing)
-        found += [*check_references(scope.selected, final), *unlisted_users(final)]
+        scope, final, deletes = self.scope, self.final, self.final.deleted
+        found = [*live.check_version(final), *check_references(final), *unlisted_users(final)]
         found += live.check_a2a_writes(final)
         found += [*live.check_tools(final, self.store, missing_tools), *lost_tools(final, missing_tools)]
-        found += [*check_models(scope.selected, final), *check_providers(scope.selected, final, self.store)]
+        found += [*check_models(final), *check_providers(final, self.store)]
         if deletes:
             files = {key: scope.state.of(key).file for key in deletes if not is_stopgap(key)}
             found += [*scope.desired.check_deletions(files), *scope.misspelt_protection(deletes)]
         found += further
         errors = [each for each in found if each.severity == "error"]
-        if problems := [*_guards(scope, sides), *_final_state(final), *errors]:
+        if problems := [*_guards(final), *_store_rules(final), *errors]:
             raise RefusedError.of(problems)
         # Where the store lacks an id too, the plan's own warning says more than that of the sources.
         lacking = any(each.rule in ("deleted-route", "missing-reference") for each in found)
         own = (each for each in scope.desired.warnings if not lacking or each.rule != "undefined-reference")
-        self.warnings = [*own, *found, *check_usable(scope.selected, final)]
+        self.warnings = [*own, *found, *check_usable(final)]
 
     def store_breaches(self, answers_for: Iterable[Key] = ()) -> Iterator[Diagnostic]:
         """What the store's policies say. What is written must comply, and so must `answers_for`."""
         if self.wanted.store_policies:
-            yield from StoreChange.of(self.final, {*self._sides, *answers_for}).check(self.wanted)
+            yield from StoreChange.of(self.final, {*self.final.written, *answers_for}).check(self.wanted)
 
     def compare(self) -> None:
         """Give each change its fields and risks, from the live, the desired and the last applied object."""
@@ -162,10 +159,10 @@ class Draft:
         if self.wanted != state.gates and not gate_risks:
             said.append("An apply records today's `approval`, `protect` and policies in the ledger.")
         if unknown := () if store.is_database else tuple(self.undefined.unrecorded):
-            project, names = quote(environment.project), series([*map(str, unknown)], limit=6)
+            project = quote(environment.project)
             said.append(
                 f"This plan can't see deletions: its ledger has no record of project {project} on this "
-                f"gateway. The project may own {names}, which the sources do not define. "
+                f"gateway. The project may own {names(unknown)}, which the sources do not define. "
                 "If applies use another ledger, name it with `ledger` or --ledger."
             )
         # `in_force` stays the same when a held plan has tightened the ledger's gates, and so does the id.
@@ -198,11 +195,10 @@ class Draft:
 
     def _notices(self) -> Iterator[str]:
         scope = self.scope
-        keys = [item.key for item in scope.selected]
         yield from scope.state.existing.notices
         yield from self.undefined.notices
-        yield from scope.ownership_notices(keys, list(self._sides))
-        yield from unchecked_references(scope.selected, self.final)
+        yield from scope.ownership_notices(self.final.written)
+        yield from unchecked_references(self.final)
         yield from scope.overruled_notices()
         if self.store.is_database and scope.desired.environment.ledger_given:
             yield "--ledger is not used: it is for a gateway, and this store is its own ledger."
@@ -211,24 +207,23 @@ class Draft:
 def _differing(scope: PlanScope) -> _Sides:
     stored, secrets_read = scope.state.existing.objects, scope.desired.secrets_read
     sides: _Sides = {}
-    for item in scope.selected:
-        old = stored.get(item.key)
+    for key, item in scope.selected.items():
+        old = stored.get(key)
         if old and identical(old.wire, item.value.to_wire()):  # `item.wire` would stay in memory
             continue
         old, new = old and old.normalized(), item.wire
         if old and item.secret_paths and not secrets_read:
             new = with_stored_secrets(item, old.wire, scope)
         if not (old and same(old.wire, new)):
-            sides[item.key] = (old, new)
+            sides[key] = (old, new)
     return sides
 
 
 def _before_and_after(sides: _Sides, scope: PlanScope) -> tuple[dict[Key, Compared], dict[Key, Compared]]:
     """All that the store holds now, and all that it would hold after the plan."""
     stored, desired, secrets = scope.state.existing.objects, scope.desired.objects, scope.state.secrets
-    before = {
-        key: Compared(wire, scope.sensitive_paths(key)) for key, wire in FinalState(scope, {}).wires.items()
-    }
+    known = scope.state.existing.known_wires
+    before = {key: Compared(wire, scope.sensitive_paths(key)) for key, wire in known.items()}
     after = {key: item for key, item in before.items() if key not in sides}
     for key, (old, new) in sides.items():
         if old:
@@ -245,16 +240,17 @@ def _before_and_after(sides: _Sides, scope: PlanScope) -> tuple[dict[Key, Compar
     return before, after
 
 
-def _guards(scope: PlanScope, sides: _Sides) -> Iterator[Diagnostic]:
+def _guards(final: FinalState) -> Iterator[Diagnostic]:
+    scope = final.scope
     yield from scope.unmatched_targets()
-    yield from scope.ownership_errors(list(sides))
-    yield from scope.mass_deletion([key for key, (_, new) in sides.items() if new is None])
-    for key, (old, new) in sides.items():
-        if old and old.read_only:
+    yield from scope.ownership_errors(final.written)
+    yield from scope.mass_deletion(final.deleted)
+    for key, new in final.written.items():
+        if (old := scope.state.existing.objects.get(key)) and old.read_only:
             message = f"{key} can't be {'changed' if new else 'deleted'}: {old.unwritable}"
             hint = "change it in the gateway's own configuration"
             yield Diagnostic("read-only", "error", message, hint if new else f"{hint}, or `protect` its id")
-    yield from _faulty_secrets([scope.desired.objects[key] for key, (_, new) in sides.items() if new])
+    yield from _faulty_secrets([scope.desired.objects[key] for key, new in final.written.items() if new])
 
 
 def _faulty_secrets(written: list[DesiredObject]) -> Iterator[Diagnostic]:
@@ -275,7 +271,8 @@ def _faulty_secrets(written: list[DesiredObject]) -> Iterator[Diagnostic]:
         )
 
 
-def _final_state(final: FinalState) -> Iterator[Diagnostic]:
+def _store_rules(final: FinalState) -> Iterator[Diagnostic]:
+    """The breaches of the rules that a store itself keeps among its objects."""
     scope, objects = final.scope, final.scope.desired.objects
     written = {key: objects[key].value if new else None for key, new in final.written.items()}
     in_sources = []

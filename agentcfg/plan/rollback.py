@@ -1,6 +1,6 @@
 """The request of `rollback`: make a project's objects as they were at a point of the history."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -153,7 +153,7 @@ class RollbackRequest(Request):
         return [HeldBack.of(key, "value-not-kept", wording.format(key), hint) for key in covered]
 
     def _draft(self, restored: Mapping[Key, Restored], past: Past, target: Target, state: State) -> Draft:
-        """A draft that keeps the stricter of the ledger's and the project file's gates, so none loosens."""
+        """A draft in which the restored objects are the desired ones."""
         objects = {key: each.item for key, each in sorted(restored.items()) if each.item}
         catalog = state.catalog(self.environment.project)
         for key in (key for key in objects if key.kind == "mcp_service" and key.id in past.tools):
@@ -161,7 +161,7 @@ class RollbackRequest(Request):
                 catalog[key.id] = past.tools[key.id]
         desired = Desired(self.environment, objects, selected=None, secrets_read=True, catalog=catalog)
         scope = PlanScope(desired, replace(self.options, prune=True, targets=()), state, _WORDS)
-        in_force = gates.stricter(state.gates, gates.wanted_gates(self.environment, state.gates, (), {}))
+        in_force = gates.without_sources(self.environment, state.gates)
         return Draft(scope, target.store, in_force, only={*restored, *past.created})
 
 
@@ -243,12 +243,13 @@ def _notices(point: Point, past: Past, restored: Mapping[Key, Restored], state: 
         yield f"The ledger lacks {path} of {keys}: it stays as it is live."
     for name, keys in _grouped((key, name) for key, each in restored.items() for name in each.unset).items():
         yield f"The secret {name} is not set: in {keys} its value stays as it is live."
-    for name, keys in _grouped(_rotated_secrets(past, state, lambda n: n > point.number)).items():
+    rotated = ((key, name) for key, name, number in _rotated_secrets(past, state) if number > point.number)
+    for name, keys in _grouped(rotated).items():
         yield f"The secret {name} has got another value since, in {keys}. To go back, set it to the old one."
     if past.taken_over:
-        yield f"Still the project's, though taken over since then: {names(sorted(past.taken_over))}."
+        yield f"Still the project's, though taken over since then: {names(past.taken_over)}."
     if past.given_up:
-        yield f"Left as it is, being no longer the project's: {names(sorted(past.given_up))}."
+        yield f"Left as it is, being no longer the project's: {names(past.given_up)}."
     for key in restored:
         if key.kind == "virtual_key" and (key in past.deleted or key not in state.existing.objects):
             yield (
@@ -259,24 +260,25 @@ def _notices(point: Point, past: Past, restored: Mapping[Key, Restored], state: 
 
 def _kept_secrets(point: Point, past: Past, state: State) -> Iterator[HeldBack]:
     """An error for each secret to which the change that is taken back gave the value that it still has."""
-    for key, name in dict.fromkeys(_rotated_secrets(past, state, lambda n: n in point.takes_back)):
+    kept = ((key, name) for key, name, number in _rotated_secrets(past, state) if number in point.takes_back)
+    for key, name in dict.fromkeys(kept):
         if key not in state.drifted:
             message = f"{key} keeps the new value of the secret {name}, since the ledger has no old one"
             yield HeldBack.of(key, "value-not-kept", message, f"set {name} to the old value, and try again")
 
 
-def _rotated_secrets(past: Past, state: State, is_meant: Callable[[int], bool]) -> Iterator[tuple[Key, str]]:
-    """The secrets whose value was last changed by an entry whose number `is_meant`."""
+def _rotated_secrets(past: Past, state: State) -> Iterator[tuple[Key, str, int]]:
+    """Each use of a secret that has got another value, with the last entry that gave it one."""
     for key, then in past.objects.items():
         replaced = state.of(key).replaced
         for path, text in leaves(then.wire) if replaced else ():
-            if is_meant(replaced.get(format_path(path), 0)):
-                yield from ((key, name) for name in dict.fromkeys(MARK.findall(str(text))))
+            if number := replaced.get(format_path(path)):
+                yield from ((key, name, number) for name in MARK.findall(str(text)))
 
 
 def _shared_notices(created: Iterable[Key], scope: PlanScope) -> Iterator[str]:
     if kept := [key for key in created if scope.lets_go(key)]:
-        yield f"Not deleted, being released or defined by another project too: {names(sorted(kept))}."
+        yield f"Not deleted, being released or defined by another project too: {names(kept)}."
 
 
 def _grouped(pairs: Iterable[tuple[Key, str]]) -> dict[str, str]:

@@ -58,7 +58,7 @@ def plan_file(plan: Plan, shown: PlanOutput, given: Options) -> PlanFile:
 def _sources_digest(request: SourcesRequest) -> str:
     catalog = request.desired.catalog
     return objects_digest(
-        selected_objects(request.desired, request.options), {}, catalog.digest() if catalog else None
+        selected_objects(request.desired, request.options).values(), {}, catalog.digest() if catalog else None
     )
 
 

@@ -33,14 +33,14 @@ class Words(NamedTuple):
     """Why any object is not changed, if there is one reason for all."""
 
 
-def selected_objects(desired: Desired, options: PlanOptions) -> list[DesiredObject]:
+def selected_objects(desired: Desired, options: PlanOptions) -> dict[Key, DesiredObject]:
     """The desired objects that PATHS and `--target` leave in."""
-    return [
-        item
+    return {
+        key: item
         for key, item in desired.objects.items()
         if (desired.selected is None or key in desired.selected)
         and is_targeted(key, item.companion_of, options.targets)
-    ]
+    }
 
 
 def unmatched(selectors: Sequence[str], keys: Sequence[Key], fault: str) -> Iterator[Diagnostic]:
@@ -87,7 +87,7 @@ class PlanScope:
         return replace(self.as_written, objects=objects)
 
     @cached_property
-    def selected(self) -> list[DesiredObject]:
+    def selected(self) -> dict[Key, DesiredObject]:
         """The desired objects that PATHS and `--target` leave in."""
         return selected_objects(self.desired, self.options)
 
@@ -103,7 +103,7 @@ class PlanScope:
 
     def overruled_notices(self) -> Iterator[str]:
         """What the plan says of the objects that it keeps off, or leaves out as released."""
-        yield from kept_off_notices(self.state, [item.key for item in self.selected])
+        yield from kept_off_notices(self.state, self.selected)
         if left_out := sorted(self.as_written.objects.keys() - self.desired.objects.keys()):
             yield f"`released` leaves out {names(left_out)}{self.words.released}."
 
@@ -153,7 +153,7 @@ class PlanScope:
         """Sort what the sources no longer define into what goes and what stays."""
         found, targets = Undefined(), self.options.targets
         keys = sorted(self.state.existing.objects.keys() - self.desired.objects.keys())
-        keys = [key for key in keys if (not targets or matches(key, targets)) and not self.lets_go(key)]
+        keys = [key for key in keys if is_targeted(key, None, targets) and not self.lets_go(key)]
         owned = [key for key in keys if self.owns(key)]
         if self.desired.selected is not None:
             if owned and self.prunes:
@@ -204,17 +204,17 @@ class PlanScope:
                 message = f"{quote(selector)} in `protect` names no kind, so it does not keep {names(keys)}"
                 yield Diagnostic("misspelt-kind", "error", message, did_you_mean(selector, meant))
 
-    def succeeded_projects(self, taken: set[Key]) -> set[str]:
+    def succeeded_projects(self) -> set[str]:
         """The projects of which `--adopt` takes over everything, as when a project is renamed.
 
         One with a policy for the whole store is never among them, or any project could drop that policy.
         """
         if not self.options.adopt:
             return set()
-        remaining = {self.other_owner(key) for key in self.state.records.keys() - taken}
-        gates, stored = self.state.gates, self.state.existing.objects
-        records = self.state.records
-        released = [key for key in records.keys() & stored.keys() - taken if records[key].project == NOBODY]
+        gates, stored, records = self.state.gates, self.state.existing.objects, self.state.records
+        untaken = records.keys() - self.selected.keys()
+        released = [key for key in untaken if key in stored and records[key].project == NOBODY]
+        remaining = {self.other_owner(key) for key in untaken}
         remaining |= {
             name for name, globs in gates.protect.items() if any(matches(key, globs) for key in released)
         }
@@ -226,7 +226,7 @@ class PlanScope:
         keys = [*self.desired.objects, *self.state.existing.objects]
         return unmatched(self.options.targets, keys, "--target {} matches nothing")
 
-    def ownership_errors(self, changed: Sequence[Key]) -> Iterator[Diagnostic]:
+    def ownership_errors(self, changed: Collection[Key]) -> Iterator[Diagnostic]:
         """An error for each other project whose objects the plan would change."""
         if self.options.adopt:
             return
@@ -235,9 +235,9 @@ class PlanScope:
             hint = "use another id, have that project list it in `released`, or take over with --adopt"
             yield Diagnostic("owned-elsewhere", "error", message, hint)
 
-    def ownership_notices(self, selected: Sequence[Key], changed: Sequence[Key]) -> Iterator[str]:
+    def ownership_notices(self, changed: Collection[Key]) -> Iterator[str]:
         """What the plan should say of objects that someone else applied last."""
-        for owner, keys in self._by_other_owner([*dict.fromkeys([*selected, *changed])]).items():
+        for owner, keys in self._by_other_owner(dict.fromkeys([*self.selected, *changed])).items():
             if self.options.adopt:
                 yield f"--adopt takes {names(keys)} over from project {quote(owner)}."
                 continue
@@ -251,7 +251,7 @@ class PlanScope:
             which = series([quote(name) for name in sorted(others)])
             yield f"This plan changes objects that were last applied from environment {which}."
 
-    def _by_other_owner(self, keys: Sequence[Key]) -> dict[str, list[Key]]:
+    def _by_other_owner(self, keys: Iterable[Key]) -> dict[str, list[Key]]:
         groups: dict[str, list[Key]] = {}
         for key in keys:
             if owner := self.other_owner(key):

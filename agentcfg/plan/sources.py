@@ -21,8 +21,7 @@ from agentcfg.model.switching import switched_off
 from agentcfg.plan import gates
 from agentcfg.plan.checks.deletions import serving_leftovers, slipped_deletions
 from agentcfg.plan.checks.ledger import check_ledger
-from agentcfg.plan.checks.policies import policy_kinds
-from agentcfg.plan.checks.store_policies import borrowed_name
+from agentcfg.plan.checks.policies import borrowed_name, policy_kinds
 from agentcfg.plan.checks.unusable import new_ties
 from agentcfg.plan.handover import escaped_policies, handover_notices, with_handovers
 from agentcfg.plan.model import Plan, PlanOptions, Recording, Request
@@ -89,9 +88,8 @@ class SourcesRequest(Request):
         owned = [
             key for key, each in last.items() if each.project == self.environment.project and each.exists
         ]
-        dropped = {key.kind for key in owned if key not in self.desired.objects} | named_kinds(
-            settings.manage
-        )
+        dropped = {key.kind for key in owned if key not in self.desired.objects}
+        dropped |= named_kinds(settings.manage)
         kinds = self.desired.kinds_in_use | dropped
         if "provider" in dropped and (self.options.prune or settings.prune):
             return kinds | {"managed_model"}  # a gateway deletes a provider's models with it
@@ -100,23 +98,19 @@ class SourcesRequest(Request):
     def plan(self, target: Target, state: State, only: Collection[Key] | None = None) -> Plan:
         check_ledger(self.environment, state, target)
         scope = PlanScope(self.desired, self.options, state, _WORDS)
-        keys = {item.key for item in scope.selected}
-        succeeded = scope.succeeded_projects(keys)
+        succeeded = scope.succeeded_projects()
         wanted = gates.wanted_gates(self.environment, state.gates, succeeded, self.desired.policies)
         draft = Draft(scope, target.store, wanted, only)
         draft.select()
-        deletes = [key for key, wire in draft.final.written.items() if wire is None and not is_stopgap(key)]
+        deletes = [key for key in draft.final.deleted if not is_stopgap(key)]
         further = [*_unowned(draft), *_serving_leftovers(draft), *slipped_deletions(scope, deletes)]
         further += [*borrowed_name(scope, wanted), *new_ties(draft.final)]
         undefined = state.existing.objects.keys() - scope.desired.objects.keys()
-        ours = chain(keys, (key for key in undefined if scope.owns(key) and scope.reaches(key)))
+        ours = chain(scope.selected, (key for key in undefined if scope.owns(key) and scope.reaches(key)))
         draft.check([*further, *draft.store_breaches(ours)])
         draft.compare()
         draft.order()
-        loosened = (
-            *gates.loosenings(state.gates, wanted, draft.changes),
-            *escaped_policies(scope, keys, wanted),
-        )
+        loosened = (*gates.loosenings(state.gates, wanted, draft.changes), *escaped_policies(scope, wanted))
         dropped = [key for key in draft.undefined.leftovers if not state.of(key).dropped_by]
         loosened += (*disarmed_policies(wanted, [*dropped, *draft.undefined.deletes]),)
         draft.shown = [with_undone_rollback(change, scope) for change in draft.shown]
@@ -138,10 +132,8 @@ class SourcesRequest(Request):
         return wanted is not None and not same(last, wanted) and same(switched_off(key.kind, last), wanted)
 
     def commit(self) -> tuple[Commit | None, bool]:
-        commit = read_commit(self.environment.root)
-        return commit, commit is not None and is_dirty(
-            self.environment.root, self.desired.files, self.desired.shared
-        )
+        commit = read_commit(root := self.environment.root)
+        return commit, commit is not None and is_dirty(root, self.desired.files, self.desired.shared)
 
 
 def _unowned(draft: Draft) -> Iterator[Diagnostic]:
@@ -170,7 +162,7 @@ def _notices(draft: Draft, target: Target) -> Iterator[str]:
     if target.has_moved:
         yield f"An apply carries the ledger's rows of all projects over from {target.ledger.address}."
     if not draft.scope.desired.secrets_read:
-        fields = plural(sum(len(item.secret_paths) for item in draft.scope.selected), "field")
+        fields = plural(sum(len(item.secret_paths) for item in draft.scope.selected.values()), "field")
         yield f"Secrets were not read (--no-secrets): secret values are not compared, in {fields}."
     yield from handover_notices(draft.final)
 

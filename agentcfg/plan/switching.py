@@ -100,8 +100,7 @@ class SwitchRequest(Request):
         writes = tuple(Write(key, "update", wires[key]) for key in written)
         approval = None
         if self.on:
-            in_force = gates.stricter(state.gates, gates.wanted_gates(environment, state.gates, (), {}))
-            approval = gates.approval_in_force(in_force, environment)
+            approval = gates.approval_in_force(gates.without_sources(environment, state.gates), environment)
             check_ledger(environment, state, target)
             before = state.existing.known_wires
             if broken := [*StoreChange(state, before, before | wires, written).check(state.gates)]:

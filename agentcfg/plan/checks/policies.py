@@ -1,9 +1,11 @@
 """Holding a plan to the policies in the ledger: those of the whole store and, in a rollback, its own."""
 
 import json
+import os
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
+from agentcfg.compose.all_projects import other_projects
 from agentcfg.data.trees import KeyPath, Wire, format_path, value_at
 from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.ledger.records import Gates
@@ -16,7 +18,7 @@ from agentcfg.plan.scope import PlanScope, names
 from agentcfg.reach.fleet import Reach
 from agentcfg.rules.policies import ReadyPolicy, prepare_policy
 from agentcfg.secrets.marks import MARK_START
-from agentcfg.text import quote, shortened
+from agentcfg.text import quote, series, shortened
 
 _RULE = "breaks-policy"
 _HINT = "choose another entry, or other objects with --target; `agentcfg disable` switches objects off"
@@ -38,8 +40,9 @@ def policy_kinds(gates: Gates) -> frozenset[Kind]:
 def broken_policies(final: FinalState) -> Iterator[Diagnostic]:
     """For a rollback: an error for each of the project's objects that would newly break its own policies."""
     scope, project = final.scope, final.scope.desired.environment.project
-    before = Reach(_as_enabled(FinalState(scope, {})), known=(), catalog=scope.state.catalog(project))
-    after = Reach(_as_enabled(final), known=(), catalog=scope.desired.catalog)
+    old, new = _as_enabled(final)
+    before = Reach(old, known=(), catalog=scope.state.catalog(project))
+    after = Reach(new, known=(), catalog=scope.desired.catalog)
     keys = [key for key in final.wires if key in scope.desired.objects or scope.our_record(key)]
     for name, checks in sorted(scope.state.gates.policies.get(project, {}).items()):
         if (project, name) in scope.state.gates.store_policies:
@@ -68,8 +71,7 @@ class StoreChange:
     @classmethod
     def of(cls, final: FinalState, answers_for: Collection[Key]) -> "StoreChange":
         """For an apply or a rollback."""
-        scope = final.scope
-        return cls(scope.state, _as_enabled(FinalState(scope, {})), _as_enabled(final), answers_for, scope)
+        return cls(final.scope.state, *_as_enabled(final), answers_for, final.scope)
 
     def check(self, gates: Gates) -> Iterator[Diagnostic]:
         """An error for each breach, and for the policy's own project a warning of those that are left."""
@@ -98,7 +100,7 @@ class StoreChange:
         old, new = owners | applied, owners | applied
         if scope:
             locked, is_own = scope.desired.catalog, project == scope.desired.environment.project
-            for key in (item.key for item in scope.selected if item.key.kind == "mcp_service"):
+            for key in (key for key in scope.selected if key.kind == "mcp_service"):
                 if (scope.options.adopt or not scope.other_owner(key)) and (is_own or key.id not in applied):
                     new.pop(key.id, None)
                     new |= {key.id: locked[key.id]} if key.id in locked else {}
@@ -135,10 +137,14 @@ def _place(key: Key, where: Key, path: KeyPath) -> str:
     return f", at `{format_path(path)}`{'' if where == key else f' of {where}'}" if path else ""
 
 
-def _as_enabled(final: FinalState) -> dict[Key, Wire]:
-    """The objects as `enable` would leave them, so that `disable` hides no breach."""
-    wires, kept_off = final.wires, final.scope.state.kept_off
-    return wires | {key: each.enabled(key, wires[key]) for key, each in kept_off.items() if key in wires}
+def _as_enabled(final: FinalState) -> tuple[dict[Key, Wire], dict[Key, Wire]]:
+    """The objects before and after, as `enable` would leave them, so that `disable` hides no breach."""
+    state = final.scope.state
+    before, after = (
+        wires | {key: each.enabled(key, wires[key]) for key, each in state.kept_off.items() if key in wires}
+        for wires in (state.existing.known_wires, final.wires)
+    )
+    return before, after
 
 
 def _breaches(ready: ReadyPolicy, key: Key, reach: Reach, *, secrets_unread: bool = False) -> _Breaches:
@@ -155,3 +161,43 @@ def _breaches(ready: ReadyPolicy, key: Key, reach: Reach, *, secrets_unread: boo
 
     found = ready.breaches(key, wire, reach, lacks_secret)
     return {(where, str(each.hint)): each.path for where, each in found}
+
+
+def borrowed_name(scope: PlanScope, wanted: Gates) -> Iterator[Diagnostic]:
+    """An error if the plan loosens a store's policy, and these may not be the sources of its project.
+
+    Else a project could shed those policies by taking the name of theirs.
+    """
+    ours, state, defined = scope.desired.environment, scope.state, scope.desired.objects
+    if not (lost := [quote(name) for name in _loosened(scope, wanted)]):
+        return
+    owned = [key for key in state.existing.objects if scope.our_record(key) and not state.of(key).dropped_by]
+    if twins := [other for other in other_projects(ours.root) if other.model.name == ours.project]:
+        why = f"the project in {quote(os.path.relpath(twins[0].root), 200)} has the same name"
+    elif owned and defined.keys().isdisjoint(owned):
+        why = f"these sources define none of its objects, such as {min(owned)}"
+    elif theirs := [
+        key for key in defined if scope.other_owner(key) and ours.project not in state.of(key).defined_by
+    ]:
+        why = f"these sources newly define {names(theirs)} of another project"
+    else:
+        return
+    message = f"only project {quote(ours.project)} can loosen policy {series(lost)}, and {why}"
+    hint = (
+        "give each project its own `name`; "
+        "if this is that project, change the policy or the lock file in an apply by itself"
+    )
+    yield Diagnostic("owned-elsewhere", "error", message, hint)
+
+
+def _loosened(scope: PlanScope, wanted: Gates) -> Iterator[str]:
+    """The policies that the plan edits or removes, or whose project it lets lock more tools as harmless."""
+    ours, locked = scope.desired.environment.project, scope.desired.catalog
+    applied = scope.state.catalog(ours)
+    tools = ((service, name) for service, names in locked.items() for name in names)
+    relocks = any(applied.is_destructive(*tool) and not locked.is_destructive(*tool) for tool in tools)
+    for (project, name), checks in scope.state.gates.store_policies.items():
+        forbid = (policy := Policy.from_checks(checks)) and policy.forbid
+        rests_on_lock = project == ours and forbid and forbid.destructive
+        if wanted.store_policies.get((project, name)) != checks or (relocks and rests_on_lock):
+            yield name

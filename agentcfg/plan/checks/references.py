@@ -1,6 +1,6 @@
 """References and route ids, checked on what a store would hold after a plan."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from agentcfg.diagnostics import Diagnostic, Finding, Listed
 from agentcfg.diff.fields import same
@@ -18,14 +18,14 @@ _STALE_HINT = (
 )
 
 
-def check_references(selected: Iterable[DesiredObject], final: FinalState) -> list[Diagnostic]:
+def check_references(final: FinalState) -> list[Diagnostic]:
     """Errors and warnings for what would be missing or in conflict.
 
     A missing target is only a warning for an object that is not written, or is only switched off.
     """
     errors: list[Found] = []
     warnings: list[Found] = []
-    for item in selected:
+    for item in final.scope.selected.values():
         stored = final.scope.state.existing.objects.get(item.key)
         before = stored.wire if stored else {}
         is_changed = item.key in final.written and not same({**before, "disabled": True}, item.wire)
@@ -98,7 +98,7 @@ def _deletions_in_use(final: FinalState) -> Iterator[Diagnostic]:
         message = f"{gone} can't be deleted while {names} {'names' if len(keys) == 1 else 'name'} it"
         if any(key.kind == "managed_model" for key in keys):
             message += "; a gateway deletes a provider's models with it"
-        if not final.scope.words.stays and any(item.key == first for item in final.scope.selected):
+        if not final.scope.words.stays and first in final.scope.selected:
             hint = f"keep it in the sources, or take it out of {first} too"
         else:
             hint = f"{first} {final.scope.why_it_stays(first)}"
@@ -118,19 +118,17 @@ def unlisted_users(final: FinalState) -> Iterator[Diagnostic]:
     """An error for deletions of what the objects in a closed list could still name."""
     for kind, answer in final.scope.state.existing.unlisted.items():
         named = {reference.target for reference in KINDS[kind].references if not reference.any_route}
-        if gone := [str(key) for key, wire in final.written.items() if wire is None and key.kind in named]:
+        if gone := [str(key) for key in final.deleted if key.kind in named]:
             message = f"{series(gone, limit=3)} can't be deleted, since the {KINDS[kind].noun}s can't be read"
             hint = f"{answer}: open that path in the gateway's proxy, so that their references can be checked"
             yield Diagnostic("still-referenced", "error", message, hint)
 
 
-def unchecked_references(selected: Iterable[DesiredObject], final: FinalState) -> Iterator[str]:
+def unchecked_references(final: FinalState) -> Iterator[str]:
     """A notice for each closed list of a kind that the objects name, or that bears on a written route."""
     if unlisted := final.scope.state.existing.unlisted:
-        references = {
-            reference for item in selected for reference, _, _ in item.key.spec.referenced(item.value)
-        }
-        used = {kind for reference in references for kind in reference.kinds}
+        named = (key.spec.referenced(item.value) for key, item in final.scope.selected.items())
+        used = {kind for each in named for reference, _, _ in each for kind in reference.kinds}
         if any(key.kind in ROUTE_KINDS for key in final.written):
             used.update(ROUTE_KINDS, ["virtual_key"])
         for kind in sorted(used & unlisted.keys()):

@@ -1,9 +1,9 @@
 """Whether agents could answer after a plan: their models, and on a gateway their providers."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from agentcfg.data.trees import KeyPath
-from agentcfg.diagnostics import Diagnostic, Finding, Listed
+from agentcfg.diagnostics import Diagnostic, Finding, Listed, Severity
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.kinds import Key
 from agentcfg.model.provider import type_name
@@ -14,30 +14,27 @@ from agentcfg.reach.fleet import Reach
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.fleet import Conflict
 from agentcfg.rules.models import logical_routes, model_faults
-from agentcfg.store.protocol import Gateway
+from agentcfg.store.protocol import Gateway, Store
 from agentcfg.text import Message, quote, series
 
 
-def check_models(selected: Collection[DesiredObject], final: FinalState) -> list[Diagnostic]:
+def check_models(final: FinalState) -> list[Diagnostic]:
     """Errors for the model calls that the plan breaks or writes broken, and warnings for the others."""
     if not (logical_routes(final.wires) and (faults := _faults(final))):
         return []
-    ours, defined = {item.key: item for item in selected}, final.scope.desired.objects
+    ours, defined = final.scope.selected, final.scope.desired.objects
     earlier = {(each.key, each.finding.message) for each in _faults(FinalState(final.scope, {}))}
     found = []
     for key, finding, route, _ in faults:
         is_new, is_on = (key, finding.message) not in earlier, not is_off(final.wires[key])
         is_error = RULES[finding.rule].fixed and (is_new or (is_on and key in final.written))
+        severity: Severity = "error" if is_error else "warning"
         if key not in ours and is_new:
-            message, hint = (
-                f"this plan breaks {key}: {finding.message}",
-                f"{key} {final.scope.why_it_stays(key)}",
-            )
-            found.append(
-                Diagnostic(finding.rule, "error" if is_error else "warning", message, hint, objects=(key.id,))
-            )
+            message = f"this plan breaks {key}: {finding.message}"
+            hint = f"{key} {final.scope.why_it_stays(key)}"
+            found.append(Diagnostic(finding.rule, severity, message, hint, objects=(key.id,)))
         elif key in ours and (is_error or (is_on and route not in defined)):  # the route has its own findings
-            found += placed([(ours[key], finding._replace(related=()))], "error" if is_error else "warning")
+            found += placed([(ours[key], finding._replace(related=()))], severity)
     return found
 
 
@@ -54,18 +51,16 @@ def _faults(final: FinalState) -> list[Conflict]:
     )
 
 
-def check_providers(
-    selected: Collection[DesiredObject], final: FinalState, store: object
-) -> list[Diagnostic]:
+def check_providers(final: FinalState, store: Store) -> list[Diagnostic]:
     """Errors for the types that a gateway would refuse, and warnings for providers that it would not call."""
     if not isinstance(store, Gateway):
         return []
-    refused = placed(_refused_types(selected, final, store), "error")
-    return [*refused, *placed(_without_key(selected, final, store), "warning")]
+    return [*placed(_refused_types(final, store), "error"), *placed(_without_key(final, store), "warning")]
 
 
-def _refused_types(selected: Collection[DesiredObject], final: FinalState, store: Gateway) -> Iterator[Found]:
-    written = [item for item in selected if item.key.kind == "provider" and item.key in final.written]
+def _refused_types(final: FinalState, store: Gateway) -> Iterator[Found]:
+    selected = final.scope.selected
+    written = [item for key, item in selected.items() if key.kind == "provider" and key in final.written]
     if not written or (types := store.provider_types()) is None:
         return
     usable = series([quote(name) for name in sorted(types) if types[name]]) or "no type"
@@ -77,7 +72,7 @@ def _refused_types(selected: Collection[DesiredObject], final: FinalState, store
             yield item, Finding("provider-type-off", ("provider_type",), message, hint)
 
 
-def _without_key(selected: Collection[DesiredObject], final: FinalState, store: Gateway) -> Iterator[Found]:
+def _without_key(final: FinalState, store: Gateway) -> Iterator[Found]:
     """One finding for each such provider: in its own source, or else where the sources first lead to it."""
     keyless = {
         key
@@ -86,11 +81,12 @@ def _without_key(selected: Collection[DesiredObject], final: FinalState, store: 
     }
     if not keyless:
         return
+    selected = final.scope.selected
     places: dict[Key, tuple[DesiredObject, KeyPath]] = {
-        item.key: (item, ("id",)) for item in selected if item.key in keyless
+        key: (item, ("id",)) for key, item in selected.items() if key in keyless
     }
-    reach = Reach({**final.wires, **{item.key: item.marked for item in selected}})
-    for item in sorted(selected, key=lambda item: item.key.kind == "agent"):
+    reach = Reach({**final.wires, **{key: item.marked for key, item in selected.items()}})
+    for item in sorted(selected.values(), key=lambda item: item.key.kind == "agent"):
         uses = []
         if item.key.kind == "llm_route":
             uses = [(ref.keys(name)[0], path) for ref, path, name in item.key.spec.referenced(item.marked)]
@@ -109,13 +105,5 @@ def _without_key(selected: Collection[DesiredObject], final: FinalState, store: 
         if key.id.lower() not in (stored or ()):
             hint = "the gateway answers 502 without one: set `api_key`; for Ollama any text will do"
             listed = Listed(f"providers have no `api_key`, and {lack}", "provider", key.id)
-            yield (
-                item,
-                Finding(
-                    "no-credential",
-                    path,
-                    Message("{} has no `api_key`, and {}", key, lack),
-                    hint,
-                    listed=listed,
-                ),
-            )
+            message = Message("{} has no `api_key`, and {}", key, lack)
+            yield item, Finding("no-credential", path, message, hint, listed=listed)

@@ -1,6 +1,6 @@
 """Findings for objects that would be stored, and yet may serve no request."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from agentcfg.data.trees import ANY, texts_at, value_at
 from agentcfg.diagnostics import Diagnostic, Finding, Listed
@@ -18,11 +18,10 @@ _NEEDS_KEY = ("auth_policy", "require_virtual_key")
 _PREFIX = ("match_policy", "path_prefix")
 
 
-def check_usable(selected: Collection[DesiredObject], final: FinalState) -> list[Diagnostic]:
+def check_usable(final: FinalState) -> list[Diagnostic]:
     """Warnings for disabled targets, for tied routes, and for routes that need a key which nobody has."""
-    enabled = [item for item in selected if not is_off(item.wire)]
-    found = [*_disabled_targets(enabled, final), *_disabled_for_others(selected, final)]
-    found += _ties_with_others(selected, final)
+    enabled = [item for item in final.scope.selected.values() if not is_off(item.wire)]
+    found = [*_disabled_targets(enabled, final), *_disabled_for_others(final), *_ties_with_others(final)]
     return placed([*found, *_routes_without_key(enabled, final)], "warning")
 
 
@@ -40,30 +39,25 @@ def _disabled_targets(enabled: list[DesiredObject], final: FinalState) -> Iterat
                 yield item, Finding("disabled-target", path, message, hint, listed=_disabled(target))
 
 
-def _disabled_for_others(selected: Collection[DesiredObject], final: FinalState) -> Iterator[Found]:
+def _disabled_for_others(final: FinalState) -> Iterator[Found]:
     """Each object that the plan writes as disabled, if enabled objects outside the plan name it."""
     off = {key for key, wire in final.written.items() if wire and is_off(wire)}
     users: dict[Key, list[str]] = {}
-    for key in sorted(final.wires.keys() - {item.key for item in selected}) if off else ():
+    for key in sorted(final.wires.keys() - final.scope.selected.keys()) if off else ():
         for reference, _, name in key.spec.referenced(wire := final.wires[key]):
             if (target := final.target(reference, name)) in off and not is_off(wire):
                 users.setdefault(target, []).append(str(key))
     for target, names in users.items():
         message = f"{target} is disabled, and is named by {series(names, limit=3)}"
         hint = "requests that need it will fail: tell whoever owns those"
-        finding = Finding(
-            "disabled-target",
-            ("enabled" if target.kind == "managed_model" else "disabled",),
-            message,
-            hint,
-            listed=_disabled(target),
-        )
+        path = ("enabled" if target.kind == "managed_model" else "disabled",)
+        finding = Finding("disabled-target", path, message, hint, listed=_disabled(target))
         yield final.scope.desired.objects[target], finding
 
 
-def _ties_with_others(selected: Collection[DesiredObject], final: FinalState) -> Iterator[Found]:
+def _ties_with_others(final: FinalState) -> Iterator[Found]:
     """Routes that tie with one outside the sources. The compiler finds the ties within them."""
-    defined, ours = final.scope.desired.objects, {item.key: item for item in selected}
+    defined, ours = final.scope.desired.objects, final.scope.selected
     others = {key: wire for key, wire in final.wires.items() if key not in defined}
     routes = others | {key: item.value for key, item in ours.items()}
     for key, finding, other, _ in tied_routes(routes, final.scope.state.existing.version):

@@ -6,7 +6,8 @@ state on the way, so it also takes the undo, which goes back through the same st
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from heapq import heapify, heappop, heappush
+from graphlib import TopologicalSorter
+from heapq import heappop, heappush
 from typing import Any, NamedTuple
 
 from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, required_targets
@@ -140,17 +141,11 @@ def _phase(write: Write) -> int:
 
 def _schedule(needs: Graph[_Step], rank: Callable[[_Step], Any]) -> Iterator[_Step]:
     """Sort topologically, taking the step of least rank among those that are ready."""
-    needed_by = defaultdict(list)
-    for step, others in needs.items():
-        for other in others:
-            needed_by[other].append(step)
-    missing = {step: len(others) for step, others in needs.items()}
-    ready = [(rank(step), step) for step in needs if not missing[step]]
-    heapify(ready)
-    while ready:
+    sorter, ready = TopologicalSorter(needs), list[tuple[Any, _Step]]()
+    sorter.prepare()
+    while sorter.is_active():
+        for step in sorter.get_ready():
+            heappush(ready, (rank(step), step))
         _, step = heappop(ready)
         yield step
-        for waiting in needed_by[step]:
-            missing[waiting] -= 1
-            if not missing[waiting]:
-                heappush(ready, (rank(waiting), waiting))
+        sorter.done(step)
