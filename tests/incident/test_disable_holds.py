@@ -77,7 +77,8 @@ def test_a_fault_elsewhere_in_the_project_file_does_not_stop_it(on_sqlite, fault
     assert on_sqlite.switched_off() == {"sales"}
 
 
-def test_it_goes_on_behind_an_apply_that_has_stalled_in_postgresql(on_postgres):
+def test_it_goes_on_behind_an_apply_that_has_stalled_in_postgresql(on_postgres, monkeypatch):
+    monkeypatch.setattr("agentcfg.store.sql.postgres._STALLED_SECONDS", 1)
     on_postgres.deploy(*pair("first"))
     on_postgres.define(*pair("second"))
     applying = on_postgres.stalled(2, "apply")

@@ -23,6 +23,8 @@ from tests.support.git import commit
 from tests.support.incident_model import NAMES, Content, Model, Outcome, Seen
 
 SCALE = int(os.environ.get("AGENTCFG_FUZZ_SCALE", "1"))
+GATEWAY_SEEDS = (7153, 7217, *range(3 * SCALE - 2))
+"""The first two roll back past a killed `rotate`, and past a killed rollback that a hotfix followed."""
 STEPS = 20
 AGENTS = ("sales", "support", "extra")
 FIXED = [
@@ -279,7 +281,7 @@ class Run:
 
 @pytest.mark.parametrize(
     ("store", "seed"),
-    [("on_gateway", seed) for seed in range(3 * SCALE)] + [("on_sqlite", seed) for seed in range(SCALE)],
+    [("on_gateway", seed) for seed in GATEWAY_SEEDS] + [("on_sqlite", seed) for seed in range(SCALE)],
 )
 def test_a_command_that_exits_0_has_told_the_truth(request, store, seed):
     run = Run(request.getfixturevalue(store), seed)

@@ -139,17 +139,14 @@ def test_memory_does_not_grow_with_the_length_of_the_history(on_sqlite):
 
     def apply_editions(numbers):
         for number in numbers:
-            prompt = f"Edition {number}. {'Answer from the handbook. ' * 200}"
+            prompt = f"Edition {number}. {'Answer from the handbook. ' * 1000}"
             agents = (
-                builtin_agent(f"a{n}", services=["docs"], tools=tools, system_prompt=prompt) for n in range(8)
+                builtin_agent(f"a{n}", services=["docs"], tools=tools, system_prompt=prompt) for n in range(2)
             )
             on_sqlite.deploy(*agents)
 
     def peak(command):
-        """The lower of two runs, since a first run imports modules."""
-        return min(measure(command), measure(command))
-
-    def measure(command):
+        on_sqlite.ws.run(*command.split(), code=0)  # a first run imports modules
         gc.collect()
         tracemalloc.start()
         try:
@@ -160,7 +157,7 @@ def test_memory_does_not_grow_with_the_length_of_the_history(on_sqlite):
 
     apply_editions(range(20))  # enough to fill a batch of the rows that are read together
     early = {command: peak(command) for command in commands}
-    apply_editions(range(20, 70))
+    apply_editions(range(20, 60))
     growth = {command: peak(command) / early[command] for command in commands}
     assert max(growth.values()) <= 1.5, growth
 

@@ -44,8 +44,7 @@ CORRECTIONS = {
 
 def roll_back(scene, bad):
     for documents in ([helper(), OTHER], bad):
-        scene.commit(*documents)
-        scene.sync()
+        scene.deploy(*documents)
     scene.run("rollback")
 
 
@@ -57,11 +56,9 @@ def risks(plan):
 def test_a_commit_that_repeats_any_part_of_the_edit_is_refused(on_sqlite, bad, later):
     roll_back(on_sqlite, bad)
     restored = on_sqlite.stored()
-    on_sqlite.commit(*later)
+    on_sqlite.define(*later)
     assert "undoes-rollback" in risks(on_sqlite.plan())
     assert on_sqlite.refusal("apply", "--yes")["rule"] == "undoes-rollback"
-    held = on_sqlite.sync(code=1)
-    assert (held["status"], held["diagnostics"][0]["rule"]) == ("held", "undoes-rollback")
     assert on_sqlite.stored() == restored
     on_sqlite.apply("--allow-undo-rollback")
     assert on_sqlite.changes() == {}
@@ -70,23 +67,36 @@ def test_a_commit_that_repeats_any_part_of_the_edit_is_refused(on_sqlite, bad, l
 @pytest.mark.parametrize(("bad", "later"), CORRECTIONS.values(), ids=CORRECTIONS)
 def test_a_correction_is_applied_and_ends_the_refusal(on_sqlite, bad, later):
     roll_back(on_sqlite, bad)
-    on_sqlite.commit(*later)
-    assert on_sqlite.sync()["status"] == "applied"
-    on_sqlite.commit(*bad)
-    assert on_sqlite.sync()["status"] == "applied"
+    on_sqlite.deploy(*later)
+    on_sqlite.deploy(*bad)
+
+
+def test_sync_holds_until_a_commit_corrects_the_edit(on_sqlite):
+    def synced(prompt, other=OTHER, code=0):
+        on_sqlite.commit(helper(prompt), other)
+        return on_sqlite.sync(code=code)
+
+    synced("Help.")
+    synced("Harm.")
+    on_sqlite.run("rollback")
+    restored = on_sqlite.stored()
+    held = synced("Harm.", EDITED, code=1)
+    assert (held["status"], held["diagnostics"][0]["rule"]) == ("held", "undoes-rollback")
+    assert on_sqlite.stored() == restored
+    assert [synced(prompt)["status"] for prompt in ("Help more.", "Harm.")] == ["applied"] * 2
 
 
 def test_an_apply_without_changes_finds_a_revert(scene):
     roll_back(scene, [helper("Harm."), OTHER])
-    scene.commit(helper(), OTHER)
+    scene.define(helper(), OTHER)
     assert "No changes" in scene.apply().out
-    scene.commit(helper("Harm."), OTHER)
+    scene.define(helper("Harm."), OTHER)
     assert "undoes-rollback" not in risks(scene.plan())
 
 
 def test_an_apply_of_another_object_alone_does_not_end_the_refusal(scene):
     roll_back(scene, [helper("Harm."), OTHER])
-    scene.commit(helper("Harm."), EDITED)
+    scene.define(helper("Harm."), EDITED)
     scene.apply("--target", "agent/other")
     assert scene.refusal("apply", "--yes")["rule"] == "undoes-rollback"
 

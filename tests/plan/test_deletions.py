@@ -78,20 +78,20 @@ def protect_billing(site):
     site.deploy(builtin_agent(), builtin_agent("billing"), agent_route("billing", id="door"))
 
 
-def test_a_protected_agent_keeps_its_routes(any_site):
-    protect_billing(any_site)
-    any_site.define(builtin_agent())
-    assert any_site.changes("--target", "door") == {}
-    assert [item["id"] for item in any_site.plan()["leftovers"]] == ["billing", "door"]
+def test_a_protected_agent_keeps_its_routes(either_site):
+    protect_billing(either_site)
+    either_site.define(builtin_agent())
+    assert either_site.changes("--target", "door") == {}
+    assert [item["id"] for item in either_site.plan()["leftovers"]] == ["billing", "door"]
     for name in ("text", "markdown"):
-        assert "--prune" not in any_site.ws.run("plan", "--format", name, code=0).out
-    assert 'route "door" with protected agent "billing"' in any_site.apply().out
-    assert set(any_site.stored()) == {"support", "billing", "door"}
+        assert "--prune" not in either_site.ws.run("plan", "--format", name, code=0).out
+    assert 'route "door" with protected agent "billing"' in either_site.apply().out
+    assert set(either_site.stored()) == {"support", "billing", "door"}
 
-    any_site.configure(prune=True)
-    any_site.apply()
-    assert "door" in any_site.stored()
-    assert any_site.changes() == {"billing": "delete", "door": "delete"}
+    either_site.configure(prune=True)
+    either_site.apply()
+    assert "door" in either_site.stored()
+    assert either_site.changes() == {"billing": "delete", "door": "delete"}
 
 
 def test_a_protected_agent_that_is_still_defined_can_lose_a_route(site):

@@ -188,13 +188,13 @@ def test_what_stays_keeps_what_it_names_from_being_deleted(whole):
         assert found["rule"] == "still-referenced" and user in found["message"]
 
 
-def test_another_projects_object_keeps_what_it_names(any_site):
-    bare(any_site).deploy(PROVIDER, llm_route())
-    any_site.configure(name="other")
-    any_site.deploy(builtin_agent(route="chat"))
-    any_site.configure(prune=True)
-    any_site.define(PROVIDER)
-    assert any_site.refusal("plan")["hint"].startswith('agent "support" is in the store and is not this')
+def test_another_projects_object_keeps_what_it_names(either_site):
+    bare(either_site).deploy(PROVIDER, llm_route())
+    either_site.configure(name="other")
+    either_site.deploy(builtin_agent(route="chat"))
+    either_site.configure(prune=True)
+    either_site.define(PROVIDER)
+    assert either_site.refusal("plan")["hint"].startswith('agent "support" is in the store and is not this')
 
 
 def test_a_provider_goes_only_with_its_models_which_are_read_only_then(gateway_site, gateway):
@@ -237,16 +237,16 @@ def test_a_key_that_names_a_deleted_route_is_a_warning_then_and_later(whole):
     assert whole.refusal("plan")["message"].endswith('has no route "typo"')
 
 
-def test_a_disabled_target_is_a_warning_for_whoever_names_it(any_site):
+def test_a_disabled_target_is_a_warning_for_whoever_names_it(either_site):
     off = llm_route(disabled=True)
-    bare(any_site).deploy(PROVIDER, llm_route())
-    any_site.configure(name="other")
-    any_site.deploy(builtin_agent(route="chat"))
-    any_site.configure()
-    assert 'is disabled, and is named by agent "support"' in any_site.deploy(PROVIDER, off).err
-    any_site.configure(name="other")
-    any_site.define(builtin_agent(route="chat"))
-    assert warnings(any_site) == [("disabled-target", 'LLM route "chat" is disabled')]
+    bare(either_site).deploy(PROVIDER, llm_route())
+    either_site.configure(name="other")
+    either_site.deploy(builtin_agent(route="chat"))
+    either_site.configure()
+    assert 'is disabled, and is named by agent "support"' in either_site.deploy(PROVIDER, off).err
+    either_site.configure(name="other")
+    either_site.define(builtin_agent(route="chat"))
+    assert warnings(either_site) == [("disabled-target", 'LLM route "chat" is disabled')]
 
 
 @pytest.mark.parametrize(

@@ -26,18 +26,18 @@ def as_another_project(site, *documents):
     return site
 
 
-def test_a_project_of_agents_sees_the_routes_and_keys_of_another(any_site):
-    bare(any_site).deploy(*without(KEY), KEY | {"allowed_route_ids": None})
-    site = as_another_project(any_site, acp_agent("b"), agent_route("b", id="new", prefix="/t/x"))
+def test_a_project_of_agents_sees_the_routes_and_keys_of_another(either_site):
+    bare(either_site).deploy(*without(KEY), KEY | {"allowed_route_ids": None})
+    site = as_another_project(either_site, acp_agent("b"), agent_route("b", id="new", prefix="/t/x"))
     assert (
         'agent route "new" takes requests from MCP route "tools", and lets the key "team" reach agent "b"'
         in risks(site)
     )
 
 
-def test_a_tie_with_another_projects_route_is_not_made(any_site):
-    bare(any_site).deploy(*WHOLE)
-    site = as_another_project(any_site, acp_agent("b"), agent_route("b", id="new", prefix="/t"))
+def test_a_tie_with_another_projects_route_is_not_made(either_site):
+    bare(either_site).deploy(*WHOLE)
+    site = as_another_project(either_site, acp_agent("b"), agent_route("b", id="new", prefix="/t"))
     tie = ("tied-routes", 'this route ties with the MCP route "tools", so the gateway picks either')
     found = site.refusal("apply", "--yes")
     assert (found["rule"], found["message"]) == tie and "new" not in site.stored()

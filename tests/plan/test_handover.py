@@ -28,8 +28,8 @@ def owner_changes(site):
 
 
 @pytest.mark.parametrize("manage", [[], ["agent/*", "agent_route/*"]])
-def test_it_passes_when_the_new_project_applies_first(any_site, manage):
-    site = any_site
+def test_it_passes_when_the_new_project_applies_first(either_site, manage):
+    site = either_site
     apply_as(site, "old", MOVED, OURS)
     before = site.stored()
     apply_as(site, "new", MOVED)
@@ -50,8 +50,8 @@ def test_it_passes_when_the_old_project_applies_first(any_site):
     assert owner_changes(site) == [("moved", "old", "new")]
 
 
-def test_released_keeps_it_from_a_project_that_prunes(any_site):
-    site = any_site
+def test_released_keeps_it_from_a_project_that_prunes(either_site):
+    site = either_site
     apply_as(site, "old", MOVED, OURS)
     for _ in range(2):
         said = apply_as(

@@ -135,8 +135,8 @@ def test_rolling_back_uncommitted_edits_says_nothing_against_the_commit(site, mo
 
 
 @pytest.mark.parametrize("depth", [1, 9])
-def test_an_apply_without_changes_makes_the_commits_before_it_older(any_site, monkeypatch, depth):
-    site = any_site
+def test_an_apply_without_changes_makes_the_commits_before_it_older(either_site, monkeypatch, depth):
+    site = either_site
     site.ws.write(".gitignore", "ledger.db*")
     first, bad, revert = (step(site, monkeypatch, text, n) for n, text in enumerate(["Good", "Bad", "Good"]))
     for name in (first, revert, first):

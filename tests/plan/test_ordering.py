@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import tempfile
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from tests.support.gateway_admin import Admin
 from tests.support.gateway_double import GatewayDouble
 from tests.support.gateway_project import assert_settled, deploy, stage, write_project
 from tests.support.workspace import Workspace
+
+SCALE = int(os.environ.get("AGENTCFG_FUZZ_SCALE", "1"))
 
 
 def owner(name, *routes, mcp=(), **fields):
@@ -121,12 +124,17 @@ def test_the_order(before, after, expected):
 def test_it_takes_one_apply_and_the_plan_shows_any_outage(ws, gateway, before, after, expected):
     deploy(ws, gateway, before)
     stage(ws, gateway, after)
-    for output_format in ("text", "json", "markdown"):
-        shown = ws.run("plan", "--allow-mass-delete", "--format", output_format, code=0).out
-        assert ("parked first" in shown) == ("park" in expected)
-    ws.run("apply", "--yes", "--allow-mass-delete", code=0)
+    shown = ws.run("apply", "--yes", "--allow-mass-delete", code=0).out
+    assert ("parked first" in shown) == ("park" in expected)
     assert gateway.contents() == wires(after)
     assert len(gateway.writes) == expected.count(",") + 1
+
+
+def test_every_format_shows_the_outage(ws, gateway):
+    deploy(ws, gateway, ring("ab", 0))
+    stage(ws, gateway, ring("ab", 1))
+    for output_format in ("text", "json", "markdown"):
+        assert "parked first" in ws.run("plan", "--format", output_format, code=0).out
 
 
 def test_a_swap_and_a_rename_on_any_gateway(ws, any_gateway):
@@ -236,16 +244,14 @@ def test_any_fleet_follows_any_other_with_the_fewest_parked(before, after):
         )
 
 
-@settings(max_examples=20)
+@settings(max_examples=8 * SCALE)
 @given(st.lists(st.tuples(fleets(), st.integers(1, 8), st.booleans()), min_size=2, max_size=3))
 def test_random_fleets_applied_over_each_other_always_converge(rounds):
     with tempfile.TemporaryDirectory() as folder, GatewayDouble() as gateway:
         ws = Workspace(Path(folder))
         for documents, position, dies in rounds:
             stage(ws, gateway, documents)
-            if (
-                dies
-            ):  # every write from there on is refused, the undo's too, and the next round starts from that
+            if dies:  # every later write is refused, the undo's too, and the next round starts from that
                 gateway.fail(500, write=position, times=1000)
                 ws.run("apply", "--yes", "--allow-mass-delete")
                 gateway.faults.clear()

@@ -73,8 +73,8 @@ def test_manage_claims_it_too_and_its_deletion_shows_no_text(by_hand):
     assert plan["summary"]["delete"] == 1 and "planted" not in json.dumps(plan)
 
 
-def test_a_declared_secret_is_masked_wherever_the_store_or_the_sources_have_it(any_site):
-    site, env = any_site, {"KEY": "planted-value"}
+def test_a_declared_secret_is_masked_wherever_the_store_or_the_sources_have_it(either_site):
+    site, env = either_site, {"KEY": "planted-value"}
     site.configure(secrets=["KEY"])
     site.deploy(acp_agent(), builtin_agent())
     site.hotfix("coder", description="the key is planted-value")

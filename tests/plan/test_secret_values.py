@@ -23,16 +23,16 @@ def site(site):
     return site
 
 
-def test_an_empty_secret_is_never_written(any_site):
-    any_site.configure(secrets=["KEY"])
-    any_site.define(holder())
-    assert any_site.refusal("apply", "--yes", env=EMPTY)["rule"] == "empty-secret"
-    any_site.apply(env=LIVE)
+def test_an_empty_secret_is_never_written(either_site):
+    either_site.configure(secrets=["KEY"])
+    either_site.define(holder())
+    assert either_site.refusal("apply", "--yes", env=EMPTY)["rule"] == "empty-secret"
+    either_site.apply(env=LIVE)
     for command in (["plan"], ["apply", "--yes"]):
-        problem = any_site.refusal(*command, env=EMPTY)
+        problem = either_site.refusal(*command, env=EMPTY)
         assert (problem["rule"], problem["severity"]) == ("empty-secret", "error")
         assert problem["file"] == "agents/0.json"
-    assert stored_secret(any_site) == "planted"
+    assert stored_secret(either_site) == "planted"
 
 
 @pytest.mark.parametrize("value", ["", "\n", " "])

@@ -89,16 +89,16 @@ def test_the_model_of_a_sub_agent_is_checked(ws, gateway):
     assert 'does not offer the model "fsat"' in shown and 'did you mean "fast"?' in shown
 
 
-def test_a_candidate_needs_its_managed_model(any_site):
-    define_all(any_site, [PROVIDER, route()])
-    refusal = any_site.refusal("plan")
+def test_a_candidate_needs_its_managed_model(either_site):
+    define_all(either_site, [PROVIDER, route()])
+    refusal = either_site.refusal("plan")
     assert refusal["rule"] == "missing-reference" and 'no managed model "main/small"' in refusal["message"]
-    define_all(any_site, [PROVIDER, route(), model()])
-    any_site.apply()
-    define_all(any_site, [PROVIDER, route(), model(**OFF)])
-    assert ("warning", "disabled-target") in planned(any_site.ws)[0]
-    define_all(any_site, [PROVIDER, route()])
-    refusal = any_site.refusal("plan", "--prune")
+    define_all(either_site, [PROVIDER, route(), model()])
+    either_site.apply()
+    define_all(either_site, [PROVIDER, route(), model(**OFF)])
+    assert ("warning", "disabled-target") in planned(either_site.ws)[0]
+    define_all(either_site, [PROVIDER, route()])
+    refusal = either_site.refusal("plan", "--prune")
     assert (
         refusal["message"] == 'managed model "main/small" can\'t be deleted while LLM route "chat" names it'
     )

@@ -82,11 +82,11 @@ def test_an_apply_that_does_not_prune_is_no_correction_of_a_deletion(site):
     assert has_risk(site, "--prune")
 
 
-def test_it_ends_once_an_apply_finds_the_sources_corrected(any_site):
-    rolled_back(any_site, says("a"), says("b"))
-    assert "No changes" in any_site.deploy(says("a")).out
-    any_site.define(says("b"))
-    assert not has_risk(any_site)
+def test_it_ends_once_an_apply_finds_the_sources_corrected(either_site):
+    rolled_back(either_site, says("a"), says("b"))
+    assert "No changes" in either_site.deploy(says("a")).out
+    either_site.define(says("b"))
+    assert not has_risk(either_site)
 
 
 def test_it_outlasts_a_second_rollback_and_a_disable(site):
@@ -100,16 +100,16 @@ def test_it_outlasts_a_second_rollback_and_a_disable(site):
         assert has_risk(site) == expected
 
 
-def test_a_refusal_writes_nothing_and_names_the_flag(any_site):
-    rolled_back(any_site, says("a"), says("b"))
-    before = any_site.stored(), any_site.ledger_text()
-    refusal = any_site.refusal("apply", "--yes")
+def test_a_refusal_writes_nothing_and_names_the_flag(either_site):
+    rolled_back(either_site, says("a"), says("b"))
+    before = either_site.stored(), either_site.ledger_text()
+    refusal = either_site.refusal("apply", "--yes")
     assert (
         "runtime.builtin.system_prompt" in refusal["message"] and "--allow-undo-rollback" in refusal["hint"]
     )
-    assert (any_site.stored(), any_site.ledger_text()) == before
-    any_site.apply("--allow-undo-rollback")
-    assert any_site.changes() == {}
+    assert (either_site.stored(), either_site.ledger_text()) == before
+    either_site.apply("--allow-undo-rollback")
+    assert either_site.changes() == {}
 
 
 def test_a_saved_plan_carries_the_flag(site):

@@ -102,8 +102,8 @@ def test_a_proxys_password_may_change_but_not_go(site, proxy, count):
     assert len(risks(site.plan())) == count
 
 
-def test_a_plan_holds_lints_and_max_deletes_to_the_last_apply(any_site):
-    site = any_site
+def test_a_plan_holds_lints_and_max_deletes_to_the_last_apply(either_site):
+    site = either_site
     site.configure(rules={"cut-text": "off"}, max_deletes=9)
     site.define(acp_agent())
     assert not site.plan()["gate_risks"]

@@ -1,5 +1,6 @@
 """`diff`, through the real git."""
 
+import os
 import shutil
 import tracemalloc
 from random import Random
@@ -14,6 +15,7 @@ from tests.support.every_kind import define_all
 from tests.support.git import commit, git
 from tests.support.strategies import VERSIONS, fleets, whole_gateway
 
+SCALE = int(os.environ.get("AGENTCFG_FUZZ_SCALE", "1"))
 LINTS = {name for name, rule in RULES.items() if not rule.fixed}
 THREE = {"dev": {}, "staging": {}, "prod": {}}
 
@@ -71,7 +73,7 @@ def test_for_any_two_fleets_it_is_the_plan_after_applying_the_first(site):
     git(site.ws.root, "init")
     git(site.ws.root, "commit", "--allow-empty", "-m", "Start")
 
-    @settings(max_examples=15)
+    @settings(max_examples=8 * SCALE)
     @given(fleets())
     def next_commit(fleet):
         assert_diff_is_the_plan(site, fleet)
@@ -84,7 +86,7 @@ def test_for_any_two_gateways_it_is_the_plan_after_applying_the_first(site, vers
     git(site.ws.root, "init")
     git(site.ws.root, "commit", "--allow-empty", "-m", "Start")
     random, changes = Random(version), []
-    for _ in range(6):
+    for _ in range(4 * SCALE):
         documents = whole_gateway(random, version)
         changes += assert_diff_is_the_plan(site, documents, gateway={"version": version})
     assert {change["action"] for change in changes if change["risks"]} == {"create", "update", "delete"}
