@@ -12,8 +12,10 @@ from agentcfg.yamledit.tree import (
     YamlDocument,
     YamlScalar,
 )
-from agentcfg.yamledit.writer import INDENT, LONGEST_SIMPLE_KEY
 
+INDENT = 2
+_LONGEST_SIMPLE_KEY = 1000
+"""In bytes. Parsers look no further than 1,024 for a key's colon."""
 _STEP = " " * INDENT
 
 
@@ -70,7 +72,7 @@ class _Printer:
     def _block_entry(self, entry: Item, margin: str, lead: str) -> None:
         value, inner = entry.value, margin + _STEP
         head = lead + (_key(entry.key) or "-")
-        if entry.key and len(entry.key.text.encode()) > LONGEST_SIMPLE_KEY:  # too long for a key without `?`
+        if entry.key and len(entry.key.text.encode()) > _LONGEST_SIMPLE_KEY:  # too long for a key without `?`
             self._add(f"{lead}? {_properties(entry.key)}{entry.key.text}")
             head = margin + ":"
         if isinstance(value, Collection) and _is_block(value):
