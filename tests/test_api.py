@@ -59,4 +59,4 @@ def test_a_plan_without_changes_loads_no_heavy_library(site):
     code = "import sys; from agentcfg.cli.main import main; main(['plan']); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "agentcfg.plan.planner" in loaded
-    assert not {"deepdiff", "httpx2", "psycopg", "rich"} & set(loaded)
+    assert not {"deepdiff", "httpx2", "jsonschema", "psycopg", "rich"} & set(loaded)

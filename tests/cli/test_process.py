@@ -134,6 +134,8 @@ def test_validate_loads_nothing_that_it_does_not_need(ws):
         "copilot",
         "jsonschema",
         "pathspec",
+        "agentcfg.compose.skills",
+        "agentcfg.model.desired",
         "agentcfg.model.policy",
         "agentcfg.model.test",
         "agentcfg.model.provider",
