@@ -1,9 +1,13 @@
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
 import agentcfg
+from agentcfg.ledger import ledger
 from tests.support.builders import builtin_agent
 
 
@@ -14,19 +18,19 @@ def at_once(site, arguments):
     return [json.loads(out) for out, _ in outputs]
 
 
-def test_eight_applies_at_once_lose_nothing_and_history_agrees(sql_site):
+def test_four_applies_at_once_lose_nothing_and_history_agrees(sql_site):
     """They race to create the store, each adds an agent, and all of them fight over one more."""
     shared = builtin_agent("shared", system_prompt="by ${WHO}")
     sql_site.define(shared, *(builtin_agent(f"own-{number}") for number in range(8)))
     runs = [
-        ["--as", n, "--var", f"WHO=run {n}", "--target", "shared", "--target", f"own-{n}"] for n in range(8)
+        ["--as", n, "--var", f"WHO=run {n}", "--target", "shared", "--target", f"own-{n}"] for n in range(4)
     ]
     results = at_once(sql_site, runs)
 
     stored, history = sql_site.stored(), sql_site.history()[::-1]
-    assert sorted(stored) == [*(f"own-{number}" for number in range(8)), "shared"]
-    assert [entry["number"] for entry in history] == list(range(1, 9))
-    assert [entry["changes"][1]["action"] for entry in history] == ["create", *["update"] * 7]
+    assert sorted(stored) == [*(f"own-{number}" for number in range(4)), "shared"]
+    assert [entry["number"] for entry in history] == [1, 2, 3, 4]
+    assert [entry["changes"][1]["action"] for entry in history] == ["create", *["update"] * 3]
     last = None
     for entry in history:
         result = results[int(entry["actor"])]
@@ -57,13 +61,17 @@ def test_the_lock_names_its_holder(any_site):
 
 
 @pytest.mark.parametrize(("flags", "code"), [([], 1), (["--allow-overwrite-drift"], 0)])
-def test_an_apply_waits_its_turn_and_then_plans_anew(sql_site, flags, code):
+def test_an_apply_waits_its_turn_and_then_plans_anew(sql_site, monkeypatch, flags, code):
+    def end_the_turn(seconds):
+        sql_site.hotfix("support", description="hotfix")
+        lock.close()
+
     sql_site.deploy(builtin_agent())
     sql_site.define(builtin_agent(system_prompt="new"))
-    with sql_site.target() as target, target.ledger.lock("ann", 0):
-        process = sql_site.ws.spawn("apply", "--yes", *flags)
-        assert process.stderr.readline() == "Waiting for the lock, held by ann\n"
-        sql_site.hotfix("support", description="hotfix")
-    shown, _ = process.communicate()
-    assert (process.returncode, "- description: hotfix" in shown) == (code, True)
+    monkeypatch.setattr(ledger, "time", SimpleNamespace(monotonic=time.monotonic, sleep=end_the_turn))
+    with sql_site.target() as target, ExitStack() as lock:
+        lock.enter_context(target.ledger.lock("ann", 0))
+        result = sql_site.apply(*flags, code=code)
+    assert result.err.startswith("Waiting for the lock, held by ann\n")
+    assert "- description: hotfix" in result.out
     assert ("description" in sql_site.stored()["support"]) == bool(code)

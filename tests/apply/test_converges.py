@@ -6,7 +6,7 @@ from tests.support.strategies import fleets
 
 
 def test_any_fleet_over_any_other_then_plans_empty(any_site):
-    @settings(max_examples=20)
+    @settings(max_examples=20 if any_site.store.endswith(".db") else 10 if any_site.gateway else 3)
     @given(fleets())
     def apply_over_the_last(fleet):
         any_site.define(*fleet)

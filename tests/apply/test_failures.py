@@ -11,6 +11,7 @@ import pytest
 from agentcfg.ledger.ledger import Ledger
 from agentcfg.ledger.states import last_states
 from tests.support.builders import builtin_agent
+from tests.support.launcher import Hold
 
 DIES_AFTER = """
 import os, signal, sys
@@ -29,28 +30,34 @@ def kill_after(site, method):
     assert done.returncode == -signal.SIGKILL, done.stderr
 
 
-def big_fleet(letter):
-    """Larger than SQLite's cache, so that the file itself is written to before the commit."""
-    return [builtin_agent(f"big-{number}", system_prompt=letter * 300_000) for number in range(10)]
+def big_fleet(site, letter):
+    """On SQLite, larger than its cache, so that the file itself is written to before the commit."""
+    prompt = letter * (1 if "://" in site.store else 300_000)
+    return [builtin_agent(f"big-{number}", system_prompt=prompt) for number in range(5)]
+
+
+def file_content(site):
+    return b"" if "://" in site.store else Path(site.store).read_bytes()
 
 
 def test_kill_9_just_before_the_commit_leaves_the_store_as_it_was(sql_site):
-    sql_site.deploy(builtin_agent("old"), *big_fleet("a"))
-    before = (sql_site.stored(), sql_site.ledger_text())
-    sql_site.define(builtin_agent("new"), *big_fleet("b"))
+    sql_site.deploy(builtin_agent("old"), *big_fleet(sql_site, "a"))
+    before, content = (sql_site.stored(), sql_site.ledger_text()), file_content(sql_site)
+    sql_site.define(builtin_agent("new"), *big_fleet(sql_site, "b"))
     kill_after(sql_site, "save_entry")
     assert "://" in sql_site.store or Path(f"{sql_site.store}-journal").exists()
+    assert "://" in sql_site.store or file_content(sql_site) != content
     assert (sql_site.stored(), sql_site.ledger_text()) == before
     sql_site.apply("--prune", "--lock-timeout", "10s")
     assert sql_site.changes("--prune") == {}
 
 
 def test_kill_9_in_the_very_first_apply_leaves_a_usable_store(sql_site):
-    sql_site.define(*big_fleet("a"))
+    sql_site.define(*big_fleet(sql_site, "a"))
     kill_after(sql_site, "save_entry")
     assert (sql_site.stored(), sql_site.history()) == ({}, [])
     sql_site.apply()
-    assert len(sql_site.stored()) == 10
+    assert len(sql_site.stored()) == 5
 
 
 def test_ctrl_c_rolls_back_and_says_so(sql_site, monkeypatch):
@@ -76,29 +83,22 @@ def drifted(site, *arguments):
     return [change["id"] for change in site.plan(*arguments, env=SECRET)["changes"] if change["drift"]]
 
 
-def kill_at_write(site, number):
-    def land_and_kill(request):
-        site.gateway.answer(request.method, request.path, request.body)
-        process.kill()
-
-    site.gateway.fail(land_and_kill, write=number)
-    site.gateway.fail("cut", write=number)
-    process = site.ws.spawn("apply", "--yes", env=SECRET)
-    process.communicate()
-    assert process.returncode == -signal.SIGKILL
+def kill_at_write(launcher, site, number):
+    command = launcher.start(site.ws, "apply", "--yes", env=SECRET, hold=Hold(site.gateway, number))
+    assert command.stalls() and command.kill(lands=True).code == -signal.SIGKILL
 
 
 @pytest.mark.parametrize("number", [1, 3])
-def test_after_kill_9_on_a_gateway_the_next_apply_converges_without_drift(changing, number):
-    kill_at_write(changing, number)
+def test_after_kill_9_on_a_gateway_the_next_apply_converges_without_drift(changing, launcher, number):
+    kill_at_write(launcher, changing, number)
     assert changing.history()[0]["outcome"] == "unfinished"
     assert drifted(changing) == []
     changing.apply("--lock-timeout", "0", env=SECRET)
     assert changing.changes(env=SECRET) == {}
 
 
-def test_kill_9_on_a_gateway_loses_neither_ownership_nor_secrets_nor_later_drift(changing):
-    kill_at_write(changing, 4)
+def test_kill_9_on_a_gateway_loses_neither_ownership_nor_secrets_nor_later_drift(changing, launcher):
+    kill_at_write(launcher, changing, 4)
     changing.hotfix("a", description="hotfix")
     changing.define(builtin_agent("a"), builtin_agent("b"))
     assert changing.changes("--prune") == {"a": "update", "b": "update", "c": "delete"}

@@ -22,6 +22,8 @@ from tests.support.workspace import REPO
 
 EVERYTHING = ("--prune", "--allow-mass-delete")
 GATE = {"require": "always"}
+ONE_DATABASE_AND_A_GATEWAY = pytest.mark.parametrize("any_site", ["sqlite", "gateway"], indirect=True)
+"""For a test of planning, whose statements other tests run on PostgreSQL."""
 
 
 def roll_back(site, *arguments, env=None, code=0):
@@ -171,6 +173,7 @@ def test_the_guards_on_deleting_hold(site):
     assert sorted(site.stored()) == ["a", "support"]
 
 
+@ONE_DATABASE_AND_A_GATEWAY
 def test_it_keeps_off_what_disable_switched_off(any_site):
     two_applies(any_site)
     any_site.ws.run("disable", "support", "--reason", "leak", "--yes", code=0)
@@ -178,6 +181,7 @@ def test_it_keeps_off_what_disable_switched_off(any_site):
     assert (prompt(any_site), any_site.stored()["support"]["disabled"]) == ("good", True)
 
 
+@ONE_DATABASE_AND_A_GATEWAY
 def test_it_does_not_bring_back_a_disable_that_has_ended(any_site):
     site = any_site
     site.deploy(builtin_agent(system_prompt="good"))
@@ -205,6 +209,7 @@ def test_an_emergency_must_be_allowed_by_both(site, in_ledger, in_file):
     assert refusal(site, "--emergency", "fire").startswith("emergency-not-allowed")
 
 
+@ONE_DATABASE_AND_A_GATEWAY
 def test_an_allowed_emergency_is_marked_in_history(any_site):
     with_gate(any_site, emergency=True)
     roll_back(any_site, "--emergency", " ", code=64)
@@ -229,6 +234,7 @@ def test_an_emergency_is_checked_again_under_the_lock(site, monkeypatch):
     assert prompt(site) == "bad"
 
 
+@ONE_DATABASE_AND_A_GATEWAY
 def test_a_secret_comes_from_the_environment_or_else_stays_as_it_is_live(any_site):
     any_site.configure(secrets=["KEY"])
     for text, value in (("Use ${KEY} well", "one"), ("Shout ${KEY}", "two")):
@@ -250,6 +256,7 @@ def test_a_secret_with_no_value_anywhere_is_refused(site):
 
 
 @pytest.mark.parametrize("later", ["planted-new", "${KEY}"])
+@ONE_DATABASE_AND_A_GATEWAY
 def test_a_literal_that_was_changed_stays_as_it_is_live_and_fails_the_rollback(any_site, later):
     any_site.configure(secrets=["KEY"])
     any_site.deploy(acp_agent(cwd="/old", env={"A": "planted-old"}))
@@ -261,6 +268,7 @@ def test_a_literal_that_was_changed_stays_as_it_is_live_and_fails_the_rollback(a
     assert "planted" not in f"{result} {any_site.ledger_text()}"
 
 
+@ONE_DATABASE_AND_A_GATEWAY
 def test_a_literal_that_no_apply_changed_is_no_obstacle(any_site):
     for folder in ("/old", "/new"):
         any_site.deploy(acp_agent(cwd=folder, env={"A": "planted"}))
@@ -317,6 +325,7 @@ def test_an_argument_is_not_taken_from_another_flag(site):
     assert roll_back(site, code=1)["diagnostics"][0]["rule"] == "value-not-kept"
 
 
+@ONE_DATABASE_AND_A_GATEWAY
 def test_what_lacks_a_value_everywhere_is_held_back_and_the_rest_is_done(any_site):
     any_site.deploy(builtin_agent(system_prompt="good"), acp_agent(env={"A": "x"}), agent_route("coder"))
     any_site.define(builtin_agent(system_prompt="bad"))
@@ -386,6 +395,7 @@ def policy(**keys):
 
 
 @pytest.mark.parametrize("flags", [(), ("--emergency", "fire")])
+@ONE_DATABASE_AND_A_GATEWAY
 def test_a_policy_holds_for_an_entry_from_before_it(any_site, flags):
     site, short = any_site, policy(require={"properties": {"name": {"maxLength": 5}}})
     site.configure(secrets=["KEY"])

@@ -12,6 +12,8 @@ from tests.support.site import Site
 
 KEY = {"KEY": "planted"}
 RISKY = {"require": "risky"}
+ONE_DATABASE_AND_A_GATEWAY = pytest.mark.parametrize("any_site", ["sqlite", "gateway"], indirect=True)
+"""For a test of planning, whose statements other tests run on PostgreSQL."""
 
 
 def disable(site, *words, code=0):
@@ -68,6 +70,7 @@ def test_its_entry_shows_its_field_and_can_be_rolled_back_to(any_site):
     assert "disabled: true -> false" in site.ws.run("history", "--number", "5", code=0).out
 
 
+@ONE_DATABASE_AND_A_GATEWAY
 def test_edits_reach_an_object_that_is_kept_off(any_site):
     site = any_site
     site.deploy(acp_agent())
@@ -81,6 +84,7 @@ def test_edits_reach_an_object_that_is_kept_off(any_site):
     assert site.changes() == {}
 
 
+@ONE_DATABASE_AND_A_GATEWAY
 def test_every_kind_goes_off_and_comes_back_as_it_was(any_site):
     site = any_site
     define_all(site, every_kind())
@@ -96,6 +100,7 @@ def test_every_kind_goes_off_and_comes_back_as_it_was(any_site):
     assert site.changes() == {}
 
 
+@ONE_DATABASE_AND_A_GATEWAY
 def test_another_project_disables_without_taking_over(any_site):
     site = any_site
     site.deploy(acp_agent())
@@ -135,6 +140,7 @@ def test_switching_on_in_the_store_passes_no_gate(site):
     assert site.plan()["changes"][0]["fields"] == [{"path": "disabled", "before": False, "after": True}]
 
 
+@ONE_DATABASE_AND_A_GATEWAY
 def test_a_plan_from_before_does_not_switch_it_on(any_site):
     site = any_site
     site.deploy(acp_agent())
@@ -318,6 +324,7 @@ def test_if_the_store_is_in_doubt_it_must_be_named(site, text):
         ("mcp_route", None),
     ],
 )
+@ONE_DATABASE_AND_A_GATEWAY
 def test_it_lists_the_agents_that_will_stop_working(any_site, kind, why):
     agent = builtin_agent(route="pool", tools=[{"mcp_service_id": "docs"}])
     agent["runtime"]["builtin"]["model"]["model"] = "fast"

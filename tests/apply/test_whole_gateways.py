@@ -48,9 +48,9 @@ def test_they_converge_on_sqlite(ws, version):
         assert sum(len(held[spec.json_key]) for spec in KINDS.values()) == len(goal)
 
 
-@pytest.mark.parametrize(("version", "seed"), list(zip(VERSIONS, (19, 19, 8), strict=True)))
+@pytest.mark.parametrize(("version", "seed"), [("0.5.1", 19), ("0.7.3", 8)])
 def test_a_fault_at_each_write_ends_wholly_applied_or_as_it_began(ws, version, seed):
-    """The seeds give plans that write every kind, and delete two keys."""
+    """The seeds give plans that write every kind, and delete two keys. v0.6 has no rule that both lack."""
     random = Random(seed)
     with GatewayDouble(version) as gateway:
         stage(ws, gateway.url, random, version)

@@ -110,7 +110,7 @@ def test_an_undone_apply_leaves_the_objects_as_they_were(changing):  # noqa: F81
 
 
 @pytest.mark.parametrize("stop", ["refused", 1, 4])
-def test_after_an_apply_that_stops_its_rows_are_true(changing, stop):  # noqa: F811
+def test_after_an_apply_that_stops_its_rows_are_true(changing, launcher, stop):  # noqa: F811
     def routes(wires):
         return {name: wire["routes"] for name, wire in wires.items()}
 
@@ -118,7 +118,7 @@ def test_after_an_apply_that_stops_its_rows_are_true(changing, stop):  # noqa: F
         changing.gateway.fail(400, write=5, times=math.inf)
         changing.apply(env=SECRET, code=1)
     else:
-        kill_at_write(changing, stop)
+        kill_at_write(launcher, changing, stop)
     changing.gateway.faults.clear()
     then = routes(changing.stored())
     changing.apply("--lock-timeout", "0", env=SECRET)

@@ -92,10 +92,10 @@ def test_the_hash_is_the_repositorys_own(remote, theirs, ours):
 )
 def test_a_damaged_checkout_heals_and_says_so(remote, tmp_path, files, content):
     remote.push(named("First"))
-    add_submodule(
-        remote.site.ws.root, tmp_path / "team", "agents/team", {"a.json": json.dumps(acp_agent("a"))}
-    )
-    remote.push()
+    if files.startswith(("modules/", "objects/")):
+        team = {"a.json": json.dumps(acp_agent("a"))}
+        add_submodule(remote.site.ws.root, tmp_path / "team", "agents/team", team)
+        remote.push()
     remote.once(env=FILE_URLS)
     git(remote.cache, "init")  # git must not take a repository above for the damaged one
     for path in list(checkout_of(remote).glob(f".git/{files}")):

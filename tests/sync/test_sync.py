@@ -226,6 +226,7 @@ def test_a_checkout_that_was_edited_or_cut_short_is_mended(remote):
 def test_failures_in_a_row_lengthen_the_pause(monkeypatch):
     statuses, pauses = ["failed"] * 4 + ["waiting", "failed"], []
     monkeypatch.setattr(loop.select, "select", lambda *given: (pauses.append(given[3]) or not statuses,))
+    monkeypatch.setattr(loop.gc, "collect", lambda: 0)
     loop.repeat(lambda: statuses.pop(0), 60)
     assert pauses == [120, 240, 480, 480, 60, 120]
 

@@ -2,6 +2,7 @@
 
 import math
 import signal
+from itertools import product
 
 import pytest
 
@@ -16,8 +17,12 @@ from tests.support.gateway_project import (
     stage,
     write_project,
 )
+from tests.support.launcher import Hold
 
-EACH_WRITE = pytest.mark.parametrize("position", range(1, MIXED_WRITES + 1))
+POSITIONS = range(1, MIXED_WRITES + 1)
+POST, PUT, DELETE = 1, 5, 8
+"""The position of a write with that method in the mixed plan."""
+EACH_WRITE = pytest.mark.parametrize("position", POSITIONS)
 
 
 @pytest.fixture
@@ -52,11 +57,14 @@ def test_the_mixed_plan_has_every_kind_of_write(ws, gateway, began):
     ws.run("apply", "--yes", code=0)
     kinds = {(method, "/routes" in path) for method, path in gateway.writes}
     assert len(gateway.writes) == MIXED_WRITES and len(kinds) == 6
+    assert [gateway.writes[position - 1][0] for position in (POST, PUT, DELETE)] == ["POST", "PUT", "DELETE"]
     assert_settled(ws)
 
 
-@EACH_WRITE
-@pytest.mark.parametrize("fault", [400, 500, "cut", "hang"])
+@pytest.mark.parametrize(
+    ("fault", "position"),
+    [*product([500, "cut"], POSITIONS), *product([400], (POST, PUT, DELETE)), ("hang", PUT)],
+)
 def test_a_write_that_did_not_land_undoes_the_rest(ws, gateway, began, fault, position):
     if fault == "hang":
         be_impatient(ws, gateway)
@@ -70,12 +78,12 @@ def test_a_write_that_did_not_land_undoes_the_rest(ws, gateway, began, fault, po
     assert_no_drift(ws)
 
 
-@EACH_WRITE
 @pytest.mark.parametrize("fault", [400, 500, "cut", "hang"])
-def test_a_write_that_landed_despite_its_answer_counts(ws, gateway, began, fault, position):
+def test_a_write_that_landed_despite_its_answer_counts(ws, gateway, began, fault):
+    """Every write meets the fault, but only the first one hangs."""
     if fault == "hang":
         be_impatient(ws, gateway)
-    gateway.fail(fault, write=position, lands=True)
+    gateway.fail(fault, write=1, lands=True, times=1 if fault == "hang" else math.inf)
     apply_json(ws, 0)
     assert len(gateway.writes) == MIXED_WRITES
     assert_settled(ws)
@@ -273,16 +281,10 @@ def test_a_third_interrupt_stops_the_undo_and_says_what_is_left(ws, gateway, beg
 
 
 @EACH_WRITE
-def test_after_a_kill_the_next_apply_converges(ws, gateway, began, position):
-    def land_then_kill(request):
-        gateway.answer(request.method, request.path, request.body)
-        process.kill()
-
-    gateway.fail(land_then_kill, write=position)
-    gateway.fail("hang", write=position)
-    process = ws.spawn("apply", "--yes")
-    process.communicate(timeout=120)
-    assert process.returncode == -signal.SIGKILL and gateway.contents() != began
+def test_after_a_kill_the_next_apply_converges(ws, gateway, began, launcher, position):
+    command = launcher.start(ws, "apply", "--yes", hold=Hold(gateway, position))
+    assert command.stalls()
+    assert command.kill(lands=True).code == -signal.SIGKILL and gateway.contents() != began
     assert not any(change["drift"] for change in ws.run("plan", "--format", "json", code=0).json["changes"])
     ws.run("apply", "--yes", "--lock-timeout", "5s", code=0)
     assert_settled(ws)

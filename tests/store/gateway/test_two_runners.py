@@ -75,7 +75,7 @@ class Race:
         def apply(runner):
             (self.roots[runner] / "ledger.db").write_bytes(self.ledger)
             try:
-                agentcfg.apply_plan(self.plans[runner])
+                agentcfg.apply_plan(self.plans[runner], actor="runner")
             except agentcfg.AgentcfgError as error:
                 return error
             finally:

@@ -15,6 +15,7 @@ from tests.support.postgres import PASSWORD
 from tests.support.site import Site
 
 SILENT_SECONDS = "agentcfg.store.sql.postgres_connection.SILENT_SECONDS"
+LISTENERS = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN %'"
 IN_STAGING = "?options=-csearch_path%3Dstaging"
 
 
@@ -67,6 +68,8 @@ def test_a_watch_reports_a_stalled_server_and_goes_on(site, postgres, monkeypatc
     errors, snapshots = queue.Queue(), queue.Queue()
     with Manager(site.store) as manager:
         manager.watch(0.05, on_error=errors.put)
+        while not postgres.sql(LISTENERS, site.store):  # or the stall would meet the watch as it connects
+            assert errors.empty()
         with stalled(postgres, site):
             with monkeypatch.context() as patch:
                 patch.setattr(SILENT_SECONDS, 0.3)
