@@ -13,6 +13,7 @@ from tests.support.builders import agent_route, builtin_agent
 from tests.support.gateway_double import GatewayDouble
 from tests.support.gateway_objects import Refused
 from tests.support.gateway_project import assert_settled, write_project
+from tests.support.git import commit
 
 BOT = ("PUT", "/admin/agents/bot")
 SECRET = {"WORD": "a-secret-word-0451"}
@@ -199,6 +200,23 @@ def test_a_refused_refresh_is_in_every_plan_until_it_is_made(ws, gateway, refuse
     apply(ws, gateway, refused)
     assert gateway.writes == [BOT] and answer(gateway) == "new"
     assert_settled(ws)
+
+
+def test_the_apply_that_mends_a_refused_agent_may_delete_what_it_used(ws, gateway, refused):
+    gateway.faults.clear()
+    gateway.fail(400, when=lambda request: is_refresh(request) and b"Mended" not in request.body)
+    apply(ws, gateway, on("new", bot(system_prompt="Mended.")))
+    assert gateway.writes == [BOT, ("DELETE", "/admin/llm/providers/old")]
+    assert_settled(ws)
+
+
+def test_sync_fails_for_as_long_as_a_refresh_is_refused(ws, gateway, refused, tmp_path):
+    commit(ws.root)
+    words = ("sync", "--once", "--repo", ws.root, "--dir", tmp_path / "cache", "--ledger", "ledger.db")
+    assert "not-refreshed" in ws.run(*words, code=1).text
+    gateway.faults.clear()
+    ws.run(*words, code=0)
+    assert answer(gateway) == "new"
 
 
 def test_applies_that_lack_only_a_refresh_are_rolled_back_one_by_one(ws, gateway, refused):
