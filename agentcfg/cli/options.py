@@ -16,7 +16,6 @@ from agentcfg.diagnostics import Diagnostic
 from agentcfg.model.project import VARIABLE_PATTERN
 from agentcfg.source.host import Files, Host
 from agentcfg.source.secret_files import read_env_file
-from agentcfg.source.tracked import TrackedFiles
 from agentcfg.text import quote, series
 
 Command = Callable[..., Any]
@@ -119,7 +118,11 @@ def _is_overridden(name: str, value: str) -> bool:
 
 
 def _chosen_files(ctx: click.Context, param: click.Parameter, tracked: bool) -> Files:
-    return TrackedFiles() if tracked else Files()
+    if not tracked:
+        return Files()
+    from agentcfg.source.tracked import TrackedFiles
+
+    return TrackedFiles()
 
 
 tracked_option = click.option(

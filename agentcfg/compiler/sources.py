@@ -28,7 +28,6 @@ from agentcfg.model.globs import matches, respelt
 from agentcfg.model.kinds import BY_DOCUMENT, KINDS, Key
 from agentcfg.model.project import PROJECT_FILE, RiskRule
 from agentcfg.rules.catalog import RULES
-from agentcfg.rules.pages import load_pages
 from agentcfg.secrets.marks import expand_setting
 from agentcfg.source.discover import SUFFIXES, Skip
 from agentcfg.source.events import SourceError
@@ -114,7 +113,7 @@ class Sources:
                 hint = "remove this line; `approval.risks` lists the risks that need approval"
             elif self.index.may_define(name):
                 continue
-            elif name in load_pages():
+            elif _has_page(name):
                 message = f"`{name}` is reported by a command, not by a lint, and takes no level"
                 hint = f"remove this line, and see `agentcfg explain {name}`"
             else:
@@ -364,3 +363,9 @@ def _written_ids(
                 yield kind, str(item["id"])
             elif spec.id_parts and (part := value_at(item, spec.id_parts[0])) is not None:
                 yield kind, spec.id_start.format(part) + _ANY_TEXT
+
+
+def _has_page(rule: str) -> bool:
+    from agentcfg.rules.pages import load_pages
+
+    return rule in load_pages()

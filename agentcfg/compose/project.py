@@ -26,7 +26,6 @@ from agentcfg.source.discover import SourceTree
 from agentcfg.source.events import SourceError
 from agentcfg.source.host import Host
 from agentcfg.source.reader import Document, SourceFile, load_text
-from agentcfg.source.signatures import NAMESPACE, line_fault
 from agentcfg.text import quote, series, suggest
 
 DEFAULT = "default"
@@ -35,9 +34,6 @@ _SHARED = ("Template", "Policy")
 _SIGNER = re.compile(r"(\S.*?)\s+((?:ssh|ecdsa|sk)-\S+)\s+(AAAA[A-Za-z0-9+/]+=*)(?:\s.*)?")
 _SIGNER_HINT = (
     "write a line for each signer, with a name and a public key: `dana@example.com ssh-ed25519 AAAA...`"
-)
-_LINE_HINT = (
-    f"mend or remove the line; `namespaces` must include {NAMESPACE}, and its dates must include today"
 )
 
 
@@ -258,13 +254,15 @@ def read_signers(project: Project, settings: Settings) -> tuple[str, ...]:
         raise fault(f"is of no use: {error.message}", error.hint) from None
     except ValueError:
         raise fault("has a name that no file can have") from None
+    from agentcfg.source.signatures import LINE_HINT, line_fault
+
     signers = set()
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line and not line.startswith("#"):
             if not (match := _SIGNER.fullmatch(line)):
                 raise fault(f"has no name and public key on line {number}")
             if reason := line_fault(match[1], f"{match[2]} {match[3]}"):
-                raise fault(f"lets nobody sign on line {number}: {reason}", _LINE_HINT)
+                raise fault(f"lets nobody sign on line {number}: {reason}", LINE_HINT)
             signers.add(" ".join(match.groups()))
     if not signers:
         raise fault("lists nobody")

@@ -1,14 +1,19 @@
-"""Running git. No other module starts it."""
+"""Running git. No other module starts it.
+
+`validate` seldom needs git, so subprocess is imported only in the functions that use it.
+"""
 
 import os
 import signal
-import subprocess
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from agentcfg.data.system_text import from_system
 from agentcfg.files import checkout_root
+
+if TYPE_CHECKING:
+    import subprocess
 
 _SET_FOR_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
@@ -28,7 +33,7 @@ class GitResult(NamedTuple):
 
 
 def start_git(
-    folder: Path | str | None, *arguments: str, may_fetch: bool = False, errors: int = subprocess.DEVNULL
+    folder: Path | str | None, *arguments: str, may_fetch: bool = False, pipe_stderr: bool = False
 ) -> "subprocess.Popen[bytes]":
     """Start git in the folder, with pipes. It raises `OSError` if there is no git or no folder.
 
@@ -36,6 +41,8 @@ def start_git(
     With `may_fetch` it has no terminal, so that neither it nor ssh can wait for a password.
     Without, not even a partial clone fetches what it lacks.
     """
+    import subprocess
+
     limit = {"GIT_TERMINAL_PROMPT": "0"} if may_fetch else {"GIT_ALLOW_PROTOCOL": "", "GIT_FLUSH": "1"}
     return subprocess.Popen(
         ["git", "--no-optional-locks", "-c", "gc.autoDetach=false", *arguments],
@@ -43,7 +50,7 @@ def start_git(
         env=(dict(os.environ) if folder is None else _variables(Path(folder).absolute())) | limit,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        stderr=errors,
+        stderr=subprocess.PIPE if pipe_stderr else subprocess.DEVNULL,
         start_new_session=may_fetch,
     )
 
@@ -52,7 +59,9 @@ def run_git(
     folder: Path | str | None, *arguments: str, may_fetch: bool = False, timeout: float | None = None
 ) -> GitResult:
     """Run git to its end, as `start_git` starts it. After `timeout` seconds it raises `TimeoutError`."""
-    with start_git(folder, *arguments, may_fetch=may_fetch, errors=subprocess.PIPE) as process:
+    import subprocess
+
+    with start_git(folder, *arguments, may_fetch=may_fetch, pipe_stderr=True) as process:
         try:
             output, complaint = map(os.fsdecode, process.communicate(timeout=timeout))
         except subprocess.TimeoutExpired:

@@ -15,6 +15,9 @@ from agentcfg.text import quote
 
 NAMESPACE = "agentcfg-approval"
 """Keeps a signature that the same key made for something else, such as a commit, from counting."""
+LINE_HINT = (
+    f"mend or remove the line; `namespaces` must include {NAMESPACE}, and its dates must include today"
+)
 _NAMES = re.compile(r'^(?:"[^"]*"|\S+)')
 _AUTHORITY = re.compile(r"(?<=[\s,])cert-authority,|[\s,]cert-authority$", re.IGNORECASE)
 

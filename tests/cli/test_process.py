@@ -140,6 +140,8 @@ def test_validate_loads_nothing_that_it_does_not_need(ws):
         "agentcfg.model.test",
         "agentcfg.model.provider",
         "agentcfg.outputs",
+        "agentcfg.rules.pages",
+        "subprocess",
         "xml",
     }
     printing = {name for name in loaded if name.startswith("agentcfg.render.")}
