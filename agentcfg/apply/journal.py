@@ -192,7 +192,8 @@ def needs_recording(plan: Plan, ledger: Ledger) -> bool:
     To learn the contents of objects is no reason to upgrade the ledger's format.
     """
     basis, state = plan.basis, plan.basis.state
-    if state.open or basis.gates != state.gates or _unfinished_run(plan, ledger):
+    can_close = state.was_interrupted or (state.open and not state.left_stale())
+    if can_close or basis.gates != state.gates or _unfinished_run(plan, ledger):
         return True
     if not ledger.database.is_outdated():
         return bool(basis.recording.after) or basis.gates.safeguards != state.gates.safeguards

@@ -61,6 +61,11 @@ class State:
         """The objects that `disable` keeps off, whether or not they exist."""
         return {key: each.kept_off for key, each in self.last.items() if each.kept_off}
 
+    @property
+    def was_interrupted(self) -> bool:
+        """Whether an entry is open because its end is not known, and not only for a missing refresh."""
+        return any(each.intentions or each.entry.outcome == "unfinished" for each in self.open)
+
     def left_stale(self, using: Iterable[Key] | None = None) -> set[Key]:
         """The enabled agents that open entries may not have refreshed: all, or the users of some objects."""
         keys = {Key("agent", name) for each in self.open for name in each.entry.stale_agents}

@@ -26,7 +26,7 @@ from agentcfg.plan.model import Basis, HeldBack, Plan, PlannedWrite, Private, Re
 from agentcfg.plan.order.ordering import order_writes
 from agentcfg.plan.order.parking import is_stopgap, route_outages
 from agentcfg.plan.placing import placed, with_sources
-from agentcfg.plan.refreshes import plan_refreshes
+from agentcfg.plan.refreshes import owed_refreshes, plan_refreshes
 from agentcfg.plan.scope import PlanScope, names
 from agentcfg.plan.without_secrets import stored_names, with_stored_secrets
 from agentcfg.rules.fleet import breaches
@@ -154,7 +154,7 @@ class Draft:
         approval = gates.approval_in_force(in_force, environment)
         elsewhere = {change.key for change in self.changes} - {write.key for write in self.writes}
         elsewhere |= with_other_tools(scope) & {change.key for change in changes}
-        refreshes = plan_refreshes(state.existing, self.writes, elsewhere, state.left_stale())
+        refreshes = plan_refreshes(state.existing, self.writes, elsewhere, owed_refreshes(scope, self.writes))
         said = [*self._notices(), *refreshes.notices, *notices]
         if self.wanted != state.gates and not gate_risks:
             said.append("An apply records today's `approval`, `protect` and policies in the ledger.")

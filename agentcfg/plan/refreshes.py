@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from agentcfg.model.kinds import Key
 from agentcfg.plan.live import effects
 from agentcfg.plan.model import Refresh, Refreshes
+from agentcfg.plan.scope import PlanScope
 from agentcfg.rules.agents import is_addressable
 from agentcfg.store.protocol import Existing, Write
 from agentcfg.store.stale_agents import StaleAgents, needs_fresh_agents
@@ -36,6 +37,18 @@ def plan_refreshes(
     names = series([str(user) for user in sorted(users) if not is_addressable(user.id)], limit=6)
     notice = f"Until the gateway restarts, this may not reach {names}: the Admin API can't address that id."
     return Refreshes(shown, at_start, frozenset(stale.ever), (notice,) if names else ())
+
+
+def owed_refreshes(scope: PlanScope, writes: Sequence[Write]) -> set[Key]:
+    """Of the agents that earlier commands left stale, those that this project's plan must refresh.
+
+    An agent that the gateway refuses must not fail the applies of projects that have no part in it.
+    """
+    state = scope.state
+    if state.was_interrupted or any(each.wire is None and each.key.spec.shared for each in writes):
+        return state.left_stale()
+    ours = {*scope.desired.objects, *filter(scope.our_record, state.records)} if state.open else set()
+    return (state.left_stale() & ours) | state.left_stale(using=ours)
 
 
 def _refresh(key: Key, causes: set[Key], existing: Existing) -> Refresh:

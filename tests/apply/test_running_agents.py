@@ -191,6 +191,21 @@ def refused(ws, gateway, warm):
     return sources
 
 
+def test_a_refused_refresh_concerns_another_project_only_when_that_deletes_a_provider(ws, gateway, refused):
+    key, other = {"kind": "VirtualKey", "id": "web"}, {"name": "other"}
+    for documents in ([provider("theirs"), key], [provider("theirs")]):
+        apply(ws, gateway, documents, **other)
+        assert BOT not in gateway.writes
+    entries = ws.run("history", "--format=json").json["applies"]
+    assert "No changes" in apply(ws, gateway, [provider("theirs")], **other).out
+    assert ws.run("history", "--format=json").json["applies"] == entries
+    assert 'keep provider "theirs"' in apply(ws, gateway, [key], code=1, **other).err
+    gateway.faults.clear()
+    apply(ws, gateway, refused)
+    assert gateway.writes == [BOT] and answer(gateway) == "new"
+    assert_settled(ws)
+
+
 def test_a_refused_refresh_is_in_every_plan_until_it_is_made(ws, gateway, refused):
     assert '= agent "bot"' in ws.run("plan", "--detailed-exitcode", code=2).out
     assert "error[not-refreshed]" in apply(ws, gateway, refused, code=1).err
