@@ -12,7 +12,6 @@ import pytest
 from agentcfg.cli.main import COMMANDS
 from benchmarks.fleets import write_files
 from tests.support.builders import builtin_agent
-from tests.support.workspace import UNMEASURED
 
 NAME = "支援 🙂 é"
 LOCALES = {
@@ -121,7 +120,9 @@ def test_several_cores_give_what_one_does(ws):
 
 def test_validate_loads_nothing_that_it_does_not_need(ws):
     ws.write("a.yaml", builtin_agent())
-    code, _, err = finish(ws.spawn("validate", "a.yaml", env=UNMEASURED | {"PYTHONPROFILEIMPORTTIME": "1"}))
+    code, _, err = finish(
+        ws.spawn("validate", "a.yaml", env={"PYTHONPROFILEIMPORTTIME": "1"}, measured=False)
+    )
     loaded = {line.rpartition("|")[2].strip() for line in err.splitlines()}
     assert (code, "jsonschema_rs" in loaded) == (0, True)
     assert not loaded & {

@@ -1,5 +1,6 @@
 """An editor in front of the real server, which runs as a process of its own."""
 
+import os
 import re
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -7,7 +8,7 @@ import pytest_asyncio
 from lsprotocol import types
 from pytest_lsp import ClientServerConfig, client_capabilities
 
-from tests.support.workspace import PROGRAM
+from tests.support.workspace import MEASURED, PROGRAM
 
 CURSOR = "‸"
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2)}
@@ -104,7 +105,7 @@ class Editor:
 
 @asynccontextmanager
 async def session(program, encoding):
-    client = await ClientServerConfig([*program, "lsp", "--stdio"]).start()
+    client = await ClientServerConfig([*program, "lsp", "--stdio"], server_env=os.environ | MEASURED).start()
     capabilities = client_capabilities("neovim")
     capabilities.general = types.GeneralClientCapabilities(position_encodings=[encoding])
     try:

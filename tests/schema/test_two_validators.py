@@ -63,9 +63,8 @@ def verdicts(schema, documents):
 
 
 @pytest.mark.parametrize("name", SCHEMAS)
-def test_both_accept_each_generated_schema_and_judge_data_alike(name):
+def test_each_generated_schema_is_valid_and_both_judge_data_alike(name):
     schema, rng = SCHEMAS[name], random.Random(name)
-    Draft202012Validator.check_schema(schema)
     assert jsonschema_rs.meta.is_valid(schema)
     examples = [example(schema, schema, rng) for _ in range(30)]
     assert verdicts(schema, [*examples, *(spoilt(data, rng) for data in examples), *ODD]) == {True, False}

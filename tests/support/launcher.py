@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from tests.support.workspace import REPO, UNMEASURED, Result
+from tests.support.workspace import REPO, Result
 
 PATIENCE = 120
 """Seconds after which a command counts as hanging."""
@@ -137,7 +137,7 @@ class Servers(ExitStack):
         if len(busy) == len(self._all):
             command = [sys.executable, "-m", "tests.support.fork_server"]
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-            server = subprocess.Popen(command, cwd=REPO, env=os.environ | UNMEASURED, **pipes)
+            server = subprocess.Popen(command, cwd=REPO, **pipes)
             self._all.append(self.enter_context(server))
         return next(server for server in self._all if server not in busy)
 

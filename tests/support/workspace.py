@@ -17,8 +17,8 @@ from agentcfg.cli.main import main
 REPO = Path(__file__).resolve().parents[2]
 EXAMPLE = REPO / "examples/support-platform"
 PROGRAM = [sys.executable, "-m", "agentcfg"]
-UNMEASURED = {"COVERAGE_PROCESS_CONFIG": ""}
-"""Keeps coverage, which loads sqlite3 and writes a file, out of a subprocess."""
+MEASURED = {name: text for name, text in os.environ.items() if name == "COVERAGE_PROCESS_CONFIG"}
+"""Has coverage measure a subprocess. It then loads sqlite3, writes a file and runs slower."""
 
 
 @dataclass
@@ -70,11 +70,11 @@ class Workspace:
         assert code is None or result.code == code, f"exit {result.code}, not {code}:\n{result.text}"
         return result
 
-    def spawn(self, *arguments, env=None, **options):
+    def spawn(self, *arguments, env=None, measured=True, **options):
         """Start a command as a process of its own."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        if "preexec_fn" in options:  # it sets limits, which coverage would run into
-            env = UNMEASURED | (env or {})
+        if measured and "preexec_fn" not in options:  # that sets limits, which coverage would run into
+            env = MEASURED | (env or {})
         return subprocess.Popen(
             [*PROGRAM, *map(str, arguments)],
             cwd=self.root,

@@ -36,17 +36,14 @@ def clone(ws):
     return folder
 
 
-@pytest.mark.parametrize("form", ["wheel", "git"])
-def test_an_installed_copy_runs_a_new_project_and_the_tour(ws, clone, form):
-    source = f"git+{clone.as_uri()}"
-    if form == "wheel":
-        run(sys.executable, "-m", "build", cwd=clone)  # by way of the sdist
-        [source] = (clone / "dist").glob("*.whl")
+def test_a_wheel_and_a_git_url_run_a_new_project_and_the_tour(ws, clone):
+    """They share an environment, since installing the libraries takes most of the time."""
+    run(sys.executable, "-m", "build", cwd=clone)  # by way of the sdist
+    [wheel] = (clone / "dist").glob("*.whl")
     venv = ws.root.parent / "venv"
     run(sys.executable, "-m", "venv", "--without-pip", venv, cwd=ws.root)
-    install = (sys.executable, "-m", "pip", "--python", venv, "install", "--no-compile")
-    run(*install, source, cwd=ws.root)
-    shutil.rmtree(clone)
+    pip = (sys.executable, "-m", "pip", "--python", venv)
+    run(*pip, "install", "--no-compile", wheel, cwd=ws.root)
     program = venv / "bin/agentcfg"
     for command in (
         "init",
@@ -60,10 +57,19 @@ def test_an_installed_copy_runs_a_new_project_and_the_tour(ws, clone, form):
     ):
         run(program, *command.split(), cwd=ws.root)
     assert "`mcp` extra" in run(program, "lock", cwd=ws.root, code=1)
-    run(*install, "agentcfg[mcp]", cwd=ws.root)
-    examples = shutil.copytree(REPO / "examples", ws.root.parent / "examples")
-    path = f"{program.parent}{os.pathsep}{os.environ['PATH']}"
-    tour = run("sh", examples / "demo.sh", cwd=ws.root.parent, PATH=path)
+    assert "`postgres` extra" in run(program, "plan", "--store", "postgresql:///none", cwd=ws.root, code=1)
+    assert "`lsp` extra" in run(program, "lsp", cwd=ws.root, code=1)
+    run(*pip, "install", "--no-compile", "agentcfg[mcp]", cwd=ws.root)
+    check_tour(venv, ws.root.parent / "from wheel")
+    run(*pip, "uninstall", "--yes", "agentcfg", cwd=ws.root)
+    run(*pip, "install", "--no-compile", f"git+{clone.as_uri()}", cwd=ws.root)
+    shutil.rmtree(clone)
+    check_tour(venv, ws.root.parent / "from git")
+
+
+def check_tour(venv, folder):
+    shutil.copytree(REPO / "examples", folder / "examples")
+    tour = run("sh", "examples/demo.sh", cwd=folder, PATH=f"{venv / 'bin'}{os.pathsep}{os.environ['PATH']}")
     steps = re.findall(r"(?m)^\$ agentcfg (\w+)", tour)
     assert steps == ["validate", "apply", "lock", "diff", "apply", "access", "rollback"]
     assert "! tool-added" in tour
@@ -71,8 +77,6 @@ def test_an_installed_copy_runs_a_new_project_and_the_tour(ws, clone, form):
     assert tour.endswith("Applied: 0 created, 2 updated, 0 deleted.\n")
     assert len(tour.splitlines()) <= 60
     assert list(venv.glob("lib/*/site-packages/agentcfg/py.typed"))
-    assert "`postgres` extra" in run(program, "plan", "--store", "postgresql:///none", cwd=ws.root, code=1)
-    assert "`lsp` extra" in run(program, "lsp", cwd=ws.root, code=1)
 
 
 def test_the_hooks_under_real_pre_commit(ws, clone):
