@@ -78,7 +78,7 @@ class ObjectState:
     replaced: dict[str, int] = field(default_factory=dict)
     """By path, the last history entry that gave a masked text another value."""
     maybe_replaced: int = 0
-    """The last history entry that wrote the object and could not record whether it did that."""
+    """Before this history entry, a literal sensitive value may have been another, for all that is known."""
     rolled_back: tuple[Wire | None, ...] = field(default=(), repr=False)
     """The named forms that rollbacks took away, until an apply of the sources follows."""
     tools: dict[str, dict[str, LockedTool]] = field(default_factory=dict, repr=False)

@@ -108,6 +108,10 @@ class Recorder:
                 new = replace(new, replaced=old.replaced | self._replaced(key, new, wire))
             elif key in self._state.last:  # it is created again, so the earlier values are gone
                 new = replace(new, maybe_replaced=self._state.last_number + 1)
+            if stored and old.lacks and key in self._state.drifted:
+                # Taking back a write gives the object as it was found, so only earlier points are in doubt.
+                number = self._state.last_number + (0 if key in self._written else 1)
+                new = replace(new, maybe_replaced=number)
         if old.kept_off:
             wire = self._scope.as_written.objects[key].wire
             kept_off = old.kept_off._replace(off_anyway=is_off(wire), had_overrides=OVERRIDES in wire)

@@ -178,6 +178,8 @@ def _recording(draft: Draft, past: Past) -> Recording:
             forms = [wire and old.kept_off.enabled(key, wire) for wire in forms]
         others = (wire for index, wire in enumerate(forms) if wire not in forms[:index])
         final[key] = replace(new, rolled_back=tuple(others)[1:])
+        if key in state.drifted:  # it keeps the literal sensitive values that it was found with
+            final[key] = replace(final[key], maybe_replaced=state.last_number + 1)
     return recorder.recording(final)
 
 
@@ -194,17 +196,18 @@ def _out_of_reach(
         message = f"{key} is not deleted, since `protect` keeps it, though it did not exist {point}"
         yield HeldBack.of(key, "protected", message, "`agentcfg disable` switches it off")
     for key, each in restored.items():
-        if why := _replaced_literals(each.live, draft.scope.state.of(key), point):
+        if why := _replaced_literals(key, each.live, draft.scope.state, point):
             yield HeldBack.of(key, "value-not-kept", f"{key} {why}", _FROM_SOURCES)
 
 
-def _replaced_literals(live: list[str], now: ObjectState, point: Point) -> str | None:
+def _replaced_literals(key: Key, live: list[str], state: State, point: Point) -> str | None:
     """Why the fields that keep their `live` values are not, or may not be, as at the point."""
+    now = state.of(key)
     if paths := [path for path in live if now.replaced.get(path, 0) > point.number]:
         number = max(now.replaced[path] for path in paths)
         return f"is not wholly rolled back: entry {number} changed its {series(paths, limit=6)}"
-    if live and (number := now.maybe_replaced) > point.number:
-        return f"may not be wholly rolled back: entry {number} may have changed its {series(live, limit=6)}"
+    if live and (key in state.drifted or now.maybe_replaced > point.number):
+        return f"may not be wholly rolled back: its {series(live, limit=6)} may have changed since"
     return None
 
 

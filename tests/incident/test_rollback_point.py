@@ -250,6 +250,20 @@ def test_a_literal_sensitive_value_of_an_object_that_was_created_again_may_be_an
     stays = builtin_agent()
     for others in ([acp_agent(env={"MODE": "good"})], [], [acp_agent(env={"MODE": "bad"})]):
         on_sqlite.deploy(stays, *others)
-    assert "entry 3 may have changed its runtime.acp.env.MODE" in on_sqlite.run("rollback", 1, code=1).err
+    assert "its runtime.acp.env.MODE may have changed" in on_sqlite.run("rollback", 1, code=1).err
     on_sqlite.deploy(stays, acp_agent(env={"MODE": "bad"}, cwd="/later"))
     on_sqlite.run("rollback", 3)
+
+
+@pytest.mark.parametrize("then", ["nothing", "accepted", "overwritten"])
+def test_a_literal_sensitive_value_that_was_edited_by_hand_is_not_passed_over(on_sqlite, then):
+    for description in ("first", "second"):
+        on_sqlite.deploy(acp_agent(env={"MODE": "good"}) | {"description": description})
+    edited = acp_agent(env={"MODE": "bad"})
+    on_sqlite.hotfix(edited["id"], runtime=edited["runtime"])
+    if then != "nothing":
+        on_sqlite.define(edited | {"description": "second" if then == "accepted" else "third"})
+        on_sqlite.apply("--allow-overwrite-drift")
+    for _ in range(2):
+        assert "its runtime.acp.env.MODE may have changed" in on_sqlite.run("rollback", 1, code=1).err
+    assert on_sqlite.stored()[edited["id"]]["description"] == "first"

@@ -341,6 +341,6 @@ def test_rollback_takes_back_all_of_an_apply_that_was_killed(past, finished):
 def test_rollback_fails_if_an_apply_of_format_2_may_have_changed_a_literal_sensitive_value(past):
     assert [error["message"] for error in past.json("rollback", "--yes", code=1)["diagnostics"]] == [
         'agent "coder" is not wholly rolled back: entry 2 changed its runtime.acp.env.MODE',
-        'agent "writer" may not be wholly rolled back: entry 2 may have changed its runtime.acp.env.MODE',
+        'agent "writer" may not be wholly rolled back: its runtime.acp.env.MODE may have changed since',
     ]
     assert objects(past)["agent/writer"]["description"] == "good"
