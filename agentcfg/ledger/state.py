@@ -17,7 +17,7 @@ from agentcfg.ledger.target import Target
 from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.environment import Environment
-from agentcfg.model.kinds import Key, Kind
+from agentcfg.model.kinds import ALL_KINDS, Key, Kind
 from agentcfg.model.switching import is_off
 from agentcfg.secrets.by_path import SecretPath, in_any_item, widen
 from agentcfg.store.dialect import in_dialect
@@ -25,7 +25,7 @@ from agentcfg.store.protocol import Existing, Store
 from agentcfg.store.stale_agents import built_from
 
 Needs = Callable[[Mapping[Key, ObjectState]], frozenset[Kind]]
-"""Gives the kinds to read from the store, from what the ledger says of each object."""
+"""Gives the kinds to ask a gateway for, from what the ledger says of each object."""
 
 
 @dataclass(frozen=True)
@@ -124,9 +124,10 @@ class State:
 
 
 def read_state(target: Target, needs: Needs, *, skip_closed: bool = False) -> State:
-    """The ledger, and the store's objects of the kinds that are needed. Nothing is created.
+    """The ledger, and the store's objects. Nothing is created.
 
-    A database is read at one instant. `skip_closed` leaves out a list that a gateway's proxy closes.
+    A database is read whole, at one instant. A gateway is asked for the kinds that are needed, and
+    `skip_closed` leaves out a list that its proxy closes.
     """
     store, ledger = target.store, target.ledger
     with ledger.database.reading() if store.is_database else nullcontext():
@@ -134,7 +135,8 @@ def read_state(target: Target, needs: Needs, *, skip_closed: bool = False) -> St
             last, opened = dict(last_states(ledger)), tuple(open_entries(ledger))
             gates, spelling = ledger.gates(), ledger.gated_spelling()
             number, sequence = ledger.last_number(), last_sequence(ledger)
-        kinds = needs(last) | {key.kind for each in opened for key in (*each.intentions, *each.entry.keys)}
+        kinds = ALL_KINDS if store.is_database else needs(last)
+        kinds |= {key.kind for each in opened for key in (*each.intentions, *each.entry.keys)}
         existing = store.read(kinds, skip_closed=skip_closed)
     stored, kinds, recovered = existing.objects, kinds.difference(existing.unlisted), []
     for each in opened:

@@ -13,7 +13,7 @@ from agentcfg.ledger.states import UNSEEN, ObjectState
 from agentcfg.ledger.target import Target
 from agentcfg.model.desired import Desired
 from agentcfg.model.globs import matches
-from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, Key, Kind
 from agentcfg.model.lock import same_server
 from agentcfg.plan import gates
 from agentcfg.plan.checks.ledger import check_ledger
@@ -60,8 +60,7 @@ class RollbackRequest(Request):
 
         def kinds(last: Mapping[Key, ObjectState]) -> frozenset[Kind]:
             had = {key.kind for key, each in last.items() if each.project == self.environment.project}
-            had |= policy_kinds(target.ledger.gates())
-            return ALL_KINDS if target.store.is_database else AGENT_KINDS | had
+            return AGENT_KINDS | had | policy_kinds(target.ledger.gates())
 
         return read_state(target, kinds).in_dialect(target.store, self.environment)
 

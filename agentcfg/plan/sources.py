@@ -16,7 +16,7 @@ from agentcfg.ledger.states import ObjectState
 from agentcfg.ledger.target import Target
 from agentcfg.model.desired import Desired
 from agentcfg.model.globs import named_kinds
-from agentcfg.model.kinds import ALL_KINDS, Key, Kind
+from agentcfg.model.kinds import Key, Kind
 from agentcfg.model.switching import switched_off
 from agentcfg.plan import gates
 from agentcfg.plan.checks.deletions import serving_leftovers, slipped_deletions
@@ -63,13 +63,13 @@ class SourcesRequest(Request):
         return super().is_whole and self.desired.selected is None
 
     def read(self, target: Target) -> State:
-        """A database gives every kind at no cost. A gateway is asked for those that the project has."""
+        """A gateway is asked for the kinds that the project has."""
 
         def needs(last: Mapping[Key, ObjectState]) -> frozenset[Kind]:
             policies = target.ledger.gates().policies | {self.environment.project: {**self.desired.policies}}
             return self._kinds(last) | policy_kinds(Gates(policies=policies))
 
-        state = read_state(target, lambda last: ALL_KINDS if target.store.is_database else needs(last))
+        state = read_state(target, needs)
         if "managed_model" not in state.kinds and self._relies_on_models(state):
             kinds: frozenset[Kind] = state.kinds | {"managed_model"}
             state = read_state(target, lambda _: kinds, skip_closed=True)

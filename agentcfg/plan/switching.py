@@ -17,7 +17,7 @@ from agentcfg.ledger.states import KeptOff, ObjectState
 from agentcfg.ledger.target import DEFAULT_LEDGER, Target
 from agentcfg.model.globs import matches, named_kinds, split
 from agentcfg.model.inheritance import resolve_nodes
-from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, KINDS, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, KINDS, Key, Kind
 from agentcfg.model.switching import OVERRIDES, is_off, switched_off
 from agentcfg.plan import gates, live
 from agentcfg.plan.checks.ledger import check_ledger
@@ -76,7 +76,7 @@ class SwitchRequest(Request):
             )
 
         selectors = self.options.targets
-        kinds = ALL_KINDS if target.store.is_database else AGENT_KINDS | named_kinds(selectors)
+        kinds = AGENT_KINDS | named_kinds(selectors)
         if any(kind is None and "/" in glob for kind, glob in map(split, selectors)):
             kinds |= {"managed_model"}
         state = read(kinds | policy_kinds(target.ledger.gates()) if self.on else kinds)

@@ -8,7 +8,7 @@ from agentcfg.compose.project import Options
 from agentcfg.errors import StoreError, UsageError
 from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.desired import Desired
-from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, KINDS, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, KINDS, Key, Kind
 from agentcfg.reach.access import Access, Filters, access_rows, check_filters
 from agentcfg.reach.fleet import Reach
 
@@ -61,7 +61,7 @@ def _in_store(options: Options, filters: Filters) -> AccessAnswer:
         if store.is_database and not target.ledger.database.exists():
             hint = "the first apply creates it; `--from sources` needs no store"
             raise StoreError(f"{store.identity} does not exist yet", hint=hint)
-        state = read_state(target, lambda _: ALL_KINDS if store.is_database else AGENT_KINDS)
+        state = read_state(target, lambda _: AGENT_KINDS)
         reach, unknown = stored_reach(options, store, state)
         notices = [*check_filters(reach, filters), *unknown]
         return AccessAnswer(list(granted_since(target.ledger, access_rows(reach, filters))), notices)

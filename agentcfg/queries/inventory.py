@@ -9,7 +9,7 @@ from agentcfg.ledger.state import read_state
 from agentcfg.ledger.target import open_target
 from agentcfg.model.globs import split
 from agentcfg.model.inheritance import resolve_nodes
-from agentcfg.model.kinds import AGENT_KINDS, ALL_KINDS, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, Key, Kind
 from agentcfg.queries.access import stored_reach
 from agentcfg.queries.listing import Listing, listed
 from agentcfg.reach.access import unnamed_tools_mode
@@ -40,7 +40,7 @@ def take_inventory(options: Options, selector: str | None, *, show_secrets: bool
     kind = named or "agent"
     with open_target(load_environment(options)) as target:
         store = target.store
-        state = read_state(target, lambda _: ALL_KINDS if store.is_database else AGENT_KINDS | {kind})
+        state = read_state(target, lambda _: AGENT_KINDS | {kind})
         listing = listed(options, target, state, selector and f"{kind}/{glob}", show_secrets=show_secrets)
         objects = {key: wire for key, wire in listing.objects.items() if key.kind == kind}
         changes: dict[Key, HistoryEntry] = {}
