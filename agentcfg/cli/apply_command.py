@@ -9,12 +9,13 @@ import click
 from agentcfg.apply.sequence import apply
 from agentcfg.cli.applying import ApplyDialogue, ApplyFlags, apply_options, report
 from agentcfg.cli.options import PATH, project_options
-from agentcfg.cli.output import Exit
-from agentcfg.cli.plan_options import plan_options, sources_request
+from agentcfg.cli.output import WARNINGS_SHOWN, Exit
+from agentcfg.cli.plan_options import plan_options
 from agentcfg.compose.project import Options
 from agentcfg.errors import UsageError
 from agentcfg.plan.model import PlanOptions
 from agentcfg.plan.saved import looks_like_a_plan, read_plan_file, restore_plan, saved_options, saved_sources
+from agentcfg.plan.sources import SourcesRequest
 from agentcfg.render.approvals import request_wording
 
 
@@ -38,7 +39,8 @@ def command(options: Options, flags: PlanOptions, plan_path: Path | None, how: A
         how = replace(how, saved=True)
     else:
         _refuse_plan_as_source(options)
-    request = sources_request(options, flags, all_warnings=how.output_format != "text")
+    shown = WARNINGS_SHOWN if how.output_format == "text" else None
+    request = SourcesRequest.compiled(options, flags, warnings_per_rule=shown)
     steps = how.steps(request.environment)
     with request.open() as target:
         plan = restore_plan(saved, request, target) if saved else request.make_plan(target)

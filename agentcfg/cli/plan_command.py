@@ -7,18 +7,20 @@ import click
 
 from agentcfg.cli.options import PATH, format_option, project_options
 from agentcfg.cli.output import (
+    WARNINGS_SHOWN,
     Exit,
     print_diagnostics,
     print_lines,
     print_result,
     print_warnings,
 )
-from agentcfg.cli.plan_options import as_arguments, plan_options, sources_request
+from agentcfg.cli.plan_options import as_arguments, plan_options
 from agentcfg.compose.project import Options
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import UsageError
 from agentcfg.plan.model import Plan, PlanOptions
 from agentcfg.plan.saved import plan_file, write_plan_file
+from agentcfg.plan.sources import SourcesRequest
 from agentcfg.render.plan.json import failed_plan_json, plan_json
 from agentcfg.render.plan.summary import risky_plan
 from agentcfg.render.plan.text import plan_text
@@ -52,8 +54,8 @@ def command(
     """
     if out and no_secrets:
         raise UsageError("a plan made with --no-secrets can't be saved", hint="leave out one of the two")
-    all_warnings = bool(out) or output_format != "text"
-    request = sources_request(options, flags, all_warnings=all_warnings, read_secrets=not no_secrets)
+    shown = WARNINGS_SHOWN if output_format == "text" and not out else None
+    request = SourcesRequest.compiled(options, flags, read_secrets=not no_secrets, warnings_per_rule=shown)
     with request.open() as target:
         plan = request.make_plan(target)
     failures = [risky_plan(plan.risks, "plan")] if fail_on_risk and plan.risks else []

@@ -1,4 +1,4 @@
-"""What `plan` and `apply` share: their options, and the request that comes of them."""
+"""What `plan` and `apply` share: their options, and how to pass those on to another command."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,12 +6,9 @@ from dataclasses import replace
 import click
 
 from agentcfg.cli.options import gathered
-from agentcfg.cli.output import WARNINGS_SHOWN
-from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
 from agentcfg.model.environment import Environment
 from agentcfg.plan.model import PlanOptions
-from agentcfg.plan.sources import SourcesRequest
 from agentcfg.secrets.by_value import SENSITIVE, hide_literals, hide_url_credentials
 
 PLAN_OPTIONS = {
@@ -42,20 +39,6 @@ PLAN_OPTIONS = {
 }
 plan_options = gathered("flags", PlanOptions, PLAN_OPTIONS)
 """Adds the options that shape a plan, as the argument `flags`."""
-
-
-def sources_request(
-    options: Options, flags: PlanOptions, *, all_warnings: bool, read_secrets: bool = True
-) -> SourcesRequest:
-    """Compile the sources, for a plan with these flags."""
-    desired = compile_sources(
-        options,
-        read_secrets=read_secrets,
-        allow_empty=flags.allow_mass_delete,
-        targets=flags.targets,
-        warnings_per_rule=None if all_warnings else WARNINGS_SHOWN,
-    )
-    return SourcesRequest.of(desired, flags)
 
 
 def as_arguments(options: Options, environment: Environment, *, sources: bool) -> Iterator[str]:

@@ -6,6 +6,8 @@ from functools import partial
 from itertools import chain
 from typing import Self
 
+from agentcfg.compiler import compile_sources
+from agentcfg.compose.project import Options
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.diff.fields import same
 from agentcfg.diff.model import Change
@@ -53,10 +55,30 @@ class SourcesRequest(Request):
     """Whether it comes from `sync`, whose repairs are no change for a rollback to take back."""
 
     @classmethod
-    def of(cls, desired: Desired, options: PlanOptions, *, repairs_drift: bool = False) -> Self:
-        """The request for these sources."""
-        options = replace(options, allow_overwrite_drift=True) if repairs_drift else options
-        return cls(desired.environment, options, desired=desired, repairs_drift=repairs_drift)
+    def of(cls, desired: Desired, options: PlanOptions) -> Self:
+        """The request for sources that are compiled already."""
+        return cls(desired.environment, options, desired=desired)
+
+    @classmethod
+    def compiled(
+        cls,
+        options: Options,
+        flags: PlanOptions,
+        *,
+        read_secrets: bool = True,
+        warnings_per_rule: int | None = None,
+        repairs_drift: bool = False,
+    ) -> Self:
+        """Compile the sources, for a plan with these flags."""
+        desired = compile_sources(
+            options,
+            read_secrets=read_secrets,
+            allow_empty=flags.allow_mass_delete,
+            targets=flags.targets,
+            warnings_per_rule=warnings_per_rule,
+        )
+        flags = replace(flags, allow_overwrite_drift=True) if repairs_drift else flags
+        return cls(desired.environment, flags, desired=desired, repairs_drift=repairs_drift)
 
     @property
     def is_whole(self) -> bool:

@@ -10,7 +10,6 @@ from agentcfg.apply.sequence import ApplyOptions, Callbacks, OnPending, apply
 from agentcfg.approval.answers import refusal
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import StoredRequest, Wording
-from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import (
@@ -22,7 +21,6 @@ from agentcfg.errors import (
     system_failure,
 )
 from agentcfg.ledger.ledger import Ledger
-from agentcfg.model.desired import Desired
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.outputs.plan import Status
 from agentcfg.plan.model import Plan, PlanOptions
@@ -100,7 +98,7 @@ class Sync:
             done.error = interruption(interrupt)
         return done
 
-    def _sources(self, done: Round) -> Desired:
+    def _sources(self, done: Round) -> SourcesRequest:
         """The newest commit, compiled. A damaged checkout is fetched anew, once."""
         try:
             return self._compile(done)
@@ -112,17 +110,11 @@ class Sync:
         self.checkout.clear()
         return self._compile(done)
 
-    def _compile(self, done: Round) -> Desired:
+    def _compile(self, done: Round) -> SourcesRequest:
         done.commit = self.checkout.update()
-        return compile_sources(
-            self._options(),
-            read_secrets=True,
-            allow_empty=self.flags.allow_mass_delete,
-            targets=self.flags.targets,
-        )
+        return SourcesRequest.compiled(self._options(), self.flags, repairs_drift=True)
 
-    def _apply(self, desired: Desired, done: Round) -> Status:
-        request = SourcesRequest.of(desired, self.flags, repairs_drift=True)
+    def _apply(self, request: SourcesRequest, done: Round) -> Status:
         with request.open() as target:
             _refuse_ledger_in(self.checkout.folder, target.ledger)
             done.plan = request.make_plan(target)
