@@ -74,6 +74,11 @@ class Node:
         """Whether the node calls a model, or a factory may use its settings to do so."""
         return self.calls_model or self.in_custom
 
+    @property
+    def model_label(self) -> str:
+        """The effective model and its LLM route, for people."""
+        return f"{self.model.model or 'default'} on {self.model.llm_route_id or 'no route'}"
+
     def selections(self) -> list[tuple[KeyPath, ToolSelection]]:
         """The tool selections that are written on the node, with their paths, even if it can't use them."""
         written = self.spec.tools if self.spec else ()

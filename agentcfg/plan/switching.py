@@ -269,6 +269,6 @@ def _without_model(agent: Key, reach: Reach) -> set[str]:
     for node in resolve_nodes(model) if (model := reach.model(agent)) else ():
         route = reach.model(Key("llm_route", node.model.llm_route_id))
         target = route and route.target_policy.target(node.model.model)
-        if (node.calls_model or node.in_custom) and target and not reach.candidates(target):
+        if node.may_call_model and target and not reach.candidates(target):
             routes.add(route.id)
     return routes

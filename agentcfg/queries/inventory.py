@@ -60,8 +60,7 @@ def take_inventory(options: Options, selector: str | None, *, show_secrets: bool
 def _facts(reach: Reach, key: Key) -> AgentFacts:
     agent = reach.model(key)
     nodes = resolve_nodes(agent) if agent else []
-    used = (node.model for node in nodes if node.calls_model or node.in_custom)
-    models = [f"{model.model or 'default'} on {model.llm_route_id or 'no route'}" for model in used]
+    models = [node.model_label for node in nodes if node.may_call_model]
     if agent and (acp := agent.runtime.acp):
         models = [f"{acp.default_model or 'default'} of {acp.agent_type}"]
     uses = reach.model_uses(key.id)

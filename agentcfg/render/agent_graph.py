@@ -81,10 +81,8 @@ def _kind_and_details(node: Node) -> tuple[str, list[str]]:
 
 
 def _model(node: Node) -> str:
-    model = node.model
-    text = f"{model.model or 'default'} on {model.llm_route_id or 'no route'}"
     own = node.spec is not None and node.model_path == (*node.path, "model")
-    return text if own else f"{text} (inherited)"
+    return node.model_label if own else f"{node.model_label} (inherited)"
 
 
 def _tool_facts(powers: list[Power], catalog: ToolCatalog) -> list[Fact]:
