@@ -3,9 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
 
-from agentcfg.data.trees import KeyPath, Wire, texts_at
+from agentcfg.data.trees import KeyPath, Wire, map_leaves, texts_at, value_at
 from agentcfg.model.kinds import Key
 from agentcfg.rewrite.importing.names import Names, variable_name
 from agentcfg.secrets.by_path import SecretPath, mask_paths
@@ -16,14 +15,7 @@ from agentcfg.secrets.by_value import (
     hide_credentials,
     hide_url_credentials,
 )
-from agentcfg.secrets.in_arguments import (
-    FREE_SETTINGS,
-    hide_arguments,
-    hide_command,
-    hide_settings,
-    holds_arguments,
-    holds_command,
-)
+from agentcfg.secrets.in_arguments import FREE_SETTINGS
 from agentcfg.secrets.marks import mark
 
 
@@ -45,25 +37,18 @@ class Secrets:
     def marked(self, key: Key, wire: Wire, remembered: Iterable[SecretPath]) -> Wire:
         """A copy with marks for sensitive values, credentials and what was secret at the last apply."""
         self.uses[key], paths = [], (*key.spec.sensitive, *remembered)
-        marked: Wire = self._walk(key, (), wire, mask_paths(wire, paths, hide_credentials))
+        masked = mask_paths(wire, paths, _hide_proxy_login, in_arguments=True)
+        marked: Wire = map_leaves(
+            wire, lambda path, value: self._marked(key, path, value, value_at(masked, path))
+        )
         return marked
 
-    def _walk(self, key: Key, path: KeyPath, value: Any, masked: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: self._walk(key, (*path, name), item, masked[name]) for name, item in value.items()}
-        if isinstance(value, list):
-            if holds_arguments(path[-1]):
-                words = zip(value, hide_arguments(value), masked, strict=True)
-                masked = [shown if word == hidden else SENSITIVE for word, hidden, shown in words]
-            return [self._walk(key, (*path, index), item, masked[index]) for index, item in enumerate(value)]
+    def _marked(self, key: Key, path: KeyPath, value: object, masked: object) -> object:
+        """A value that is masked in any part becomes one secret. Others are searched for credentials."""
         if not isinstance(value, str) or not value or path in key.spec.id_paths(has_id=True):
             return value
-        is_credential = FREE_SETTINGS.intersection(path[:-1]) and (
-            CREDENTIAL_NAME.search(str(path[-1])) or hide_settings(value) != value
-        )
-        if holds_command(path[-1]) and hide_command(value) != value:
-            masked = SENSITIVE
-        whole = masked == SENSITIVE or is_credential or (path[-1] == "proxy_url" and masked != value)
+        is_named = FREE_SETTINGS.intersection(path[:-1]) and CREDENTIAL_NAME.search(str(path[-1]))
+        whole = is_named or masked != value or masked == SENSITIVE
         spans = [(0, len(value))] if whole else _credential_spans(value)
         text, end = "", 0
         for start, stop in spans:
@@ -81,6 +66,10 @@ class Secrets:
             self._by_value[identity] = self._names.take(variable_name("shared" if shared else key.id, field))
         self.uses[key].append((self._by_value[identity], path))
         return self._by_value[identity]
+
+
+def _hide_proxy_login(key: str | None, text: str) -> str:
+    return hide_credentials(key, text) if key == "proxy_url" else text
 
 
 def _credential_spans(text: str) -> list[tuple[int, int]]:
