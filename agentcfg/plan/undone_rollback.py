@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from difflib import SequenceMatcher
 from typing import Any
 
 from agentcfg.data.hashes import canonical
 from agentcfg.data.trees import KeyPath, Wire, format_path, item_name
 from agentcfg.diff.model import Change, Risk
+from agentcfg.diff.words import Matcher
 from agentcfg.plan.scope import PlanScope
 from agentcfg.text import Message
 
@@ -80,6 +80,6 @@ def _lines(text: str | None) -> list[str]:
 
 def _dropped_lines(old: list[str], new: list[str]) -> set[str]:
     """The lines that an edit removes without putting as many others in their place."""
-    blocks = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    blocks = Matcher(old, new).get_opcodes()
     shrunk = (old[start:end] for _, start, end, first, last in blocks if end - start > last - first)
     return {line for lines in shrunk for line in lines} & (Counter(old) - Counter(new)).keys()
