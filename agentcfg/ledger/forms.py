@@ -10,7 +10,7 @@ from agentcfg.data.hashes import canonical
 from agentcfg.data.trees import UNORDERED, KeyPath, Wire, all_texts, item_name, map_leaves, value_at
 from agentcfg.diff.fields import identical, same
 from agentcfg.model.kinds import Key
-from agentcfg.model.reading import read_object
+from agentcfg.model.reading import exact_object
 from agentcfg.model.versions import DEFAULT_VERSION
 from agentcfg.secrets.by_name import UNNAMED, filling, without_literals
 from agentcfg.secrets.by_path import SecretPath, marked_paths, mask_paths
@@ -91,8 +91,8 @@ def fits(key: Key, named: Wire, wire: Wire) -> bool:
 
 def _normalized(key: Key, wire: Wire) -> Wire:
     """The object in one dialect, since an upgrade of the gateway is no edit."""
-    reading = read_object(key.kind, wire)
-    return reading.value.in_dialect(DEFAULT_VERSION).to_wire() if reading.value and reading.exact else wire
+    value = exact_object(key.kind, wire)
+    return value.in_dialect(DEFAULT_VERSION).to_wire() if value else wire
 
 
 def with_texts_of(

@@ -20,8 +20,14 @@ class Reading(NamedTuple):
     unknown_keys: tuple[str, ...] = ()
     unwritable: str | None = None
     """Why writing `known` back would lose something."""
-    exact: bool = False
-    """Whether the model accepted the stored object unchanged, with not even a null left out."""
+
+
+def exact_object(kind: Kind, wire: Wire) -> GatewayObject | None:
+    """The object, if the kind's model accepts it unchanged, with not even a null left out."""
+    try:
+        return KINDS[kind].model.model_validate(wire)
+    except ValidationError:
+        return None
 
 
 def read_object(kind: Kind, wire: Wire) -> Reading:
@@ -29,7 +35,7 @@ def read_object(kind: Kind, wire: Wire) -> Reading:
     model = KINDS[kind].model
     try:
         value = model.model_validate(wire)
-        return Reading(value, value, exact=True)
+        return Reading(value, value)
     except ValidationError as error:
         problems = error.errors(include_url=False, include_context=False)
     for problem in problems:

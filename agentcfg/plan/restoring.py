@@ -13,7 +13,7 @@ from agentcfg.ledger.states import ObjectState
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.desired import DesiredObject
 from agentcfg.model.kinds import Key
-from agentcfg.model.reading import read_object
+from agentcfg.model.reading import exact_object
 from agentcfg.secrets.by_name import UNNAMED, filling
 from agentcfg.secrets.by_path import marked_paths
 from agentcfg.secrets.by_value import SENSITIVE
@@ -117,11 +117,10 @@ def _desired(key: Key, wire: Wire, marked: Wire, past: ObjectState) -> DesiredOb
 
 
 def _model(key: Key, wire: Wire) -> GatewayObject:
-    reading = read_object(key.kind, wire)
-    if reading.value is None or not reading.exact:
+    if (value := exact_object(key.kind, wire)) is None:
         raise RefusedError(
             f"{key} has fields or values that this agentcfg does not know",
             hint="upgrade agentcfg",
             rule="unwritable",
         )
-    return reading.value
+    return value

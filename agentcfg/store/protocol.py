@@ -11,7 +11,7 @@ from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import StoreError
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.kinds import AGENT_KINDS, KINDS, Action, Key, Kind
-from agentcfg.model.reading import read_object
+from agentcfg.model.reading import exact_object
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.store.stale_agents import StaleAgents
 
@@ -48,10 +48,7 @@ class Stored:
         return self._decoded()
 
     def _decoded(self) -> GatewayObject | None:
-        if self.unwritable:
-            return None
-        reading = read_object(self.key.kind, self.wire)
-        return reading.value if reading.exact else None
+        return None if self.unwritable else exact_object(self.key.kind, self.wire)
 
     def is_at(self, version: str) -> bool:
         """Whether `updated_at` is still this version, so that nobody has written the object since."""
