@@ -123,6 +123,20 @@ def _decimal(number: float) -> str:
     return f"{number:.9f}".rstrip("0").rstrip(".")
 
 
+def parse_time(text: str) -> datetime | None:
+    """The time in UTC. None for the gateway's zero time, and for a text that is no time."""
+    try:
+        moment = datetime.fromisoformat(text) if "T" in text else None
+        return moment.astimezone(UTC) if moment and moment.year > 1 else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def has_passed(text: str) -> bool:
+    """Whether a time is in the past. The gateway's zero time never is."""
+    return (moment := parse_time(text)) is not None and moment <= datetime.now(UTC)
+
+
 def timestamp(seconds: float | None = None) -> str:
     """A time since the epoch, by default the present, in RFC 3339 and whole seconds."""
     moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)

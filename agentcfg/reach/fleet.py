@@ -1,11 +1,10 @@
 """Who reaches what in one set of objects: the sources, a store, or the state that a plan would leave."""
 
 from collections.abc import Container, Mapping
-from datetime import datetime
 from functools import cached_property
-from time import time
 from typing import Any, NamedTuple
 
+from agentcfg.data.scalars import has_passed
 from agentcfg.data.trees import KeyPath, Wire
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
@@ -219,11 +218,10 @@ class Reach:
         """The working keys by the routes that they name. Under None, those that allow every route."""
         found: dict[str | None, list[str]] = {}
         for key in sorted(key for key in self.objects if key.kind == "virtual_key"):
-            if self.is_on(key) and (value := self.model(key)):
-                expiry, names = datetime.fromisoformat(value.expires_at), value.allowed_route_ids
-                if expiry.year == 1 or expiry.timestamp() > time():
-                    for name in set(names) if names and not any(map(is_hidden, names)) else [None]:
-                        found.setdefault(name, []).append(key.id)
+            if self.is_on(key) and (value := self.model(key)) and not has_passed(value.expires_at):
+                names = value.allowed_route_ids
+                for name in set(names) if names and not any(map(is_hidden, names)) else [None]:
+                    found.setdefault(name, []).append(key.id)
         return found
 
 

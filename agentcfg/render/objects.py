@@ -5,10 +5,10 @@ A stored object may have any shape, so no key is taken for granted.
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from agentcfg.data.scalars import has_passed, parse_time
 from agentcfg.data.trees import ANY, Wire, format_path, texts_at, value_at
 from agentcfg.model.kinds import KINDS, Key, Kind
 from agentcfg.model.switching import is_off
@@ -119,7 +119,7 @@ def object_row(listing: "Listing", key: Key) -> dict[str, Span]:
     """An object's cells, by heading."""
     wire, stored = listing.objects[key], listing.state.existing.objects[key]
     record = listing.state.records.get(key)
-    status = "disabled" if is_off(wire) else "expired" if _has_expired(wire) else "enabled"
+    status = "disabled" if is_off(wire) else "expired" if has_passed(_at(wire, "expires_at")) else "enabled"
     status += (",read-only" if stored.read_only else "") + (",drift" if key in listing.state.drifted else "")
     return {
         key.spec.noun.upper(): key.id,
@@ -131,21 +131,8 @@ def object_row(listing: "Listing", key: Key) -> dict[str, Span]:
     }
 
 
-def _moment(text: str) -> datetime | None:
-    """The time in UTC. None for the gateway's zero time, and for a version that is no time."""
-    try:
-        moment = datetime.fromisoformat(text) if "T" in text else None
-        return moment.astimezone(UTC) if moment and moment.year > 1 else None
-    except (ValueError, OverflowError):
-        return None
-
-
 def _time(text: str) -> str:
-    return f"{moment:%Y-%m-%d %H:%M:%S}" if (moment := _moment(text)) else ""
-
-
-def _has_expired(key: Wire) -> bool:
-    return (end := _moment(_at(key, "expires_at"))) is not None and end < datetime.now(UTC)
+    return f"{moment:%Y-%m-%d %H:%M:%S}" if (moment := parse_time(text)) else ""
 
 
 def objects_json(masked: Mapping[Key, Wire]) -> dict[str, Any]:
