@@ -13,6 +13,7 @@ from agentcfg.compose.bundles import later_sections
 from agentcfg.compose.companions import companion_problem
 from agentcfg.compose.entries import Entry, duplicate_id
 from agentcfg.compose.layers import Layer, Stack
+from agentcfg.compose.project import Project
 from agentcfg.compose.variables import Expanded, expand
 from agentcfg.data.scalars import trim, well_formed
 from agentcfg.data.trees import KeyPath, Wire, map_text
@@ -302,6 +303,12 @@ class Build:
         built.value = checked.value or built.value
         if self.catalog and isinstance(built.value, Agent):
             built.value = ToolCompiler(self.catalog).compile(built.value).agent
+
+
+def build_environments(project: Project) -> list[Build]:
+    """Every environment of the project, from one reading of the sources. Errors stay in their report."""
+    sources = Sources(project)
+    return [Build(sources, name) for name in project.environment_names]
 
 
 def _misplaced_secrets(unit: Unit) -> Iterator[Finding]:

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from agentcfg.compiler.build import Build
-from agentcfg.compiler.sources import Sources
+from agentcfg.compiler.build import Build, build_environments
 from agentcfg.compose.project import Options
 from agentcfg.compose.project_file import load_project
 from agentcfg.data.system_text import to_system
@@ -35,8 +34,7 @@ class Draft:
 
     def builds(self) -> list[Build]:
         """Every environment, compiled, whatever `--env` says. Raises if the project file is faulty."""
-        sources = Sources(load_project(replace(self.options, env=None)))
-        return [Build(sources, name) for name in sources.project.environment_names]
+        return build_environments(load_project(replace(self.options, env=None)))
 
     def read(self, name: str, edits: Iterable[Edit] = ()) -> SourceFile:
         """The file that findings give this name, as it would be after some more edits."""

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from agentcfg.compiler.services import compile_services
-from agentcfg.compiler.sources import Sources
+from agentcfg.compiler.build import build_environments
 from agentcfg.compose.project import DEFAULT, Options, Project
 from agentcfg.compose.project_file import load_project
 from agentcfg.compose.project_sources import would_read
@@ -160,9 +159,8 @@ def _declared(project: Project) -> set[str]:
 
 
 def _defined(project: Project) -> set[str]:
-    sources = Sources(project)
-    services = (service for name in project.environment_names for service in compile_services(sources, name))
-    return {service.id for service in services if service.marked}
+    keys = (key for build in build_environments(project) for key in build.objects)
+    return {key.id for key in keys if key.kind == "mcp_service"}
 
 
 def _add_to(project: Project, drafts: list[Imported], secrets: list[str], new_vars: dict[str, str]) -> None:

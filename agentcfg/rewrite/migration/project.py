@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from agentcfg.compiler.build import Build
-from agentcfg.compiler.sources import Sources
+from agentcfg.compiler.build import Build, build_environments
 from agentcfg.compose.project import Options, Project
 from agentcfg.compose.project_file import load_project
 from agentcfg.compose.project_sources import read_sources
@@ -123,9 +122,7 @@ def _review(options: Options, contents: Mapping[Path, bytes], step: VersionStep)
 
     def compiled(texts: Mapping[Path, bytes], version: GatewayVersion) -> list[Build]:
         host = overlaid(options.host, {**texts, **dict.fromkeys(project_files)})
-        project = load_project(replace(options, host=host, gateway_version=str(version)))
-        sources = Sources(project)
-        return [Build(sources, name) for name in project.environment_names]
+        return build_environments(load_project(replace(options, host=host, gateway_version=str(version))))
 
     baseline, after = compiled(contents, DEFAULT_VERSION), compiled(contents, step.target)
     if step.target.refuses_outer_provider_id and (
