@@ -9,6 +9,7 @@ from agentcfg.diagnostics import Diagnostic, Finding, Severity
 from agentcfg.model.agent import Agent
 from agentcfg.model.kinds import Key
 from agentcfg.model.lock import same_server
+from agentcfg.model.switching import is_off
 from agentcfg.plan.final_state import FinalState
 from agentcfg.plan.placing import Found, placed
 from agentcfg.reach.tools import agent_powers
@@ -36,7 +37,7 @@ def check_a2a_writes(final: FinalState) -> list[Diagnostic]:
     for key, wire in final.written.items() if final.scope.state.existing.is_gateway else ():
         if key.kind != "agent_route" or not wire or wire.get("protocol") != "a2a":
             continue
-        if final.wires.get(agent := Key("agent", wire["agent_id"]), {}).get("disabled"):
+        if is_off(final.wires.get(agent := Key("agent", wire["agent_id"]), {})):
             message = f"the gateway refuses to write an `a2a` route while the {agent} is disabled"
             hint = "apply the route with the agent enabled, and disable only the agent afterwards"
             finding = Finding("bad-a2a-route", ("agent_id",), message, hint)
@@ -55,7 +56,7 @@ def check_tools(final: FinalState, store: Store, severity: Severity) -> list[Dia
     listed: dict[str, frozenset[str] | None] = {}
     unknown, unchecked = list[Found](), list[Found]()
     for key, wire in final.written.items():
-        if key.kind != "agent" or wire is None or wire.get("disabled"):
+        if key.kind != "agent" or wire is None or is_off(wire):
             continue
         item = final.scope.desired.objects[key]
         for power in agent_powers(cast(Agent, item.marked)):
@@ -80,7 +81,7 @@ def check_tools(final: FinalState, store: Store, severity: Severity) -> list[Dia
 def _serves_as_now(service: Key, final: FinalState) -> bool:
     """Whether the service is on, and leads to the same server before and after the plan."""
     old, new = (wires.get(service, {}) for wires in (final.scope.state.existing.known_wires, final.wires))
-    return not (old.get("disabled") or new.get("disabled")) and same_server(old, new)
+    return not (is_off(old) or is_off(new)) and same_server(old, new)
 
 
 def effects(write: Write, stored: Stored | None) -> Iterator[str]:
@@ -88,13 +89,13 @@ def effects(write: Write, stored: Stored | None) -> Iterator[str]:
     if stored is None or write.key.kind != "agent":
         return
     before, activity = stored.wire, stored.activity
-    if write.parks and before.get("disabled"):
+    if write.parks and is_off(before):
         yield "is parked first, to free its routes; it is disabled already"
     elif write.parks:
         yield "outage: it is parked first (disabled, to free its routes), and refuses turns meanwhile"
     if activity and activity.pending_permissions:
         yield f"drops {plural(activity.pending_permissions, 'pending approval')}"
-    elif activity is None and _is_interactive(before["runtime"]) and not before.get("disabled"):
+    elif activity is None and _is_interactive(before["runtime"]) and not is_off(before):
         yield "drops any pending approvals"
     yield from _turns(before, write.wire, activity)
 
@@ -106,17 +107,17 @@ def _is_interactive(runtime: Wire) -> bool:
 
 def _turns(before: Wire, after: Wire | None, activity: Activity | None) -> Iterator[str]:
     runtime = before["runtime"]
-    if before.get("disabled"):
+    if is_off(before):
         return
     if runtime["type"] == "http":
         if "card_url" in runtime.get("http", ()) and (
-            not after or after.get("disabled") or after["runtime"] != runtime
+            not after or is_off(after) or after["runtime"] != runtime
         ):
             yield "cancels any running turns, and forgets its sessions"
         return
     is_acp = runtime["type"] == "acp"
     running = plural(activity.active_runs, "running turn") if activity and activity.active_runs else None
-    if after is None or after["runtime"]["type"] != runtime["type"] or (is_acp and after.get("disabled")):
+    if after is None or after["runtime"]["type"] != runtime["type"] or (is_acp and is_off(after)):
         if running or activity is None:
             yield f"cancels {running or 'any running turns'}"
         if is_acp:

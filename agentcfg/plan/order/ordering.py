@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from agentcfg.model.kinds import KINDS, ROUTE_KINDS, Key, required_targets
 from agentcfg.model.matching import RouteMatch
+from agentcfg.model.switching import is_off
 from agentcfg.plan.order.cycles import Graph, add_unless_cyclic, fewest_to_break, groups
 from agentcfg.plan.order.parking import parked_wire, stopgaps
 from agentcfg.plan.order.waits import PLACE, Waits, is_final
@@ -78,10 +79,7 @@ def _add_stopgaps(
 
 def _choose_parked(waits: Waits, stopgap_needs: Graph[_Step]) -> set[Key]:
     """The fewest objects to park. One that is disabled, or about to go, is missed least."""
-    costs = {
-        key: 0 if waits.old[key].get("disabled") else 2 if key in waits.new else 1
-        for _, key in waits.parkable
-    }
+    costs = {key: 0 if is_off(waits.old[key]) else 2 if key in waits.new else 1 for _, key in waits.parkable}
     if not costs:
         return set()
     awaited = {other for _, other in waits.firm} | {step.key for s in stopgap_needs.values() for step in s}

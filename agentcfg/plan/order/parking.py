@@ -7,6 +7,7 @@ from typing import Any
 from agentcfg.data.trees import Wire, map_leaves
 from agentcfg.model.kinds import ROUTE_KINDS, Key
 from agentcfg.model.matching import Rank, RouteMatch
+from agentcfg.model.switching import is_off
 from agentcfg.plan.order.waits import Waits
 from agentcfg.store.protocol import Existing, Write
 from agentcfg.text import unused_name
@@ -52,7 +53,7 @@ def stopgaps(waits: Waits, existing: Existing, taken: set[str]) -> Iterator[tupl
     wires = [wire for key, wire in (*existing.wires.items(), *waits.new.items()) if key.kind in ROUTE_KINDS]
     wires += [wire for kind in ROUTE_KINDS for wire in (existing.inventory or {}).get(kind, {}).values()]
     used = {RouteMatch.of(wire).rank for wire in wires}
-    serving = {RouteMatch.of(wire).rank for wire in wires if not wire.get("disabled")}
+    serving = {RouteMatch.of(wire).rank for wire in wires if not is_off(wire)}
     prefixes = {rank.prefix for rank in serving}
     givers: dict[Rank, list[Key]] = {}
     for key in sorted(giver for giver in waits.match_givers if not is_stopgap(giver)):
@@ -88,7 +89,7 @@ def route_outages(writes: Sequence[Write], existing: Existing) -> Iterator[tuple
     for taker, giver in sorted(waits.ties):
         if giver in parked:
             yield giver, f"is parked first (disabled and moved aside), to free its match for {taker}"
-        if not waits.old[giver].get("disabled"):
+        if not is_off(waits.old[giver]):
             yield giver, f"outage: its present match is not served until {taker} has it"
 
 
