@@ -92,8 +92,10 @@ def mask_paths(
         if isinstance(value, dict):
             shown = {key: walk(item, paths and _below(paths, key), key) for key, item in value.items()}
             return map_text(shown, hide_settings) if in_arguments and parent in FREE_SETTINGS else shown
-        if in_arguments and holds_arguments(parent) and not paths and _is_words(value):
-            return hide_arguments(value)
+        if in_arguments and holds_arguments(parent) and not paths and isinstance(value, list):
+            words = hide_arguments([item if isinstance(item, str) else "" for item in value])
+            pairs = zip(value, words, strict=True)
+            return [word if isinstance(item, str) else walk(item, paths, None) for item, word in pairs]
         if in_arguments and holds_command(parent) and isinstance(value, str):
             return hide_command(value)
         if isinstance(value, list):
@@ -104,10 +106,6 @@ def mask_paths(
 
     masked: Wire = walk(wire, list(paths), None)
     return masked
-
-
-def _is_words(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
 def _below(paths: list[SecretPath], part: str) -> list[SecretPath]:

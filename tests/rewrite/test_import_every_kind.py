@@ -69,6 +69,15 @@ def test_credentials_in_options_and_arguments_become_secrets(ws, gateway):
     assert_plans_empty(project, secrets)
 
 
+def test_a_credential_among_arguments_that_are_not_all_text_is_masked_and_becomes_a_secret(ws, gateway):
+    options = {"args": ["--port", 8080, "--token", "planted-1", "--password", {"from": "vault"}]}
+    gateway.put({"kind": "Provider", "id": "p", "provider_type": "ollama", "options": options})
+    shown = ws.run("get", "provider/p", "--store", gateway.url, "--format", "yaml", code=0).out
+    assert "8080" in shown and "planted" not in shown
+    _, project = imported(ws, "--store", gateway.url)
+    assert_plans_empty(project, {"P_ARGS": "planted-1"})
+
+
 def test_the_credentials_of_a_proxy_without_a_scheme_become_a_secret(ws, gateway):
     network = {"proxy_url": "ann:planted@proxy.invalid:3128"}
     gateway.put({"kind": "Provider", "id": "p", "provider_type": "ollama", "network": network})
