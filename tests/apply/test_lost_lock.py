@@ -45,14 +45,13 @@ def test_an_undo_stops_when_the_lock_is_lost(site, gateway, lose_lock):
     assert set(site.stored()) == {"a", "b"}
 
 
-def test_the_next_holder_keeps_its_objects_and_its_records(site, gateway, lose_lock):
+def test_the_next_holder_keeps_its_objects_and_its_records(site, gateway, lose_lock, launcher):
     seen = []
 
     def take_over(request):
         lose_lock(request)
-        with site.ws.spawn("apply", "--yes") as second:
-            second.communicate()
-        seen.extend([second.returncode, site.ledger_text()])
+        second = launcher.start(site.ws, "apply", "--yes").finish()
+        seen.extend([second.code, site.ledger_text()])
 
     gateway.fail(take_over, write=2)
     site.apply(code=1)

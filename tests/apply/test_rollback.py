@@ -20,6 +20,8 @@ from tests.support.site import Site
 from tests.support.strategies import VERSIONS, fleets, whole_gateway
 from tests.support.workspace import REPO
 
+pytestmark = pytest.mark.usefixtures("quick_scrypt")
+
 EVERYTHING = ("--prune", "--allow-mass-delete")
 GATE = {"require": "always"}
 ONE_DATABASE_AND_A_GATEWAY = pytest.mark.parametrize("any_site", ["sqlite", "gateway"], indirect=True)

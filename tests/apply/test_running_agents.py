@@ -15,6 +15,8 @@ from tests.support.gateway_objects import Refused
 from tests.support.gateway_project import assert_settled, write_project
 from tests.support.git import commit
 
+pytestmark = pytest.mark.usefixtures("quick_scrypt")
+
 BOT = ("PUT", "/admin/agents/bot")
 SECRET = {"WORD": "a-secret-word-0451"}
 
@@ -345,7 +347,7 @@ def test_each_warm_agent_goes_to_the_provider_that_access_and_the_sources_name(w
         def answers(_=None):
             return {name: answer(gateway, name) for name in list(gateway.agents)}
 
-        gateway.fail(answers, times=math.inf)
+        gateway.before_each = answers
         for step in range(10):
             [command] = (
                 rng.choices(["apply", "rollback", "disable", "enable"], [4, 2, 2, 1])

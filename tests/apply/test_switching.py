@@ -10,6 +10,8 @@ from tests.support.every_kind import define_all, every_kind
 from tests.support.gateway_double import GatewayDouble
 from tests.support.site import Site
 
+pytestmark = pytest.mark.usefixtures("quick_scrypt")
+
 KEY = {"KEY": "planted"}
 RISKY = {"require": "risky"}
 ONE_DATABASE_AND_A_GATEWAY = pytest.mark.parametrize("any_site", ["sqlite", "gateway"], indirect=True)

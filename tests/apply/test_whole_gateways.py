@@ -10,6 +10,8 @@ from tests.support.gateway_double import GatewayDouble
 from tests.support.gateway_project import assert_settled, filled, write_project
 from tests.support.strategies import VERSIONS, whole_gateway
 
+pytestmark = pytest.mark.usefixtures("quick_scrypt")
+
 APPLY = ("apply", "--yes", "--allow-mass-delete")
 
 

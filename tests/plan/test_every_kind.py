@@ -9,6 +9,8 @@ from tests.support.gateway_double import GatewayDouble
 from tests.support.gateway_project import write_project
 from tests.support.site import Site
 
+pytestmark = pytest.mark.usefixtures("quick_scrypt")
+
 KEYED = {"auth_policy": {"require_virtual_key": True}}
 PROVIDER = {"kind": "Provider", "id": "main", "provider_type": "openai"}
 SPARE = {**PROVIDER, "id": "spare"}

@@ -13,6 +13,8 @@ from tests.support.gateway_resources import LIST_SECRET
 from tests.support.locks import service, user
 from tests.support.workspace import REPO
 
+pytestmark = pytest.mark.usefixtures("quick_scrypt")
+
 HTTP_AGENT = {"id": "far", "name": "Far", "runtime": {"type": "http", "http": {"endpoint": "https://a.test"}}}
 
 

@@ -11,6 +11,8 @@ from tests.support.git import commit, git
 from tests.support.site import Site
 from tests.support.workspace import REPO
 
+pytestmark = pytest.mark.usefixtures("quick_scrypt")
+
 
 @pytest.fixture
 def site(ws, tmp_path):

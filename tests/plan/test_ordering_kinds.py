@@ -60,7 +60,7 @@ def ordered(old, new, version):
 
 
 def send(admin, name, wire):
-    held, path = admin.everything().get(name), KINDS[name.kind].api_path
+    held, path = admin.contents([name.kind]).get(name), KINDS[name.kind].api_path
     if held:
         parts = (held["provider_id"], held["upstream_model"]) if name.kind == "managed_model" else (name.id,)
         path += "".join(f"/{quote(part, safe='')}" for part in parts)

@@ -13,6 +13,8 @@ from agentcfg.schema.check import schema_findings
 from tests.support.builders import builtin_agent
 from tests.support.gateway_project import write_project
 
+pytestmark = pytest.mark.usefixtures("quick_scrypt")
+
 NEW = [builtin_agent("a", system_prompt="new"), builtin_agent("b"), builtin_agent("d")]
 
 

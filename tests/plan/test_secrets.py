@@ -8,6 +8,8 @@ from agentcfg.ledger.states import last_states
 from tests.support.builders import acp_agent, builtin_agent
 from tests.support.site import Site
 
+pytestmark = pytest.mark.usefixtures("quick_scrypt")
+
 OLD, NEW = {"KEY": "planted-old"}, {"KEY": "planted-new"}
 PROMPT = "runtime.builtin.system_prompt"
 READERS = (

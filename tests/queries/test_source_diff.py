@@ -15,6 +15,8 @@ from tests.support.every_kind import define_all
 from tests.support.git import commit, git
 from tests.support.strategies import VERSIONS, fleets, whole_gateway
 
+pytestmark = pytest.mark.usefixtures("quick_scrypt")
+
 SCALE = int(os.environ.get("AGENTCFG_FUZZ_SCALE", "1"))
 LINTS = {name for name, rule in RULES.items() if not rule.fixed}
 THREE = {"dev": {}, "staging": {}, "prod": {}}

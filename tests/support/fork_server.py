@@ -4,6 +4,7 @@ It reads one JSON order a line, and answers with a line for each event: the chil
 child stops itself, and its exit code. `launcher.py` is the other end.
 """
 
+import gc
 import json
 import os
 import re
@@ -17,6 +18,7 @@ from io import StringIO
 from pathlib import Path
 
 from agentcfg.cli.main import main, run
+from tests.support.every_kind import as_bundle, every_kind
 
 _WRITE = re.compile(r"\s*(INSERT|UPDATE|DELETE|CREATE|ALTER|DROP)\b[^(]{0,30}", re.IGNORECASE)
 
@@ -68,7 +70,9 @@ def warm_up():
     """Load the modules and build the models that most commands need."""
     with suppress(ImportError):
         import psycopg  # noqa: F401
-    import httpx2  # noqa: F401
+    import httpcore2  # noqa: F401
+
+    import agentcfg.store.gateway.store  # noqa: F401
 
     agent = "id: a\nname: {}\nruntime: {{type: acp, acp: {{agent_type: codex, cwd: /srv}}}}\n"
     quiet = StringIO()
@@ -79,11 +83,13 @@ def warm_up():
         redirect_stderr(quiet),
     ):
         Path("agentcfg.yaml").write_text("name: warm\n")
+        Path("kinds.json").write_text(json.dumps(as_bundle(every_kind())))
         for name in "AB":
             Path("a.yaml").write_text(agent.format(name))
             main(["apply", "--yes"])
         for line in ("rollback --yes", "disable a --reason=r --yes", "sync --help"):
             main(line.split())
+    gc.freeze()  # or a child's first collection would copy every page
 
 
 def be_the_command(order):

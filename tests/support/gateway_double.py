@@ -7,6 +7,7 @@ import base64
 import json
 import socket
 import ssl
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -25,8 +26,8 @@ class Request:
     headers: dict
     """With lower-case names."""
     body: bytes
-    connection: int
-    """The client's port, which tells connections apart."""
+    connection: int | None
+    """The client's port, which tells connections apart. None if the request came without a socket."""
 
     @property
     def is_write(self):
@@ -44,6 +45,10 @@ class Fault:
     headers: dict
 
 
+RUNNING = {}
+"""The doubles that serve plain HTTP now, by host and port."""
+
+
 class GatewayDouble(Admin):
     """Use it as a context manager. `Admin` has the state and the helpers that seed it."""
 
@@ -53,21 +58,37 @@ class GatewayDouble(Admin):
         self.base_path = base_path
         self.log = []
         self.faults = []
+        self.before_each = lambda request: None
+        """Called with every request, before it is served."""
         self._held = []
         self._closing = threading.Event()
         self._server = _Server(self, tls)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}{base_path}"
-        self._thread = threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True)
+        self._thread = threading.Thread(target=self._accept, daemon=True)
 
     def __enter__(self):
         self._thread.start()
+        if not self._server.tls:
+            RUNNING[self._server.server_address] = self
         return self
 
     def __exit__(self, *failure):
+        RUNNING.pop(self._server.server_address, None)
         self._closing.set()
-        self._server.shutdown()
+        with suppress(ConnectionError):
+            socket.create_connection(self._server.server_address).close()  # wakes `_accept`
+        self._thread.join()
         self._server.drop_connections()
         self._server.server_close()
+
+    def _accept(self):
+        while not self._closing.is_set():
+            self._server.handle_request()
+
+    @property
+    def needs_socket(self):
+        """Whether a fault is arranged that is more than a status and a body."""
+        return any(fault.headers or not isinstance(fault.how, int) for fault in self.faults)
 
     @property
     def writes(self):
@@ -94,6 +115,7 @@ class GatewayDouble(Admin):
         with self.lock:
             self.log.append(request)
             faults = [fault for fault in self.faults if self._strikes(fault, request)]
+        self.before_each(request)
         for hook in (fault.how for fault in faults if callable(fault.how)):
             hook(request)
         fault = next((fault for fault in faults if not callable(fault.how)), None)
@@ -146,6 +168,7 @@ class _Server(ThreadingHTTPServer):
         self.double, self.tls, self.connections = double, tls, set()
 
     def finish_request(self, request, client_address):
+        sys.settrace(None)  # coverage would slow this thread down
         # A client that hangs up, or fails the handshake, is part of many tests.
         with suppress(OSError), self.tls.wrap_socket(request, server_side=True) if self.tls else request as c:
             self.connections.add(c)
@@ -163,6 +186,7 @@ class _Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    wbufsize = -1  # an answer goes out in one piece
 
     def handle_any(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -174,7 +198,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         status, value, extra = answer
-        content_type, content = _encode(value)
+        content_type, content = encode(value)
         self.send_response(status)
         for name, text in {"Content-Type": content_type, "Content-Length": len(content), **extra}.items():
             self.send_header(name, str(text))
@@ -187,7 +211,8 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _encode(value):
+def encode(value):
+    """The content type and the bytes of an answer."""
     if isinstance(value, str):
         return "text/html" if value.startswith("<") else "text/plain; charset=utf-8", value.encode()
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))

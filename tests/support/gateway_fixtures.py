@@ -5,10 +5,13 @@ import uuid
 from dataclasses import dataclass
 from urllib.parse import quote
 
+import httpx2
 import pytest
 
 from agentcfg.store.gateway import attempt, client
-from tests.support.gateway_double import GatewayDouble
+from tests.support.gateway_double import RUNNING, GatewayDouble, Request, encode
+
+_OVER_A_SOCKET = httpx2.HTTPTransport.handle_request
 
 
 @pytest.fixture
@@ -28,7 +31,7 @@ class SharedGateway:
 
 
 @pytest.fixture
-def any_gateway():
+def any_gateway(sockets_only):
     """The gateway at AGENTCFG_TEST_GATEWAY (credentials go in that URL), or else a double."""
     prefix = f"agentcfg-test-{uuid.uuid4().hex[:8]}-"
     if url := os.environ.get("AGENTCFG_TEST_GATEWAY"):
@@ -42,8 +45,6 @@ def any_gateway():
 
 
 def _remove_own_objects(url, prefix):
-    import httpx2
-
     # A provider's models go with it, which saves listing them.
     paths = (
         "virtual_keys",
@@ -59,6 +60,31 @@ def _remove_own_objects(url, prefix):
             for item in client.get(path).raise_for_status().json()["items"] or ():
                 if any(item.get(key, "").startswith(prefix) for key in ("id", "agent_id", "service_id")):
                     client.delete(f"{path}/{quote(item['id'], safe='')}").raise_for_status()
+
+
+def _hand_to_double(transport, request):
+    double = RUNNING.get((request.url.host, request.url.port))
+    if double is None or double.needs_socket or request.url.scheme != "http":
+        return _OVER_A_SOCKET(transport, request)
+    path, headers = request.url.raw_path.decode(), dict(request.headers.items())
+    status, value, extra = double.respond(Request(request.method, path, headers, request.read(), None))
+    content_type, content = encode(value)
+    return httpx2.Response(status, headers={"Content-Type": content_type, **extra}, content=content)
+
+
+@pytest.fixture(autouse=True)
+def short_way(monkeypatch):
+    """This process hands its requests straight to a gateway double, unless a fault needs the socket.
+
+    To write and parse HTTP under coverage costs more than the rest of a small apply.
+    """
+    monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", _hand_to_double)
+
+
+@pytest.fixture
+def sockets_only(short_way, monkeypatch):
+    """For tests of connections and of what is sent: every request goes over a socket."""
+    monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", _OVER_A_SOCKET)
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,12 @@
 
 import subprocess
 
-_SETTINGS = ("user.name=t", "user.email=t@example.com", "protocol.file.allow=always")
+_SETTINGS = (
+    "user.name=t",
+    "user.email=t@example.com",
+    "protocol.file.allow=always",
+    "maintenance.auto=false",
+)
 
 
 def git(root, *words):

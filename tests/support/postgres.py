@@ -1,5 +1,6 @@
 """A PostgreSQL server of the tests' own: in a temporary folder, on a free loopback port."""
 
+import hashlib
 import itertools
 import os
 import shutil
@@ -37,7 +38,8 @@ class Postgres:
         self._log = folder / "log"
         self._programs = programs
         self._run_as = {"cwd": folder}
-        (folder / "password").write_text(PASSWORD)
+        # The server would keep it in a form that is slow to check, at every connection.
+        (folder / "password").write_text("md5" + hashlib.md5(f"{PASSWORD}tester".encode()).hexdigest())
         authority = trustme.CA()
         self.authority = folder / "authority.pem"
         """Has signed the server's certificate, which is for the name `localhost` alone."""
@@ -59,6 +61,10 @@ class Postgres:
             f"port={self.port}",
             "unix_socket_directories=",
             "fsync=off",
+            "autovacuum=off",
+            "shared_buffers=16MB",
+            "wal_level=minimal",
+            "max_wal_senders=0",
             f"ssl={tls}",
             f"ssl_cert_file={self._certificate}",
             f"ssl_key_file={self._certificate}",

@@ -1,5 +1,6 @@
 """A project with one store, for tests of plan and apply."""
 
+import hashlib
 import shutil
 from contextlib import contextmanager
 
@@ -77,6 +78,16 @@ class Site:
             catalog = _POSTGRES_TABLES if database.identity.startswith("postgres") else _SQLITE_TABLES
             tables = sorted({name for (name,) in database.query(catalog)} - {"agentcfg_objects"})
             return repr({name: database.query(f"SELECT * FROM {name}") for name in tables})
+
+
+@pytest.fixture
+def quick_scrypt(monkeypatch):
+    """scrypt at its lowest cost, for tests that make many plans with literal credentials.
+
+    Such a plan then has another id than in a process of its own.
+    """
+    real = hashlib.scrypt
+    monkeypatch.setattr(hashlib, "scrypt", lambda password, **cost: real(password, **cost | {"n": 2}))
 
 
 @pytest.fixture

@@ -197,7 +197,8 @@ def test_it_asks_once_and_writes_nothing_while_it_waits(remote):
 def test_two_copies_apply_once(remote, tmp_path, other_cache):
     remote.push(says("Good"))
     words = (*remote.words, "--once", "--format=json")
-    copies = [remote.site.ws.spawn(*words), remote.site.ws.spawn(*words, "--dir", tmp_path / other_cache)]
+    caches = ([], ["--dir", tmp_path / other_cache])
+    copies = [remote.site.ws.spawn(*words, *cache, measured=False) for cache in caches]
     assert sorted(json.loads(copy.communicate()[0])["status"] for copy in copies) == ["applied", "unchanged"]
     assert len(remote.site.history()) == 1
 

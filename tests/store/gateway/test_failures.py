@@ -19,6 +19,8 @@ from tests.support.gateway_project import (
 )
 from tests.support.launcher import Hold
 
+pytestmark = pytest.mark.usefixtures("quick_scrypt")
+
 POSITIONS = range(1, MIXED_WRITES + 1)
 POST, PUT, DELETE = 1, 5, 8
 """The position of a write with that method in the mixed plan."""

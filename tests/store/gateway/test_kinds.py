@@ -16,6 +16,8 @@ from tests.support.gateway_whole import (
     virtual_key,
 )
 
+pytestmark = pytest.mark.usefixtures("quick_scrypt")
+
 MODELS = "/admin/llm/models/managed"
 
 

@@ -1,7 +1,6 @@
 """Runners with separate ledgers share no lock. Neither takes back what the other reported as applied."""
 
 import itertools
-import math
 import random
 import shutil
 import threading
@@ -12,6 +11,8 @@ import pytest
 import agentcfg
 from tests.support.builders import acp_agent, agent_route, builtin_agent
 from tests.support.gateway_project import MIXED_AFTER, MIXED_BEFORE, assert_settled, deploy, stage
+
+pytestmark = pytest.mark.usefixtures("quick_scrypt")
 
 FLEET = [acp_agent("a"), agent_route("a"), acp_agent("b"), agent_route("b")]
 PLANS = {
@@ -68,9 +69,8 @@ class Race:
         """For each runner, the error that it ended with, or None."""
         gateway, turns = self.gateway, Turns(order)
         gateway.agents, gateway.routes = map(dict, self.began)
-        gateway.faults.clear()
         gateway.log.clear()
-        gateway.fail(lambda request: turns.wait(int(request.headers["runner"])), times=math.inf)
+        gateway.before_each = lambda request: turns.wait(int(request.headers["runner"]))
 
         def apply(runner):
             (self.roots[runner] / "ledger.db").write_bytes(self.ledger)
