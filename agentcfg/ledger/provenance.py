@@ -13,7 +13,7 @@ from typing import NamedTuple
 from agentcfg.data.system_text import from_system
 from agentcfg.errors import RefusedError, UsageError
 from agentcfg.files import checkout_root
-from agentcfg.source.git import ask_git, run_git
+from agentcfg.source.git import ask_git, may_be_in_repository, run_git
 
 _CI_ACTORS = (
     *("GITHUB_TRIGGERING_ACTOR", "GITHUB_ACTOR", "GITLAB_USER_LOGIN", "BUILDKITE_BUILD_CREATOR"),
@@ -77,7 +77,9 @@ def check_git(root: Path) -> None:
 
 def read_commit(root: Path, name: str = "HEAD") -> Commit | None:
     """The commit, if the repository around the folder has it."""
-    if not (name.isalnum() and (found := ask_git(root, "rev-parse", "--verify", "--quiet", name))):
+    if not (name.isalnum() and may_be_in_repository(root)):
+        return None
+    if not (found := ask_git(root, "rev-parse", "--verify", "--quiet", name)):
         return None
     header = ask_git(root, "cat-file", "commit", found).partition("\n\n")[0]  # `log` hides a shallow parent
     time = re.search(r"^committer .* (\d+) \S+$", header, re.MULTILINE)

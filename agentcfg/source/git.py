@@ -84,6 +84,13 @@ def ask_git(folder: Path | str, *arguments: str, timeout: float | None = 10) -> 
     return "" if result.failed else result.output.strip()
 
 
+def may_be_in_repository(folder: Path) -> bool:
+    """False if git would find no repository from the folder, which spares starting it."""
+    real = folder.resolve()
+    marks = (parent / name for parent in (real, *real.parents) for name in (".git", "HEAD"))
+    return "GIT_DIR" in os.environ or any(map(os.path.lexists, marks))
+
+
 def _variables(folder: Path) -> dict[str, str]:
     """The process's variables. In a repository, without those by which a hook would point git elsewhere."""
     in_repository = (checkout_root(folder) / ".git").exists() or (folder / "HEAD").is_file()
