@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import jsonschema_rs
 
-from agentcfg.data.trees import KeyPath, children, format_path
+from agentcfg.data.trees import KeyPath, children, format_path, map_text
 from agentcfg.schema.violations import Violation, find_violations
+from agentcfg.secrets.by_value import SENSITIVE
 from agentcfg.text import did_you_mean, nearest
 
 _ONE_SCHEMA = (
@@ -29,6 +31,11 @@ _KEYWORDS = (
     *("contentEncoding", "contentMediaType", "$schema", "$id", "$ref", "$comment", "$anchor", "$dynamicRef"),
     *("$dynamicAnchor", "$vocabulary"),
 )
+_MASK = SENSITIVE.removesuffix(")")
+"""How a mask starts, with or without a hash."""
+_REMARKS = ("title", "description", "default", "examples", "$comment")
+_REST_ON_OTHERS = ("not", "if", "oneOf", "maxContains", "unevaluatedItems", "unevaluatedProperties")
+"""These may refuse more once another part of the schema checks less."""
 
 
 class InvalidSchemaError(Exception):
@@ -84,7 +91,7 @@ def argument_faults(schema: dict[str, Any], arguments: Any) -> str:
     if not isinstance(arguments, dict):
         return "they are not a JSON object"
     try:
-        validator = jsonschema_rs.validator_for(schema, offline=True, validate_formats=False)
+        validator = jsonschema_rs.validator_for(_without_masks(schema), offline=True, validate_formats=False)
     except (ValueError, jsonschema_rs.ReferencingError):
         raise InvalidSchemaError("the tool's schema is not a valid JSON Schema", "") from None
     try:
@@ -92,6 +99,31 @@ def argument_faults(schema: dict[str, Any], arguments: Any) -> str:
     except ValueError:
         return "they hold a value that JSON can't carry"
     return "; ".join(f"{format_path(each.path) or 'the top level'} {each.message}" for each in found)
+
+
+def _without_masks(schema: dict[str, Any]) -> Any:
+    """A copy of a tool's schema without the checks that rest on a masked text, whose value is not known."""
+    copy = map_text(schema, str)
+    parts = [part for _, part in schema_parts(copy)]
+    masked = [(part, key) for part in parts for key in part if _is_masked(key, part[key])]
+    for part, key in masked:
+        if key in ("properties", "patternProperties"):
+            part[key] = {name: each for name, each in children(part[key]) if _MASK not in str(name)}
+            part.pop("additionalProperties", None)
+        else:
+            del part[key]
+    for part, key in product(parts, _REST_ON_OTHERS) if masked else ():
+        part.pop(key, None)
+    return copy
+
+
+def _is_masked(keyword: str, value: Any) -> bool:
+    """Whether a mask stands in the keyword's value, outside its subschemas."""
+    if keyword in (*_REMARKS, *_ONE_SCHEMA):
+        return False
+    if keyword in _MANY_SCHEMAS:
+        value = [(name, None if isinstance(part, dict) else part) for name, part in children(value)]
+    return _MASK in json.dumps(value)
 
 
 def draft_of(schema: dict[str, Any], default: Any = None) -> Any:

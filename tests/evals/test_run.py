@@ -558,3 +558,50 @@ def test_the_providers_key_can_come_from_a_file_and_is_masked(desk):
     desk.env = {}
     said = desk.run([{"say": f"It is {KEY}."}], "--env-file", ".env").text
     assert KEY in str(desk.model.requests[-1]["headers"]) and "It is (sensitive)." in said
+
+
+HOOK = "https://hooks.example/in?token=abc"
+MASKED_CHECKS = {
+    "enum": ({"properties": {"to": {"enum": [HOOK, "none"]}}}, {"to": HOOK}),
+    "const": ({"properties": {"to": {"const": {"url": HOOK}}}}, {"to": {"url": HOOK}}),
+    "pattern": (
+        {"properties": {"to": {"pattern": r"^postgres://\w+:\w+@db$"}}},
+        {"to": "postgres://ann:right@db"},
+    ),
+    "secret": ({"properties": {"to": {"enum": ["$ZONE"]}}}, {"to": "7654321"}),
+    "number": ({"properties": {"to": {"maximum": 7654321}}}, {"to": 1}),
+    "key": ({"properties": {HOOK: {}}, "required": [HOOK], "additionalProperties": False}, {HOOK: 1}),
+    "choice": (
+        {
+            "$defs": {"a": {"const": HOOK}},
+            "properties": {"to": {"oneOf": [{"$ref": "#/$defs/a"}, {"const": 1}]}},
+        },
+        {"to": 1},
+    ),
+    "negation": (
+        {"$defs": {"a": {"const": HOOK}}, "properties": {"to": {"not": {"$ref": "#/$defs/a"}}}},
+        {"to": 1},
+    ),
+}
+
+
+def test_a_masked_word_in_a_schema_refuses_no_right_arguments(desk):
+    schemas = {
+        name: {"type": "object", **schema, "properties": schema["properties"] | BY_ID["properties"]}
+        for name, (schema, _) in MASKED_CHECKS.items()
+    }
+    schemas["described"] = {**BY_ID, "description": HOOK, "not": {"required": ["to"]}}
+    pages = [[tool(name, inputSchema=schema) for name, schema in schemas.items()]]
+    script = scripted(desk.ws.root.parent / "script", pages=pages)
+    desk.serve({**script, "env": {"ZONE": "${TOKEN}"}})
+    desk.ws.write("agent.yaml", support_agent(tools=[{"mcp_service_id": "tickets"}], permissions={}))
+    desk.env["TOKEN"] = "7654321"
+    desk.ws.run("lock", "--yes", env=desk.env, code=0)
+    right = [{"call": f"tickets/{name}", "arguments": given} for name, (_, given) in MASKED_CHECKS.items()]
+    wrong = [{**call, "arguments": call["arguments"] | {"id": "7"}} for call in right]
+    wrong.append({"call": "tickets/described", "arguments": {"to": 1}})
+    expected = ["executed"] * len(right) + ["invalid"] * len(wrong)
+    assert [end for _, end in desk.outcomes([{"calls": right + wrong}, SAY], "--approve", "*")] == expected
+    test = {"kind": "Test", "id": "t", "agent": "support", "prompt": "Go.", "script": [*right, SAY]}
+    desk.ws.write("test.yaml", {**test, "expect": {"executes": [call["call"] for call in right]}})
+    desk.ws.run("test", code=0)
