@@ -20,6 +20,7 @@ from agentcfg.plan.older_commit import environment_history, is_new_commit
 from agentcfg.plan.rollback_point import History, is_unfinished_apply
 from agentcfg.secrets.by_value import hide_literals
 from agentcfg.store.protocol import Stored, WritesFailedError
+from agentcfg.store.stale_agents import StaleAgents
 
 
 class Journal:
@@ -31,8 +32,10 @@ class Journal:
         self._final = dict(self._basis.recording.intended)
         self._store = target.store
         # The entries that it closes pass on their stale agents, whether or not it refreshes them.
-        stale = self._basis.refreshes.ever_stale | (self._state.left_stale() if locked else set())
-        versions = {key.id: self._state.version(key) or "" for key in sorted(stale)}
+        versions = {key.id: "" for key in sorted(self._state.left_stale()) if locked}
+        versions |= {
+            key.id: self._state.version(key) or "" for key in sorted(self._basis.refreshes.ever_stale)
+        }
         self.entry = replace(_new_entry(plan, actor), stale_agents=versions, refreshed=len(plan.refreshes))
 
     def transaction(self) -> AbstractContextManager[None]:
@@ -60,9 +63,9 @@ class Journal:
             if self.entry.gates_changed:
                 ledger.save_gates(stricter(self._state.gates, self._basis.gates))
 
-    def end(self, live: Mapping[Key, Stored], failed: Collection[Key], unrefreshed: Collection[Key]) -> None:
+    def end(self, live: Mapping[Key, Stored], failed: Collection[Key], agents: StaleAgents) -> None:
         """Record the written objects, which are in `live`, and the rest. What `failed` is as before."""
-        recording, entry = self._basis.recording, self.entry
+        recording, entry, unrefreshed = self._basis.recording, self.entry, agents.now
         states = {key: state.at(live.get(key)) for key, state in self._final.items()} | dict(recording.after)
         states |= {key: self._state.of(key) for key in failed}
         done = tuple(each for each in entry.changes if Key(each.kind, each.id) not in failed)
@@ -71,7 +74,7 @@ class Journal:
         )
         # A missing refresh must not join an apply to the next one. A repeated rollback is to finish it.
         complete = not (failed or self._plan.held_back or (unrefreshed and entry.command != "apply"))
-        stale, refreshed = self._after_refreshes(unrefreshed)
+        stale, refreshed = self._after_refreshes(unrefreshed, agents.refused)
         ended = replace(entry, outcome=outcome, changes=done or entry.changes, complete=complete)
         with self.transaction():
             if entry.gates_changed or self._basis.gates.safeguards != self._state.gates.safeguards:
@@ -84,7 +87,7 @@ class Journal:
             if complete and not changed and (earlier := _unfinished_run(self._plan, self._ledger)):
                 self._ledger.save_entry(replace(earlier, complete=True))
 
-    def fail(self, failure: WritesFailedError, unrefreshed: Collection[Key]) -> None:
+    def fail(self, failure: WritesFailedError, agents: StaleAgents) -> None:
         """Record what a failed apply left. If that is in doubt, the entry stays open for the next command."""
         recording, states = self._basis.recording, {}
         for key in (failure.restored.keys() | failure.left.keys()) - failure.unknown:
@@ -95,13 +98,15 @@ class Journal:
                 states[key] = state
         outcome: Outcome = "partial" if failure.left or failure.unknown else "undone"
         stale, refreshed = self._after_refreshes(
-            self._basis.refreshes.ever_stale if failure.unknown else unrefreshed
+            self._basis.refreshes.ever_stale if failure.unknown else agents.now, agents.refused
         )
         entry = replace(self.entry, outcome=outcome, stale_agents=stale)
         with self.transaction():
             self._close(entry, states, refreshed, in_doubt=bool(failure.unknown))
 
-    def _after_refreshes(self, stale: Collection[Key]) -> tuple[dict[str, str], dict[Key, Stored]]:
+    def _after_refreshes(
+        self, stale: Collection[Key], refused: Collection[Key]
+    ) -> tuple[dict[str, str], dict[Key, Stored]]:
         """The entry's `stale_agents` from now on, and the refreshed agents whose states need a version."""
         ours, before = self._basis.refreshes.ever_stale, self._state.existing.objects
         keys = [
@@ -116,7 +121,7 @@ class Journal:
         fresh = {key.id for key in ours.difference(stale)}
         left = {name: version for name, version in self.entry.stale_agents.items() if name not in fresh}
         unchanged = {key: now[key] for key in keys if key in now and now[key].wire == before[key].wire}
-        return {key.id: "" for key in stale} | left, unchanged
+        return {key.id: "" for key in stale} | left | {key.id: "" for key in refused}, unchanged
 
     def _close(
         self,

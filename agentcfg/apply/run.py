@@ -205,7 +205,7 @@ class Run:
         try:
             with self._unless_ledger_fails():
                 if self._has_ledger:
-                    journal.end(live, failed.keys(), stale.now.keys())
+                    journal.end(live, failed.keys(), stale)
         except StoreError as error:
             if self.target.store.is_database or not self.plan.writes:
                 raise
@@ -225,7 +225,7 @@ class Run:
             )
         except WritesFailedError as failure:
             with suppress(StoreError):  # the entry then stays open, and the store's failure matters more
-                journal.fail(failure, stale.now.keys())
+                journal.fail(failure, stale)
             raise
 
     def _guard(self, journal: Journal, key: Key, wire: Wire | None) -> None:

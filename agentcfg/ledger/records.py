@@ -159,7 +159,10 @@ class HistoryEntry(Cause):
     complete: bool = False
     """Whether the command recorded that it had done all that it was asked to do, or a later run found so."""
     stale_agents: dict[str, str] = field(default_factory=dict, kw_only=True)
-    """While it is open: the agents that may have missed a write, by id, each with its version before."""
+    """While it is open: the agents that may have missed a write, by id, each with its version before.
+
+    The version is empty if this command can't have refreshed the agent, so that an edit still is drift.
+    """
     refreshed: int = field(default=0, kw_only=True)
     """How many running agents it set out to write unchanged."""
 

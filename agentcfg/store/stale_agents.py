@@ -48,6 +48,11 @@ class StaleAgents:
         self.errors: list[NotRefreshedError] = []
         """An error for each agent that stayed stale when they were last refreshed."""
 
+    @property
+    def refused(self) -> list[Key]:
+        """The agents whose refresh the gateway refused, so that it can't land later."""
+        return [error.key for error in self.errors if error.lasting]
+
     @cached_property
     def _users(self) -> dict[Key, set[Key]]:
         users = defaultdict(set)

@@ -394,3 +394,21 @@ def providers_by_access(gateway):
         else None
         for name in gateway.agents
     }
+
+
+@pytest.mark.parametrize("passed_on", [False, True])
+def test_a_refused_refresh_hides_no_later_edit_of_a_secret(ws, gateway, passed_on):
+    mine, agent = {"secrets": ["WORD"], "env": SECRET}, bot(system_prompt="Say ${WORD}.")
+    apply(ws, gateway, on("old", agent), **mine)
+    gateway.fail(400, when=is_refresh, times=math.inf)
+    apply(ws, gateway, [provider("old"), *on("new", agent)], code=1, **mine)
+    if passed_on:
+        apply(ws, gateway, [provider("theirs")], name="other")
+    gateway.faults.clear()
+    edited = bot(system_prompt="Say ${WORD}!")
+    write_project(ws, gateway.url, [provider("old"), *on("new", edited)], secrets=["WORD"])
+    ws.run("plan", "--out", "saved.plan", env=SECRET, code=0)
+    gateway.put(bot(system_prompt="Say hotfix."))
+    [change] = ws.run("plan", "--format", "json", env=SECRET, code=0).json["changes"]
+    assert change["drift"]
+    assert "stale" in ws.run("apply", "--plan", "saved.plan", env=SECRET, code=1).err
