@@ -27,7 +27,7 @@ from agentcfg.model.project import TelegramExecutor
 from agentcfg.net import ProxySettingError, http_client, http_url, json_object, network_fault
 from agentcfg.secrets.by_value import hide_url_credentials
 from agentcfg.secrets.marks import expand_setting
-from agentcfg.text import printable
+from agentcfg.text import printable, shortened
 
 TOOL = "agentcfg_apply"
 CHAT = "telegram chat"
@@ -113,15 +113,11 @@ def _below(url: SplitResult, segment: str) -> str:
     return url._replace(path=f"{url.path.rstrip('/')}/{segment}", fragment="").geturl()
 
 
-def _shortened(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 3] + "..."
-
-
 def _send(endpoints: Endpoints, entry: StoredRequest, chat_id: str, secret: str) -> str:
     """Put the question to the chat, and return it as it was sent."""
-    question = _shortened(entry.request.wording.question, _LONGEST_QUESTION)
+    question = shortened(entry.request.wording.question, _LONGEST_QUESTION)
     caveat = _STALE_BUTTONS.format(plan=entry.request.plan_id[:12])
-    context = f"{_shortened(entry.request.summary, _LONGEST_CONTEXT)}\n\n{caveat}"
+    context = f"{shortened(entry.request.summary, _LONGEST_CONTEXT)}\n\n{caveat}"
     body = {
         "correlation_id": chat_id,
         "tool": {"name": TOOL},
@@ -172,7 +168,7 @@ def _read_callback(body: dict[str, Any]) -> Result | None:
     if type(index) is int and index in (APPROVE, REJECT) and result.get("custom", False) is False:
         return Result("success", index, CHAT, "telegram-executor")
     typed = hide_url_credentials(printable(str(result.get("selected_option") or "")))
-    return Result("success", None, CHAT, "telegram-executor", _shortened(typed, _LONGEST_QUESTION))
+    return Result("success", None, CHAT, "telegram-executor", shortened(typed, _LONGEST_QUESTION))
 
 
 def _digest(secret: str) -> str:

@@ -14,13 +14,13 @@ from agentcfg.model.kinds import KINDS, Key, Kind
 from agentcfg.model.switching import is_off
 from agentcfg.outputs.objects import OriginOutput
 from agentcfg.render.lines import Line, Span, paragraphs, table
-from agentcfg.text import series
+from agentcfg.text import series, shortened
 from agentcfg.yamledit.writer import dump_yaml
 
 if TYPE_CHECKING:
     from agentcfg.compiler.explain import ValueOrigin
     from agentcfg.queries.listing import Listing
-_VALUE_WIDTH = 32
+_VALUE_WIDTH = 29
 
 
 def _at(value: Any, *path: str) -> str:
@@ -179,7 +179,7 @@ def _source(origin: "ValueOrigin") -> str:
 
 def _origin_row(origin: "ValueOrigin") -> list[Span]:
     path, value = format_path(origin.path), json.dumps(origin.value, ensure_ascii=False)
-    value = value if len(value) <= _VALUE_WIDTH else value[: _VALUE_WIDTH - 3] + "..."
+    value = shortened(value, _VALUE_WIDTH)
     if not (where := origin.location):
         return [path, value, (_source(origin), "dim")]
     detail = ", ".join(origin.steps) if origin.template is None else _source(origin)
