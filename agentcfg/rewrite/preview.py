@@ -91,13 +91,19 @@ def _private_comments(file: SourceFile) -> set[str]:
     for key, value in (*entries, *private_sections(positions)):
         line, column = max(key.end, value.end)  # an alias has the place of its anchor
         below = line + 1 if column else line  # a block of text ends at the start of the next line
-        while below < len(lines) and _belongs_above(lines[below], key.start[1]):
-            below += 1
-        private.update(range(key.start[0], below))
+        private.update(range(key.start[0], _end_of_key(lines, below, key.start[1])))
     for number, comment in comments.items():
-        if (name := _COMMENTED_KEY.match(comment)) and (name[1] == "key" or is_private_key(name[1])):
-            private.add(number)
+        name = number not in private and _COMMENTED_KEY.match(comment)
+        if name and (name[1] == "key" or is_private_key(name[1])):
+            private.update(range(number, _end_of_key(lines, number + 1, len(lines[number]) - len(comment))))
     return {comment_text(comment) for number, comment in comments.items() if number in private}
+
+
+def _end_of_key(lines: list[str], number: int, column: int) -> int:
+    """The first line, from this one on, that is no part of the key above it."""
+    while number < len(lines) and _belongs_above(lines[number], column):
+        number += 1
+    return number
 
 
 def _belongs_above(line: str, column: int) -> bool:

@@ -286,6 +286,16 @@ def test_a_private_comment_stays_hidden_where_it_moves_to(ws):
     assert "hunter2" not in out and "# (sensitive)" in out
 
 
+@pytest.mark.parametrize(
+    "lines",
+    ["  # env:\n  #   OLD: hunter2", "#  env:\n#    OLD: hunter2", "  # extra_args:\n  # - a\n  # - hunter2"],
+)
+def test_a_private_block_that_is_commented_out_stays_hidden(ws, lines):
+    ws.write("a.yaml", f"id: a\nruntime:\n  y:    1\n{lines}\n  z:    1\n  # shown\n".encode())
+    out = ws.run("fmt", "a.yaml", "--diff", code=0).out
+    assert "hunter2" not in out and "# (sensitive)" in out and "# shown" in out
+
+
 def test_a_bad_file_is_reported_and_left_alone_while_the_rest_are_formatted(ws):
     bad = {
         "twice.yaml": "id:  a\nid: b\n",
