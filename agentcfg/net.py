@@ -56,8 +56,9 @@ def http_client(kind: type[_Client], url: str, tls: "SSLContext | None" = None, 
 
     parts = http_url(url)
     assert parts
-    # Loading the authorities is slow, and plain HTTP needs none.
-    verify = tls or parts.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # Loading the authorities is slow, and plain HTTP needs none. SSL_CERT_FILE counts on loopback too.
+    is_plain = parts.scheme == "http"
+    verify = tls or (ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else httpx2.create_ssl_context())
     try:
         return kind(
             verify=verify, follow_redirects=False, trust_env=not _is_loopback(parts.hostname or ""), **options

@@ -84,3 +84,14 @@ def test_no_proxy_may_hold_an_ipv6_range(monkeypatch):
 )
 def test_which_urls_spell_one_endpoint(one, other, same):
     assert same_endpoint(one, other) == same
+
+
+def test_ssl_cert_file_counts_on_loopback(tmp_path, monkeypatch):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+    with (
+        GatewayDouble(tls=tls_context(authority)) as server,
+        http_client(httpx2.Client, server.url) as client,
+    ):
+        assert client.get(f"{server.url}/admin/agents").status_code == 200
