@@ -58,7 +58,8 @@ def load_project(options: Options, part: Callable[[dict[str, Any]], dict[str, An
         _spell_versions(data, document)
         decoded = decode(_SCHEMA, ProjectFile, data)
         findings = [*decoded.findings, *(_kindless_selectors(decoded.value) if decoded.value else ())]
-        problems += map(document.diagnose, findings)
+        reported = {each.sort_key()[:4] for each in problems}
+        problems += [each for each in map(document.diagnose, findings) if each.sort_key()[:4] not in reported]
         if decoded.value and not problems:
             faults = tuple(_share(tree, file.parent, decoded.value.shared))
             return Project(options, file.parent, file, tree, decoded.value, document, data, faults)

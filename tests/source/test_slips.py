@@ -174,7 +174,13 @@ def test_an_entry_without_a_value_in_a_providers_map_is_an_error(ws, block):
 
 
 @pytest.mark.parametrize(
-    "setting", ["gateway: {headers: {X-Team=hunter2}}", "rules: {open-route=error}", "vars: {A: {B=hunter2}}"]
+    "setting",
+    [
+        "gateway: {headers: {X-Team=hunter2}}",
+        "rules: {open-route=error}",
+        "vars: {A: {B=hunter2}}",
+        "vars: {B=hunter2}",
+    ],
 )
 def test_an_entry_without_a_value_in_the_project_file_is_an_error(ws, setting):
     ws.write("agentcfg.yaml", f"name: demo\n{setting}\n")
