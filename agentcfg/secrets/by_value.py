@@ -84,7 +84,8 @@ def hide_url_credentials(text: str, *, stars: bool = False) -> str:
 
     def query(pair: re.Match[str]) -> str:
         value = pair[2].rstrip(").,;`>") or pair[2]
-        value = SENSITIVE if f"{value})" == SENSITIVE else value
+        if f"{value})" == SENSITIVE:  # masked already, perhaps with a hash before the bracket
+            return pair[0]
         return pair[1] + (hidden(value) if _has_literal(value) else value) + pair[2][len(value) :]
 
     without_users = re.sub(_URL_USER, user, text)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from agentcfg.secrets.by_value import hide_url_credentials
 from agentcfg.secrets.in_arguments import hide_arguments
 from tests.support.builders import acp_agent
 
@@ -93,3 +94,9 @@ def test_no_command_prints_one(site):
     imported = [path.read_text() for path in (site.ws.root / "copy").rglob("*.yaml")]
     assert imported and X not in "".join(imported)
     assert X not in site.ws.run("compile", "--format", "bundle", code=1).text
+
+
+@pytest.mark.parametrize("mask", ["(sensitive)", "(sensitive 1a2b3c4d)"])
+def test_a_mask_in_a_url_is_not_masked_again(mask):
+    text = f"See https://example.com/a?token={mask}&b=c."
+    assert hide_url_credentials(text) == text
