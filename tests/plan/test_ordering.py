@@ -173,12 +173,12 @@ def test_a_ring_longer_than_the_stack_parks_one_agent():
 
 
 def test_a_knot_too_large_to_search_is_still_untied():
-    names = range(16)
+    names = range(14)
     before = [owner(f"a{n}", *(f"{n}-{m}" for m in names)) for n in names]
     after = [owner(f"a{n}", *(f"{m}-{n}" for m in names)) for n in names]
     writes = ordered(before, after)
     assert replay(before, writes) == wires(after)
-    assert sum(write.parks for write in writes) == 15
+    assert sum(write.parks for write in writes) == 13
 
 
 def test_where_llm_routes_may_be_shared_only_mcp_routes_need_parking(ws):

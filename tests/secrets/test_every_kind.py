@@ -9,13 +9,16 @@ from agentcfg.ledger.states import last_states
 from tests.secrets.test_everywhere import assert_nothing_holds_it
 from tests.support.every_kind import define_all, every_kind
 
-READING = [
+WITHOUT_STORE = [
     *(f"validate --format {name}" for name in ("text", "json", "sarif", "github", "junit")),
     *(f"compile {flag} --format {name}" for name in ("yaml", "json") for flag in ("", "--explain")),
+    "fmt --diff",
+]
+"""These commands open no store, so one kind of store is enough."""
+READING = [
     *(f"get --format {name}" for name in ("table", "yaml", "json")),
     *(f"plan --prune --format {name}" for name in ("text", "json", "markdown")),
     "plan --prune --no-secrets",
-    "fmt --diff",
     "history --format json",
 ]
 
@@ -36,7 +39,7 @@ def test_from_creation_through_rotation_to_deletion(request, store, written):
         other = {"kind": "VirtualKey", "id": "other", "disabled": True}
         define_all(site, [other] if step == "deleted" else every_kind(written.format(step)))
         flags = "--prune --allow-mass-delete"
-        for command in READING:
+        for command in READING if site.gateway else WITHOUT_STORE + READING:
             run(command.replace("--prune", flags))
         plan_id = run(f"plan {flags} --out a.plan --format json").json["plan_id"]
         run("apply --plan a.plan --as ann", code=3)
