@@ -1,6 +1,5 @@
 """`init`: a small project that works at once. No existing file is changed."""
 
-import json
 import os
 import posixpath
 import re
@@ -17,7 +16,7 @@ from agentcfg.errors import UsageError
 from agentcfg.files import checkout_root, create_file
 from agentcfg.interrupts import undone_on_failure
 from agentcfg.model.project import PROJECT_FILE
-from agentcfg.schema.files import file_name, load_schema
+from agentcfg.schema.files import file_name, schema_text
 from agentcfg.source.quoting import inline
 
 SCHEMA_FOLDER = ".schemas"
@@ -91,7 +90,7 @@ def _with_schema_lines(name: str, text: str) -> str:
 def editor_schemas() -> Iterator[tuple[str, str]]:
     """The files that `schema_line` points at, and their text."""
     for name in ("project", "source"):
-        yield f"{SCHEMA_FOLDER}/{file_name(name)}", json.dumps(load_schema(name), indent=2) + "\n"
+        yield f"{SCHEMA_FOLDER}/{file_name(name)}", schema_text(name)
 
 
 def init_project(root: Path) -> Scaffold:

@@ -1,7 +1,9 @@
 """Applying a team's own rules: a schema under `require`, or powers under `forbid`."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from agentcfg.data.trees import KeyPath, Wire, format_path
@@ -88,17 +90,23 @@ def prepare_policy(policy: Policy) -> ReadyPolicy | Finding:
         return Finding("invalid-policy", ("id",), "this id belongs to a built-in rule", "choose another")
     for path, message, hint in _faults(policy):
         return Finding("invalid-policy", path, message, hint)
-    schemas, spec = {}, BY_DOCUMENT[policy.applies_to]
+    schemas = {}
     for key in ("require", "when"):
         try:
             if (schema := getattr(policy, key)) is not None:
                 schemas[key] = UserSchema(schema, known_formats_only=True)
-                refuse_ignored_keywords(schema)
-                refuse_unknown_fields(schema, spec.schema, spec.noun)
-                refuse_impossible_values(schema, spec.schema, picks=key == "when")
+                _refuse_idle_parts(json.dumps(schema), policy.applies_to, key)
         except InvalidSchemaError as error:
             return Finding("invalid-policy", (key, *error.path), str(error), error.hint, at_key=True)
     return ReadyPolicy(policy, schemas.get("require"), schemas.get("when"))
+
+
+@lru_cache(maxsize=256)  # each environment has the same policies
+def _refuse_idle_parts(text: str, document: str, key: str) -> None:
+    schema, spec = json.loads(text), BY_DOCUMENT[document]
+    refuse_ignored_keywords(schema)
+    refuse_unknown_fields(schema, spec.schema, spec.noun)
+    refuse_impossible_values(schema, spec.schema, picks=key == "when")
 
 
 def _faults(policy: Policy) -> Iterator[tuple[KeyPath, str, str]]:

@@ -15,12 +15,17 @@ def file_name(name: str) -> str:
     return f"{name}.schema.json"
 
 
-@cache
-def load_schema(name: str) -> Schema:
-    """The schema of this name, from the installed package or the checkout. Treat it as read-only."""
+def schema_text(name: str) -> str:
+    """The text of the schema of this name, from the installed package or the checkout."""
     package = Path(__file__).parents[1]
     folder = package / "schemas" if (package / "schemas").is_dir() else package.parent / "schemas"
-    schema: Schema = json.loads((folder / file_name(name)).read_bytes())
+    return (folder / file_name(name)).read_text("utf-8")
+
+
+@cache
+def load_schema(name: str) -> Schema:
+    """The schema of this name. Treat it as read-only."""
+    schema: Schema = json.loads(schema_text(name))
     return schema
 
 
