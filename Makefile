@@ -11,9 +11,11 @@ demo: $(READY)
 	@PATH="$$(cd $(BIN) && pwd):$$PATH" sh examples/demo.sh
 
 # The floor for coverage holds only for the whole suite, which is a run without ARGS.
+# The tests are compiled beforehand, or each worker would do that under coverage.
 test: lint
 	rm -rf .coverage
 	@$(BIN)/python -m compileall -q agentcfg
+	@PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --collect-only $(ARGS) > /dev/null 2>&1 || true
 	$(BIN)/coverage run -m pytest -n auto --dist worksteal $(ARGS)
 	@$(BIN)/coverage combine --quiet
 	@$(BIN)/coverage report > .coverage/report.txt $(if $(ARGS),--fail-under=0); status=$$?; \

@@ -34,14 +34,14 @@ class Gated:
     def apply(self, *flags, code, env=None):
         return self.ws.run("apply", "--yes", "--as", "Ann Lee", *flags, code=code, env=env)
 
-    def spawn(self, *arguments, **options):
-        process = self._cleanup.enter_context(self.ws.spawn(*arguments, **options))
+    def spawn(self, *arguments, measured=False, **options):
+        process = self._cleanup.enter_context(self.ws.spawn(*arguments, measured=measured, **options))
         self._cleanup.callback(process.kill)
         return process
 
-    def wait(self, env=None):
+    def wait(self, **options):
         """An `apply --wait` that has begun to wait."""
-        process = self.spawn("apply", "--yes", "--wait", "--as", "Ann Lee", env=env)
+        process = self.spawn("apply", "--yes", "--wait", "--as", "Ann Lee", **options)
         assert any("Waiting for approval" in line for line in process.stderr)
         return process
 

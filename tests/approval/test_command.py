@@ -13,16 +13,12 @@ from tests.support.git import commit
 
 
 def on_a_terminal(gated, *arguments, typed):
-    """The exit code and stderr of a command whose stdin is a terminal."""
-    keyboard, terminal = pty.openpty()
-    try:
-        process = gated.spawn(*arguments, stdin=terminal)
-        os.write(keyboard, typed.encode())
-        _, err = process.communicate(timeout=60)
-    finally:
-        os.close(keyboard)
-        os.close(terminal)
-    return process.returncode, err
+    """The exit code and stderr of a command whose stdin is a terminal. A further question gets Ctrl-D."""
+    keys, terminal = pty.openpty()
+    with os.fdopen(keys, "wb", buffering=0) as keyboard, os.fdopen(terminal) as stdin:
+        keyboard.write(typed.encode() + b"\x04" * 5)
+        result = gated.ws.run(*arguments, stdin=stdin)
+    return result.code, result.err
 
 
 def test_without_an_id_it_offers_the_requests_and_the_options_and_takes_a_note(gated):

@@ -52,7 +52,9 @@ LAST_FILES = {
 
 @pytest.fixture(autouse=True)
 def fleet(ws):
-    write_files(ws.root, 60)
+    """Enough planners and HTTP agents for more than five warnings of three rules, and some others."""
+    for number in {*range(5, 60, 7), *range(4, 80, 10), 0, 1, 2, 9, 25, 45}:
+        ws.write(f"agents/team-{number % 20:02}/desk-{number:05}.yaml", agent(number))
     ws.write(
         "agentcfg.yaml", {"name": "fleet", "sources": ["agents"], "environments": {"dev": {}, "prod": {}}}
     )
@@ -91,6 +93,7 @@ def test_it_shows_the_first_five_and_counts_what_all_would_add(ws, last, paths):
 
 
 def test_other_formats_are_whole_and_strict_counts_every_warning(ws):
+    write_files(ws.root, 60)
     total = len(blocks(ws.run("validate", "--all", code=0).out, "warning"))
     assert ws.run("validate", "--format", "github", code=0).out.count("::warning ") == total > 100
     strict = ws.run("validate", "--strict", code=1).out

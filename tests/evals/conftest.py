@@ -1,4 +1,5 @@
 import os
+import shlex
 import tempfile
 
 import pytest
@@ -30,12 +31,21 @@ def on_local(ws, scratch):
         yield Bench(ws, scratch, "local", model, {"AGENTCFG_MODEL_URL": f"{model.url}/v1"})
 
 
+@pytest.fixture(scope="session")
+def copilot_program(tmp_path_factory):
+    """The real CLI, with a cache of compiled JavaScript that outlasts each run's own temporary folder."""
+    script = tmp_path_factory.mktemp("copilot") / "copilot"
+    cache, program = shlex.quote(str(script.with_name("cache"))), shlex.quote(copilot_cli())
+    script.write_text(f'#!/bin/sh\nNODE_COMPILE_CACHE={cache} exec {program} "$@"\n')
+    script.chmod(0o755)
+    return str(script)
+
+
 @pytest.fixture
-def on_copilot(ws, scratch):
-    program = copilot_cli()
+def on_copilot(ws, scratch, copilot_program):
     with ModelDouble() as model:
         env = {
-            "COPILOT_CLI_PATH": program,
+            "COPILOT_CLI_PATH": copilot_program,
             "COPILOT_SKIP_CLI_DOWNLOAD": "1",
             "AGENTCFG_MODEL_URL": f"{model.url}/v1",
         }

@@ -20,7 +20,7 @@ from agentcfg.cli.main import main
 from agentcfg.render.conversation import AnswerStream
 from agentcfg.schema.check import schema_findings
 from agentcfg.secrets.redaction import Redactor
-from tests.support.bench import CLOSE, GET, SAY, copilot_cli, support_agent
+from tests.support.bench import CLOSE, GET, SAY, support_agent
 from tests.support.builders import builtin_agent
 from tests.support.mcp_servers import filesystem, scripted, tool
 from tests.support.model_double import ModelDouble
@@ -122,13 +122,14 @@ def keyboard(monkeypatch):
         yield answer
 
 
-def on_engine(desk, engine):
-    if engine == "copilot":
-        desk.env |= {"COPILOT_CLI_PATH": copilot_cli(), "AGENTCFG_MODEL_URL": f"{desk.model.url}/v1"}
-    return "--engine", engine
+@pytest.fixture(params=["local", "copilot"])
+def engine(request, desk):
+    if request.param == "copilot":
+        program = request.getfixturevalue("copilot_program")
+        desk.env |= {"COPILOT_CLI_PATH": program, "AGENTCFG_MODEL_URL": f"{desk.model.url}/v1"}
+    return request.param
 
 
-@pytest.mark.parametrize("engine", ["local", "copilot"])
 def test_an_agent_answers_from_a_real_servers_tool(desk, tmp_path, engine):
     (tmp_path / "files").mkdir()
     note, new = tmp_path / "files/note.txt", tmp_path / "files/new.txt"
@@ -142,7 +143,7 @@ def test_an_agent_answers_from_a_real_servers_tool(desk, tmp_path, engine):
         {"call": "write_file", "arguments": {"path": str(new), "content": "x"}},
         {"say": "It is heron, I read."},
     ]
-    result = desk.run(steps, *on_engine(desk, engine), "--model", "gpt-4o")
+    result = desk.run(steps, "--engine", engine, "--model", "gpt-4o")
     assert result.out == "Let me look.\nIt is heron, I read.\n"
     assert f'-> tickets/read_text_file {{"path": "{note}"}}\n' in result.err
     assert "<- tickets/read_text_file executed: The code word is heron.\n" in result.err
@@ -301,16 +302,14 @@ def test_a_tool_that_no_longer_says_that_it_only_reads_is_asked_about(desk):
     assert '"tickets" differs from the lock file in "get_ticket"' in output["notes"]
 
 
-@pytest.mark.parametrize("engine", ["local", "copilot"])
 def test_a_conversation_at_the_terminal(desk, keyboard, capsys, monkeypatch, engine):
-    words = on_engine(desk, engine)
     for name, value in desk.env.items():
         monkeypatch.setenv(name, value)
     same = {"id": "same"} if engine == "local" else {}  # the Copilot CLI makes one call of the two
     calls = [{"call": CLOSE, "arguments": {"id": number}, **same} for number in (7, 8)]
     desk.model.plays = {"Close both.": [{"calls": calls}, SAY], "Thanks.": [{"say": "Bye."}]}
     keyboard("y\n", "Close both.\n", "\n", "yes\n", "\n", "Thanks.\n", "\x04")
-    assert main(["run", "support", *words]) == 0
+    assert main(["run", "support", "--engine", engine]) == 0
     out, err = capsys.readouterr()
     assert out == "Done.\nBye.\n" and "Close both." in str(desk.sent["messages"])
     assert "Start 1 program? [y/N]" in err and desk.ran == ["close_ticket"]
@@ -436,10 +435,9 @@ def test_each_line_of_a_pipe_is_a_turn(desk, monkeypatch, capsys):
     assert capsys.readouterr().out == "1\n2\n" and len(desk.sent["messages"]) == 4
 
 
-@pytest.mark.parametrize("engine", ["local", "copilot"])
 def test_a_server_that_dies_ends_the_turn(desk, engine):
     desk.serve(fault="exit-on-call")
-    [turn] = desk.output([{"call": GET}, SAY], "--approve", GET, *on_engine(desk, engine), code=1)["turns"]
+    [turn] = desk.output([{"call": GET}, SAY], "--approve", GET, "--engine", engine, code=1)["turns"]
     assert "exited early, with code 4" in turn["error"]
 
 

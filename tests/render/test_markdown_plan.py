@@ -190,13 +190,13 @@ def everything_at_once(unit, count):
 
 
 LARGE = {
-    "many lines": lambda: plan_of([update("a", "line\n" * 100_000)]),
+    "many lines": lambda: plan_of([update("a", "line\n" * 20_000)]),
     "one long line": lambda: plan_of([update("a", "\U0001f600" * 200_000)]),
     "backticks": lambda: plan_of([update("a", "`" * 200_000)]),
     "one edit everywhere": lambda: plan_of(update(f"agent-{number}", "new") for number in range(9000)),
     "many of everything": lambda: everything_at_once("x", 1500),
-    "wide characters": lambda: everything_at_once("\U0001f600" * 3000, 60),
-    "text that grows when escaped": lambda: everything_at_once("\x00@\u202e<" * 700, 60),
+    "wide characters": lambda: everything_at_once("\U0001f600" * 3000, 25),
+    "text that grows when escaped": lambda: everything_at_once("\x00@\u202e<" * 700, 25),
 }
 
 

@@ -10,7 +10,8 @@ import textwrap
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from unittest import mock
+
+import pytest
 
 from agentcfg.cli.main import main
 
@@ -54,17 +55,19 @@ class Workspace:
     def copy_example(self):
         shutil.copytree(EXAMPLE, self.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".agentcfg"))
 
-    def run(self, *arguments, env=None, code=None, terminal=False):
+    def run(self, *arguments, env=None, code=None, terminal=False, stdin=None):
         """Run a command in this process. With `code`, assert the exit code. `terminal` is for stdout."""
         out, err = io.StringIO(), io.StringIO()
         out.isatty = lambda: terminal
         with (
             chdir(self.root),
-            mock.patch.dict(os.environ, env or {}),
-            mock.patch.object(sys, "stdin", io.StringIO()),
+            pytest.MonkeyPatch.context() as patch,
             redirect_stdout(out),
             redirect_stderr(err),
         ):
+            patch.setattr(sys, "stdin", stdin or io.StringIO())
+            for name, value in (env or {}).items():
+                patch.setenv(name, value)
             exit_code = main([str(argument) for argument in arguments])
         result = Result(exit_code, out.getvalue(), err.getvalue())
         assert code is None or result.code == code, f"exit {result.code}, not {code}:\n{result.text}"

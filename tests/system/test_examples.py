@@ -7,11 +7,14 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import jsonschema_rs
 import pytest
+from ruamel.yaml import YAML
 
 from agentcfg.model.agent import RUNTIMES
 from agentcfg.model.builtin import RUN_ORDER, TOPOLOGY_KINDS
 from agentcfg.model.mcp import MCPService
+from agentcfg.schema.files import load_schema
 from agentcfg.servers.client import connect
 from agentcfg.servers.event_loop import run_until_stopped
 from scripts.tour_picture import PICTURE, picture
@@ -26,9 +29,8 @@ def example(ws):
     return ws
 
 
-def check_jsonschema(name, files):
-    command = [sys.executable, "-m", "check_jsonschema", "--schemafile", REPO / f"schemas/{name}.schema.json"]
-    return subprocess.run([*command, *files], capture_output=True, text=True)
+def meets(name, document):
+    return jsonschema_rs.is_valid(load_schema(name), document, validate_formats=True)
 
 
 def test_the_examples_have_no_finding_and_are_formatted(example):
@@ -108,38 +110,43 @@ def test_a_checkout_with_crlf_gives_the_same_plan_id(example):
     assert plan_id() == with_lf
 
 
-def test_each_example_document_meets_the_schema_that_its_file_names(ws):
-    by_schema = {}
+def test_each_example_document_meets_the_schema_that_its_file_names():
     for path in (*EXAMPLE.rglob("*.yaml"), *(REPO / "examples/bundle").glob("*.yaml")):
         text = path.read_text("utf-8")
         schema = (path.parent / text.partition("$schema=")[2].partition("\n")[0]).resolve()
         assert schema.parent == REPO / "schemas", path
-        by_schema.setdefault(schema.name.removesuffix(".schema.json"), []).append(path)
-    for name, files in by_schema.items():
-        result = check_jsonschema(name, files)
-        assert result.returncode == 0, result.stdout
+        assert meets(schema.name.removesuffix(".schema.json"), YAML(typ="safe").load(text)), path
 
 
-def test_the_editor_schema_takes_what_the_gateway_takes_but_not_a_misspelt_key(ws):
+def test_the_editor_schema_takes_what_the_gateway_takes():
     accepted = [case for case in CASES if case["accept"] and not case.get("lenient")]
-    result = check_jsonschema("agent", [ws.write(f"{case['name']}.json", case["input"]) for case in accepted])
-    assert result.returncode == 0, result.stdout
+    validator = jsonschema_rs.validator_for(load_schema("agent"), validate_formats=True)
+    assert [case["name"] for case in accepted if not validator.is_valid(case["input"])] == []
+
+
+def test_check_jsonschema_takes_the_sources_but_not_a_misspelt_key(ws):
     misspelt = next(case for case in CASES if case["name"] == "lenient-L01-misspelled-key")
-    assert check_jsonschema("source", [ws.write("bad.json", misspelt["input"])]).returncode == 1
+    files = [*EXAMPLE.glob("*/*.yaml"), ws.write("bad.json", misspelt["input"])]
+    command = [sys.executable, "-m", "check_jsonschema", "--schemafile", REPO / "schemas/source.schema.json"]
+    report = json.loads(subprocess.run([*command, "-o", "json", *files], capture_output=True).stdout)
+    assert {Path(error["filename"]).name for error in report["errors"]} == {"bad.json"}
+    assert report["parse_errors"] == []
 
 
 @pytest.mark.parametrize("name", ["agent", "agent-route", "template", "policy", "test", "bundle", "project"])
-def test_every_field_has_a_description(ws, name):
-    schema = ws.run("schema", name, code=0).json
-    assert schema == json.loads((REPO / f"schemas/{name}.schema.json").read_text("utf-8"))
+def test_every_field_has_a_description(name):
+    schema = load_schema(name)
     for model in (schema, *schema["$defs"].values()):
         assert [
             key for key, field in model.get("properties", {}).items() if not field.get("description")
         ] == []
 
 
-def test_a_stale_schema_is_noticed(ws):
+def test_the_schemas_are_the_shipped_ones_and_a_stale_one_is_noticed(ws):
+    assert ws.run("schema", "policy", code=0).json == load_schema("policy")
     ws.run("schema", "--out", "schemas", code=0)
+    for path in (ws.root / "schemas").iterdir():
+        assert path.read_text("utf-8") == (REPO / "schemas" / path.name).read_text("utf-8"), path.name
     ws.run("schema", "--check", code=0)
     ws.write("schemas/agent.schema.json", "{}")
     assert "agent.schema.json" in ws.run("schema", "--check", code=1).err

@@ -5,8 +5,10 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.support.builders import agent_route, builtin_agent
 from tests.support.workspace import REPO
@@ -36,14 +38,39 @@ def clone(ws):
     return folder
 
 
+def lend_libraries(distribution, extra, folder):
+    """Link what a distribution declares that it needs, and no more, from the tests' own environment."""
+    for requirement in map(Requirement, distribution.requires or ()):
+        if requirement.marker and not requirement.marker.evaluate({"extra": extra}):
+            continue
+        library = metadata.distribution(requirement.name)
+        for name in {path.parts[0] for path in library.files} - {"..", "__pycache__"}:
+            if not (folder / name).exists():
+                (folder / name).symlink_to(library.locate_file(name))
+        for wanted in requirement.extras or [""]:
+            lend_libraries(library, wanted, folder)
+
+
+def installed_files(folder):
+    paths = (path for path in (folder / "agentcfg").rglob("*") if "__pycache__" not in path.parts)
+    return {path.relative_to(folder): path.read_bytes() for path in paths if path.is_file()}
+
+
 def test_a_wheel_and_a_git_url_run_a_new_project_and_the_tour(ws, clone):
-    """They share an environment, since installing the libraries takes most of the time."""
+    """Installing the libraries is slow, so that is left to the test of the hooks."""
     run(sys.executable, "-m", "build", cwd=clone)  # by way of the sdist
     [wheel] = (clone / "dist").glob("*.whl")
-    venv = ws.root.parent / "venv"
+    venv, from_git = ws.root.parent / "venv", ws.root.parent / "from git"
     run(sys.executable, "-m", "venv", "--without-pip", venv, cwd=ws.root)
-    pip = (sys.executable, "-m", "pip", "--python", venv)
-    run(*pip, "install", "--no-compile", wheel, cwd=ws.root)
+    [packages] = venv.glob("lib/*/site-packages")
+    pip, install = (sys.executable, "-m", "pip"), ("install", "--no-compile", "--no-deps")
+    run(*pip, "--python", venv, *install, wheel, cwd=ws.root)
+    run(*pip, *install, "--target", from_git, f"git+{clone.as_uri()}", cwd=ws.root)
+    shutil.rmtree(clone)
+    assert installed_files(from_git) == installed_files(packages)
+    assert (from_git / "bin/agentcfg").exists() and (packages / "agentcfg/py.typed").exists()
+    [installed] = metadata.distributions(name="agentcfg", path=[str(packages)])
+    lend_libraries(installed, "", packages)
     program = venv / "bin/agentcfg"
     for command in (
         "init",
@@ -59,12 +86,8 @@ def test_a_wheel_and_a_git_url_run_a_new_project_and_the_tour(ws, clone):
     assert "`mcp` extra" in run(program, "lock", cwd=ws.root, code=1)
     assert "`postgres` extra" in run(program, "plan", "--store", "postgresql:///none", cwd=ws.root, code=1)
     assert "`lsp` extra" in run(program, "lsp", cwd=ws.root, code=1)
-    run(*pip, "install", "--no-compile", "agentcfg[mcp]", cwd=ws.root)
+    lend_libraries(installed, "mcp", packages)
     check_tour(venv, ws.root.parent / "from wheel")
-    run(*pip, "uninstall", "--yes", "agentcfg", cwd=ws.root)
-    run(*pip, "install", "--no-compile", f"git+{clone.as_uri()}", cwd=ws.root)
-    shutil.rmtree(clone)
-    check_tour(venv, ws.root.parent / "from git")
 
 
 def check_tour(venv, folder):
@@ -76,7 +99,6 @@ def check_tour(venv, folder):
     assert re.search(r"tickets/delete_ticket +yes .* bob", tour)
     assert tour.endswith("Applied: 0 created, 2 updated, 0 deleted.\n")
     assert len(tour.splitlines()) <= 60
-    assert list(venv.glob("lib/*/site-packages/agentcfg/py.typed"))
 
 
 def test_the_hooks_under_real_pre_commit(ws, clone):
@@ -88,7 +110,7 @@ def test_the_hooks_under_real_pre_commit(ws, clone):
     for number in range(40):  # enough files for pre-commit to split them into batches
         ws.write(f"agents/a{number}.json", builtin_agent(f"a{number}"))
         ws.write(f"agents/r{number}.json", agent_route(f"a{39 - number}"))
-    home = {"PRE_COMMIT_HOME": str(ws.root.parent / "pre-commit")}
+    home = {"PRE_COMMIT_HOME": str(ws.root.parent / "pre-commit"), "PIP_COMPILE": "0"}
     run(*GIT, "init", cwd=ws.root)
     run(sys.executable, "-m", "pre_commit", "install", cwd=ws.root, **home)
 
