@@ -5,9 +5,10 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.workspace import MEASURED, Workspace
+from tests.support.workspace import Workspace
 
 pytest_plugins = [
+    "tests.support.unmeasured",
     "tests.support.launcher",
     "tests.support.postgres",
     "tests.support.site",
@@ -21,13 +22,6 @@ settings.load_profile("seeded")
 gc.set_threshold(300_000)  # as the program does; commands run in this process
 # A run in the background ignores SIGINT, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def other_programs_unmeasured():
-    """Coverage would slow down every Python program that a test starts, such as pip."""
-    for name in MEASURED:
-        del os.environ[name]
 
 
 @pytest.fixture

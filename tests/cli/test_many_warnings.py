@@ -100,6 +100,7 @@ def test_other_formats_are_whole_and_strict_counts_every_warning(ws):
     assert "Add --all" in strict and f"Found up to {total} warnings, and --strict allows none." in strict
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize("sides", ["--base HEAD", "--env dev --to-env prod"])
 def test_diff_counts_the_warnings_of_every_environment(ws, sides):
     ws.write("agents/zz.yaml", PLANNER + "only_in: [dev]\n")

@@ -41,6 +41,7 @@ def test_any_text_and_any_path_in_a_locale_that_knows_only_ascii(ws):
     assert agent["runtime"]["builtin"]["system_prompt"] == NAME * 2
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize("locale", LOCALES)
 def test_output_is_utf8_in_any_locale(ws, locale):
     ws.write("my agents/café.yaml", f"id: a\n{NAME}: 1\n")
@@ -48,6 +49,7 @@ def test_output_is_utf8_in_any_locale(ws, locale):
     assert (code, NAME in out, "café.yaml" in out) == (1, True, True)
 
 
+@pytest.mark.unmeasured
 def test_ids_globs_and_stores_in_a_locale_that_knows_only_ascii(ws):
     def run(*words):
         code, out, err = finish(ws.spawn(*words, env=LOCALES["C without coercion"]))
@@ -100,6 +102,7 @@ def test_an_unreadable_file_or_folder_is_an_error(ws):
     ]
 
 
+@pytest.mark.unmeasured
 def test_ctrl_c_while_it_prints(ws):
     write_files(ws.root, 300)
     process = ws.spawn("validate", "agents", "--all")

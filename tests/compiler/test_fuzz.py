@@ -4,6 +4,7 @@ import copy
 import json
 import os
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -57,6 +58,7 @@ def damaged_files(draw):
     return text[:start] + draw(soup) + text[start + draw(st.integers(0, 20)) :]
 
 
+@pytest.mark.unmeasured
 @settings(max_examples=400 * SCALE)
 @given(soup | damaged_files(), st.sampled_from(["a.yaml", "a.yaml", "a.json"]))
 def test_the_reader_takes_anything_and_both_parsers_agree(text, name):
@@ -76,6 +78,7 @@ json_values = st.recursive(
 )
 
 
+@pytest.mark.unmeasured
 @settings(max_examples=150 * SCALE)
 @given(json_values, st.booleans(), st.sampled_from([None, 2, "\t"]))
 def test_json_reads_as_json_does(value, escaped, indent):
@@ -180,6 +183,7 @@ OTHERS = [
 ]
 
 
+@pytest.mark.unmeasured
 @settings(max_examples=200 * SCALE)
 @given(
     mutated(
@@ -204,6 +208,7 @@ def test_the_composer_takes_anything(ws, agent, template, other, project):
         assert all(found["hint"] for found in result.json["diagnostics"])
 
 
+@pytest.mark.unmeasured
 @settings(max_examples=300 * SCALE)
 @given(st.sampled_from(VALID), st.data())
 def test_normalizing_twice_changes_nothing(agent, data):

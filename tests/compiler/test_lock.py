@@ -210,6 +210,7 @@ def locked_projects(draw):
     return catalog, [draw(st.lists(selection, max_size=1)) for _ in range(3)]
 
 
+@pytest.mark.unmeasured
 def test_no_compiled_selection_is_empty_or_holds_a_name_that_is_not_locked(tmp_path):
     ws, outcomes = Workspace(tmp_path), []
 

@@ -176,6 +176,7 @@ def test_errors_and_json_get_no_ignore(ws):
     assert "1 error and 1 warning" in result.out
 
 
+@pytest.mark.unmeasured
 def test_a_valid_project_loads_no_editing_code(ws):
     ws.copy_example()
     _, err = ws.spawn("validate", env={"PYTHONPROFILEIMPORTTIME": "1"}).communicate(timeout=60)
@@ -192,6 +193,7 @@ _NUMBERS = st.dictionaries(
 _PROTOCOLS = st.sampled_from([{}, {"protocol": "http"}, {"protocol": "a2a"}, {"protocol": "agent"}])
 
 
+@pytest.mark.unmeasured
 @settings(max_examples=40)
 @given(
     st.lists(st.tuples(_NUMBERS, _PROTOCOLS), min_size=3, max_size=3),

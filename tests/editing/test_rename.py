@@ -17,6 +17,7 @@ def policy(**fields):
     return {"kind": "Policy", "id": "p", "message": "No.", **fields}
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize(
     ("old", "new", "windows"),
     [

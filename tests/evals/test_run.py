@@ -261,6 +261,7 @@ NAMES = ("get_ticket", "close_ticket", "purge")
 SOME = st.sets(st.sampled_from(NAMES))
 
 
+@pytest.mark.unmeasured
 @settings(max_examples=25)
 @given(
     has=SOME,
@@ -445,7 +446,7 @@ def test_a_server_that_dies_ends_the_turn(desk, engine):
 def test_ctrl_c_leaves_no_server_running(desk, tmp_path, keyboard, asking):
     desk.serve(pids=str(tmp_path / "pids"))
     desk.model.plays["Hi"] = [{"call": CLOSE} if asking else {"say": "So far so good", "then": "hang"}]
-    with desk.ws.spawn("run", "support", "Hi", "--yes", stdin=sys.stdin) as process:
+    with desk.ws.spawn("run", "support", "Hi", "--yes", stdin=sys.stdin, measured=asking) as process:
         stream, wanted, seen = *((process.stderr, "[y/N]") if asking else (process.stdout, "So far so")), ""
         while wanted not in seen:
             seen += stream.read(1) or pytest.fail(seen)
@@ -512,6 +513,7 @@ TEXTS = st.lists(
 ).map("".join)
 
 
+@pytest.mark.unmeasured
 @settings(max_examples=4)
 @given(text=TEXTS, key=TEXTS, approve=st.booleans())
 @example(text="$KEY {{KEY}} ${env:KEY} %KEY% # c", key="$KEY", approve=True)

@@ -12,7 +12,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from agentcfg.lsp import disk
-from tests.support.workspace import Workspace
+from tests.support.workspace import PROGRAM, Workspace
 
 STEPS = 25 * int(os.environ.get("AGENTCFG_FUZZ_SCALE", "1"))
 AGENT = (
@@ -42,6 +42,7 @@ def mutate(text, chance):
     return "\n".join([*lines[:row], *changed, *lines[row + 1 :]])
 
 
+@pytest.mark.unmeasured
 @pytest.mark.asyncio(loop_scope="module")
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 async def test_after_any_edits_the_findings_equal_those_of_validate(ws, tmp_path, start_editor, encoding):
@@ -54,7 +55,7 @@ async def test_after_any_edits_the_findings_equal_those_of_validate(ws, tmp_path
     original = {str(path.relative_to(ws.root)): path.read_text("utf-8") for path in files}
     original["agents/new/unsaved.yaml"] = AGENT
     seen, chance, touched, rules = Workspace(tmp_path / "seen"), random.Random(encoding), [], set()
-    async with start_editor(ws.root, encoding) as editor:
+    async with start_editor(ws.root, encoding, PROGRAM) as editor:
         editor.type(ANCHOR)
         for step in range(STEPS):
             name = chance.choice([*original, "agentcfg.yaml", *touched * 4])

@@ -54,6 +54,7 @@ def test_the_bad_example_gives_the_rule(ws, rule):
     assert rule in rules_found(ws, PAGES[rule], "-")
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize("rule", RULES)
 def test_the_good_example_gives_no_finding(ws, rule):
     assert rules_found(ws, PAGES[rule], "+") == set()
@@ -85,11 +86,12 @@ def id_expressions(node):
             if isinstance(node.value, ast.Dict)
             else getattr(node.value, "elts", [node.value])[:1]
         )
-    if isinstance(node, ast.Call) and ast.unparse(node.func) in ("Diagnostic", "Finding", "HeldBack"):
+    if isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("Diagnostic", "Finding", "HeldBack"):
         return node.args[:1]
     return []
 
 
+@pytest.mark.unmeasured
 def test_every_id_in_the_source_has_a_page():
     modules = (ast.parse(path.read_text("utf-8")) for path in (REPO / "agentcfg").rglob("*.py"))
     given = [value for module in modules for node in ast.walk(module) for value in id_expressions(node)]

@@ -9,13 +9,12 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from agentcfg.data.trees import leaves, value_at
-from agentcfg.schema.files import dereference
-from agentcfg.schema.generate import generate_schemas
+from agentcfg.schema.files import dereference, load_schema
 from agentcfg.schema.user_schema import InvalidSchemaError, UserSchema
 from tests.support.builders import builtin_agent
 from tests.support.workspace import REPO
 
-SCHEMAS = generate_schemas()
+NAMES = sorted(path.name.removesuffix(".schema.json") for path in (REPO / "schemas").glob("*.schema.json"))
 ODD = [None, True, 0, -1, 1.5, 2.0, 2**63, "", " ", "a", "5m", "é", "${A}", [], ["a"], {}, {"$file": "a"}]
 
 
@@ -62,9 +61,10 @@ def verdicts(schema, documents):
     return set(found)
 
 
-@pytest.mark.parametrize("name", SCHEMAS)
+@pytest.mark.unmeasured
+@pytest.mark.parametrize("name", NAMES)
 def test_each_generated_schema_is_valid_and_both_judge_data_alike(name):
-    schema, rng = SCHEMAS[name], random.Random(name)
+    schema, rng = load_schema(name), random.Random(name)
     assert jsonschema_rs.meta.is_valid(schema)
     examples = [example(schema, schema, rng) for _ in range(30)]
     assert verdicts(schema, [*examples, *(spoilt(data, rng) for data in examples), *ODD]) == {True, False}
@@ -72,7 +72,10 @@ def test_each_generated_schema_is_valid_and_both_judge_data_alike(name):
 
 def test_both_judge_the_conformance_cases_alike():
     lines = (REPO / "tests/data/conformance.jsonl").read_text("utf-8").splitlines()
-    assert verdicts(SCHEMAS["compiled-agent"], [json.loads(line)["input"] for line in lines]) == {True, False}
+    assert verdicts(load_schema("compiled-agent"), [json.loads(line)["input"] for line in lines]) == {
+        True,
+        False,
+    }
 
 
 @pytest.mark.parametrize(

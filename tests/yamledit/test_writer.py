@@ -41,6 +41,7 @@ def assert_reads_back(data):
     return text
 
 
+@pytest.mark.unmeasured
 @given(values)
 @settings(max_examples=300)
 def test_any_value_reads_back_in_both_yaml_versions_and_is_already_formatted(value):
