@@ -13,7 +13,7 @@ from tests.support.builders import builtin_agent
 
 def at_once(site, arguments):
     words = ("apply", "--yes", "--format", "json")
-    processes = [site.ws.spawn(*words, *more, measured=False) for more in arguments]
+    processes = [site.ws.spawn(*words, *more, measured=more is arguments[0]) for more in arguments]
     outputs = [process.communicate() for process in processes]
     assert [process.returncode for process in processes] == [0] * len(processes), outputs
     return [json.loads(out) for out, _ in outputs]

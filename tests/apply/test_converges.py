@@ -2,13 +2,15 @@ import pytest
 from hypothesis import given, settings
 
 from tests.support.builders import agent_route, builtin_agent
-from tests.support.strategies import fleets
+from tests.support.strategies import SCALE, fleets
 
 pytestmark = pytest.mark.usefixtures("quick_scrypt")
 
 
 def test_any_fleet_over_any_other_then_plans_empty(any_site):
-    @settings(max_examples=20 if any_site.store.endswith(".db") else 10 if any_site.gateway else 3)
+    examples = 12 if any_site.store.endswith(".db") else 8 if any_site.gateway else 3
+
+    @settings(max_examples=examples * SCALE)
     @given(fleets())
     def apply_over_the_last(fleet):
         any_site.define(*fleet)

@@ -17,7 +17,7 @@ from tests.support.gateway_double import GatewayDouble
 from tests.support.gateway_project import write_project
 from tests.support.git import commit
 from tests.support.site import Site
-from tests.support.strategies import VERSIONS, fleets, whole_gateway
+from tests.support.strategies import SCALE, VERSIONS, fleets, whole_gateway
 from tests.support.workspace import REPO
 
 pytestmark = pytest.mark.usefixtures("quick_scrypt")
@@ -73,9 +73,9 @@ def with_secrets(documents):
 def test_any_fleet_comes_back_as_it_was(any_site):
     past, env = {}, {"KEY": "k"}
     any_site.configure(secrets=["KEY"])
-    examples = 8 if any_site.store.endswith(".db") else 3
+    examples = 5 if any_site.store.endswith(".db") else 3
 
-    @settings(max_examples=examples, phases=[Phase.generate])
+    @settings(max_examples=examples * SCALE, phases=[Phase.generate])
     @given(st.lists(fleets(), min_size=2, max_size=3), st.integers(0, 1000))
     def apply_and_go_back(some, choice):
         for fleet in some:

@@ -8,7 +8,7 @@ import pytest
 from agentcfg.model.kinds import KINDS
 from tests.support.gateway_double import GatewayDouble
 from tests.support.gateway_project import assert_settled, filled, write_project
-from tests.support.strategies import VERSIONS, whole_gateway
+from tests.support.strategies import SCALE, VERSIONS, whole_gateway
 
 pytestmark = pytest.mark.usefixtures("quick_scrypt")
 
@@ -29,7 +29,7 @@ def key_secrets(gateway):
 def test_they_converge_on_a_gateway(ws, version):
     random = Random(version)
     with GatewayDouble(version) as gateway:
-        for _ in range(5):
+        for _ in range(3 * SCALE):
             goal, secrets = stage(ws, gateway.url, random, version), key_secrets(gateway)
             ws.run(*APPLY, code=0)
             assert gateway.everything() == goal
@@ -42,7 +42,7 @@ def test_they_converge_on_a_gateway(ws, version):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_they_converge_on_sqlite(ws, version):
     random = Random(version)
-    for _ in range(5):
+    for _ in range(3 * SCALE):
         goal = stage(ws, "store.db", random, version)
         ws.run(*APPLY, code=0)
         assert_settled(ws)

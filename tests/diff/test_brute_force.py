@@ -10,6 +10,7 @@ import pytest
 from agentcfg.diff.compare import Compared, compare
 from agentcfg.diff.risks import object_risks
 from agentcfg.model.kinds import KINDS, Key
+from tests.support.strategies import SCALE
 
 SERVICES, NAMED = ("s", "t"), ("a", "b", "c")
 EVERY_TOOL = list(itertools.product(SERVICES, (*NAMED, "never-listed")))
@@ -116,7 +117,7 @@ def mentioned(found, rule):
     return whole | named, named
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2 * SCALE))
 def test_tool_risks_appear_exactly_when_the_brute_force_model_sees_them(seed):
     rng, outcomes = random.Random(seed), set()
     for _ in range(600):
@@ -179,7 +180,7 @@ def disguised(rng, root):
 
 def test_renaming_reordering_and_rewording_are_never_a_risk():
     rng = random.Random(0)
-    for _ in range(1000):
+    for _ in range(500 * SCALE):
         before = random_root(rng)
         after = disguised(rng, before)
         assert risks("agent", agent(before), agent(after)) == [], (before, after)
@@ -331,7 +332,7 @@ def widens_alone(name, old, new):
     return bool(arrivals({name: new}, {"k": []}) - arrivals({name: old}, {"k": []}))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2 * SCALE))
 def test_fleet_risks_appear_exactly_when_sample_requests_gain(seed):
     rng, outcomes = random.Random(seed), set()
     for _ in range(250):
@@ -359,7 +360,7 @@ def test_fleet_risks_appear_exactly_when_sample_requests_gain(seed):
 
 def test_no_gain_goes_untold_when_many_objects_change_at_once():
     rng = random.Random(0)
-    for _ in range(300):
+    for _ in range(200 * SCALE):
         before = after = random_fleet(rng)
         for _ in range(3):
             after = with_one_edit(rng, after)

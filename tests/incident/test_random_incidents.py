@@ -5,7 +5,6 @@
 
 import json
 import math
-import os
 import random
 import signal
 import sqlite3
@@ -21,8 +20,8 @@ from agentcfg import Manager
 from tests.support.builders import acp_agent, builtin_agent
 from tests.support.git import commit
 from tests.support.incident_model import NAMES, Content, Model, Outcome, Seen
+from tests.support.strategies import SCALE
 
-SCALE = int(os.environ.get("AGENTCFG_FUZZ_SCALE", "1"))
 GATEWAY_SEEDS = (7153, 7217, *range(3 * SCALE - 2))
 """The first two roll back past a killed `rotate`, and past a killed rollback that a hotfix followed."""
 STEPS = 20

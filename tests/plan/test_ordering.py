@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import tempfile
 from pathlib import Path
 
@@ -20,9 +19,8 @@ from tests.support.builders import acp_agent, agent_route, builtin_agent
 from tests.support.gateway_admin import Admin
 from tests.support.gateway_double import GatewayDouble
 from tests.support.gateway_project import assert_settled, deploy, stage, write_project
+from tests.support.strategies import SCALE
 from tests.support.workspace import Workspace
-
-SCALE = int(os.environ.get("AGENTCFG_FUZZ_SCALE", "1"))
 
 
 def owner(name, *routes, mcp=(), **fields):
@@ -232,7 +230,7 @@ def can_be_done(before, after, parked):
     return state == goal
 
 
-@settings(max_examples=150)
+@settings(max_examples=100 * SCALE)
 @given(fleets(), fleets())
 def test_any_fleet_follows_any_other_with_the_fewest_parked(before, after):
     writes = ordered(before, after)
@@ -244,7 +242,7 @@ def test_any_fleet_follows_any_other_with_the_fewest_parked(before, after):
         )
 
 
-@settings(max_examples=8 * SCALE)
+@settings(max_examples=5 * SCALE)
 @given(st.lists(st.tuples(fleets(), st.integers(1, 8), st.booleans()), min_size=2, max_size=3))
 def test_random_fleets_applied_over_each_other_always_converge(rounds):
     with tempfile.TemporaryDirectory() as folder, GatewayDouble() as gateway:

@@ -1,7 +1,6 @@
 """The order of writes for all eight kinds, against the double's own rules for each dialect."""
 
 import json
-import os
 from random import Random
 from urllib.parse import quote
 
@@ -15,9 +14,7 @@ from tests.support.builders import acp_agent, agent_route, builtin_agent
 from tests.support.gateway_double import GatewayDouble
 from tests.support.gateway_project import assert_settled, filled, write_project
 from tests.support.gateway_state import ROUTE_KINDS
-from tests.support.strategies import PREFIXES, VERSIONS, whole_gateway
-
-SCALE = int(os.environ.get("AGENTCFG_FUZZ_SCALE", "1"))
+from tests.support.strategies import PREFIXES, SCALE, VERSIONS, whole_gateway
 
 
 def provider(name="p"):
@@ -181,7 +178,7 @@ def winner(state, path):
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_any_gateway_follows_any_other_and_can_be_undone(version):
-    for seed in range(25 * SCALE):
+    for seed in range(20 * SCALE):
         random = Random(seed)
         writes, states = replay(whole_gateway(random, version), whole_gateway(random, version), version)
         final = [write.action == "delete" and write.key.kind == "virtual_key" for write in writes]

@@ -1,6 +1,5 @@
 """`diff`, through the real git."""
 
-import os
 import shutil
 import tracemalloc
 from random import Random
@@ -13,11 +12,10 @@ from benchmarks.fleets import write_files
 from tests.support.builders import acp_agent, agent_route, builtin_agent
 from tests.support.every_kind import define_all
 from tests.support.git import commit, git
-from tests.support.strategies import VERSIONS, fleets, whole_gateway
+from tests.support.strategies import SCALE, VERSIONS, fleets, whole_gateway
 
 pytestmark = pytest.mark.usefixtures("quick_scrypt")
 
-SCALE = int(os.environ.get("AGENTCFG_FUZZ_SCALE", "1"))
 LINTS = {name for name, rule in RULES.items() if not rule.fixed}
 THREE = {"dev": {}, "staging": {}, "prod": {}}
 

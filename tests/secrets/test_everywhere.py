@@ -1,5 +1,6 @@
 """A secret is applied, then rotated, removed or put among faults. No command, in any format, may show it."""
 
+import shutil
 from typing import NamedTuple
 
 import click
@@ -10,6 +11,8 @@ from tests.support.builders import acp_agent, builtin_agent
 from tests.support.git import commit
 from tests.support.locks import entry, write_lock
 from tests.support.model_double import ModelDouble
+from tests.support.site import Site
+from tests.support.workspace import Workspace
 
 OLD, NEW = "planted-old", "planted-new"
 MASK = "(sensitive)"
@@ -218,15 +221,31 @@ def assert_nothing_holds_it(site):
             assert b"planted" not in path.read_bytes(), path
 
 
-@pytest.mark.usefixtures("quick_scrypt")
-@pytest.mark.parametrize(("store", "later", "case"), [*runs()])
-def test_no_output_file_or_ledger_holds_it(request, store, later, case):
-    site = request.getfixturevalue(store)
-    if site.gateway:
-        site.gateway.provide(*(builtin_agent(route=f"llm-{value}") for value in (OLD, NEW)))
+def apply_holders(site):
     site.configure(secrets=["KEY"])
     site.define(*HOLDERS)
     run(site, "apply", "--yes", code=0, value=OLD)
+
+
+@pytest.fixture(scope="module")
+def applied_folder(tmp_path_factory):
+    """A project on the embedded store after its first apply, to be copied."""
+    site = Site(Workspace(tmp_path_factory.mktemp("applied")))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("AGENTCFG_ENV", raising=False)
+        apply_holders(site)
+    return site.ws.root
+
+
+@pytest.mark.usefixtures("quick_scrypt")
+@pytest.mark.parametrize(("store", "later", "case"), [*runs()])
+def test_no_output_file_or_ledger_holds_it(request, applied_folder, store, later, case):
+    site = request.getfixturevalue(store)
+    if site.gateway:
+        site.gateway.provide(*(builtin_agent(route=f"llm-{value}") for value in (OLD, NEW)))
+        apply_holders(site)
+    else:
+        shutil.copytree(applied_folder, site.ws.root, dirs_exist_ok=True)
     if site.gateway and case.command in ("get", "import"):
         site.gateway.held("llm_route").clear()  # these two list every object, and an id is never masked
     site.define(*LATER_SOURCES[later])

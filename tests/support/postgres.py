@@ -122,7 +122,8 @@ class Postgres:
     def new_database(self):
         """The URL of an empty database."""
         name = f"test_{next(self._numbers)}"
-        self.sql(f"CREATE DATABASE {name}")
+        version = float((self._data / "PG_VERSION").read_text())
+        self.sql(f"CREATE DATABASE {name} {'STRATEGY file_copy' if version >= 15 else ''}")  # the quicker way
         return self.url(name)
 
 

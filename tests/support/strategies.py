@@ -3,8 +3,12 @@
 Ids and routes come from small pools, so two fleets overlap: they rename agents, swap routes and retarget.
 """
 
+import os
+
 from hypothesis import strategies as st
 
+SCALE = int(os.environ.get("AGENTCFG_FUZZ_SCALE", "1"))
+"""A factor for the number of examples."""
 AGENT_IDS = ("ada", "bob", "cy", "dee", "é ve")
 LLM_ROUTES = tuple(f"llm-{n}" for n in range(6))
 SERVICES = ("docs", "tickets")

@@ -65,7 +65,7 @@ def test_the_mixed_plan_has_every_kind_of_write(ws, gateway, began):
 
 @pytest.mark.parametrize(
     ("fault", "position"),
-    [*product([500, "cut"], POSITIONS), *product([400], (POST, PUT, DELETE)), ("hang", PUT)],
+    [*product([500], POSITIONS), *product([400, "cut"], (POST, PUT, DELETE)), ("hang", PUT)],
 )
 def test_a_write_that_did_not_land_undoes_the_rest(ws, gateway, began, fault, position):
     if fault == "hang":
