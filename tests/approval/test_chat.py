@@ -74,7 +74,7 @@ def unwritable_requests(gated):
 
 @pytest.mark.parametrize(("button", "code", "status"), [(APPROVE, 0, "used"), (REJECT, 1, "rejected")])
 def test_an_answer_that_the_ledger_cannot_take_is_recorded_later(gated, executor, button, code, status):
-    waiter, question = gated.wait(), executor.next_question()
+    waiter, question = gated.wait(measured=True), executor.next_question()
     with unwritable_requests(gated):
         assert question.press(button) == 202
         assert call(question.url, question.callback(1 - button)) == 404
@@ -182,7 +182,7 @@ def test_without_wait_the_chat_is_not_asked_and_the_command_still_answers(gated,
 
 
 def test_a_second_wait_asks_again_and_still_takes_the_first_message_s_answer(gated, executor):
-    waiter = gated.wait()
+    waiter = gated.wait(measured=True)
     first = executor.next_question()
     waiter.send_signal(signal.SIGINT)
     assert (waiter.wait(), gated.statuses()) == (1, ["pending"])

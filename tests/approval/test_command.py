@@ -111,7 +111,7 @@ def test_a_second_approver_hears_that_someone_is_typing_even_after_the_first_has
 
     def at_the_question(name):
         keyboard, terminal = pty.openpty()
-        process = gated.spawn("approvals", "approve", "--as", name, stdin=terminal)
+        process = gated.spawn("approvals", "approve", "--as", name, stdin=terminal, measured=True)
         shown = ""
         while "Your answer?" not in shown and (character := process.stderr.read(1)):
             shown += character

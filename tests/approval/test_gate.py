@@ -188,7 +188,7 @@ def test_a_wait_ends_with_a_rejection(gated):
 
 
 def test_a_store_that_changes_during_the_wait_makes_the_plan_stale(gated):
-    waiter = gated.wait()
+    waiter = gated.wait(measured=True)
     plan_id = gated.requests()[0]["plan_id"]
     gated.ws.write("agents/a.yaml", builtin_agent(system_prompt="A hotfix."))
     gated.apply(code=0)

@@ -114,7 +114,6 @@ def test_copilot_sees_each_call_of_a_model_that_uses_an_id_again(on_copilot):
     assert on_copilot.result(plays=plays, expect=expect)["tool_calls"] == {CLOSE: 1, GET: 1}
 
 
-@pytest.mark.unmeasured
 def test_a_cli_that_dies_ends_the_turn(on_copilot):
     on_copilot.write(script=[{"wait": "1h"}], expect=DONE)
     env = {**on_copilot.env, "TMPDIR": str(on_copilot.scratch)}
@@ -131,9 +130,7 @@ def test_a_signal_leaves_a_report_and_nothing_else(request, engine, stop):
     bench = request.getfixturevalue(f"on_{engine}")
     bench.write(script=[{"wait": "1h"}], expect=DONE)
     env = {**bench.env, "TMPDIR": str(bench.scratch)}
-    with bench.ws.spawn(
-        "test", "--engine", engine, "--format", "json", env=env, measured=engine == "gateway"
-    ) as process:
+    with bench.ws.spawn("test", "--engine", engine, "--format", "json", env=env) as process:
         reached = bench.double.hanging.wait(120)
         process.send_signal(stop)
         out, err = process.communicate()
