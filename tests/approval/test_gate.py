@@ -146,6 +146,7 @@ def test_another_environment_on_the_same_store_is_held(gated):
     assert gated.untouched
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize("name", ["Ann Lee", "ann lee", " ANN  LEE ", "@ann-lee", "Ann\u200bLee", "Ａnn Lée"])
 def test_the_requester_cannot_approve_under_any_spelling(gated, name):
     assert "self-approval" in gated.answer("approve", gated.ask(), name=name, code=1).err

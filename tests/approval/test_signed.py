@@ -88,7 +88,6 @@ def test_apply_checks_the_key_itself(signed, keys, key, code):
     signed.apply(code=code)
 
 
-@pytest.mark.unmeasured
 @pytest.mark.parametrize(
     "change",
     [

@@ -35,6 +35,7 @@ def table(site, *words):
     return {row[0]: row[1:] for row in rows}
 
 
+@pytest.mark.unmeasured
 def test_get_shows_what_compile_does(any_site):
     site = deployed(any_site)
     compiled = lists(site, "compile")
@@ -49,6 +50,7 @@ def test_get_takes_every_kind_whoever_owns_it(site):
     assert lists(other, "get", "main")["providers"]
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize(
     ("selector", "expected"),
     [

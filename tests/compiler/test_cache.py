@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import pytest
-
 from agentcfg.compiler import validate_sources
 from agentcfg.compose.project import Options
 from agentcfg.source.cache import LastRunCache
@@ -31,7 +29,6 @@ def compiled(options):
     return [(each, each.fix) for each in found], objects
 
 
-@pytest.mark.unmeasured
 def test_an_edit_reaches_every_object_that_depends_on_it(ws):
     ws.copy_example()
     fresh = Options(host=Host(cwd=ws.root))

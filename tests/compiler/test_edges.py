@@ -150,8 +150,9 @@ def test_thousands_of_faults_in_one_agent_are_all_reported(ws):
     assert len(findings(ws, acp_agent() | {"resources": {"provider_ids": [1] * 3000}})) == 3000
 
 
-@pytest.mark.unmeasured
-@pytest.mark.parametrize(("count", "expected"), [(9, []), (12, ["limit-exceeded"])])
+@pytest.mark.parametrize(
+    ("count", "expected"), [pytest.param(9, [], marks=pytest.mark.unmeasured), (12, ["limit-exceeded"])]
+)
 def test_one_template_in_many_agents_of_a_file(ws, count, expected):
     template = acp_agent() | {"kind": "Template", "resources": {"provider_ids": ["p"] * 100_000}}
     agents = "".join(f"---\nid: a{number}\nextends: [coder]\n" for number in range(count))

@@ -58,7 +58,6 @@ def damaged_files(draw):
     return text[:start] + draw(soup) + text[start + draw(st.integers(0, 20)) :]
 
 
-@pytest.mark.unmeasured
 @settings(max_examples=400 * SCALE)
 @given(soup | damaged_files(), st.sampled_from(["a.yaml", "a.yaml", "a.json"]))
 def test_the_reader_takes_anything_and_both_parsers_agree(text, name):
@@ -183,7 +182,6 @@ OTHERS = [
 ]
 
 
-@pytest.mark.unmeasured
 @settings(max_examples=200 * SCALE)
 @given(
     mutated(

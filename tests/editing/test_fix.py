@@ -34,6 +34,7 @@ def test_a_safe_fix_changes_only_its_own_bytes(ws):
     assert "No file was changed." in ws.run("validate", "--fix", code=0).err
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize(
     ("file", "right", "wrong"),
     [
@@ -72,6 +73,21 @@ def test_a_value_is_fixed_in_its_var_and_a_fix_may_uncover_another(ws):
     ws.run("validate", "--unsafe-fixes", code=0)
     assert 'agent_type: "${TYPE}"' in path.read_text()
     assert "TYPE: codex" in (ws.root / "agentcfg.yaml").read_text()
+
+
+@pytest.mark.parametrize(("overlay", "safe"), [("{}", True), ("{network: {max_retries: 3}}", False)])
+def test_a_fix_is_not_safe_if_the_value_counts_in_another_environment(ws, overlay, safe):
+    provider = "kind: Provider\nid: p\nprovider_type: openai\n"
+    provider += "network:\n  retry_delay_seconds: 1\n  max_retries: 0\n"
+    provider += f"environments:\n  two: {overlay}\n"
+    project(ws, "environments: {one: {}, two: {}}", p=provider)
+    assert [found["fix"]["safe"] for found in ws.findings() if "fix" in found] == [safe]
+
+
+def test_a_misspelt_key_above_an_include_names_the_included_file(ws):
+    ws.write("text.md", "Text")
+    project(ws, a=AGENT + "descripton: {$file: text.md}\n")
+    assert "::: text.md\n  | included from this file\n" in ws.run("validate", code=1).out
 
 
 def test_keys_are_added_and_removed(ws):

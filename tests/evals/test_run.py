@@ -294,6 +294,11 @@ def test_no_tool_runs_that_the_agent_lacks_or_that_nobody_approved(
     assert desk.ran == [name for name in tried if name in has & (free | approved)]
 
 
+def test_a_skill_that_the_agent_lacks_is_unavailable(desk):
+    desk.run([{"skill": "absent"}, SAY])
+    assert 'the agent has no skill "absent"' in desk.sent["messages"][-1]["content"]
+
+
 def test_a_tool_that_no_longer_says_that_it_only_reads_is_asked_about(desk):
     desk.lock()
     assert desk.outcomes([{"call": GET}, SAY]) == [(False, "executed")]
@@ -513,7 +518,6 @@ TEXTS = st.lists(
 ).map("".join)
 
 
-@pytest.mark.unmeasured
 @settings(max_examples=4)
 @given(text=TEXTS, key=TEXTS, approve=st.booleans())
 @example(text="$KEY {{KEY}} ${env:KEY} %KEY% # c", key="$KEY", approve=True)

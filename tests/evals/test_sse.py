@@ -61,6 +61,7 @@ _VALUES = st.recursive(
 _EVENTS = st.sampled_from(["delta", "content", "usage", "tool_call", "permission", "done", "error"])
 
 
+@pytest.mark.unmeasured
 @given(st.sampled_from([support_agent(), coder_agent()]), st.lists(st.tuples(_EVENTS, _VALUES), max_size=6))
 def test_a_payload_of_any_shape_never_crashes_or_approves(source, events):
     agent = Agent.model_validate(source)

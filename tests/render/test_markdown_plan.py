@@ -200,7 +200,6 @@ LARGE = {
 }
 
 
-@pytest.mark.unmeasured
 @pytest.mark.parametrize("name", LARGE)
 def test_any_plan_fits_a_comment_and_says_what_is_missing(name):
     text = plan_markdown(LARGE[name]())

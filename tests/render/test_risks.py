@@ -30,7 +30,6 @@ def plans(ws):
         yield out.replace("`", '"').replace("&#8288;", ""), head.replace("`", '"').replace("&#8288;", "")
 
 
-@pytest.mark.unmeasured
 def test_one_template_edit_is_one_line_below_the_rare_grave_risk(ws):
     write_files(ws.root, 80, templated=True)
     ws.run("apply", "--yes", "--env", "dev", code=0)
@@ -50,7 +49,6 @@ def test_one_template_edit_is_one_line_below_the_rare_grave_risk(ws):
         assert '"desk-00000"' in out.partition("Risks in full")[2]
 
 
-@pytest.mark.unmeasured
 def test_a_first_plan_and_an_edit_of_companions_fit_on_one_screen(ws):
     write_served(ws.root, 60)
     ws.write("agents/provider.yaml", "kind: Provider\nid: main\nprovider_type: openai\n")

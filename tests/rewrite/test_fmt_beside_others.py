@@ -111,7 +111,6 @@ def test_valid_yaml_that_the_scanners_misread(ws, before, after):
     assert path.read_text() == after
 
 
-@pytest.mark.unmeasured
 @pytest.mark.skipif(not shutil.which("prettier"), reason="Prettier is not on the PATH")
 @pytest.mark.parametrize("options", [[], ["--print-width=40", "--no-bracket-spacing"]])
 def test_fmt_accepts_what_prettier_makes_of_its_layout(ws, options):

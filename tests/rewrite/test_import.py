@@ -105,7 +105,6 @@ def test_the_files_are_tidy(ws, gateway, snapshot):
     assert gateway.writes == []
 
 
-@pytest.mark.unmeasured
 def test_whatever_the_gateway_accepts_is_imported_or_reported(ws, gateway):
     cases = map(json.loads, (REPO / "tests/data/conformance.jsonl").read_bytes().splitlines())
     gateway.factories.add("linked-factory")
@@ -147,7 +146,6 @@ def test_text_comes_back_to_the_byte(ws, gateway, text):
     assert_settled(project)
 
 
-@pytest.mark.unmeasured
 @settings(max_examples=20)
 @given(fleets())
 def test_any_fleet_imports_whole_and_in_the_canonical_layout(documents):

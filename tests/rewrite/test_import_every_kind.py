@@ -19,6 +19,7 @@ def assert_plans_empty(project, secrets):
     assert project.run("plan", "--format", "json", env=secrets, code=0).json["changes"] == []
 
 
+@pytest.mark.unmeasured
 def test_every_kind_is_imported_and_plans_empty(any_site):
     define_all(any_site, every_kind())
     any_site.apply()

@@ -60,6 +60,7 @@ def accepted_forms():
             yield pytest.param(case, form, id=f"{case['name']}-{form}")
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize(("case", "form"), [*accepted_forms()])
 def test_an_accepted_case_compiles_to_its_normalized_form(ws, case, form):
     if "empty-name-list" in case["name"]:

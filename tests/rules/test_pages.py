@@ -54,7 +54,6 @@ def test_the_bad_example_gives_the_rule(ws, rule):
     assert rule in rules_found(ws, PAGES[rule], "-")
 
 
-@pytest.mark.unmeasured
 @pytest.mark.parametrize("rule", RULES)
 def test_the_good_example_gives_no_finding(ws, rule):
     assert rules_found(ws, PAGES[rule], "+") == set()

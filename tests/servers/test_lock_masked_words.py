@@ -30,7 +30,6 @@ def listing(text):
     ]
 
 
-@pytest.mark.unmeasured
 def test_a_change_inside_a_masked_word_is_seen(ws):
     serve(ws, pages=[listing("plantedFirst")])
     ws.write("a.json", user(s=None))

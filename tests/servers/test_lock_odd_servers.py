@@ -11,6 +11,7 @@ def project(ws):
     ws.write("agentcfg.yaml", "name: shop\nsecrets: [TOKEN]\n")
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize(
     "value",
     [

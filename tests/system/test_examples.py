@@ -73,6 +73,7 @@ def test_they_cover_every_runtime_topology_and_middleware(example):
     assert [name for name in RUN_ORDER if f'"{name}": {{"enabled": true' not in text] == []
 
 
+@pytest.mark.unmeasured
 @pytest.mark.parametrize("env", ["dev", "staging"])
 def test_they_apply_and_then_plan_empty(example, env):
     example.run("plan", "--env", env, "--detailed-exitcode", code=2)

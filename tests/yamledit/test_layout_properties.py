@@ -132,7 +132,6 @@ def check(seed):
         assert match[1] == match[2], "a comment above a key must still be above that key"
 
 
-@pytest.mark.unmeasured
 @pytest.mark.parametrize("batch", range(6))
 def test_values_and_comments_survive_and_a_second_run_changes_nothing(batch):
     for seed in range(batch * 50, batch * 50 + 50):
