@@ -190,6 +190,11 @@ def test_a_tool_with_its_service_in_front(ws, name):
     assert found["path"].endswith("tools[1]")
 
 
+def test_two_faults_in_one_list_each_have_their_own_place(ws):
+    found = findings(ws, with_tools("docs/read", "list", "docs/write", **ASKS))
+    assert [each["path"].rpartition(".")[2] for each in found] == ["tools[0]", "tools[2]"]
+
+
 def test_a_secret_that_starts_with_bearer_is_reported_without_its_value(ws):
     assert findings(ws, PROVIDER | {"api_key": "${TOKEN}"}) == []
     result = ws.run("plan", env={"TOKEN": "Bearer hunter2"}, code=0)
