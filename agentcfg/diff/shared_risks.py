@@ -7,9 +7,6 @@ from typing import NamedTuple
 from agentcfg.diff.model import Change, Risk
 from agentcfg.text import map_quoted, replace_word
 
-OWN_ID = "<agent>"
-"""Stands for the id of each object's own agent."""
-
 Member = tuple[Change, Risk]
 
 
@@ -46,6 +43,11 @@ def shared_risks(changes: Iterable[Change]) -> list[SharedRisk]:
     return sorted([*apart, *found], key=lambda group: (group.first.gravity, len(group.members)))
 
 
+def id_placeholder(change: Change) -> str:
+    """What stands for the id of the change's agent or, for an object without one, for its own id."""
+    return "<agent>" if change.agent_id or change.key.kind == "agent" else "<id>"
+
+
 def without_own_id(text: str, change: Change) -> str:
-    """The text with `OWN_ID` wherever the id of the change's agent stands in it as a word."""
-    return replace_word(text, change.agent_id or change.key.id, OWN_ID)
+    """The text with the `id_placeholder` wherever that id stands in it as a word."""
+    return replace_word(text, change.agent_id or change.key.id, id_placeholder(change))

@@ -246,3 +246,10 @@ def test_a_quote_in_a_value_leaves_the_rest_of_the_sentence_alone(value):
 def test_a_text_that_is_no_message_stays_text_and_a_long_message_is_cut_inside_its_code():
     assert sentence('calls "*a*" <b>') == 'calls "\\*a\\*" \\<b\\>'
     assert sentence(Message("calls {}", quote("*" * 20)), 10) == "calls `***`... (18 characters left out)"
+
+
+def test_objects_without_an_agent_share_a_risk_under_their_own_placeholder(site):
+    service = {"kind": "MCPService", "name": "Tools", "transport": "sse"}
+    site.define(*(service | {"id": name, "url": f"https://{name}.invalid/mcp"} for name in ("docs", "mail")))
+    shown = site.ws.run("plan", code=0).out
+    assert "https://<id>.invalid/mcp" in shown and "<agent>" not in shown

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from agentcfg.data.trees import Wire, map_leaves
 from agentcfg.diff.model import Change, FieldChange
-from agentcfg.diff.shared_risks import OWN_ID, without_own_id
+from agentcfg.diff.shared_risks import id_placeholder, without_own_id
 from agentcfg.diff.words import Matcher, Pieces, changed_words, visible
 from agentcfg.model.defaults import without_defaults
 from agentcfg.model.kinds import KINDS, Key
@@ -56,14 +56,14 @@ def _as_written(key: Key, wire: Wire) -> Wire:
 def alike(changes: Sequence[Change]) -> list[list[Change]]:
     """The changes in groups of one kind and the same fields, so that an edit of a template is shown once.
 
-    Changes that differ only by their agents' ids are one group too, with `OWN_ID` in place of those.
+    Changes that differ only by their own or their agents' ids are one group too, with a placeholder there.
     """
     same: dict[str, list[Change]] = {}
     for change in changes:
         same.setdefault(_edits(change), []).append(change)
     groups: dict[tuple[str, bool], list[Change]] = {}
     for edits, group in same.items():
-        general = len(group) == 1 and OWN_ID not in edits
+        general = len(group) == 1 and id_placeholder(group[0]) not in edits
         groups.setdefault((_edits(_general(group[0])) if general else edits, general), []).extend(group)
     return [
         [*map(_general, group)] if general and group[1:] else group for (_, general), group in groups.items()
@@ -77,7 +77,7 @@ def _edits(change: Change) -> str:
 
 
 def _general(change: Change) -> Change:
-    """The change with `OWN_ID` for its agent's id in the values of its fields."""
+    """The change with its `id_placeholder` in the values of its fields."""
 
     def general(value: Any) -> Any:
         return map_leaves(
