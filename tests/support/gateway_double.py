@@ -26,8 +26,8 @@ class Request:
     headers: dict
     """With lower-case names."""
     body: bytes
-    connection: int | None
-    """The client's port, which tells connections apart. None if the request came without a socket."""
+    connection: int
+    """The client's port, which tells connections apart."""
 
     @property
     def is_write(self):
@@ -43,10 +43,6 @@ class Fault:
     lands: object
     body: object
     headers: dict
-
-
-RUNNING = {}
-"""The doubles that serve plain HTTP now, by host and port."""
 
 
 class GatewayDouble(Admin):
@@ -68,12 +64,9 @@ class GatewayDouble(Admin):
 
     def __enter__(self):
         self._thread.start()
-        if not self._server.tls:
-            RUNNING[self._server.server_address] = self
         return self
 
     def __exit__(self, *failure):
-        RUNNING.pop(self._server.server_address, None)
         self._closing.set()
         with suppress(ConnectionError):
             socket.create_connection(self._server.server_address).close()  # wakes `_accept`
@@ -84,11 +77,6 @@ class GatewayDouble(Admin):
     def _accept(self):
         while not self._closing.is_set():
             self._server.handle_request()
-
-    @property
-    def needs_socket(self):
-        """Whether a fault is arranged that is more than a status and a body."""
-        return any(fault.headers or not isinstance(fault.how, int) for fault in self.faults)
 
     @property
     def writes(self):
@@ -198,7 +186,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         status, value, extra = answer
-        content_type, content = encode(value)
+        content_type, content = _encode(value)
         self.send_response(status)
         for name, text in {"Content-Type": content_type, "Content-Length": len(content), **extra}.items():
             self.send_header(name, str(text))
@@ -211,8 +199,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def encode(value):
-    """The content type and the bytes of an answer."""
+def _encode(value):
     if isinstance(value, str):
         return "text/html" if value.startswith("<") else "text/plain; charset=utf-8", value.encode()
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))

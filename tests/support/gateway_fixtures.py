@@ -9,9 +9,7 @@ import httpx2
 import pytest
 
 from agentcfg.store.gateway import attempt, client
-from tests.support.gateway_double import RUNNING, GatewayDouble, Request, encode
-
-_OVER_A_SOCKET = httpx2.HTTPTransport.handle_request
+from tests.support.gateway_double import GatewayDouble
 
 
 @pytest.fixture
@@ -31,7 +29,7 @@ class SharedGateway:
 
 
 @pytest.fixture
-def any_gateway(sockets_only):
+def any_gateway():
     """The gateway at AGENTCFG_TEST_GATEWAY (credentials go in that URL), or else a double."""
     prefix = f"agentcfg-test-{uuid.uuid4().hex[:8]}-"
     if url := os.environ.get("AGENTCFG_TEST_GATEWAY"):
@@ -60,31 +58,6 @@ def _remove_own_objects(url, prefix):
             for item in client.get(path).raise_for_status().json()["items"] or ():
                 if any(item.get(key, "").startswith(prefix) for key in ("id", "agent_id", "service_id")):
                     client.delete(f"{path}/{quote(item['id'], safe='')}").raise_for_status()
-
-
-def _hand_to_double(transport, request):
-    double = RUNNING.get((request.url.host, request.url.port))
-    if double is None or double.needs_socket or request.url.scheme != "http":
-        return _OVER_A_SOCKET(transport, request)
-    path, headers = request.url.raw_path.decode(), dict(request.headers.items())
-    status, value, extra = double.respond(Request(request.method, path, headers, request.read(), None))
-    content_type, content = encode(value)
-    return httpx2.Response(status, headers={"Content-Type": content_type, **extra}, content=content)
-
-
-@pytest.fixture(autouse=True)
-def short_way(monkeypatch):
-    """This process hands its requests straight to a gateway double, unless a fault needs the socket.
-
-    To write and parse HTTP under coverage costs more than the rest of a small apply.
-    """
-    monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", _hand_to_double)
-
-
-@pytest.fixture
-def sockets_only(short_way, monkeypatch):
-    """For tests of connections and of what is sent: every request goes over a socket."""
-    monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", _OVER_A_SOCKET)
 
 
 @pytest.fixture(autouse=True)

@@ -15,8 +15,6 @@ from tests.support.gateway_double import HTML, GatewayDouble, tls_context
 from tests.support.gateway_project import deploy, stage, write_project
 from tests.support.gateway_resources import LIST_SECRET
 
-pytestmark = pytest.mark.usefixtures("sockets_only")
-
 PASSWORD = "pa55:w0rd"
 AGENT = [acp_agent()]
 

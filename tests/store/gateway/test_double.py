@@ -13,8 +13,6 @@ from tests.support.gateway_objects import Refused, decode
 from tests.support.gateway_whole import managed_model, provider, six_kinds
 from tests.support.workspace import REPO
 
-pytestmark = pytest.mark.usefixtures("sockets_only")
-
 MODULES = ["double", "admin", "resources", "state", "objects", "rules", "agent_rules", "serving"]
 VERSION_CASES = list(map(json.loads, (REPO / "tests/data/version-cases.jsonl").read_bytes().splitlines()))
 CARD = {"card_url": "https://review.example.com/card.json", "protocol": "a2a"}

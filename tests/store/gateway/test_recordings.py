@@ -13,8 +13,6 @@ from tests.support.gateway_project import deploy, stage
 from tests.support.gateway_state import STAMPS
 from tests.support.workspace import REPO
 
-pytestmark = pytest.mark.usefixtures("sockets_only")
-
 SCENARIOS = {
     f"{path.stem}/{scenario['name']}": scenario
     for path in sorted((REPO / "tests/data/recorded").glob("*.jsonl"))
