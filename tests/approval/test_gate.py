@@ -172,7 +172,7 @@ def test_two_answers_at_once_give_one_winner(project, sql_store):
 
 def test_a_wait_holds_no_lock_and_of_two_waiters_one_applies(project, sql_store):
     gated = project.start(store=sql_store)
-    waiters = [gated.wait(), gated.wait()]
+    waiters = [gated.wait(measured=True), gated.wait(measured=True)]
     gated.ws.write("agents/b.yaml", builtin_agent("other"))
     gated.apply("--target", "other", "--lock-timeout", "0", code=0)
     [pending] = gated.requests()
