@@ -11,7 +11,7 @@ _SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SI
 
 
 @contextmanager
-def on_stop_signals(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
+def on_stop_signals(handler: Callable[[int, FrameType | None], object] | signal.Handlers) -> Iterator[None]:
     """Inside, the signals go to `handler`, but for those that `nohup` ignores or a host program handles."""
     usual = (signal.SIG_DFL, signal.default_int_handler)
     in_main_thread = threading.current_thread() is threading.main_thread()

@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import signal
 
 import click
 
@@ -31,6 +32,7 @@ def command() -> Exit:
         logging.disable()
     gc.set_threshold(20_000, 3, 3)  # unlike a command, each check leaves the last one's cycles behind
     server = Server()
-    with on_stop_signals(lambda *_: os._exit(Exit.FAILED)):  # pygls would wait for stdin to close
+    # There is nothing to clean up. A handler would run only once the event loop wakes, and it may never.
+    with on_stop_signals(signal.SIG_DFL):
         server.start_io(stdout=os.fdopen(os.dup(1), "wb"))  # a copy, since pygls closes it
     return Exit.OK if server.was_shut_down else Exit.FAILED

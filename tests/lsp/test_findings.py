@@ -5,6 +5,7 @@ import os
 import random
 import re
 import shutil
+import signal
 import sys
 
 import pytest
@@ -216,4 +217,4 @@ def test_the_server_ends_at_a_signal_and_at_the_end_of_its_input(ws):
         process.stdin.flush()
         assert process.stdout.readline().startswith("Content-Length")
         process.terminate()
-        assert process.wait(60) == 1
+        assert process.wait(60) == -signal.SIGTERM
