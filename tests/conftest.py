@@ -24,6 +24,12 @@ gc.set_threshold(300_000)  # as the program does; commands run in this process
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(optionalhook=True, wrapper=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since tests also wait, for servers and for the disk."""
+    return (yield) + 1
+
+
 @pytest.fixture
 def ws(tmp_path, monkeypatch):
     """An empty working directory in which to run the command line."""
