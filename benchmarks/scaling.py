@@ -1,6 +1,8 @@
 """Cases that run on an input and on a tenth of it, to show that the cost grows no faster than the input."""
 
+import atexit
 import json
+import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +19,6 @@ from benchmarks.fleets import (
     write_with_services,
 )
 from benchmarks.process import REPO, Case, agentcfg, script
-from tests.support.gateway_double import GatewayDouble
 from tests.support.model_double import ModelDouble
 
 MOST_RATIO = 12.0
@@ -40,8 +41,12 @@ def _applied(folder: Path, count: int, *store: str) -> Path:
 
 
 def _rotation(folder: Path, count: int) -> Case:
-    """On the tests' gateway double, which serves until the benchmark ends."""
-    store = (f"--store={GatewayDouble().__enter__().url}", "--ledger=ledger.db")
+    """The gateway has a process of its own, since a child's peak memory counts what the benchmark holds."""
+    command = [sys.executable, "-m", "benchmarks.gateway"]
+    gateway = subprocess.Popen(command, cwd=REPO, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    atexit.register(gateway.communicate)
+    assert gateway.stdout
+    store = (f"--store={gateway.stdout.readline().strip()}", "--ledger=ledger.db")
     return agentcfg(_applied(folder, count, *store), "rotate", "virtual_key/desk-00000-key", "--yes", *store)
 
 
