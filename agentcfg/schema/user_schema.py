@@ -10,7 +10,7 @@ import jsonschema_rs
 
 from agentcfg.data.trees import KeyPath, children, format_path, map_text
 from agentcfg.schema.violations import Violation, find_violations
-from agentcfg.secrets.by_value import SENSITIVE
+from agentcfg.secrets.by_value import MASK_START
 from agentcfg.text import did_you_mean, nearest
 
 _ONE_SCHEMA = (
@@ -31,8 +31,6 @@ _KEYWORDS = (
     *("contentEncoding", "contentMediaType", "$schema", "$id", "$ref", "$comment", "$anchor", "$dynamicRef"),
     *("$dynamicAnchor", "$vocabulary"),
 )
-_MASK = SENSITIVE.removesuffix(")")
-"""How a mask starts, with or without a hash."""
 _REMARKS = ("title", "description", "default", "examples", "$comment")
 _REST_ON_OTHERS = ("not", "if", "oneOf", "maxContains", "unevaluatedItems", "unevaluatedProperties")
 """These may refuse more once another part of the schema checks less."""
@@ -108,7 +106,7 @@ def _without_masks(schema: dict[str, Any]) -> Any:
     masked = [(part, key) for part in parts for key in part if _is_masked(key, part[key])]
     for part, key in masked:
         if key in ("properties", "patternProperties"):
-            part[key] = {name: each for name, each in children(part[key]) if _MASK not in str(name)}
+            part[key] = {name: each for name, each in children(part[key]) if MASK_START not in str(name)}
             part.pop("additionalProperties", None)
         else:
             del part[key]
@@ -123,7 +121,7 @@ def _is_masked(keyword: str, value: Any) -> bool:
         return False
     if keyword in _MANY_SCHEMAS:
         value = [(name, None if isinstance(part, dict) else part) for name, part in children(value)]
-    return _MASK in json.dumps(value)
+    return MASK_START in json.dumps(value)
 
 
 def draft_of(schema: dict[str, Any], default: Any = None) -> Any:

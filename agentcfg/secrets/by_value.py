@@ -29,7 +29,9 @@ _TOKEN_SIGNS = (
     *("AIza", "vk-", "PRIVATE KEY"),
 )
 """Every token holds one of these, and looking for them is many times faster."""
-SENSITIVE = "(sensitive)"
+MASK_START = "(sensitive"
+"""How every mask starts. In a lock file, a hash may follow."""
+SENSITIVE = f"{MASK_START})"
 # The first form is a password with a `/` that should have been escaped, told from a port by its letters.
 _URL_USER = (
     r"(?<=://)(?:[\w.%-]{1,200}:(?![0-9]*[/?#]|\$)[^\s\"'<>@,]{1,200}/[^\s\"'<>@,]{0,200}|[^/\s\"'<>]+)(?=@)"
@@ -84,7 +86,7 @@ def hide_url_credentials(text: str, *, stars: bool = False) -> str:
 
     def query(pair: re.Match[str]) -> str:
         value = pair[2].rstrip(").,;`>") or pair[2]
-        if f"{value})" == SENSITIVE:  # masked already, perhaps with a hash before the bracket
+        if value == MASK_START:
             return pair[0]
         return pair[1] + (hidden(value) if _has_literal(value) else value) + pair[2][len(value) :]
 

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from agentcfg.compiler.services import Service
 from agentcfg.data.trees import Wire
 from agentcfg.model.lock import Lock, LockedTool, LockEntry
-from agentcfg.secrets.by_value import SENSITIVE, hide_literals
+from agentcfg.secrets.by_value import MASK_START, SENSITIVE, hide_literals
 from agentcfg.secrets.redaction import SHORTEST_SECRET, Redactor
 from agentcfg.servers import MAX_TOOLS
 from agentcfg.servers.client import Connection, credentials
@@ -96,7 +96,7 @@ class _Masker:
             if len(self._hashes) == MAX_HASHED_WORDS:
                 raise ValueError(f"more than {MAX_HASHED_WORDS} words in it look like credentials")
             self._hashes[word] = _slow_hash(word)
-        return masked.replace(SENSITIVE, f"(sensitive {self._hashes[word]})")
+        return masked.replace(SENSITIVE, f"{MASK_START} {self._hashes[word]})")
 
 
 def _slow_hash(word: str) -> str:
