@@ -44,11 +44,12 @@ def owed_refreshes(scope: PlanScope, writes: Sequence[Write]) -> set[Key]:
 
     An agent that the gateway refuses must not fail the applies of projects that have no part in it.
     """
-    state = scope.state
-    if state.was_interrupted or any(each.wire is None and each.key.spec.shared for each in writes):
-        return state.left_stale()
-    ours = {*scope.desired.objects, *filter(scope.our_record, state.records)} if state.open else set()
-    return (state.left_stale() & ours) | state.left_stale(using=ours)
+    state, stale = scope.state, scope.state.left_stale()
+    deletes_shared = any(each.wire is None and each.key.spec.shared for each in writes)
+    if not stale or state.was_interrupted or deletes_shared:
+        return stale
+    ours = {*scope.desired.objects, *filter(scope.our_record, state.records)}
+    return (stale & ours) | state.left_stale(using=ours)
 
 
 def _refresh(key: Key, causes: set[Key], existing: Existing) -> Refresh:
