@@ -2,7 +2,6 @@
 
 import copy
 import json
-import os
 
 import pytest
 from hypothesis import given, settings
@@ -12,9 +11,8 @@ from agentcfg.model.agent import Agent
 from agentcfg.rules.check import check_object
 from agentcfg.source.reader import read_text
 from tests.rules.test_conformance import CASES
+from tests.support.strategies import SCALE
 from tests.support.workspace import REPO
-
-SCALE = int(os.environ.get("AGENTCFG_FUZZ_SCALE", "1"))
 
 PIECES = [
     *"ab1 :-,?[]{}#&*!|>'\"%@`\\\t\x85\u2028\ufeff\x00é🙂",

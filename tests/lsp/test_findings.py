@@ -1,7 +1,6 @@
 """The server's findings are those of `validate`, whatever happens in the editor and on the disk."""
 
 import asyncio
-import os
 import random
 import re
 import shutil
@@ -13,9 +12,10 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from agentcfg.lsp import disk
+from tests.support.strategies import SCALE
 from tests.support.workspace import PROGRAM, Workspace
 
-STEPS = 25 * int(os.environ.get("AGENTCFG_FUZZ_SCALE", "1"))
+STEPS = 25 * SCALE
 AGENT = (
     "id: a\nname: A\nruntime: {type: acp, acp: {agent_type: opencode, cwd: /srv/a, permission_mode: deny}}\n"
 )
