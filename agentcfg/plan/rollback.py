@@ -46,8 +46,8 @@ class RollbackRequest(Request):
     """The reason for skipping the approval."""
     seen: tuple[Point, int] | None = None
     """For a plan that is made again: the first plan's point, and the newest apply that it knew of."""
-    running: tuple[int, ...] = ()
-    """For such a plan: the entries that were under way. If one was a rollback, its point is meant."""
+    ended: int = 0
+    """For such a plan: the last entry that had ended. If a rollback follows it, that one's point is meant."""
 
     def __post_init__(self) -> None:
         if self.emergency is not None and not self.emergency.strip():
@@ -100,8 +100,8 @@ class RollbackRequest(Request):
             takes_back=point.takes_back,
             targets=self.options.targets,
         )
-        running = tuple(each.entry.number for each in state.open if each.entry.outcome == "unfinished")
-        again = replace(self, seen=(point, newest), running=running)
+        running = [each.entry.number for each in state.open if each.entry.outcome == "unfinished"]
+        again = replace(self, seen=(point, newest), ended=running[0] - 1 if running else state.last_number)
         plan = draft.gate(again, cause, partial(_recording, draft, past))
         notices = [*_notices(point, past, restored, state), *_shared_notices(past.created, draft.scope)]
         notices += [f"{each.message}." for each in stay if each not in draft.held_back]
@@ -110,15 +110,16 @@ class RollbackRequest(Request):
         )
 
     def _point(self, history: History) -> tuple[Point, int]:
-        """The point, and the newest apply's number. See `seen` and `running` for a wait for the lock."""
+        """The point, and the newest apply's number. See `seen` and `ended` for a wait for the lock."""
         if self.number is not None:
             return history.after(self.number), 0
         last = next(history.changes(), None)
         newest = last.number if last and last.command == "apply" else 0
-        if last and last.number in self.running and last.rolled_back_to is not None and not last.targets:
-            return Point(last.rolled_back_to, last.takes_back), newest
-        if self.seen and newest <= self.seen[1]:
-            return self.seen
+        if self.seen:
+            if last and last.number > self.ended and last.rolled_back_to is not None and not last.targets:
+                return Point(last.rolled_back_to, last.takes_back), newest
+            if newest <= self.seen[1]:
+                return self.seen
         return history.before_last_change(self.options.targets), newest
 
     def _narrowed(self, past: Past, state: State) -> Past:

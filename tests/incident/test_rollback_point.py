@@ -215,14 +215,14 @@ def test_a_killed_apply_is_not_listed_as_applied_while_the_ledger_lacks_its_tool
     assert outcomes == ["applied", "partial" if with_a_write else "undone", "applied"]
 
 
-def test_behind_a_rollback_that_has_not_written_yet_it_goes_to_the_same_point(on_gateway):
+def test_behind_a_rollback_that_has_not_written_yet_it_goes_to_the_same_point(scene):
     for description in ("oldest", "good", "bad"):
-        on_gateway.deploy(*pair(description))
-    first = on_gateway.stalled(1, "rollback", "1")
-    second = on_gateway.start("rollback", "--yes")
+        scene.deploy(*pair(description))
+    first = scene.stalled(1, "rollback", "1")
+    second = scene.start("rollback", "--yes")
     assert second.waits_for_lock()
     assert (first.finish().code, second.finish().code) == (0, 0)
-    assert on_gateway.descriptions() == both("oldest")
+    assert scene.descriptions() == both("oldest")
 
 
 def test_it_does_not_widen_a_narrowed_rollback_to_a_number_that_was_killed(on_gateway):
