@@ -8,11 +8,11 @@ from tests.support.site import Site
 class Scene(Site):
     """A site in a git repository, whose store and ledger lie outside it, so that `sync` can use them too."""
 
-    def __init__(self, ws, launcher, store=None, gateway=None):
+    def __init__(self, ws, launcher, store=None, gateway=None, postgres=None):
         outside = ws.root.parent
         store = gateway.url if gateway else store or str(outside / "store.db")
         super().__init__(ws, store, gateway=gateway, ledger=gateway and str(outside / "ledger.db"))
-        self.launcher = launcher
+        self.launcher, self.postgres = launcher, postgres
         self.sync_words = ("sync", "--repo", ws.root, "--dir", outside / "cache", "--once")
 
     def configure(self, **settings):
@@ -62,8 +62,8 @@ def on_sqlite(ws, launcher):
 
 
 @pytest.fixture
-def on_postgres(ws, launcher, postgres_url):
-    return Scene(ws, launcher, postgres_url)
+def on_postgres(ws, launcher, postgres, postgres_url):
+    return Scene(ws, launcher, postgres_url, postgres=postgres)
 
 
 @pytest.fixture

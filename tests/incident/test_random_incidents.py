@@ -24,8 +24,11 @@ from tests.support.strategies import SCALE
 
 GATEWAY_SEEDS = (7153, 7217, *range(3 * SCALE - 2))
 """The first two roll back past a killed `rotate`, and past a killed rollback that a hotfix followed."""
+POSTGRES_SEEDS = range(24, 24 + SCALE)
+"""The first starts a rollback behind a rollback to a number."""
 STEPS = 20
 AGENTS = ("sales", "support", "extra")
+ROWS = "SELECT id, body FROM agentcfg_objects"
 FIXED = [
     {"kind": "Provider", "id": "main", "provider_type": "openai"},
     *(
@@ -76,13 +79,16 @@ class Run:
         if self.gateway:
             with self.gateway.lock:
                 return self.gateway.agents | self.gateway.virtual_keys
+        return {name: json.loads(body) for name, body in self.rows()}
+
+    def rows(self):
+        if postgres := self.scene.postgres:
+            [(table,)] = postgres.sql("SELECT to_regclass('agentcfg_objects')", self.scene.store)
+            return postgres.sql(ROWS, self.scene.store) if table else []
         if not Path(self.scene.store).exists():
-            return {}
+            return []
         with closing(sqlite3.connect(self.scene.store)) as connection:
-            return {
-                name: json.loads(body)
-                for name, body in connection.execute("SELECT id, body FROM agentcfg_objects")
-            }
+            return connection.execute(ROWS).fetchall()
 
     def look(self):
         objects = {name: item for name, item in self.objects().items() if name in NAMES}
@@ -275,12 +281,15 @@ class Run:
         self.check_drift()
 
     def check_drift(self):
-        self.model.check_drift({change["id"] for change in self.scene.plan()["changes"] if change["drift"]})
+        changes = self.scene.plan("--allow-mass-delete")["changes"]
+        self.model.check_drift({change["id"] for change in changes if change["drift"]})
 
 
 @pytest.mark.parametrize(
     ("store", "seed"),
-    [("on_gateway", seed) for seed in GATEWAY_SEEDS] + [("on_sqlite", seed) for seed in range(SCALE)],
+    [("on_gateway", seed) for seed in GATEWAY_SEEDS]
+    + [("on_sqlite", seed) for seed in range(SCALE)]
+    + [("on_postgres", seed) for seed in POSTGRES_SEEDS],
 )
 def test_a_command_that_exits_0_has_told_the_truth(request, store, seed):
     run = Run(request.getfixturevalue(store), seed)
