@@ -11,7 +11,7 @@ from agentcfg.ledger.ledger import Ledger
 from agentcfg.ledger.provenance import lock_holder
 from agentcfg.ledger.records import HistoryEntry, Outcome, OwnerChange, ShownRisk, Touched
 from agentcfg.ledger.recovery import Intention, settle
-from agentcfg.ledger.states import ObjectState, add_states, last_sequence, state_as_of
+from agentcfg.ledger.states import ObjectState, add_states, last_sequence, rows_of_entry, state_as_of
 from agentcfg.ledger.target import Target
 from agentcfg.model.kinds import Key
 from agentcfg.plan.gates import stricter
@@ -79,13 +79,14 @@ class Journal:
         with self.transaction():
             if entry.gates_changed or self._basis.gates.safeguards != self._state.gates.safeguards:
                 self._ledger.save_gates(self._basis.gates)
-            if entry.changes or entry.claimed or entry.gates_changed or entry.owners or entry.stale_agents:
+            if _has_news(entry) or entry.stale_agents:
                 self._close(replace(ended, stale_agents=stale), states, refreshed)
             else:
                 add_states(self._ledger, self._state.last_number, "written", states)
             changed = entry.changes and not entry.repair
             if complete and not changed and (earlier := _unfinished_run(self._plan, self._ledger)):
                 self._ledger.save_entry(replace(earlier, complete=True))
+            self._withdraw_if_empty(stale, agents)
 
     def fail(self, failure: WritesFailedError, agents: StaleAgents) -> None:
         """Record what a failed apply left. If that is in doubt, the entry stays open for the next command."""
@@ -103,6 +104,21 @@ class Journal:
         entry = replace(self.entry, outcome=outcome, stale_agents=stale)
         with self.transaction():
             self._close(entry, states, refreshed, in_doubt=bool(failure.unknown))
+            self._withdraw_if_empty(stale, agents)
+
+    def _withdraw_if_empty(self, stale: dict[str, str], agents: StaleAgents) -> None:
+        """A command that only failed to make up for refreshes leaves no entry, or each retry would add one.
+
+        The entry from which it took the stale agents gets them back.
+        """
+        ledger, number = self._ledger, self.entry.number
+        is_retry = self._locked and stale and self._state.open and not self._state.was_interrupted
+        if not is_retry or _has_news(self.entry) or agents.ever != agents.now.keys():
+            return
+        if ledger.last_number() == number and not any(rows_of_entry(ledger, number)):
+            ledger.remove_entry(number)
+            earlier = ledger.entry(self._state.open[-1].entry.number)
+            ledger.save_entry(replace(earlier, stale_agents=stale), is_open=True)
 
     def _after_refreshes(
         self, stale: Collection[Key], refused: Collection[Key]
@@ -152,6 +168,11 @@ class Journal:
         """The objects that a `disable` has switched off since the start, without waiting for the lock."""
         states = {key: state_as_of(self._ledger, key) for key in self._touched_meanwhile()}
         return {key for key, state in states.items() if state and state.kept_off}
+
+
+def _has_news(entry: HistoryEntry) -> bool:
+    """Whether the entry changes an object, an owner or a gate."""
+    return bool(entry.changes or entry.claimed or entry.gates_changed or entry.owners)
 
 
 def _new_entry(plan: Plan, actor: str) -> HistoryEntry:

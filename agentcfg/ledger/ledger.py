@@ -154,6 +154,12 @@ class Ledger:
         """Add an entry to the history, or replace the one that has its number."""
         self.database.execute(_SAVE_ENTRY, (self.key, entry.number, to_json(vars(entry)), int(is_open)))
 
+    def remove_entry(self, number: int) -> None:
+        """Take out the newest entry, which must have no states."""
+        self.database.execute(
+            "DELETE FROM agentcfg_history WHERE store = ? AND number = ?", (self.key, number)
+        )
+
     @contextmanager
     def lock(
         self, holder: str, timeout: float, on_wait: Callable[[str], None] = lambda holder: None

@@ -236,6 +236,25 @@ def test_sync_fails_for_as_long_as_a_refresh_is_refused(ws, gateway, refused, tm
     assert answer(gateway) == "new"
 
 
+@pytest.mark.parametrize("status", [400, 503])
+@pytest.mark.parametrize("command", [("apply",), ("disable", "llm_route/chat", "--reason", "leak")])
+def test_only_the_retry_that_makes_a_refresh_adds_an_entry(ws, gateway, refused, command, status):
+    def history():
+        return ws.run("history", "--format=json").json["applies"]
+
+    ws.run("disable", "llm_route/chat", "--reason", "leak", "--yes", code=1)
+    entries = history()
+    gateway.faults.clear()
+    gateway.fail(status, when=is_refresh, times=math.inf)
+    for _ in range(2):
+        assert "error[not-refreshed]" in ws.run(*command, "--yes", code=1).err
+        assert history() == entries
+    gateway.faults.clear()
+    ws.run(*command, "--yes", code=0)
+    assert history()[1:] == entries and answer(gateway) is None
+    assert_settled(ws)
+
+
 def test_applies_that_lack_only_a_refresh_are_rolled_back_one_by_one(ws, gateway, refused):
     apply(ws, gateway, [*refused, provider("third")], code=1)
     ws.run("rollback", "--yes", code=1)
