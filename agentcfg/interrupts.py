@@ -3,8 +3,12 @@
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from types import FrameType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import socket
 
 _SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 """Windows has no SIGHUP."""
@@ -14,14 +18,35 @@ _SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SI
 def on_stop_signals(handler: Callable[[int, FrameType | None], object] | signal.Handlers) -> Iterator[None]:
     """Inside, the signals go to `handler`, but for those that `nohup` ignores or a host program handles."""
     usual = (signal.SIG_DFL, signal.default_int_handler)
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    taken = [number for number in _SIGNALS if in_main_thread and signal.getsignal(number) in usual]
+    taken = [number for number in _SIGNALS if _in_main_thread() and signal.getsignal(number) in usual]
     previous = {number: signal.signal(number, handler) for number in taken}
     try:
         yield
     finally:
         for number, earlier in previous.items():
             signal.signal(number, earlier)
+
+
+@contextmanager
+def signal_socket() -> Iterator["socket.socket"]:
+    """A socket that gets a byte for each signal that has a handler, so that a wait on it misses none.
+
+    If a signal comes just before any other wait begins, its handler runs only once that has ended.
+    """
+    import socket
+
+    receiver, sender = socket.socketpair()
+    with receiver, sender, ExitStack() as undo:
+        receiver.setblocking(False)
+        sender.setblocking(False)
+        if _in_main_thread():
+            undo.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(sender.fileno()))
+        yield receiver
+
+
+def _in_main_thread() -> bool:
+    """No other thread may handle signals."""
+    return threading.current_thread() is threading.main_thread()
 
 
 @contextmanager

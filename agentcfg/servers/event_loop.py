@@ -2,32 +2,33 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import TypeVar
 
 import anyio
 
-from agentcfg.interrupts import on_stop_signals
+from agentcfg.interrupts import on_stop_signals, signal_socket
 
 _Result = TypeVar("_Result")
 
 
 def run_until_stopped(work: Callable[[], Awaitable[_Result]]) -> _Result:
     """Run the work in an event loop. Ctrl-C and its like raise only once every program has been stopped."""
-    scope: anyio.CancelScope | None = None
-    loop, results = asyncio.new_event_loop(), []
+    stops, results = list[int](), list[_Result]()
+
+    async def cancel_at_stop(scope: anyio.CancelScope) -> None:
+        with signal_socket() as signals:
+            while not stops:
+                await asyncio.get_running_loop().sock_recv(signals, 1)
+        scope.cancel()
 
     async def cancellable() -> None:
-        nonlocal scope
         with anyio.CancelScope() as scope:
+            watcher = asyncio.create_task(cancel_at_stop(scope))
             results.append(await work())
+        watcher.cancel()
 
-    def stop(number: int, frame: object) -> None:
-        with suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(lambda: scope.cancel() if scope else stop(number, None))
-
-    with on_stop_signals(stop), asyncio.Runner(loop_factory=lambda: loop) as runner:
-        runner.run(cancellable())
-    if not results or (scope and scope.cancel_called):
+    with on_stop_signals(lambda number, frame: stops.append(number)):
+        asyncio.run(cancellable())
+    if stops:
         raise KeyboardInterrupt
     return results[0]

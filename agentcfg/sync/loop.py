@@ -2,11 +2,10 @@
 
 import gc
 import select
-import signal
-import socket
 from collections.abc import Callable
 from contextlib import suppress
 
+from agentcfg.interrupts import signal_socket
 from agentcfg.outputs.plan import Status
 from agentcfg.source.reader import forget_files
 
@@ -18,16 +17,11 @@ def repeat(run_round: Callable[[], Status], interval: float) -> None:
 
     A gateway's apply takes the signals for its undo, so they are read from a socket, which sees all of them.
     """
-    signals, sender = socket.socketpair()
-    with signals, sender, suppress(KeyboardInterrupt):
-        sender.setblocking(False)
-        earlier, intervals = signal.set_wakeup_fd(sender.fileno()), 1
-        try:
-            while True:
-                intervals = min(intervals * 2, _MOST_INTERVALS) if run_round() == "failed" else 1
-                forget_files()
-                gc.collect()  # the command line all but turns the collector off
-                if select.select([signals], [], [], interval * intervals)[0]:
-                    return
-        finally:
-            signal.set_wakeup_fd(earlier)
+    intervals = 1
+    with signal_socket() as signals, suppress(KeyboardInterrupt):
+        while True:
+            intervals = min(intervals * 2, _MOST_INTERVALS) if run_round() == "failed" else 1
+            forget_files()
+            gc.collect()  # the command line all but turns the collector off
+            if select.select([signals], [], [], interval * intervals)[0]:
+                return
