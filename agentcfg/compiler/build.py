@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from agentcfg.compiler.lock import compile_tools, without_replaced
+from agentcfg.compiler.lock import compile_tools
 from agentcfg.compiler.report import Report
 from agentcfg.compiler.sources import Sources
 from agentcfg.compiler.tools import ToolCompiler
@@ -21,10 +21,11 @@ from agentcfg.diagnostics import Finding
 from agentcfg.errors import AgentcfgError
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
+from agentcfg.model.catalog import NO_TOOLS
 from agentcfg.model.documents import COMPANIONS, DOCUMENTS
-from agentcfg.model.kinds import BY_DOCUMENT, Key, Kind
+from agentcfg.model.kinds import BY_DOCUMENT, Key
 from agentcfg.rules.catalog import RULES
-from agentcfg.rules.check import check_object
+from agentcfg.rules.check import Checked, check_object
 from agentcfg.rules.fleet import (
     Conflict,
     check_fleet,
@@ -75,7 +76,7 @@ class Build:
         for document in sources.bundles:
             for finding in later_sections(document, self._version):
                 self.report.in_document(document, finding)
-        self.catalog = compile_tools(sources, environment, self.objects)
+        self.catalog = compile_tools(sources, environment, self.objects) if sources.has_lock else NO_TOOLS
         self._check_fleet()
         sources.check_selectors(self.objects, environment)
 
@@ -170,22 +171,12 @@ class Build:
     def _add_object(self, unit: Unit) -> None:
         kind, expanded = BY_DOCUMENT[unit.kind].name, unit.expanded
         checked = self._cache.get(
-            ("checked", unit),
-            lambda: check_object(
-                kind,
-                expanded.data,
-                self._factories,
-                self._version,
-                unknown=expanded.unknown,
-                secret=[*expanded.secrets],
-                derives=self._derives(unit),
-                declared=self._scope.declared,
-            ),
+            ("checked", unit, self.sources.has_lock),
+            lambda: self._check(unit, expanded.data, [*expanded.secrets]),
         )
         value, findings = checked.value, checked.findings
         if expanded.secrets:
             findings = [*findings, *_misplaced_secrets(unit)]
-        findings = without_replaced(findings, self.sources)
         unit.id = value.id if value else unit.id
         for finding in findings:
             self.report.in_unit(unit, finding)
@@ -201,9 +192,19 @@ class Build:
             for companion in self._companions(unit) if unit.companions is not None and unit.agent_id else ():
                 self._add_object(companion)
 
-    def _derives(self, unit: Unit) -> bool:
-        """Bundles and files outside a project may go to a gateway as they are, so they must be complete."""
-        return self.sources.project.file is not None and not unit.entry.base
+    def _check(self, unit: Unit, data: Wire, secret: Sequence[KeyPath] = ()) -> Checked:
+        return check_object(
+            BY_DOCUMENT[unit.kind].name,
+            data,
+            self._factories,
+            self._version,
+            unknown=unit.expanded.unknown,
+            secret=secret,
+            # Bundles and files outside a project may go to a gateway as they are, so they must be complete.
+            derives=self.sources.project.file is not None and not unit.entry.base,
+            declared=self._scope.declared,
+            has_lock=self.sources.has_lock,
+        )
 
     def _duplicate(self, key: Key, unit: Unit, first: Unit) -> None:
         if not unit.base and not first.base:
@@ -278,14 +279,14 @@ class Build:
     def read_secrets(self, keys: Iterable[Key]) -> None:
         """Fill in the secrets of these objects, and make the checks that had to wait for their values."""
         host = self.sources.project.options.host
-        waiting = {key: self.objects[key] for key in keys if self.objects[key].unit.expanded.secrets}
-        for key, built in waiting.items():
+        waiting = [self.objects[key] for key in keys if self.objects[key].unit.expanded.secrets]
+        for built in waiting:
             findings = list(secret_findings(built.unit, host))
             for finding in findings:
                 self.report.in_unit(built.unit, finding)
             built.faulty_secrets = tuple(found for found in findings if self.report.level(found.rule))
             if built.sound and not any(finding.rule == "missing-secret" for finding in findings):
-                self._fill(key.kind, built, _with_secrets(built.unit, host))
+                self._fill(built, _with_secrets(built.unit, host))
         if waiting and not self.report.failed:
             for conflict in check_fleet(
                 {key: built.value for key, built in self.objects.items()}, self._version
@@ -293,9 +294,9 @@ class Build:
                 finding = _without_values(self.objects[conflict.key].unit, conflict.finding)
                 self._conflict(conflict._replace(finding=finding))
 
-    def _fill(self, kind: Kind, built: Built, data: Wire) -> None:
-        checked = check_object(kind, data, self._factories, self._version, derives=self._derives(built.unit))
-        for finding in without_replaced(checked.findings, self.sources):
+    def _fill(self, built: Built, data: Wire) -> None:
+        checked = self._check(built.unit, data)
+        for finding in checked.findings:
             rule = RULES[finding.rule]
             withheld = rule.id != "literal-credential" and rests_on(finding, [*built.unit.expanded.secrets])
             if rule.fixed or withheld:

@@ -5,14 +5,12 @@ from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from agentcfg.compiler.sources import Sources
-from agentcfg.compiler.tools import Compiled, ToolCompiler, has_glob
+from agentcfg.compiler.tools import ToolCompiler
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
 from agentcfg.model.agent import Agent
 from agentcfg.model.catalog import ToolCatalog
-from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import Key
-from agentcfg.rules.tools import clashes
 from agentcfg.schema.check import rests_on
 from agentcfg.secrets.marks import MARK_START
 from agentcfg.text import Message, quote, series
@@ -21,55 +19,34 @@ if TYPE_CHECKING:
     from agentcfg.compiler.build import Built
     from agentcfg.model.mcp import MCPService
 
-_ON_WRITTEN_NAMES = ("bad-auto-approve", "tool-name-clash")
-
-
-def without_replaced(findings: list[Finding], sources: Sources) -> list[Finding]:
-    """The findings without those that compare tools as they are written, if compiled names are judged."""
-    return [each for each in findings if each.rule not in _ON_WRITTEN_NAMES] if sources.has_lock else findings
-
 
 def compile_tools(sources: Sources, environment: str, objects: Mapping[Key, "Built"]) -> ToolCatalog:
     """Give each agent the names of its tools, report what is wrong, and return the environment's catalog."""
     catalog, stale = _match(sources, environment, objects) if sources.lock else (ToolCatalog(), set())
     # The compiler holds the tools, so no other object can take their ids while it is kept.
     tools = tuple((service, *map(id, locked.values())) for service, locked in catalog.items())
-    compiler = sources.cache.get(
-        (sources.has_lock, tools), lambda: ToolCompiler(catalog, has_lock=sources.has_lock)
-    )
+    compiler = sources.cache.get(("tools", tools), partial(ToolCompiler, catalog))
     told = {"", *stale}
     for built in objects.values():
-        if not isinstance(agent := built.marked, Agent):
+        if not (isinstance(agent := built.marked, Agent) and agent.runtime.builtin):
             continue
-        result = sources.cache.get((compiler, built.unit), partial(_compile, sources, compiler, agent))
-        if not result:
-            continue
-        (agent, findings, unlocked), clashing = result
-        if (sources.has_lock and not sources.lock) or not stale.isdisjoint(unlocked):
+        compiled = sources.cache.get((compiler, built.unit), partial(compiler.compile, agent))
+        if not sources.lock or not stale.isdisjoint(compiled.unlocked):
             built.sound = False  # its tools are not known, which another error says
             continue
-        findings = [*map(built.as_written, findings)]
-        built.marked = built.value = agent
-        if sources.lock:
-            findings += map(built.as_written, clashing)
-            for service in unlocked.keys() - told:
-                told.add(service)
-                if Key("mcp_service", service) not in objects and MARK_START not in service:
-                    sources.report.in_unit(built.unit, _unlocked(service, unlocked[service]))
-        for finding in findings:
+        unmatched = [*map(built.as_written, compiled.unmatched)]
+        built.marked = built.value = compiled.agent
+        for service in compiled.unlocked.keys() - told:
+            told.add(service)
+            if Key("mcp_service", service) not in objects and MARK_START not in service:
+                sources.report.in_unit(built.unit, _unlocked(service, compiled.unlocked[service]))
+        paths = [finding.path for finding in unmatched]
+        further = (each for each in map(built.as_written, compiled.faults) if not rests_on(each, paths))
+        for finding in (*unmatched, *further):
             built.sound = False
             if not rests_on(finding, built.unit.expanded.unknown):
                 sources.report.in_unit(built.unit, finding)
     return catalog
-
-
-def _compile(sources: Sources, compiler: ToolCompiler, agent: Agent) -> tuple[Compiled, list[Finding]] | None:
-    """The compiled agent and its tools that clash. None if there is nothing to compile."""
-    if not (agent.runtime.builtin and (sources.has_lock or has_glob(agent.runtime.builtin))):
-        return None
-    compiled = compiler.compile(agent)
-    clashing = clashes(resolve_nodes(compiled.agent), "tool-clash") if sources.has_lock else []
-    return compiled, [finding for _, finding in clashing]
 
 
 def _match(

@@ -1,5 +1,6 @@
 """Holding one agent to a catalog: whole services and globs become names, and each name is checked."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
@@ -7,62 +8,61 @@ from typing import Any, NamedTuple
 from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding
 from agentcfg.model.agent import Agent
-from agentcfg.model.builtin import Builtin, Role, SubAgent, ToolSelection
+from agentcfg.model.builtin import AUTO_APPROVED, ToolSelection
 from agentcfg.model.catalog import LOCK_FILE, ToolCatalog
-from agentcfg.model.globs import fits_any, has_wildcard
+from agentcfg.model.globs import fits_any
 from agentcfg.model.inheritance import resolve_nodes
-from agentcfg.rules.tools import ENTRIES, not_selected, unknown_tool
+from agentcfg.rules.tool_names import name_findings, unknown_tool
 from agentcfg.secrets.marks import MARK_START
 from agentcfg.text import Message, quote
-
-_Selected = Mapping[str, set[str] | None]
-"""By service, the names that an agent's nodes select. None is a whole service that is not locked."""
 
 
 class Compiled(NamedTuple):
     """An agent with names for its globs and for the locked services that it takes whole."""
 
     agent: Agent
-    findings: list[Finding]
-    """At paths of the agent that was given."""
+    unmatched: list[Finding]
+    """What gives no tool, at paths of the agent that was given."""
+    faults: list[Finding]
+    """What is wrong with the names that result, at paths of this `agent`."""
     unlocked: dict[str, KeyPath]
     """The services that it selects and that are not locked, each with its first place."""
 
 
 class ToolCompiler:
-    """Compiles the agents of one environment. Without a lock file it only refuses globs."""
+    """Compiles the agents of one environment. The tools of a service that is not locked stay as they are."""
 
-    def __init__(self, catalog: ToolCatalog, *, has_lock: bool = True) -> None:
-        self._catalog, self._has_lock = catalog, has_lock
+    def __init__(self, catalog: ToolCatalog) -> None:
+        self._catalog = catalog
         self._matches: dict[tuple[str, str], tuple[str, ...]] = {}
 
     def compile(self, agent: Agent) -> Compiled:
         """What matches nothing stays as it is written, so that no list of tools ever becomes empty."""
-        findings: list[Finding] = []
+        unmatched: list[Finding] = []
         unlocked: dict[str, KeyPath] = {}
-        selected: dict[str, set[str] | None] = {}
+        selected: dict[str, set[str]] = defaultdict(set)
         for node in resolve_nodes(agent):
             for path, selection in node.selections():
-                service = selection.mcp_service_id
-                if service not in self._catalog:
-                    unlocked.setdefault(service, (*path, "mcp_service_id"))
-                if (names := self._selection(selection, path, findings)) != selection.tools:
+                if selection.mcp_service_id not in self._catalog:
+                    unlocked.setdefault(selection.mcp_service_id, (*path, "mcp_service_id"))
+                if (names := self._selection(selection, path, unmatched)) != selection.tools:
                     agent = _with(agent, (*path, "tools"), names)
-                before = selected.get(service, set())
-                selected[service] = before.union(names) if names and before is not None else None
+                selected[selection.mcp_service_id].update(names)
         permissions = agent.runtime.builtin and agent.runtime.builtin.permissions
-        if permissions and (entries := permissions.auto_approve_tools) and not findings:
+        if permissions and (entries := permissions.auto_approve_tools) and not unmatched:
             exempt: list[str] = []
             for index, entry in enumerate(entries):
-                exempt += self._entry(entry, (*ENTRIES, index), selected, findings)
+                exempt += self._entry(entry, (*AUTO_APPROVED, index), selected, unmatched)
             if (names := tuple(dict.fromkeys(exempt))) != entries:
-                agent = _with(agent, ENTRIES, names)
-        return Compiled(agent, findings, unlocked)
+                agent = _with(agent, AUTO_APPROVED, names)
+        builtin = agent.runtime.builtin
+        faults = name_findings(builtin, resolve_nodes(agent), self._catalog) if builtin else ()
+        return Compiled(agent, unmatched, [finding for _, finding in faults], unlocked)
 
     def _names(self, service: str, glob: str) -> tuple[str, ...]:
         """What a name or a glob gives an agent. A tool's own name is never read as a glob."""
         if (tools := self._catalog.get(service)) is None:
-            return () if has_wildcard(glob) else (glob,)
+            return (glob,)
         if glob in tools:
             return (glob,) if tools[glob].first_page else ()
         if (service, glob) not in self._matches:
@@ -72,7 +72,7 @@ class ToolCompiler:
 
     def _selection(self, selection: ToolSelection, path: KeyPath, found: list[Finding]) -> tuple[str, ...]:
         service, names = selection.mcp_service_id, list[str]()
-        if self._has_lock and MARK_START in service:
+        if MARK_START in service:
             found.append(_hidden((*path, "mcp_service_id")))
         elif not selection.tools and service in self._catalog:
             if not (offered := self._names(service, "")):
@@ -86,26 +86,23 @@ class ToolCompiler:
             names += matches or (name,)
         return tuple(dict.fromkeys(names))
 
-    def _entry(self, entry: str, path: KeyPath, selected: _Selected, found: list[Finding]) -> list[str]:
+    def _entry(
+        self, entry: str, path: KeyPath, selected: Mapping[str, set[str]], found: list[Finding]
+    ) -> list[str]:
         """What an entry of `auto_approve_tools` becomes. A glob covers only tools that some node selects."""
         service, _, name = entry.partition("/")
-        own, matches = selected.get(service, set()), self._names(service, name) if name else ()
-        if entries := [f"{service}/{each}" for each in matches if own is None or each in own]:
+        own, matches = selected.get(service, ()), self._names(service, name) if name else ()
+        if entries := [f"{service}/{each}" for each in matches if each in own]:
             return entries
-        if self._has_lock and MARK_START in entry:
+        if MARK_START in (entry if service in self._catalog else service):
             found.append(_hidden(path))
-        elif name and not matches and (own is None or (own and self._has_lock)):
+        elif name and own and not matches:
             found.append(self._unmatched(path, service, name))
-        elif self._has_lock:
-            known = [f"{each}/{tool}" for each, tools in selected.items() for tool in sorted(tools or ())]
-            found.append(not_selected(path, entry, known))
         return [entry]
 
     def _unmatched(self, path: KeyPath, service: str, glob: str) -> Finding:
-        """The error for a name or a glob that gives no tool."""
-        if (tools := self._catalog.get(service)) is None:
-            message = Message("the glob {} needs {} to be in the lock file", quote(glob), quote(service))
-            return Finding("unknown-tool", path, message, "run `agentcfg lock`, or name the tools")
+        """The error for a name or a glob that gives no tool of a locked service."""
+        tools = self._catalog[service]
         if MARK_START in glob:
             return _hidden(path)
         if any(fits_any(name, [glob]) for name in tools):
@@ -114,19 +111,6 @@ class ToolCompiler:
             return Finding("unknown-tool", path, message, hint)
         hint = "`agentcfg tools` lists the locked tools; if the server has changed, run `agentcfg lock`"
         return unknown_tool(path, service, glob, tools, hint)
-
-
-def has_glob(builtin: Builtin) -> bool:
-    """Whether a glob is written in any node. It spares a project without a lock file the rest."""
-    names = list(builtin.permissions.auto_approve_tools if builtin.permissions else ())
-    nodes: list[Builtin | SubAgent | Role] = [builtin]
-    for node in nodes:
-        for selection in node.tools:
-            names += selection.tools
-        if topology := vars(node).get("topology"):  # a role has none
-            nodes += topology.sub_agents
-            nodes += filter(None, vars(topology.plan_execute).values()) if topology.plan_execute else ()
-    return has_wildcard("".join(names))
 
 
 def _hidden(path: KeyPath) -> Finding:

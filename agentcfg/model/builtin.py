@@ -9,6 +9,8 @@ from agentcfg.model.base import Float32, IdList, Int64, Lowered, Trimmed, WireMo
 
 BUILTIN = ("runtime", "builtin")
 """The path of this block in an agent."""
+PERMISSIONS = (*BUILTIN, "permissions")
+AUTO_APPROVED = (*PERMISSIONS, "auto_approve_tools")
 TOPOLOGY_KINDS = ("single", "sequential", "parallel", "loop", "supervisor", "planexecute", "deep", "custom")
 ROLES = ("planner", "executor", "replanner")
 PERMISSION_MODES = ("auto_approve", "interactive")

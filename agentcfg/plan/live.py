@@ -13,7 +13,7 @@ from agentcfg.model.switching import is_off
 from agentcfg.plan.final_state import FinalState
 from agentcfg.plan.placing import Found, placed
 from agentcfg.reach.tools import agent_powers
-from agentcfg.rules.tools import unknown_tool
+from agentcfg.rules.tool_names import unknown_tool
 from agentcfg.rules.versions import version_findings
 from agentcfg.secrets.by_value import is_hidden
 from agentcfg.store.protocol import Activity, Gateway, Store, Stored, Write

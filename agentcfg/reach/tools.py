@@ -4,12 +4,10 @@ from typing import NamedTuple
 
 from agentcfg.data.trees import KeyPath
 from agentcfg.model.agent import Agent
-from agentcfg.model.builtin import BUILTIN
+from agentcfg.model.builtin import AUTO_APPROVED, BUILTIN, PERMISSIONS
 from agentcfg.model.inheritance import Node, resolve_nodes, tool_approval
 from agentcfg.model.tool import Tool
 from agentcfg.secrets.by_value import is_hidden
-
-_PERMISSIONS: KeyPath = (*BUILTIN, "permissions")
 
 
 class Power(NamedTuple):
@@ -47,11 +45,11 @@ def powers_by_node(agent: Agent) -> dict[Node, list[Power]]:
     for node, held in powers.items():
         for tool, path in node.granted(gate.exempt).items():
             asks = gate.asks(tool)
-            decided: KeyPath = (*_PERMISSIONS, "mode")
+            decided: KeyPath = (*PERMISSIONS, "mode")
             if node.in_custom:
                 decided = (*BUILTIN, "topology", "kind")
             elif tool in gate.exempt and str(tool) in places:
-                decided = (*_PERMISSIONS, "auto_approve_tools", places[str(tool)])
+                decided = (*AUTO_APPROVED, places[str(tool)])
             unsure = hidden_mode or (asks and (hidden_entry or (bool(entries) and is_hidden(str(tool)))))
             held.append(Power(node, tool, asks and not unsure, path, decided, unsure))
     return powers

@@ -15,6 +15,7 @@ from agentcfg.model.kinds import KINDS, Kind
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.rules import agents, middlewares, nodes, tools
 from agentcfg.rules.common import CheckedAgent, Context, free_text_findings, launch_findings
+from agentcfg.rules.tool_names import name_findings
 from agentcfg.schema.check import Decoded, decode
 
 Checked = Decoded[GatewayObject]
@@ -31,10 +32,12 @@ def check_object(
     secret: Sequence[KeyPath] = (),
     derives: bool = False,
     declared: Collection[str] = (),
+    has_lock: bool = False,
 ) -> Checked:
     """Decode, normalize and check. No rule judges the value at an `unknown` or a `secret` path.
 
     With `derives`, an agent's absent lists of LLM routes and MCP services are filled in from its nodes.
+    With `has_lock`, the names of its tools are not final, so the caller runs `name_findings` once they are.
     """
     spec = KINDS[kind]
     checked: Checked = decode(spec.schema, spec.model, data, unknown)
@@ -42,16 +45,13 @@ def check_object(
         checked.value = checked.value.in_dialect(version)
         if derives and isinstance(checked.value, Agent):
             checked.value = with_derived_lists(checked.value, checked.data)
-        checked.add(
-            RULES_BY_KIND[kind](checked.value, Context(checked.data, factories, version, declared)), secret
-        )
+        context = Context(checked.data, factories, version, declared, has_lock)
+        checked.add(RULES_BY_KIND[kind](checked.value, context), secret)
     return checked
 
 
 def _agent_findings(agent: Agent, context: Context) -> Iterator[Finding]:
-    subject = CheckedAgent(
-        context.written, context.factories, context.version, context.declared, agent, resolve_nodes(agent)
-    )
+    subject = CheckedAgent(**vars(context), agent=agent, nodes=resolve_nodes(agent))
     for rule in (agents.names, agents.runtime, agents.http, agents.policy):
         yield from rule(subject)
     yield from free_text_findings(agents.free_texts(subject), context)
@@ -61,6 +61,8 @@ def _agent_findings(agent: Agent, context: Context) -> Iterator[Finding]:
         yield from rule(subject)
     if builtin := agent.runtime.builtin:
         yield from tools.permissions(subject, builtin)
+        for name, finding in () if context.has_lock else name_findings(builtin, subject.nodes):
+            yield finding._replace(path=subject.item_path(finding.path[:-1], name))
         yield from tools.unasked(subject, builtin)
         yield from middlewares.middlewares(subject, builtin)
     if acp := agent.runtime.acp:

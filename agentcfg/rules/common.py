@@ -47,6 +47,7 @@ class Context:
     version: GatewayVersion
     declared: Collection[str]
     """The names of the project's vars and secrets."""
+    has_lock: bool
 
 
 @dataclass(eq=False, repr=False)

@@ -102,6 +102,7 @@ def test_failures_are_typed_and_publish_nothing(manager):
         builtin_agent(system_promt="typo"),
         builtin_agent(topology={"kind": "loop"}),
         builtin_agent(services=["s"], tools=[{"mcp_service_id": "s", "tools": [" "]}]),
+        builtin_agent(services=["s"], tools=[{"mcp_service_id": "s", "tools": ["read_*"]}]),
         builtin_agent("routes"),
         acp_agent(cwd="relative", max_instances=-1),
         acp_agent(env={"PORT": 8080}),
