@@ -236,7 +236,8 @@ def _foreign_finding(document: Document) -> Finding:
     """The finding for a document of another program's file. Its hint says how to keep the file out."""
     finding = _not_a_source(document.data)
     names_exclude = finding.hint == EXCLUDE_HINT or not isinstance(document.data, dict)
-    hint = finding.hint if names_exclude else Message("{}; {}", finding.hint, EXCLUDE_HINT)
+    joint = "{} Or, {}" if finding.hint.endswith("?") else "{}; {}"
+    hint = finding.hint if names_exclude else Message(joint, finding.hint, EXCLUDE_HINT)
     return finding._replace(hint=_import_hint(document.file) or hint)
 
 

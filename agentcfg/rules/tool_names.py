@@ -17,11 +17,12 @@ def name_findings(
 ) -> Iterator[tuple[str, Finding]]:
     """Each faulty item of a list of tools, with its finding. The paths are those of the normalized agent.
 
-    `locked` has the services in the lock file, and is None without one.
+    `locked` has the services in the lock file, and is None without one. While a glob is left, the tools are
+    not known, so `auto_approve_tools` is not judged.
     """
-    yield from _globs(nodes, locked or ())
+    yield from (globs := list(_globs(nodes, locked or ())))
     yield from dict.fromkeys(_clashes(nodes, "tool-name-clash" if locked is None else "tool-clash"))
-    if builtin.permissions and builtin.permissions.auto_approve_tools:
+    if builtin.permissions and builtin.permissions.auto_approve_tools and not globs:
         yield from _auto_approved(builtin.permissions.auto_approve_tools, nodes, locked or ())
 
 
