@@ -1,20 +1,17 @@
 """Compiling one environment: every check runs on marks, and then the secrets' values are filled in."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 
 from agentcfg.compiler.lock import compile_tools
 from agentcfg.compiler.report import Report
 from agentcfg.compiler.sources import Sources
 from agentcfg.compiler.tools import ToolCompiler
 from agentcfg.compiler.unit import Unit
+from agentcfg.compiler.units import Units
 from agentcfg.compose.bundles import later_sections
-from agentcfg.compose.companions import companion_problem
 from agentcfg.compose.entries import Entry, duplicate_id
-from agentcfg.compose.layers import Layer, Stack
 from agentcfg.compose.project import Project
-from agentcfg.compose.variables import Expanded, expand
 from agentcfg.data.scalars import trim, well_formed
 from agentcfg.data.trees import KeyPath, Wire, map_text
 from agentcfg.diagnostics import Finding
@@ -22,7 +19,6 @@ from agentcfg.errors import AgentcfgError
 from agentcfg.model.agent import Agent
 from agentcfg.model.base import GatewayObject
 from agentcfg.model.catalog import NO_TOOLS
-from agentcfg.model.documents import COMPANIONS, DOCUMENTS
 from agentcfg.model.kinds import BY_DOCUMENT, Key
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.check import Checked, check_object
@@ -37,7 +33,6 @@ from agentcfg.rules.fleet import (
 from agentcfg.schema.check import decode, rests_on
 from agentcfg.secrets.marks import MARK, fill_marks
 from agentcfg.source.host import Host
-from agentcfg.source.slips import is_bare
 from agentcfg.text import Message, quote, series
 
 
@@ -64,13 +59,13 @@ class Build:
         self.sources, self.environment, self._cache = sources, environment, sources.cache
         self.report: Report = sources.report
         self.objects: dict[Key, Built] = {}
-        self._scope = sources.project.scope(environment)
+        self.units = Units(sources.project, sources.composer, sources.report, environment)
         chosen = sources.project.environment(environment)
         self._version, self._factories = chosen.gateway_version, chosen.factories
         self.external = (*chosen.settings.external, *chosen.settings.released)
         """Selectors of the objects that others own."""
-        for entry in self.entries(*BY_DOCUMENT):
-            self._add_object(self.compose(entry))
+        for entry in self.units.entries(*BY_DOCUMENT):
+            self._add_object(self.units.compose(entry))
         for template in sources.index.templates.values():
             self._check_template(template)
         for document in sources.bundles:
@@ -80,93 +75,12 @@ class Build:
         self._check_fleet()
         sources.check_selectors(self.objects, environment)
 
-    def entries(self, *kinds: str) -> Iterable[Entry]:
-        """The entries of these kinds that this environment has."""
-        return (
-            entry
-            for entry in self.sources.index.entries
-            if entry.kind in kinds and (not entry.only_in or self.environment in entry.only_in)
-        )
-
     def selected(self) -> list[Key]:
         """The objects that PATHS cover."""
         project = self.sources.project
         if not project.narrowed:
             return list(self.objects)
         return [key for key, built in self.objects.items() if any(map(project.covers, built.unit.files()))]
-
-    def compose(self, entry: Entry) -> Unit:
-        """Merge and expand an entry, and report what goes wrong in that."""
-        composer = self.sources.composer
-        stack = composer.stack(entry, self.environment)
-        broken = bool(entry.extends or entry.incomplete) and composer.lineage(entry).broken
-        unit, problems = self._cache.get(
-            ("unit", stack, self.environment, broken), lambda: self._merge(entry, stack, broken)
-        )
-        for layer, finding in problems:  # an agent may yet supply the item that a template removes
-            if finding.rule == "bare-key":
-                if is_bare(layer.entry.document, finding.path):
-                    self.report.in_document(layer.entry.document, finding)
-            elif finding.rule != "unmatched-remove" or not (entry.kind == "Template" or broken):
-                self.report.in_layer(unit, layer, finding)
-        return self._report_variables(unit)
-
-    def _merge(
-        self, entry: Entry, stack: Stack, broken: bool
-    ) -> tuple[Unit, Sequence[tuple[Layer, Finding]]]:
-        data, problems = self.sources.composer.merged(stack)
-        companions = agent_id = None
-        if entry.kind in ("Agent", "Template"):
-            agent_id = self._agent_id(data.get("id"))
-            if COMPANIONS in data and not entry.base:
-                data = data.copy()
-                companions = data.pop(COMPANIONS)
-        unit = Unit(entry, self.environment, self._scope, stack, Expanded(data), "", entry.kind, (), agent_id)
-        unit.companions, unit.broken = companions, broken
-        return self._expand(unit), problems
-
-    def _agent_id(self, written: object) -> str:
-        """The id with its vars filled in, or nothing if it is faulty."""
-        if type(written) is not str or "$" in written:
-            expanded = expand({"id": written}, self._scope, DOCUMENTS["Agent"].schema)
-            written = None if expanded.unknown or expanded.secrets else expanded.data.get("id")
-        return trim(written) if isinstance(written, str) else ""
-
-    def _expand(self, unit: Unit) -> Unit:
-        """Fill in the unit's variables, and give it its id."""
-        schema = DOCUMENTS[unit.kind].schema
-        if not all(layer.entry.document.file.literal for layer in unit.stack):
-            unit.expanded = expand(unit.expanded.data, self._scope, schema, unit.agent_id)
-        name = unit.expanded.data.get("id")
-        unit.id = name.strip() if type(name) is str else ""
-        if unit.broken:
-            unit.expanded.unknown.append(())
-        return unit
-
-    def _report_variables(self, unit: Unit) -> Unit:
-        # An agent may yet override a template's variable.
-        for finding in () if unit.entry.kind == "Template" else unit.expanded.findings:
-            self.report.in_unit(unit, finding)
-        return unit
-
-    def _companions(self, owner: Unit) -> Iterator[Unit]:
-        """A unit for each companion of an agent or a template."""
-        if not isinstance(owner.companions, list | None):
-            message, hint = "`companions` must be a list", "start each item with `- kind:`"
-            self.report.in_unit(owner, Finding("wrong-type", (COMPANIONS,), message, hint))
-            return
-        for index, item in enumerate(owner.companions or ()):
-            base = (COMPANIONS, index)
-            if problem := companion_problem(item):
-                self.report.in_unit(owner, problem._replace(path=(*base, *problem.path)))
-            else:
-                companion = self._cache.get((owner, base), partial(self._companion, owner, base, item))
-                yield self._report_variables(companion)
-
-    def _companion(self, owner: Unit, base: KeyPath, item: Wire) -> Unit:
-        data = item.copy()
-        kind = str(data.pop("kind"))
-        return self._expand(replace(owner, expanded=Expanded(data), kind=kind, base=base, companions=None))
 
     def _add_object(self, unit: Unit) -> None:
         kind, expanded = BY_DOCUMENT[unit.kind].name, unit.expanded
@@ -189,7 +103,9 @@ class Build:
         else:
             sound = not checked.unknown and not any(RULES[finding.rule].fixed for finding in findings)
             self.objects[key] = Built(unit, value, value, sound)
-            for companion in self._companions(unit) if unit.companions is not None and unit.agent_id else ():
+            for companion in (
+                self.units.companions(unit) if unit.companions is not None and unit.agent_id else ()
+            ):
                 self._add_object(companion)
 
     def _check(self, unit: Unit, data: Wire, secret: Sequence[KeyPath] = ()) -> Checked:
@@ -202,7 +118,7 @@ class Build:
             secret=secret,
             # Bundles and files outside a project may go to a gateway as they are, so they must be complete.
             derives=self.sources.project.file is not None and not unit.entry.base,
-            declared=self._scope.declared,
+            declared=unit.scope.declared,
             has_lock=self.sources.has_lock,
         )
 
@@ -219,8 +135,8 @@ class Build:
 
     def _check_template(self, template: Entry) -> None:
         """Check a template's keys and types, even if no agent uses it or all override the faulty part."""
-        owner = self.compose(template)
-        for unit in (owner, *self._companions(owner)):
+        owner = self.units.compose(template)
+        for unit in (owner, *self.units.companions(owner)):
             spec = BY_DOCUMENT[unit.kind if unit.base else "Agent"]
             for finding in decode(
                 spec.schema, spec.model, unit.expanded.data, unit.expanded.unknown

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from agentcfg.compiler.build import Build, Built
-from agentcfg.compiler.sources import check_deletions
+from agentcfg.compiler.skipped import check_deletions
 from agentcfg.diagnostics import Diagnostic, Finding, Severity
 from agentcfg.errors import InvalidSourcesError
 from agentcfg.model.desired import Desired, DesiredObject, DesiredTest

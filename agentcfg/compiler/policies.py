@@ -65,8 +65,8 @@ def _unmatched_agents(build: Build, policy: Policy) -> Iterator[Finding]:
 def _prepare(build: Build, reach: Reach) -> list[ReadyPolicy]:
     policies, in_use = [], cache(lambda: NamesInUse(reach))
     seen: dict[str, Entry] = {}
-    for entry in build.entries("Policy"):
-        unit = build.compose(entry)
+    for entry in build.units.entries("Policy"):
+        unit = build.units.compose(entry)
         decoded = decode(DOCUMENTS["Policy"].schema, Policy, unit.expanded.data, unit.expanded.unknown)
         for path, names in unit.expanded.secrets.items():
             message = f"a policy can't use the secret `${{{names[0]}}}`"

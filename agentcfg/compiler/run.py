@@ -9,7 +9,8 @@ from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from agentcfg.compiler.build import Build
-from agentcfg.compiler.sources import Sources, warn_of_skipped
+from agentcfg.compiler.skipped import warn_of_skipped
+from agentcfg.compiler.sources import Sources
 from agentcfg.compose.all_projects import in_project
 from agentcfg.compose.project import Options, Project
 from agentcfg.compose.project_file import load_project
@@ -158,11 +159,11 @@ def compile_environments(
 def _policies_and_tests(build: Build) -> tuple[dict[str, str], list["DesiredTest"]]:
     """Enforce the policies, and return their checks and the tests. Their code is loaded only if needed."""
     policies = {}
-    if any(build.entries("Policy")):
+    if any(build.units.entries("Policy")):
         from agentcfg.compiler.policies import enforce_policies
 
         policies = enforce_policies(build)
-    if not any(build.entries("Test")):
+    if not any(build.units.entries("Test")):
         return policies, []
     from agentcfg.compiler.tests import compile_tests
 

@@ -22,7 +22,7 @@ def compile_tests(build: Build) -> list[DesiredTest]:
     elsewhere = {entry.id for entry in index.entries if entry.kind == "Agent" and entry.id} - agent_ids
     tests = []
     seen: dict[tuple[str, str], Entry] = {}
-    for entry in build.entries("Test"):
+    for entry in build.units.entries("Test"):
         name = entry.body.get("agent")
         if (
             not entry.only_in
@@ -31,7 +31,7 @@ def compile_tests(build: Build) -> list[DesiredTest]:
             and not _named(name, agent_ids)
         ):
             continue
-        unit = build.compose(entry)
+        unit = build.units.compose(entry)
         decoded = decode(DOCUMENTS["Test"].schema, Test, unit.expanded.data, unit.expanded.unknown)
         for test in _for_each_agent(decoded.value, agent_ids) if decoded.value else ():
             built = build.objects.get(Key("agent", test.agent))

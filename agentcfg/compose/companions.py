@@ -1,6 +1,5 @@
 """An agent's `companions`: what may be one, and the name by which layers merge them."""
 
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agentcfg.data.scalars import route_slug
@@ -52,20 +51,3 @@ def companion_problem(item: Any) -> Finding | None:
         hint = "add, change or `$remove` it under `companions` in the agent's own `environments` block"
         return Finding("unknown-key", (key,), f"a companion can't have `{key}`", hint, at_key=True)
     return None
-
-
-def written_companions(
-    agent: dict[str, Any], environment: str, templates: Mapping[str, Any]
-) -> Iterator[Any]:
-    """The companions in an agent's document and in those of its templates, as written and unmerged."""
-    documents, seen = [agent], set()
-    for document in documents:
-        for path in ((COMPANIONS,), ("environments", environment, COMPANIONS)):
-            items = value_at(document, path)
-            items = items.get("$append", items.get("$replace")) if isinstance(items, dict) else items
-            yield from (value_at(i, ("$replace",)) or i for i in (items if isinstance(items, list) else ()))
-        names = document.get("extends")
-        for name in map(str, names if isinstance(names, list) else ()):
-            if name in templates and name not in seen:
-                seen.add(name)
-                documents.append(templates[name])

@@ -65,7 +65,7 @@ class Composer:
     """Stacks and merges layers. What agents have in common is merged once."""
 
     def __init__(self, index: SourceIndex, complain: Callable[[Entry, Finding], None]) -> None:
-        self._index, self._complain = index, complain
+        self.index, self._complain = index, complain
         self._lineages: dict[Entry, Lineage] = {}
         self._sizes: dict[Entry, int] = {}
         self._added: Counter[SourceFile] = Counter()
@@ -99,12 +99,12 @@ class Composer:
 
     def _inherit(self, lineage: Lineage, name: str, visiting: tuple[Entry, ...]) -> Finding | None:
         """Add the template of this name to the lineage, or return why it can't be added."""
-        template = self._index.templates.get(name.strip())
+        template = self.index.templates.get(name.strip())
         if template is None:
             lineage.broken = True
-            hint = suggest(name, self._index.templates, "define it in a document with `kind: Template`")
+            hint = suggest(name, self.index.templates, "define it in a document with `kind: Template`")
             finding = Finding("unknown-template", (), f"there is no template {quote(name)}", hint)
-            return None if self._index.may_define(name) else finding
+            return None if self.index.may_define(name) else finding
         if template in visiting:
             circle = " -> ".join(other.id for other in (*visiting[visiting.index(template) :], template))
             message = f"templates extend each other in a circle: {circle}"

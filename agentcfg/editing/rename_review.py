@@ -36,7 +36,7 @@ class Compiled:
         self.sources = self._builds[0].sources
         self.units, self.symbols, self.objects = {}, {}, {}
         for build in self._builds:
-            others = [(None, build.compose(entry)) for entry in build.entries("Policy", "Test")]
+            others = [(None, build.units.compose(entry)) for entry in build.units.entries("Policy", "Test")]
             for key, unit in (*((key, built.unit) for key, built in build.objects.items()), *others):
                 document = unit.entry.document
                 place: Place = (

@@ -117,6 +117,17 @@ def test_a_skipped_route_without_an_id(site):
     assert_refused(site, "agents/.route.json")
 
 
+def test_a_skipped_agent_has_the_companions_that_its_layers_leave_it(site):
+    route = {"kind": "AgentRoute", "agent_id": "${AGENT_ID}", "match_policy": {"path_prefix": "/${AGENT_ID}"}}
+    site.ws.write("agents/base.json", {"kind": "Template", "id": "base", "companions": [route]})
+    site.ws.write(BILLING, builtin_agent("billing") | {"extends": ["base"]})
+    site.apply()
+    move(site, BILLING, "agents/.b.json")
+    assert 'agent "billing" and agent route "agent:billing:billing"' in site.refusal("plan")["message"]
+    site.ws.write("agents/.b.json", builtin_agent("billing") | {"extends": ["base"], "companions": []})
+    assert 'would delete agent "billing", which' in site.refusal("plan")["message"]
+
+
 def test_a_saved_plan_is_checked_again(site):
     (site.ws.root / BILLING).unlink()
     site.ws.run("plan", "--out", "plan.json", code=0)
