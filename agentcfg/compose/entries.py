@@ -20,6 +20,7 @@ from agentcfg.model.documents import (
     DOCUMENTS,
     KIND_NAMES,
     Composition,
+    document_kind,
     has_other_api,
     is_source,
 )
@@ -184,14 +185,11 @@ class SourceIndex:
 
 
 def _kind(data: Any) -> str | None:
-    """A document's kind, written or implied. None if it is none of agentcfg's."""
-    if not isinstance(data, dict):
+    """A document's kind, unless it is none of agentcfg's, or the document only lacks one by mistake."""
+    if not isinstance(data, dict) or (kind := document_kind(data)) not in KIND_NAMES:
         return None
-    if (kind := data.get("kind")) is not None:
-        return str(kind) if kind in KIND_NAMES else None
-    if "apiVersion" in data:
-        return BUNDLE
-    return "Agent" if "runtime" in data or not _other_kind_hint(data) else None
+    is_guess = kind == "Agent" and data.get("kind") is None and "runtime" not in data
+    return None if is_guess and _other_kind_hint(data) else kind
 
 
 def _two_in_one(data: Any) -> Finding | None:

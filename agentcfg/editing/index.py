@@ -12,7 +12,8 @@ from agentcfg.data.system_text import to_system
 from agentcfg.data.trees import children, value_at
 from agentcfg.diagnostics import Edit, Point, Range
 from agentcfg.model.catalog import LOCK_FILE
-from agentcfg.model.names import PROJECT, Mention, Symbol, document_kind, mentions
+from agentcfg.model.documents import PROJECT, document_kind
+from agentcfg.model.names import Mention, Symbol, mentions
 from agentcfg.secrets.marks import REFERENCE
 from agentcfg.source.discover import SKILL_FILE
 from agentcfg.source.edits import part_range, replace_part

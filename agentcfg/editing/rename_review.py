@@ -10,9 +10,10 @@ from agentcfg.compiler.tests import compile_tests
 from agentcfg.data.trees import KeyPath, format_path, leaves, value_at
 from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.editing.draft import Draft
+from agentcfg.model.documents import PROJECT
 from agentcfg.model.globs import fits_any
 from agentcfg.model.kinds import BY_DOCUMENT, Key
-from agentcfg.model.names import PROJECT, Mention, Symbol, mentions
+from agentcfg.model.names import Mention, Symbol, mentions
 from agentcfg.secrets.marks import spell
 from agentcfg.text import quote, replace_word, series
 

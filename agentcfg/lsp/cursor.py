@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 from agentcfg.data.trees import KeyPath, children, value_at
 from agentcfg.diagnostics import Point
-from agentcfg.model.documents import BUNDLE, COMPANIONS, DOCUMENTS
-from agentcfg.model.kinds import BY_SECTION
-from agentcfg.model.names import PROJECT, Symbol, document_kind, mentions
+from agentcfg.model.documents import KIND_NAMES, PROJECT, document_kind
+from agentcfg.model.names import Symbol, mentions
 from agentcfg.model.project import PROJECT_FILE
-from agentcfg.schema.fields import Field, documents
+from agentcfg.schema.fields import Field, document_field
 from agentcfg.source.reader import read_text
 
 _MARKER = "agentcfgCursor/here"
@@ -25,7 +24,6 @@ _OPENER = re.compile(r"""(?<![\w'"])(?:"(?:[^"\\]|\\.)*"|'[^']*'|["'])|[\[\]{}]"
 _CLOSERS = {"[": "]", "{": "}", '"': '"', "'": "'"}
 _AWAITS_ITEM = re.compile(r"^[^#]*[\[,] *(?: #.*)?$")
 _SIMPLE_LINE = re.compile(r"([ -]*)[\w$.-]+:(?: +[\w./|>-]+)? *(?: #.*)?")
-_SLUGS = {name: kind.slug for name, kind in DOCUMENTS.items()} | {BUNDLE: "bundle", PROJECT: "project"}
 
 
 class Cursor(NamedTuple):
@@ -113,27 +111,9 @@ def _describe(cursor: Cursor, kind: str, data: Any, path: KeyPath) -> Cursor:
 
 
 def _field(kind: str, data: Any, path: KeyPath) -> Field | None:
-    """The field at a path. An item of a list or a map is a field of its own, without the list or the map."""
-    document = _document(kind)
-    field: Field | None = document
+    """The field at a path. While a `kind` is missing or half typed, the keys are an agent's."""
+    field = document_field(kind) or document_field("Agent")
     for depth, step in enumerate(path, 1):
-        if field is None or step in ("$replace", "$append"):
-            continue
-        if field.name == COMPANIONS:
-            field = _document(str(value_at(data, (*path[:depth], "kind"))))
-        elif kind == BUNDLE and depth == 2 and field.name in BY_SECTION:
-            field = _document(BY_SECTION[field.name].document)
-        elif field.name == "environments" and kind != PROJECT:
-            field = document
-        elif field.is_map or isinstance(step, int):
-            field = Field(
-                field.path, {"description": field.schema["description"]} | field.content, field.root
-            )
-        else:
-            field = field.children.get(step)
+        own = document_kind(value_at(data, path[:depth]))
+        field = field and field.inside(step, own if own in KIND_NAMES else "Agent")
     return field
-
-
-def _document(kind: str) -> Field:
-    """While a `kind` is missing or half typed, the keys are an agent's."""
-    return documents()[_SLUGS.get(kind, "agent")]

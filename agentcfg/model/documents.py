@@ -1,9 +1,11 @@
 """The kinds of source document, and the keys that compose one."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pydantic import Field
 
+from agentcfg.data.trees import ANY, KeyPath, children, value_at
 from agentcfg.model.base import Frozen
 from agentcfg.model.kinds import BY_SECTION, KINDS
 
@@ -52,6 +54,50 @@ DOCUMENTS = {
     "Test": DocumentKind("test", "compiled-test", ("only_in",)),
 }
 KIND_NAMES = (*DOCUMENTS, BUNDLE)
+PROJECT = "Project"
+"""Stands for the `kind` of the project file."""
+
+
+def document_kind(data: Any) -> str:
+    """The `kind` of a source document, whether or not it is written."""
+    if (kind := value_at(data, ("kind",))) is not None:
+        return str(kind)
+    return BUNDLE if isinstance(data, dict) and "apiVersion" in data else "Agent"
+
+
+class WrittenObject(NamedTuple):
+    """A document, an environment's block in it, a companion, or an item of a bundle."""
+
+    kind: str
+    path: KeyPath
+    body: dict[str, Any]
+
+
+def written_objects(kind: str, data: Any, path: KeyPath = ()) -> Iterator[WrittenObject]:
+    """A document of this kind, and each object or part of one inside it. The data may be faulty."""
+    if not isinstance(data, dict):
+        return
+    yield WrittenObject(kind, path, data)
+    for key, value in data.items():
+        if key == "environments" and isinstance(value, dict):
+            for name, block in value.items():
+                yield from written_objects(kind, block, (*path, key, name))
+        elif key == COMPANIONS or (kind == BUNDLE and key in BY_SECTION):
+            for where, item in written_values(value, (*path, key), ANY):
+                own = BY_SECTION[key].document if key in BY_SECTION else str(value_at(item, ("kind",)))
+                yield from written_objects(own, item, where)
+
+
+def written_values(value: Any, path: KeyPath, *keys: str) -> Iterator[tuple[KeyPath, Any]]:
+    """The values under these keys, with their paths. Merge directives are looked through."""
+    if isinstance(value, dict) and (name := next((name for name in MERGE_DIRECTIVES if name in value), None)):
+        yield from written_values(value[name], (*path, name), *keys)
+    elif not keys:
+        yield path, value
+    else:
+        for part, item in children(value):
+            if keys[0] in (ANY, part):
+                yield from written_values(item, (*path, part), *keys[1:])
 
 
 def is_source(data: Any) -> bool:

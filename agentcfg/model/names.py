@@ -5,13 +5,18 @@ from copy import deepcopy
 from typing import Any, NamedTuple
 
 from agentcfg.data.trees import ANY, KeyPath, all_texts, children, value_at
-from agentcfg.model.documents import BUNDLE, COMPANIONS, MERGE_DIRECTIVES, TOOL_LISTS
+from agentcfg.model.documents import (
+    BUNDLE,
+    COMPANIONS,
+    MERGE_DIRECTIVES,
+    PROJECT,
+    TOOL_LISTS,
+    written_objects,
+)
 from agentcfg.model.globs import split
-from agentcfg.model.kinds import BY_DOCUMENT, BY_SECTION, FREE_MAPS, KINDS
+from agentcfg.model.kinds import BY_DOCUMENT, FREE_MAPS, KINDS
 from agentcfg.secrets.marks import REFERENCE
 
-PROJECT = "Project"
-"""Stands for the `kind` of the project file."""
 Shape = tuple[str, ...]
 """A key path without list indexes and directives."""
 
@@ -67,15 +72,9 @@ _USES[PROJECT] = {(key,): "object" for key in ("manage", "protect", "released", 
 _FREE_FORM = FREE_MAPS | {"arguments", "json_schema", "tool_results", "when", "require", "vars", "headers"}
 
 
-def document_kind(data: Any) -> str:
-    """The `kind` of a source document, whether or not it is written."""
-    kind = value_at(data, ("kind",))
-    return str(kind or (BUNDLE if value_at(data, ("apiVersion",)) else "Agent"))
-
-
 def mentions(kind: str, data: Any) -> Iterator[Mention]:
     """Every definition and use in a document of this kind. A file's name is as it is written."""
-    yield from _in_object(kind, data, ())
+    yield from _in_document(kind, data)
     for path, text in all_texts(data, ()):
         if path[-1:] in (("$file",), ("$skill",)):
             yield Mention(Symbol("file", text), path, 0, text)
@@ -84,21 +83,18 @@ def mentions(kind: str, data: Any) -> Iterator[Mention]:
                 yield Mention(Symbol("var", found[1]), path, found.start(1), found[1])
 
 
-def _in_object(kind: str, data: Any, base: KeyPath) -> Iterator[Mention]:
-    """The mentions in a document, an environment's block, a companion or an item of a bundle."""
-    if not isinstance(data, dict):
-        return
+def _in_document(kind: str, data: Any) -> Iterator[Mention]:
+    return (mention for each in written_objects(kind, data) for mention in _in_object(*each))
+
+
+def _in_object(kind: str, base: KeyPath, data: dict[str, Any]) -> Iterator[Mention]:
+    """The mentions in one of `written_objects`, without those in the others inside it."""
     yield from _definition(kind, data, base)
     for key, value in data.items():
         path = (*base, key)
         if key == "environments":
-            for name, block in value.items() if isinstance(value, dict) else ():
+            for name in value if isinstance(value, dict) else ():
                 yield _whole("environment", name, (*path, name), defines=kind == PROJECT, at_key=True)
-                yield from _in_object(kind, block, (*path, name))
-        elif key == COMPANIONS or (kind == BUNDLE and key in BY_SECTION):
-            for where, item in _items(value, path):
-                own = BY_SECTION[key].document if key in BY_SECTION else str(item.get("kind"))
-                yield from _in_object(own, item, where)
         elif key == "only_in":
             yield from (_whole("environment", name, where) for where, name in all_texts(value, path))
         elif kind == PROJECT and key == "secrets":
@@ -107,17 +103,8 @@ def _in_object(kind: str, data: Any, base: KeyPath) -> Iterator[Mention]:
             yield from (_whole("var", name, (*path, name), defines=True, at_key=True) for name in value)
         elif kind == "Policy" and key in ("when", "require"):
             yield from _in_schema(str(data.get("applies_to") or "Agent"), value, path, ())
-        else:
+        elif key != COMPANIONS and kind != BUNDLE:
             yield from _in_value(kind, value, path, (key,), data)
-
-
-def _items(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
-    """The mappings of a list, through the directives around the list or an item."""
-    if isinstance(value, dict) and value.keys().isdisjoint(MERGE_DIRECTIVES):
-        yield path, value
-    else:
-        for step, item in children(value):
-            yield from _items(item, (*path, step))
 
 
 def _whole(kind: str, text: str, path: KeyPath, offset: int = 0, **facts: bool) -> Mention:
@@ -201,7 +188,7 @@ def _in_schema(kind: str, schema: Any, path: KeyPath, shape: Shape) -> Iterator[
 def renamed(kind: str, data: dict[str, Any], moves: Mapping[Symbol, str]) -> dict[str, Any]:
     """A document with the new id wherever it spells out an old one. The same object if it has none."""
     result = data
-    for each in _in_object(kind, data, ()):
+    for each in _in_document(kind, data):
         new = next(
             (moves[old] for old in moves if old.name == each.text and each.symbol.may_be(old.kind)), None
         )

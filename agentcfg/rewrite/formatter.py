@@ -2,13 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import Any, get_args, get_origin, get_type_hints
-
-from pydantic import BaseModel
 
 from agentcfg.compose.entries import is_foreign, parse_faults
 from agentcfg.compose.project import Options
@@ -16,25 +12,16 @@ from agentcfg.compose.project_file import load_project
 from agentcfg.compose.project_sources import read_sources
 from agentcfg.diagnostics import Diagnostic, Location
 from agentcfg.errors import InvalidSourcesError
-from agentcfg.model.documents import BUNDLE, COMPANIONS, LEADING_KEYS, LEADING_PROJECT_KEYS, MERGE_DIRECTIVES
-from agentcfg.model.kinds import BY_DOCUMENT, KINDS
-from agentcfg.model.policy import Policy
-from agentcfg.model.project import ProjectFile
-from agentcfg.model.test import Test
+from agentcfg.model.documents import (
+    PROJECT,
+    document_kind,
+)
+from agentcfg.schema.fields import Field, document_field
 from agentcfg.source.reader import SourceFile, read_text
 from agentcfg.source.spans import IGNORE_COMMENT, content_offsets
 from agentcfg.yamledit.printer import print_documents
 from agentcfg.yamledit.text_file import TextFile
 from agentcfg.yamledit.tree import Collection, Item, Value, YamlDocument, YamlScalar, walk
-
-Shape = Mapping[str, Any]
-"""Known keys in order, each with its value's shape or type. A list has the shape of its items."""
-
-_EACH = "*"
-"""In a shape, the key for every key that the user chooses."""
-_COMPANIONS: Shape = {_EACH: None}
-"""The shape of a list whose items each have the shape of their own `kind`."""
-_SAME_SHAPE = ("<<", *MERGE_DIRECTIVES)
 
 
 @dataclass(frozen=True)
@@ -112,8 +99,8 @@ def format_project(options: Options, *, write: bool, done: set[Path] | None = No
 def lay_out(tree: list[YamlDocument], *, project_file: bool = False) -> str:
     """The tree's text in the canonical layout. Known keys are sorted in place; others keep their order."""
     for document in tree:
-        shape = _project_shape() if project_file else _document_shape(_document_kind(document.root))
-        _sort(document.root, shape, leads=True)
+        kind = PROJECT if project_file else document_kind(_scalars(document.root))
+        _sort(document.root, document_field(kind), leads=True)
     return print_documents(tree)
 
 
@@ -153,58 +140,24 @@ def _squeezed(file: SourceFile) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def _document_kind(root: Value | None) -> str:
-    """What a document's `kind` says, or `Agent`."""
-    entry = root.find("kind") if isinstance(root, Collection) else None
-    return entry.value.name if entry and isinstance(entry.value, YamlScalar) else "Agent"
+def _scalars(node: Value | None) -> dict[str, str]:
+    """The keys of a mapping that hold a scalar, with its text."""
+    entries = node.entries if isinstance(node, Collection) and node.is_mapping else ()
+    return {_name(entry): entry.value.name for entry in entries if isinstance(entry.value, YamlScalar)}
 
 
-@cache
-def _project_shape() -> Shape:
-    return {**dict.fromkeys(LEADING_PROJECT_KEYS), **_shape_of(ProjectFile)}
-
-
-@cache
-def _document_shape(kind: str) -> Shape:
-    if kind == BUNDLE:
-        return {"apiVersion": None, "kind": None, **{spec.section: spec.model for spec in KINDS.values()}}
-    first = dict.fromkeys(LEADING_KEYS)
-    if kind in ("Policy", "Test"):
-        return {**first, **_shape_of(Policy if kind == "Policy" else Test)}
-    if not (spec := BY_DOCUMENT.get("Agent" if kind == "Template" else kind)):
-        return {}
-    layer = {**first, **_shape_of(spec.model), COMPANIONS: _COMPANIONS}
-    return {**layer, "environments": {_EACH: layer}}
-
-
-@cache
-def _shape_of(annotation: Any) -> Shape:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        hints = get_type_hints(annotation)
-        return {field.alias or name: hints[name] for name, field in annotation.model_fields.items()}
-    if get_origin(annotation) in (dict, Mapping):
-        return {_EACH: get_args(annotation)[1]}
-    return {key: value for part in get_args(annotation) for key, value in _shape_of(part).items()}
-
-
-def _sort(node: Value | None, shape: Any, *, leads: bool) -> None:
+def _sort(node: Value | None, field: Field | None, *, leads: bool) -> None:
     """Sort at every depth. `leads` marks a document or list item, which its first line stands for."""
-    if not isinstance(node, Collection):
+    if not (field and isinstance(node, Collection)):
         return
-    if shape is _COMPANIONS and node.is_mapping and node.find("kind"):
-        shape = _document_shape(_document_kind(node))
-    known: Shape = shape if isinstance(shape, dict) else _shape_of(shape)
-    if not known:
-        return
-    for entry in node.entries:
-        keeps_shape = entry.key is None or entry.key.name in _SAME_SHAPE
-        _sort(
-            entry.value,
-            known if keeps_shape else known.get(_name(entry), known.get(_EACH)),
-            leads=not entry.key,
-        )
-    if node.is_mapping and _EACH not in known:
-        ranks = {name: rank for rank, name in enumerate(("$schema", "<<", *known))}
+    for index, entry in enumerate(node.entries):
+        if isinstance(entry.value, Collection):
+            inner = field.inside(
+                entry.key.name if entry.key else index, _scalars(entry.value).get("kind", "")
+            )
+            _sort(entry.value, inner, leads=not entry.key)
+    if node.is_mapping and field.children and not field.is_map:
+        ranks = {name: rank for rank, name in enumerate(("$schema", "<<", *field.children))}
         wanted = sorted(node.entries, key=lambda entry: ranks.get(_name(entry), len(ranks)))
         if leads and wanted and any(map(_has_ignore_comment, (node.entries[0], wanted[0]))):
             wanted.sort(key=lambda entry: entry is not node.entries[0])

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
-from agentcfg.model.documents import COMPANIONS, DOCUMENTS
+from agentcfg.model.documents import BUNDLE, COMPANIONS, DOCUMENTS, MERGE_DIRECTIVES, PROJECT
+from agentcfg.model.kinds import BY_SECTION
 from agentcfg.schema.files import Schema, dereference, load_schema
 from agentcfg.text import nearest
 
@@ -13,6 +14,7 @@ _COMPILED = {kind.slug: kind.schema for kind in DOCUMENTS.values()} | {
     "bundle": "compiled-bundle",
     "project": "compiled-project",
 }
+_SLUGS = {name: kind.slug for name, kind in DOCUMENTS.items()} | {BUNDLE: "bundle", PROJECT: "project"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Field:
         inner = self.schema.get("additionalProperties" if self.is_map else "items", self.schema)
         return dereference(self.root, inner)
 
-    @property
+    @cached_property
     def children(self) -> dict[str, "Field"]:
         """The fields directly inside it, by name."""
         start, required = f"{self.path}.NAME" if self.is_map else self.path, self.content.get("required", ())
@@ -50,13 +52,44 @@ class Field:
             for name, schema in self.content.get("properties", {}).items()
         }
 
+    @cached_property
+    def item(self) -> "Field":
+        """One value of the list or the map, as a field of its own."""
+        return Field(self.path, {"description": self.schema["description"]} | self.content, self.root)
+
+    def inside(self, step: str | int, kind: str = "") -> "Field | None":
+        """The field at one step into its value, as sources write that. A companion there has this `kind`."""
+        document, _, key = self.path.partition(".")
+        if step in ("<<", *MERGE_DIRECTIVES):
+            return self
+        if key == COMPANIONS:
+            return document_field(kind)
+        if key == "environments" and document != "project":
+            return _document(document)
+        if document == "bundle" and key in BY_SECTION:
+            return _bundle_item(key)
+        if isinstance(step, int):
+            return self.item if self.schema.get("type") == "array" else self
+        return self.item if self.is_map else self.children.get(step)
+
+
+def document_field(kind: str) -> Field | None:
+    """The whole of a document with this `kind`, or of the project file."""
+    return _document(_SLUGS[kind]) if kind in _SLUGS else None
+
 
 @cache
+def _bundle_item(section: str) -> Field:
+    spec = BY_SECTION[section]
+    return Field(spec.slug, load_schema(spec.schema), load_schema(spec.schema))
+
+
 def documents() -> dict[str, Field]:
     """Every kind of document and the project file, by the name of its schema."""
     return {name: _document(name) for name in _COMPILED}
 
 
+@cache
 def _document(name: str) -> Field:
     """The keys that an editor offers, with the types that they have once variables are filled in."""
     written, compiled = load_schema(name), load_schema(_COMPILED[name])
@@ -103,9 +136,9 @@ def find_fields(path: str, *, misspelt: bool = False) -> list[Field]:
 
 def _follow(field: Field, parts: list[str], misspelt: bool) -> Field | None:
     if field.is_map and parts and parts[0] not in field.children:
-        parts = parts[1:]
-        if field.name == "environments" and parts and not field.children:  # it holds the document's own keys
-            field = documents()[field.path.partition(".")[0]]
+        key, *parts = parts
+        if parts and not field.children:  # an environment's block holds the document's own keys
+            field = field.inside(key) or field
     if not parts:
         return field
     name = nearest(parts[0], field.children, 0.75) if misspelt else parts[0]

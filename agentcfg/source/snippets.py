@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
-from agentcfg.model.documents import BUNDLE, MERGE_DIRECTIVES
+from agentcfg.model.documents import BUNDLE, COMPANIONS, MERGE_DIRECTIVES
 from agentcfg.model.kinds import BY_SECTION, KINDS, Kind, KindSpec
 from agentcfg.secrets.by_span import (
     SHOWN_SECTIONS,
@@ -103,8 +103,11 @@ def _not_known_harmless(top: SourceSpan, kind: Kind) -> Iterator[SourceSpan]:
 @cache
 def _fields(kind: Kind) -> tuple[set[str], set[str]]:
     """The keys of a kind, at any depth, that hold harmless values, and those that hold further keys."""
-    schema = KINDS[kind].model.model_json_schema()
-    parts = (schema, *schema.get("$defs", {}).values())
-    fields = {name: str(field) for part in parts for name, field in part["properties"].items()}
-    blocks = {name for name, field in fields.items() if "'$ref'" in field}
-    return {*fields, "kind", "only_in"} - blocks - {"command", "args", "options"}, blocks
+    from agentcfg.schema.fields import blocks, documents
+
+    fields = [
+        each for block in blocks(documents()[KINDS[kind].slug]).values() for each in block.children.values()
+    ]
+    holders = {field.name for field in fields if field.children}
+    private = {"command", "args", "options", "environments", "extends", COMPANIONS}
+    return {field.name for field in fields} - holders - private, holders

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from agentcfg.data.trees import ANY, KeyPath, children, format_path, leaves, value_at
+from agentcfg.data.trees import ANY, KeyPath, format_path, leaves, value_at
 from agentcfg.diagnostics import Finding
-from agentcfg.model.documents import BUNDLE, MERGE_DIRECTIVES
-from agentcfg.model.kinds import BY_DOCUMENT, BY_SECTION, Kind
+from agentcfg.model.documents import (
+    document_kind,
+    written_objects,
+    written_values,
+)
+from agentcfg.model.kinds import BY_DOCUMENT, Kind
 from agentcfg.model.llm_route import LOGICAL
-from agentcfg.model.names import document_kind
 from agentcfg.model.versions import GatewayVersion
 from agentcfg.rewrite.changes import Changes
 
@@ -76,49 +79,18 @@ def survey_step(data: Any, step: VersionStep) -> Survey:
     return changes
 
 
-def _find(value: Any, path: KeyPath, *keys: str) -> Iterator[tuple[KeyPath, Any]]:
-    """The values under these keys, with their paths. Directives are looked through."""
-    if isinstance(value, dict) and (name := next((name for name in MERGE_DIRECTIVES if name in value), None)):
-        yield from _find(value[name], (*path, name), *keys)
-    elif not keys:
-        yield path, value
-    else:
-        for part, item in children(value):
-            if keys[0] in (ANY, part):
-                yield from _find(item, (*path, part), *keys[1:])
-
-
 def _layers(data: Any) -> Iterator[_Layer]:
-    if not isinstance(data, dict):
-        return
-    if document_kind(data) != BUNDLE:
-        yield from _document_layers(data, (), overrides=False)
-        return
-    for section, spec in BY_SECTION.items():
-        items = _find(data, (), section, ANY)
-        yield from (_Layer(spec.name, path, item, False) for path, item in items if isinstance(item, dict))
-
-
-def _document_layers(data: dict[str, Any], path: KeyPath, *, overrides: bool) -> Iterator[_Layer]:
-    written = data.get("kind") or "Agent"
-    if not (spec := BY_DOCUMENT.get("Agent" if written == "Template" else str(written))):
-        return
-    overrides = overrides or bool(data.get("extends"))
-    for where, body in ((path, data), *_find(data, path, "environments", ANY)):
-        if isinstance(body, dict):
-            layer = _Layer(spec.name, where, body, overrides or where != path)
-            yield layer
-            for place, companion in _find(body, where, "companions", ANY):
-                if isinstance(companion, dict):
-                    yield from _document_layers(companion, place, overrides=layer.overrides)
+    for kind, path, body in written_objects(document_kind(data), data):
+        if spec := BY_DOCUMENT.get("Agent" if kind == "Template" else kind):
+            yield _Layer(spec.name, path, body, bool(data.get("extends")) or path[:1] == ("environments",))
 
 
 def _change_agent(layer: _Layer, step: VersionStep, changes: Survey) -> None:
-    for path, policy in _find(layer.body, layer.path, "policy"):
+    for path, policy in written_values(layer.body, layer.path, "policy"):
         if step.target.refuses_budget and isinstance(policy, dict) and "budget" in policy:
             alone = len(policy) == 1 and path[-1] == "policy" and len(layer.body) > 1
             changes.remove(path if alone else (*path, "budget"))
-    for path, value in _find(layer.body, layer.path, "runtime", "http", "auth_ref"):
+    for path, value in written_values(layer.body, layer.path, "runtime", "http", "auth_ref"):
         if value and step.gains("runs_http_agents"):
             hint = "it needs a credential with the scope `http-agent:<id>`, which only v0.7.3 can store"
             changes.review(path, "`auth_ref` was ignored, and now takes effect", hint)
@@ -129,7 +101,7 @@ def _change_agent(layer: _Layer, step: VersionStep, changes: Survey) -> None:
 
 
 def _change_protocol(layer: _Layer, changes: Survey) -> None:
-    for path, value in _find(layer.body, layer.path, "protocol"):
+    for path, value in written_values(layer.body, layer.path, "protocol"):
         if not isinstance(value, str) or value.strip() in ("", "agent"):
             continue
         if value.strip() == "a2a" or "${" in value:
@@ -140,7 +112,7 @@ def _change_protocol(layer: _Layer, changes: Survey) -> None:
 
 
 def _rename_token(layer: _Layer, changes: Survey) -> None:
-    types = dict(_find(layer.body, layer.path, "target_policy", "credential_type_order", ANY))
+    types = dict(written_values(layer.body, layer.path, "target_policy", "credential_type_order", ANY))
     for path in (path for path, name in types.items() if name == "cliauth_token"):
         if "oauth_token" in types.values():
             changes.remove(path)
@@ -150,11 +122,13 @@ def _rename_token(layer: _Layer, changes: Survey) -> None:
 
 def _move_provider_id(layer: _Layer, changes: Survey) -> None:
     """Move the outer `provider_id` into `provider_target`. Two that differ stay, for a person to choose."""
-    for path, policy in _find(layer.body, layer.path, "target_policy"):
+    for path, policy in written_values(layer.body, layer.path, "target_policy"):
         if not isinstance(policy, dict) or "provider_id" not in policy:
             continue
         old, outer = (*path, "provider_id"), policy["provider_id"]
-        where, block = next(_find(policy, path, "provider_target"), ((*path, "provider_target"), None))
+        where, block = next(
+            written_values(policy, path, "provider_target"), ((*path, "provider_target"), None)
+        )
         inner = value_at(block, ("provider_id",))
         if not outer or outer == inner or policy.get("type") == LOGICAL:
             changes.remove(old)
