@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from agentcfg.secrets.by_value import CREDENTIAL_NAME, SENSITIVE, TOKEN, hide_url_credentials, holds_token
+from agentcfg.secrets.by_value import SENSITIVE, TOKEN, hide_url_credentials, holds_token
 from agentcfg.secrets.marks import VARIABLE
+from agentcfg.secrets.names import is_credential_name
 
 SHOWN_SECTIONS = ("apiVersion", "kind", "agents", "agentRoutes", "acpServices", "acpRoutes")
 """The sections of a bundle that may be shown. Any other may hold a provider's key."""
@@ -31,7 +32,7 @@ _HIDEABLE = rf"({VARIABLE})|\S"
 @lru_cache(maxsize=256)
 def is_private_key(key: str) -> bool:
     """Whether the value under this key must not be shown."""
-    return bool(re.fullmatch(_PRIVATE_KEY, key) or CREDENTIAL_NAME.search(key))
+    return bool(re.fullmatch(_PRIVATE_KEY, key) or is_credential_name(key))
 
 
 def may_hold_private_values(text: str) -> bool:

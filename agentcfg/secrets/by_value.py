@@ -4,12 +4,7 @@ import re
 from functools import lru_cache
 
 from agentcfg.secrets.marks import MARK, MARK_START, VARIABLE, spell
-
-CREDENTIAL_NAME = re.compile(
-    r"(?i)(?:secret|token|password|passwd|credentials?|authorization|basic_auth"
-    r"|(?:api|access|private|secret|license|signing)[_-]?key|(?-i:_KEY|_PASS|_PWD))$"
-)
-"""The end of a name whose value is probably a credential."""
+from agentcfg.secrets.names import is_credential_name
 
 NO_CREDENTIAL = re.compile(r"(?i)|0|1|true|false|none|[~.]?(?:/[\w.-]+){2,}")
 """A switch, or the path of a file that holds one."""
@@ -60,14 +55,9 @@ def holds_token(text: str) -> bool:
     return any(map(text.__contains__, _TOKEN_SIGNS)) and re.search(TOKEN, text) is not None
 
 
-@lru_cache(maxsize=4096)
-def _is_credential_name(name: str) -> bool:
-    return CREDENTIAL_NAME.search(name.strip()) is not None
-
-
 def is_named_credential(name: object, text: str) -> bool:
     """Whether a setting's name says that its value is a credential, and the value is a literal one."""
-    named = isinstance(name, str) and _is_credential_name(name)
+    named = isinstance(name, str) and is_credential_name(name)
     return named and MARK_START not in text and not NO_CREDENTIAL.fullmatch(text)
 
 

@@ -6,7 +6,6 @@ from functools import lru_cache
 from itertools import pairwise
 
 from agentcfg.secrets.by_value import (
-    CREDENTIAL_NAME,
     NO_CREDENTIAL,
     SENSITIVE,
     hide_literals,
@@ -14,6 +13,7 @@ from agentcfg.secrets.by_value import (
     is_named_credential,
 )
 from agentcfg.secrets.marks import MARK_START
+from agentcfg.secrets.names import Certainty, is_credential_name
 
 FREE_SETTINGS = frozenset({"config_overrides", "options"})
 """Maps of settings that go to another program. A value there may hold JSON or further settings."""
@@ -31,11 +31,6 @@ _VALUE = r"""(?xs) (?P<quote>\\*["']) (?P<quoted>.*?) (?: (?<!\\)(?P=quote) | \Z
     | (?:(?i:bearer|basic|token|bot|apikey)\s+)? (?:(?![;,&][\w -]+=)(?!\\+["'])[^\s"'])+"""
 _REST_OF_HEADER = r"""(?!\\*["'])(?:(?!\\*["']).)+"""
 _LONG_HEADER = "(?i)(?:cookie|authorization)$"
-_FURTHER_NAME = "(?i)(?:cookie|passphrase|pwd|bearer)$"
-_VAGUE_NAME = (
-    r"(?:(?:^|[_.-])(?i:key|auth|pass|pw|pat|jwt|session)|[a-z](?:Key|Auth|Pass)|(?i:keys|tokens|secrets))$"
-)
-"""These name a credential only if the value looks like one: `--auth oauth` and `sortKey=name` hold none."""
 _RANDOM = r"(?=.*[0-9])(?=.*[A-Za-z])(?!.*\.[a-z]{3,4}$).{12,}"
 _REFERENCE = r"(?:\w+[ :])?\$(?:\{[\w:]+\}|[A-Z_][A-Z0-9_]*)"
 """A variable that the program or its shell fills in."""
@@ -98,9 +93,9 @@ def hide_settings(text: str) -> str:
     shown, done, original, text = "", 0, text, plain_references(text)
     for lead in re.finditer(_NAME, text):
         name, at = lead["setting"] or lead["flag"] or "", lead.end()
-        is_named = CREDENTIAL_NAME.search(name) or re.search(_FURTHER_NAME, name)
-        if at < done or not (is_named or re.search(_VAGUE_NAME, name)):
+        if at < done or not is_credential_name(name, Certainty.VAGUE):
             continue
+        is_named = is_credential_name(name, Certainty.IN_ARGUMENTS)
         header = re.search(_LONG_HEADER, name) and re.compile(_REST_OF_HEADER).match(text, at)
         found = header if header and MARK_START not in header[0] else re.compile(_VALUE).match(text, at)
         if found:

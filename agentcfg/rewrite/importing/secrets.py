@@ -9,7 +9,6 @@ from agentcfg.model.kinds import Key
 from agentcfg.rewrite.importing.names import Names, variable_name
 from agentcfg.secrets.by_path import SecretPath, mask_paths
 from agentcfg.secrets.by_value import (
-    CREDENTIAL_NAME,
     SENSITIVE,
     TOKEN,
     hide_credentials,
@@ -17,6 +16,7 @@ from agentcfg.secrets.by_value import (
 )
 from agentcfg.secrets.in_arguments import FREE_SETTINGS
 from agentcfg.secrets.marks import mark
+from agentcfg.secrets.names import is_credential_name
 
 
 class Secrets:
@@ -47,7 +47,7 @@ class Secrets:
         """A value that is masked in any part becomes one secret. Others are searched for credentials."""
         if not isinstance(value, str) or not value or path in key.spec.id_paths(has_id=True):
             return value
-        is_named = FREE_SETTINGS.intersection(path[:-1]) and CREDENTIAL_NAME.search(str(path[-1]))
+        is_named = FREE_SETTINGS.intersection(path[:-1]) and is_credential_name(str(path[-1]))
         whole = is_named or masked != value or masked == SENSITIVE
         spans = [(0, len(value))] if whole else _credential_spans(value)
         text, end = "", 0

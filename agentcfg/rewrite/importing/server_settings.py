@@ -13,6 +13,7 @@ from agentcfg.secrets.by_name import filling
 from agentcfg.secrets.by_value import SENSITIVE, hide_literals
 from agentcfg.secrets.in_arguments import hide_argument, named_values
 from agentcfg.secrets.marks import MARK_START, VARIABLE_NAME, mark
+from agentcfg.secrets.names import Certainty, is_credential_name
 from agentcfg.text import quote
 
 _TRANSPORTS = {"stdio": "stdio", "sse": "sse", "http": "streamable_http", "streamablehttp": "streamable_http"}
@@ -20,11 +21,7 @@ _URL_KEYS = ("url", "serverUrl", "httpUrl")
 _USER_FLAGS = ("-u", "-U", "--user", "--username")
 _HEADER = re.compile(r"([\w-]+):(?!//)(.+)")
 _PLACEHOLDER = re.compile(r"\$\{(?:(env|input):(?!-))?([^{}]*?)(?::-([^{}]*))?\}")
-# These files are kept out of git, and what is written here is not, so any doubt makes a secret.
-_TELLING = r"key|token|secret|pass|pwd|auth|cred|cookie|session|dsn|bearer|jwt|webhook|(?<![a-z])(?:pat|pw)\b"
-_TELLING_NAME = re.compile(_TELLING, re.IGNORECASE)
-_TELLING_FIELD = re.compile(rf'(?:{_TELLING})\w*"\s*:\s*"[^"{MARK_START}]+"', re.IGNORECASE)
-"""A credential in JSON text, as in `--config '{"apiKey": "..."}'`."""
+_JSON_FIELD = re.compile(rf'(?<![\w.-])([\w.-]+)"\s*:\s*"[^"{MARK_START}]+"')
 _ASSIGNMENT = re.compile(r"""(?<!\S)([A-Z_][A-Z0-9_]*)=(["'])?(?!\$)((?(2).*?(?=\2)|[^\s;"']+))""")
 """A variable that a shell's command line sets."""
 _MIXED, _UUID = r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20}", r"[\da-f]{8}(?:-[\da-f]{4}){3}-"
@@ -85,6 +82,16 @@ class Variables:
         return mark(name) if name in self.declared else self.new(("env", name), name, default)
 
 
+def _may_name_credential(name: str) -> bool:
+    """These files are kept out of git, and what is written here is not, so any doubt makes a secret."""
+    return is_credential_name(name, Certainty.POSSIBLE)
+
+
+def _has_credential_field(text: str) -> bool:
+    """Whether JSON text holds a credential, as in `--config '{"apiKey": "..."}'`."""
+    return any(map(_may_name_credential, _JSON_FIELD.findall(text)))
+
+
 def _masked(setting: str, text: str) -> str:
     """The text without what any output would hide. A description is prose, and holds no settings."""
     text = hide_literals(None, text)
@@ -93,7 +100,7 @@ def _masked(setting: str, text: str) -> str:
 
 def _is_harmless(name: str, value: str) -> bool:
     """Whether a variable's value is plainly no credential."""
-    pattern = _SWITCH_OR_PATH if _TELLING_NAME.search(name) else _PLAIN_VALUE
+    pattern = _SWITCH_OR_PATH if _may_name_credential(name) else _PLAIN_VALUE
     suspect = _RANDOM.search(value) or _masked("", value) != value
     return bool(pattern.fullmatch(value)) and not suspect
 
@@ -180,12 +187,12 @@ class Conversion:
         """The text with a secret in the place of each credential that is written in it."""
         if setting in ("--header", "-H") and (header := _HEADER.fullmatch(text)):
             return f"{header[1]}:{self._without_credentials(header[1], header[2])}"
-        telling = _TELLING_NAME.search(setting) and not _SWITCH_OR_PATH.fullmatch(text)
-        if MARK_START not in text and (telling or _TELLING_FIELD.search(text)):
+        telling = _may_name_credential(setting) and not _SWITCH_OR_PATH.fullmatch(text)
+        if MARK_START not in text and (telling or _has_credential_field(text)):
             return self._secret(setting, text)
         masked = _masked(setting, text)
         hidden = filling(masked, text, re.compile(re.escape(SENSITIVE)))
-        if hidden is None or _TELLING_FIELD.search(text) or MARK_START in "".join(hidden):
+        if hidden is None or _has_credential_field(text) or MARK_START in "".join(hidden):
             raise ValueError(f"its {quote(setting)} mixes a credential with a placeholder")
         for value in hidden:
             masked = masked.replace(SENSITIVE, self._secret(setting, value), 1)
@@ -194,7 +201,7 @@ class Conversion:
 
     def _assignment(self, found: re.Match[str]) -> str:
         name, quotes, value = found.groups("")
-        if MARK_START in value or not _TELLING_NAME.search(name) or _SWITCH_OR_PATH.fullmatch(value):
+        if MARK_START in value or not _may_name_credential(name) or _SWITCH_OR_PATH.fullmatch(value):
             return found[0]
         return f"{name}={quotes}{self._secret(name, value)}"
 
