@@ -12,16 +12,14 @@ from agentcfg.data.trees import (
     KeyPath,
     Wire,
     all_texts,
-    children,
     format_path,
-    item_name,
     map_leaves,
     value_at,
 )
 from agentcfg.diff.model import Risk
 from agentcfg.model.kinds import FREE_MAPS, Key
 from agentcfg.secrets.by_name import UNNAMED, filling, same_by_name, stand_in, without_literals
-from agentcfg.secrets.by_path import SecretPath, in_any_item, mask_paths
+from agentcfg.secrets.by_path import SecretPath, in_any_item, mask_paths, placed_values
 from agentcfg.secrets.by_value import SENSITIVE
 from agentcfg.secrets.marks import MARK, MARK_START, mark, spell
 from agentcfg.secrets.redaction import Redactor
@@ -46,8 +44,8 @@ def secret_texts(key: Key, wire: Wire, named: Wire | None, paths: Collection[Sec
     """The object's texts at the secret paths, each with its named form if that fits the real text."""
     hidden, found = mask_paths(wire, paths), {}
     named = named and without_literals(named, key.spec.mask(named))
-    for place, path, real in _placed(wire):
-        if value_at(hidden, path) == SENSITIVE:
+    for place, path, real in placed_values(wire):
+        if isinstance(real, str) and value_at(hidden, path) == SENSITIVE:
             text = value_at(named, path)
             fits = isinstance(text, str) and filling(text, real) is not None
             found[path] = SecretText(place, real, text if fits else UNNAMED)
@@ -178,14 +176,3 @@ def _words_before_marks(text: str) -> Iterator[str]:
         for before in MARK.split(line)[:-1:2]:
             if before.strip():
                 yield before[-1 - len(before.split()[-1]) :]
-
-
-def _placed(
-    value: Any, place: SecretPath = (), path: KeyPath = ()
-) -> Iterator[tuple[SecretPath, KeyPath, str]]:
-    """Each text with its place, which names list items as a `SecretPath` does, and its key path."""
-    if isinstance(value, str):
-        yield place, path, value
-    for step, item in children(value):
-        part = step if isinstance(step, str) else f"={item_name(place[-1], item)}"
-        yield from _placed(item, (*place, part), (*path, step))

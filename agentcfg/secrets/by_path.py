@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from agentcfg.data.trees import ANY, Wire, children, item_name, map_text
+from agentcfg.data.trees import ANY, KeyPath, Wire, children, item_name, map_text
 from agentcfg.secrets.by_value import SENSITIVE, hide_literals
 from agentcfg.secrets.in_arguments import (
     FREE_SETTINGS,
@@ -21,28 +21,39 @@ Hide = Callable[[str | None, str], str]
 """Masks a text, given the key that it stands under."""
 
 
-def marked_paths(value: Any, path: SecretPath = ()) -> Iterator[SecretPath]:
-    """The paths of the strings that hold a mark."""
-    if isinstance(value, str):
-        if MARK_START in value:
-            yield path
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            yield from marked_paths(item, (*path, key))
-    elif isinstance(value, list):
-        for item in value:
-            name = item_name(path[-1], item)
-            yield from marked_paths(item, (*path, ANY if name is None or MARK_START in name else f"={name}"))
+def _item_step(parent: str | None, item: Any) -> str:
+    """The part of a `SecretPath` for an item of the list under the key `parent`."""
+    return f"={item_name(parent, item)}"
 
 
-def secret_values(value: Any, path: SecretPath, parent: str | None = None) -> Iterator[Any]:
-    """The scalars at the path or below it, and one that stands where the path expects a mapping or list."""
+def placed_values(
+    value: Any, place: SecretPath = (), path: KeyPath = ()
+) -> Iterator[tuple[SecretPath, KeyPath, Any]]:
+    """Each scalar with its place, which names list items, and its key path."""
     if not isinstance(value, dict | list):
-        yield value
+        yield place, path, value
     for key, item in children(value):
-        step = key if isinstance(key, str) else f"={item_name(parent, item)}"
-        if not path or path[0] in (step, ANY):
-            yield from secret_values(item, path[1:], step)
+        step = key if isinstance(key, str) else _item_step(place[-1], item)
+        yield from placed_values(item, (*place, step), (*path, key))
+
+
+def marked_paths(value: Any) -> Iterator[SecretPath]:
+    """The paths of the strings that hold a mark."""
+    for place, _, text in placed_values(value):
+        if isinstance(text, str) and MARK_START in text:
+            yield tuple(ANY if _is_vague(part) else part for part in place)
+
+
+def _is_vague(part: str) -> bool:
+    """Whether the part stands for a list item that has no name, or a secret in its name."""
+    return part == "=None" or (part.startswith("=") and MARK_START in part)
+
+
+def secret_values(value: Any, path: SecretPath) -> Iterator[Any]:
+    """The scalars at the path or below it, and one that stands where the path expects a mapping or list."""
+    for place, _, scalar in placed_values(value):
+        if all(wanted in (part, ANY) for wanted, part in zip(path, place, strict=False)):
+            yield scalar
 
 
 def in_any_item(path: SecretPath) -> SecretPath:
@@ -61,7 +72,7 @@ def widen(paths: Iterable[SecretPath], wire: Wire) -> frozenset[SecretPath]:
 def _widen(path: SecretPath, value: Any) -> SecretPath:
     for depth, part in enumerate(path):
         if isinstance(value, list):
-            value = next((item for item in value if f"={item_name(path[depth - 1], item)}" == part), None)
+            value = next((item for item in value if _item_step(path[depth - 1], item) == part), None)
             if value is None:
                 return (*path[:depth], *in_any_item(path[depth:]))
         else:
@@ -99,9 +110,7 @@ def mask_paths(
         if in_arguments and holds_command(parent) and isinstance(value, str):
             return hide_command(value)
         if isinstance(value, list):
-            return [
-                walk(item, paths and _below(paths, f"={item_name(parent, item)}"), None) for item in value
-            ]
+            return [walk(item, paths and _below(paths, _item_step(parent, item)), None) for item in value]
         return hide(parent, value) if isinstance(value, str) else value
 
     masked: Wire = walk(wire, list(paths), None)
