@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import chain
@@ -154,6 +154,23 @@ def compile_environments(
         # The errors add up, so the last environment raises those of all.
         with nullcontext() if last else suppress(InvalidSourcesError):
             yield to_desired(build, *_policies_and_tests(build), limit, sound_part=sound_part)
+
+
+def errors_of(builds: Sequence[Build]) -> list[Diagnostic]:
+    """The errors that `validate` would report for the result of `build_environments`. Call it once."""
+    for build in builds:
+        _policies_and_tests(build)
+    return [found for found in builds[0].report.abridged(1)[0] if found.severity == "error"]
+
+
+def new_errors(before: Iterable[Diagnostic], after: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """The errors that only `after` has. Words and columns don't count, since an edit changes them."""
+
+    def identity(found: Diagnostic) -> object:
+        return found.rule, found.path, found.sort_key()[:3]
+
+    known = set(map(identity, before))
+    return [found for found in after if identity(found) not in known]
 
 
 def _policies_and_tests(build: Build) -> tuple[dict[str, str], list["DesiredTest"]]:

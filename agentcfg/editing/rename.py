@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from agentcfg.compiler.run import new_errors
 from agentcfg.compose.all_projects import other_projects
 from agentcfg.compose.companions import AGENT_ID_REFERENCE
 from agentcfg.compose.project import Options, Project
@@ -126,13 +127,11 @@ def _rename_in(options: Options, old: Symbol, new: str, followed: Moves) -> Rena
             break
         moves |= more
     _check_aliases(index, moves)
-    if clashes := [found for found in after.new_errors(before) if found.rule in _OWN_ID]:
+    brought = new_errors(before.errors, after.errors)
+    if clashes := [found for found in brought if found.rule in _OWN_ID]:
         message = f"the new id {quote(new)} can't be had: {clashes[0].message}"
         raise RefusedError(message, hint="choose another id", rule=clashes[0].rule)
-    left = {
-        found.sort_key()[:4]: found
-        for found in (*after.new_errors(before), *left_behind(before, after, moves), *stuck)
-    }
+    left = {found.sort_key()[:4]: found for found in (*brought, *left_behind(before, after, moves), *stuck)}
     ordered = sorted(left.values(), key=Diagnostic.sort_key)
     said, project = list(effects(before, after, old)), before.sources.project
     prunes = all(project.environment(name).settings.prune for name in project.environment_names)

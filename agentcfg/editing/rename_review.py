@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from agentcfg.compiler.policies import enforce_policies
-from agentcfg.compiler.tests import compile_tests
+from agentcfg.compiler.run import errors_of
 from agentcfg.data.trees import KeyPath, format_path, leaves, value_at
 from agentcfg.diagnostics import Diagnostic, Finding
 from agentcfg.editing.draft import Draft
@@ -54,15 +53,7 @@ class Compiled:
     @cached_property
     def errors(self) -> list[Diagnostic]:
         """The errors that `validate` would report."""
-        for build in self._builds:
-            enforce_policies(build)
-            compile_tests(build)
-        return [found for found in self.sources.report.abridged(1)[0] if found.severity == "error"]
-
-    def new_errors(self, before: "Compiled") -> list[Diagnostic]:
-        """The errors that were not there before."""
-        known = {(found.rule, *found.sort_key()[:3]) for found in before.errors}
-        return [found for found in self.errors if (found.rule, *found.sort_key()[:3]) not in known]
+        return errors_of(self._builds)
 
     def moves_to(self, after: "Compiled") -> Moves:
         """The objects that have another id afterwards."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from agentcfg.compose.bundles import GONE_SECTIONS, manual_step
 from agentcfg.data.scalars import route_slug, trim
-from agentcfg.data.trees import KeyPath, value_at
+from agentcfg.data.trees import KeyPath, text_at, value_at
 from agentcfg.model.agent import Acp
 from agentcfg.rewrite.migration.forward import Survey
 from agentcfg.source.quoting import inline
@@ -47,8 +47,7 @@ def survey_v04(bundle: Data) -> Survey:
 
 
 def _text(value: Any, *path: str) -> str:
-    text = value_at(value, path)
-    return trim(text) if isinstance(text, str) else ""
+    return trim(text_at(value, *path))
 
 
 def _items(bundle: Data, section: str) -> Iterator[tuple[int, Data]]:

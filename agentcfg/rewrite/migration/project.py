@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agentcfg.compiler.build import Build, build_environments
+from agentcfg.compiler.run import errors_of, new_errors
 from agentcfg.compose.project import Options, Project
 from agentcfg.compose.project_file import load_project
 from agentcfg.compose.project_sources import read_sources
@@ -129,18 +130,8 @@ def _review(options: Options, contents: Mapping[Path, bytes], step: VersionStep)
         moved := list(_redirected(compiled({}, DEFAULT_VERSION), baseline))
     ):
         raise InvalidSourcesError("the sources can't be converted", diagnostics=moved)
-    known = set(map(_identity, _errors(baseline)))
-    errors = [error for error in _errors(after) if _identity(error) not in known]
+    errors = new_errors(errors_of(baseline), errors_of(after))
     return [*errors, *(_undefined(baseline) if step.gains("checks_listed_routes") else ())]
-
-
-def _errors(builds: list[Build]) -> list[Diagnostic]:
-    return [found for found in builds[0].report.diagnostics() if found.severity == "error"]
-
-
-def _identity(found: Diagnostic) -> tuple[object, ...]:
-    """What makes two diagnostics the same fault. Their words may name the version."""
-    return found.rule, found.path, found.sort_key()
 
 
 def _redirected(before: list[Build], after: list[Build]) -> Iterator[Diagnostic]:
