@@ -25,7 +25,7 @@ from agentcfg.source.cache import Cache
 from agentcfg.source.discover import SourceTree
 from agentcfg.source.events import SourceError
 from agentcfg.source.host import Host
-from agentcfg.source.reader import Document, SourceFile, load_text
+from agentcfg.source.reader import Document, SourceFile
 from agentcfg.text import quote, series, suggest
 
 DEFAULT = "default"
@@ -246,10 +246,7 @@ def read_signers(project: Project, settings: Settings) -> tuple[str, ...]:
         return InvalidSourcesError(f"the signers file {quote(name)} {what}", hint=hint, rule="invalid-value")
 
     try:
-        path = Path(tree.files.real(project.root / to_system(name)))
-        if not tree.holds(path, shared=False):
-            raise fault("lies outside the project", "move it into the project, where changes are reviewed")
-        text = load_text(tree.files, path)
+        text = tree.own_text(project.root / to_system(name))
     except SourceError as error:
         raise fault(f"is of no use: {error.message}", error.hint) from None
     except ValueError:

@@ -14,7 +14,8 @@ from agentcfg.errors import AgentcfgError, InvalidSourcesError, UsageError
 from agentcfg.files import create_file, replace_file
 from agentcfg.model.catalog import LOCK_FILE
 from agentcfg.model.lock import Lock, LockedTool, LockEntry
-from agentcfg.source.lock_file import MAX_LOCK_BYTES, lock_text, read_lock
+from agentcfg.source.builder import MAX_FILE_BYTES
+from agentcfg.source.lock_file import lock_text, read_lock
 from agentcfg.text import quote, suggest
 
 Answer = LockEntry | tuple[Diagnostic, ...]
@@ -142,8 +143,8 @@ class Locking:
         for (name, _), entry in entries.items():
             services.setdefault(name, []).append(entry)
         text, path = lock_text(Lock(services=services)).encode(), self.project.root / LOCK_FILE
-        if len(text) > MAX_LOCK_BYTES:
-            message = f"the lock file would be larger than {MAX_LOCK_BYTES >> 20} MiB"
+        if len(text) > MAX_FILE_BYTES:
+            message = f"the lock file would be larger than {MAX_FILE_BYTES >> 20} MiB"
             raise AgentcfgError(message, rule="bad-lock")
         if not create_file(path, text):
             replace_file(path, text)

@@ -10,8 +10,9 @@ from pathlib import Path
 from agentcfg.data.system_text import from_system, to_system
 from agentcfg.diagnostics import Diagnostic, Location
 from agentcfg.model.project import PROJECT_FILE
+from agentcfg.source.events import SourceError
 from agentcfg.source.host import FolderItem, Host
-from agentcfg.source.reader import SourceFile
+from agentcfg.source.reader import SourceFile, load_text
 
 SUFFIXES = (".yaml", ".yml", ".json")
 SKILL_FILE = "SKILL.md"
@@ -36,6 +37,13 @@ class SourceTree:
     def holds(self, real: Path, *, shared: bool = True) -> bool:
         """Whether a path without links lies inside or, unless that is ruled out, in a shared folder."""
         return any(real.is_relative_to(root) for root in (*self._roots, *(self.shared if shared else ())))
+
+    def own_text(self, path: Path) -> str:
+        """The text of a file that must lie in the project itself. Raises `SourceError`."""
+        if not self.holds(real := Path(self.files.real(path)), shared=False):
+            hint = "move the file itself into the project, where changes are reviewed"
+            raise SourceError("bad-link", "it lies outside the project", hint)
+        return load_text(self.files, real)
 
     def name(self, path: Path) -> str:
         """The path as findings show it: from the working directory if that is short, for editors' sake."""

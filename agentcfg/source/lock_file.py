@@ -18,7 +18,6 @@ from agentcfg.source.discover import SourceTree
 from agentcfg.source.events import SourceError
 from agentcfg.text import escape_hidden, quote
 
-MAX_LOCK_BYTES = 64 * 2**20
 _DEEPEST = 128
 """More levels than `agentcfg lock` ever writes, and few enough for every later stage."""
 _CONFLICT = re.compile(r"^(?:<{7}|={7}|>{7})", re.MULTILINE)
@@ -32,20 +31,10 @@ def read_lock(tree: SourceTree, root: Path, cache: Cache | None = None) -> Lock 
         return None
     name = tree.name(path)
     try:
-        if not tree.holds(real := Path(tree.files.real(path)), shared=False):
-            _refuse(name, "is a link that leaves the project", "put the file itself there")
-        if (size := tree.files.size(real)) is None or size > MAX_LOCK_BYTES:
-            _refuse(name, "is not a file" if size is None else f"is larger than {MAX_LOCK_BYTES >> 20} MiB")
-        content = tree.files.read(real)
-        return (cache or Cache()).get(
-            ("lock", content), lambda: parse_lock(content.decode("utf-8-sig"), name)
-        )
-    except OSError as error:
-        _refuse(name, f"can't be read: {error.strerror}")
+        text = tree.own_text(path)
     except SourceError as error:
-        _refuse(name, f"can't be used: {error.message}", error.hint)
-    except UnicodeDecodeError:
-        _refuse(name, "is not UTF-8 text")
+        _refuse(name, f"can't be used: {error.message}", error.hint if error.rule == "bad-link" else _RESTORE)
+    return (cache or Cache()).get(("lock", text), lambda: parse_lock(text, name))
 
 
 def parse_lock(text: str, name: str = LOCK_FILE) -> Lock:

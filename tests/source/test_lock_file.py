@@ -49,7 +49,9 @@ def test_the_text_is_sorted_and_shows_hidden_characters():
 
 
 @pytest.mark.parametrize(
-    "text", [TEXT, "\ufeff" + TEXT, TEXT.replace("\n", "\r\n")], ids=["LF", "BOM", "CRLF"]
+    "text",
+    [TEXT, "\ufeff" + TEXT, TEXT.replace("\n", "\r\n"), TEXT.encode("utf-16")],
+    ids=["LF", "BOM", "CRLF", "UTF-16"],
 )
 def test_the_text_reads_back(tmp_path, text):
     assert read(tmp_path, text) == LOCK
@@ -66,7 +68,7 @@ def test_an_entry_is_found_by_its_settings_or_else_by_its_environment():
     [
         ("", "not valid JSON"),
         (TEXT[:-20], "not valid JSON"),
-        (b"\xff\xfe{}", "not UTF-8"),
+        (b"{\xff}", "not valid UTF-8"),
         ("[]", "no `format_version`"),
         ("[" * 100_000, "damaged"),
         ('{"format_version": 2, "other": 1}', "from a newer agentcfg"),

@@ -34,6 +34,7 @@ from agentcfg.rewrite.scaffold import SCHEMA_FOLDER, all_or_none, schema_line
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.check import check_object
 from agentcfg.secrets.marks import MARK
+from agentcfg.source.reader import decode_text
 from agentcfg.text import quote, series
 from agentcfg.yamledit.text_file import TextFile
 from agentcfg.yamledit.writer import dump_yaml
@@ -87,7 +88,7 @@ def _read(file: Path) -> Any:
     """The file's JSON, which may have comments and trailing commas. No error quotes it."""
     raw = file.read_bytes()
     try:
-        text = raw.decode(json.detect_encoding(raw))
+        text = decode_text(raw)
         try:
             return json.loads(text)
         except json.JSONDecodeError:
