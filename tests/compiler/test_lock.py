@@ -82,6 +82,11 @@ def test_a_faulty_selection_gets_one_error_at_its_place(ws, agent, rule, path, w
     assert words in finding["message"] + finding["hint"]
 
 
+def test_an_entry_is_not_judged_against_a_glob_that_needs_a_lock_file(ws):
+    write_sources(ws, service(), user(files=["read_*"], exempt=["files/read_file"]))
+    assert found(ws) == [("unknown-tool", "runtime.builtin.tools[0].tools[0]")]
+
+
 def test_a_locked_tool_clashes_with_a_middlewares(ws):
     agent = user(files=None)
     skills = [{"name": "refund", "description": "How.", "content": "So."}]

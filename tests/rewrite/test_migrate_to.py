@@ -217,3 +217,11 @@ def test_a_version_is_added_at_the_top_only_if_an_environment_inherits_it(ws, pr
     declared = {"gateway": {"version": "0.7.3"}}
     assert written["environments"] == {"dev": declared, "prod": {} if added else declared}
     assert written.get("gateway") == (declared["gateway"] if added else None)
+
+
+def test_a_policy_that_the_new_form_would_break_is_reported(ws, project):
+    require = {"properties": {"target_policy": {"required": ["provider_id"]}}}
+    policy = {"kind": "Policy", "id": "direct", "message": "Name it.", "applies_to": "LLMRoute"}
+    ws.write("policy.json", policy | {"require": require})
+    assert errors(ws) == []
+    assert "error[direct]: Name it." in ws.run("migrate", "--to", "0.7", code=1).text
