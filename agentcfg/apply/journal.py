@@ -28,9 +28,8 @@ class Journal:
 
     def __init__(self, plan: Plan, target: Target, actor: str, *, locked: bool) -> None:
         self._plan, self._basis, self._state = plan, plan.basis, plan.basis.state
-        self._ledger, self._in_database, self._locked = target.ledger, target.store.is_database, locked
+        self._ledger, self._store, self._locked = target.ledger, target.store, locked
         self._final = dict(self._basis.recording.intended)
-        self._store = target.store
         # The entries that it closes pass on their stale agents, whether or not it refreshes them.
         versions = {key.id: "" for key in sorted(self._state.left_stale()) if locked}
         versions |= {
@@ -40,7 +39,7 @@ class Journal:
 
     def transaction(self) -> AbstractContextManager[None]:
         """A transaction on the ledger. Once the lock is lost, it could overwrite the next holder's rows."""
-        if self._locked and not self._in_database:
+        if self._locked and self._store.gateway:
             self._ledger.check_lock()
         return self._ledger.database.transaction()
 
@@ -57,7 +56,7 @@ class Journal:
             recovered.close(ledger)
         add_states(ledger, number, "found", recording.found)
         add_states(ledger, number, "written", recording.before)
-        if (self._plan.changes or self.entry.stale_agents) and not self._in_database:
+        if (self._plan.changes or self.entry.stale_agents) and self._store.gateway:
             add_states(ledger, number, "intended", recording.intended)
             ledger.save_entry(self.entry, is_open=True)
             if self.entry.gates_changed:

@@ -22,7 +22,7 @@ from agentcfg.plan.rotation import RotateRequest
 from agentcfg.plan.saved import refuse_moved
 from agentcfg.plan.sources import SourcesRequest
 from agentcfg.plan.switching import SwitchRequest, ledger_notice
-from agentcfg.store.protocol import ChangedError, Gateway, Stored, WritesFailedError
+from agentcfg.store.protocol import ChangedError, Stored, WritesFailedError
 from agentcfg.store.stale_agents import StaleAgents
 
 
@@ -129,7 +129,7 @@ class Run:
                 f"if it has stalled, end the process of {holder}, which rolls its apply back, and try again"
             )
             raise StoreError(str(error), hint=hint) from None
-        if store.is_database:
+        if not store.gateway:
             transaction.enter_context(_nothing_changed_if_interrupted())
 
     @contextmanager
@@ -138,7 +138,7 @@ class Run:
         try:
             yield
         except StoreError as error:
-            if not is_disable(self._request) or self.target.store.is_database:
+            if not (is_disable(self._request) and self.target.store.gateway):
                 raise
             assert isinstance(self._request, SwitchRequest)
             self._request = replace(self._request, ledger_down=str(error))
@@ -192,14 +192,14 @@ class Run:
         try:
             if isinstance(self._request, SwitchRequest):
                 live, failed = switch(self.plan, self._request, self.target.store, self.on_write)
-                if isinstance(self.target.store, Gateway):
-                    self.target.store.refresh(stale)
+                if gateway := self.target.store.gateway:
+                    gateway.refresh(stale)
             elif isinstance(self._request, RotateRequest):
                 live = rotate(self.plan, self.target.store, self.on_write)
             else:
                 live = self._write_all_or_none(journal, stale)
         finally:
-            if self._has_ledger and not self.target.store.is_database:
+            if self._has_ledger and self.target.store.gateway:
                 with suppress(StoreError):
                     self._switch_off_again(journal)
         try:
@@ -207,7 +207,7 @@ class Run:
                 if self._has_ledger:
                     journal.end(live, failed.keys(), stale)
         except StoreError as error:
-            if self.target.store.is_database or not self.plan.writes:
+            if not (self.target.store.gateway and self.plan.writes):
                 raise
             raise StoreError(
                 f"every change was written, but the ledger does not say so yet: {error}",

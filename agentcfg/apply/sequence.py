@@ -123,7 +123,7 @@ def apply(
                 _refuse_undoing(plan)
             callbacks.confirm_apply()
         _carry_rows_over(plan, target, options, callbacks)
-        with callbacks.writing(0 if target.store.is_database else len(plan.writes)) as advance:
+        with callbacks.writing(len(plan.writes) if target.store.gateway else 0) as advance:
             run = Run(plan, target, options.actor, options.lock_timeout, advance, callbacks.waiting_for_lock)
             return run.carry_out()
 

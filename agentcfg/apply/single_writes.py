@@ -21,7 +21,7 @@ def switch(
         try:
             store.switch(state.existing.objects[key], partial(request.switched, key, state=state))
         except StoreError as error:
-            if store.is_database:
+            if not store.gateway:
                 raise
             errors[key] = error
         on_write()

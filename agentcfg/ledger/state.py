@@ -130,12 +130,12 @@ def read_state(target: Target, needs: Needs, *, skip_closed: bool = False) -> St
     `skip_closed` leaves out a list that its proxy closes.
     """
     store, ledger = target.store, target.ledger
-    with ledger.database.reading() if store.is_database else nullcontext():
+    with nullcontext() if store.gateway else ledger.database.reading():
         with ledger.database.reading():
             last, opened = dict(last_states(ledger)), tuple(open_entries(ledger))
             gates, spelling = ledger.gates(), ledger.gated_spelling()
             number, sequence = ledger.last_number(), last_sequence(ledger)
-        kinds = ALL_KINDS if store.is_database else needs(last)
+        kinds = needs(last) if store.gateway else ALL_KINDS
         kinds |= {key.kind for each in opened for key in (*each.intentions, *each.entry.keys)}
         existing = store.read(kinds, skip_closed=skip_closed)
     stored, kinds, recovered = existing.objects, kinds.difference(existing.unlisted), []

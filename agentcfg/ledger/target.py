@@ -30,7 +30,11 @@ class Target:
     @property
     def has_moved(self) -> bool:
         """Whether the ledger's rows are still under an earlier address of the gateway."""
-        return bool(self.ledger.key) and self.ledger.address != self.store.identity
+        return bool(self.store.gateway) and self.ledger.address != self.store.identity
+
+    def is_absent(self) -> bool:
+        """Whether the store is a database to which nothing was ever written."""
+        return not (self.store.gateway or self.ledger.database.exists())
 
 
 @contextmanager

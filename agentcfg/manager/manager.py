@@ -212,7 +212,7 @@ class Manager:
         if not interval > 0:
             raise UsageError("the interval must be more than 0 seconds")
         self._catch_up()
-        wakeups = self._target.ledger.database.wakeups if self._store.is_database else ticks
+        wakeups = ticks if self._store.gateway else self._target.ledger.database.wakeups
         return self._resources.enter_context(Watch(wakeups, self._catch_up, interval, on_error))
 
     def close(self) -> None:

@@ -31,7 +31,7 @@ class FinalState:
     @property
     def place(self) -> str:
         """What messages call the store."""
-        return "gateway" if self.scope.state.existing.is_gateway else "store"
+        return "gateway" if self.scope.store.gateway else "store"
 
     def knows(self, kind: Kind, asker: Kind) -> bool:
         """Whether an object of this kind that `wires` lacks is missing, for an object of the kind `asker`.
@@ -39,7 +39,7 @@ class FinalState:
         Agents in a SQL store may rely on objects that are kept elsewhere, until their project has that kind.
         """
         state = self.scope.state
-        if state.existing.inventory is None:
+        if not self.scope.store.gateway:
             return asker not in AGENT_KINDS or kind in self.scope.desired.kinds_in_use
         return kind in state.kinds or kind in state.existing.inventory
 

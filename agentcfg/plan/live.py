@@ -16,15 +16,15 @@ from agentcfg.reach.tools import agent_powers
 from agentcfg.rules.tool_names import unknown_tool
 from agentcfg.rules.versions import version_findings
 from agentcfg.secrets.by_value import is_hidden
-from agentcfg.store.protocol import Activity, Gateway, Store, Stored, Write
+from agentcfg.store.protocol import Activity, Stored, Write
 from agentcfg.text import plural, quote
 
 
 def check_version(final: FinalState) -> list[Diagnostic]:
     """Errors for what a gateway of this version would refuse or misread."""
-    if not (existing := final.scope.state.existing).is_gateway:
+    if not final.scope.store.gateway:
         return []
-    version = existing.version
+    version = final.scope.state.existing.version
     written = (item for key, item in final.scope.selected.items() if key in final.written)
     found = ((item, found) for item in written for found in version_findings(item.key, item.value, version))
     refused = (finding for key in final.deleted for finding in version_findings(key, None, version))
@@ -34,7 +34,7 @@ def check_version(final: FinalState) -> list[Diagnostic]:
 def check_a2a_writes(final: FinalState) -> list[Diagnostic]:
     """An error for each write of an `a2a` route to a disabled agent. A gateway keeps one that it has."""
     found = []
-    for key, wire in final.written.items() if final.scope.state.existing.is_gateway else ():
+    for key, wire in final.written.items() if final.scope.store.gateway else ():
         if key.kind != "agent_route" or not wire or wire.get("protocol") != "a2a":
             continue
         if is_off(final.wires.get(agent := Key("agent", wire["agent_id"]), {})):
@@ -45,12 +45,12 @@ def check_a2a_writes(final: FinalState) -> list[Diagnostic]:
     return placed(found, "error")
 
 
-def check_tools(final: FinalState, store: Store, severity: Severity) -> list[Diagnostic]:
+def check_tools(final: FinalState, severity: Severity) -> list[Diagnostic]:
     """What a gateway's services lack of the written agents' tools. Each service is asked once.
 
     A service that the plan leads to another server is not asked, since the old one would answer.
     """
-    if not isinstance(store, Gateway):
+    if not (gateway := final.scope.store.gateway):
         return []
     can_ask = cache(lambda service: _serves_as_now(Key("mcp_service", service), final))
     listed: dict[str, frozenset[str] | None] = {}
@@ -63,7 +63,7 @@ def check_tools(final: FinalState, store: Store, severity: Severity) -> list[Dia
             service, name = power.tool
             if not name or is_hidden(str(power.tool)) or not can_ask(service):
                 continue
-            if service not in listed and listed.setdefault(service, store.tool_names(service)) is None:
+            if service not in listed and listed.setdefault(service, gateway.tool_names(service)) is None:
                 message = (
                     f"tool names were not checked: the MCP service {quote(service)} did not list its tools"
                 )

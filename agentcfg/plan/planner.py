@@ -30,7 +30,7 @@ from agentcfg.plan.refreshes import owed_refreshes, plan_refreshes
 from agentcfg.plan.scope import PlanScope, names
 from agentcfg.plan.without_secrets import stored_names, with_stored_secrets
 from agentcfg.rules.fleet import breaches
-from agentcfg.store.protocol import Store, Stored, Write
+from agentcfg.store.protocol import Stored, Write
 from agentcfg.text import quote, series
 
 _Sides = dict[Key, tuple[Stored | None, Wire | None]]
@@ -44,8 +44,8 @@ class Draft:
     a plan that is made again touches no others.
     """
 
-    def __init__(self, scope: PlanScope, store: Store, wanted: Gates, only: Collection[Key] | None) -> None:
-        self.scope, self.store, self.wanted, self._only = scope, store, wanted, only
+    def __init__(self, scope: PlanScope, wanted: Gates, only: Collection[Key] | None) -> None:
+        self.scope, self.wanted, self._only = scope, wanted, only
         self.in_force = gates.stricter(scope.state.gates, wanted)
         self.undefined = scope.undefined(self.in_force.globs)
         self.final = FinalState(scope, {})
@@ -84,8 +84,8 @@ class Draft:
         scope, final, deletes = self.scope, self.final, self.final.deleted
         found = [*live.check_version(final), *check_references(final), *unlisted_users(final)]
         found += live.check_a2a_writes(final)
-        found += [*live.check_tools(final, self.store, missing_tools), *lost_tools(final, missing_tools)]
-        found += [*check_models(final), *check_providers(final, self.store)]
+        found += [*live.check_tools(final, missing_tools), *lost_tools(final, missing_tools)]
+        found += [*check_models(final), *check_providers(final)]
         if deletes:
             files = {key: scope.state.of(key).file for key in deletes if not is_stopgap(key)}
             found += [*scope.desired.check_deletions(files), *scope.misspelt_protection(deletes)]
@@ -117,7 +117,7 @@ class Draft:
 
     def order(self) -> None:
         """Order a gateway's writes, and settle what the plan shows."""
-        if not self.store.is_database:
+        if self.scope.store.gateway:
             self._order_for_gateway()
         self.shown = with_lock_changes(self.changes, self.final)
 
@@ -146,7 +146,7 @@ class Draft:
         notices: Iterable[str] = (),
     ) -> Plan:
         """Decide whether an approval is needed, and give the finished plan."""
-        scope, store, changes = self.scope, self.store, self.shown
+        scope, store, changes = self.scope, self.scope.store, self.shown
         state, desired, environment = scope.state, scope.desired, request.environment
         in_force = self.in_force
         if gate_risks:
@@ -154,11 +154,13 @@ class Draft:
         approval = gates.approval_in_force(in_force, environment)
         elsewhere = {change.key for change in self.changes} - {write.key for write in self.writes}
         elsewhere |= with_other_tools(scope) & {change.key for change in changes}
-        refreshes = plan_refreshes(state.existing, self.writes, elsewhere, owed_refreshes(scope, self.writes))
+        refreshes = plan_refreshes(
+            store, state.existing, self.writes, elsewhere, owed_refreshes(scope, self.writes)
+        )
         said = [*self._notices(), *refreshes.notices, *notices]
         if self.wanted != state.gates and not gate_risks:
             said.append("An apply records today's `approval`, `protect` and policies in the ledger.")
-        if unknown := () if store.is_database else tuple(self.undefined.unrecorded):
+        if unknown := self.undefined.unrecorded if store.gateway else ():
             project = quote(environment.project)
             said.append(
                 f"This plan can't see deletions: its ledger has no record of project {project} on this "
@@ -200,7 +202,7 @@ class Draft:
         yield from scope.ownership_notices(self.final.written)
         yield from unchecked_references(self.final)
         yield from scope.overruled_notices()
-        if self.store.is_database and scope.desired.environment.ledger_given:
+        if not scope.store.gateway and scope.desired.environment.ledger_given:
             yield "--ledger is not used: it is for a gateway, and this store is its own ledger."
 
 

@@ -7,20 +7,24 @@ from agentcfg.plan.live import effects
 from agentcfg.plan.model import Refresh, Refreshes
 from agentcfg.plan.scope import PlanScope
 from agentcfg.rules.agents import is_addressable
-from agentcfg.store.protocol import Existing, Write
+from agentcfg.store.protocol import Existing, Store, Write
 from agentcfg.store.stale_agents import StaleAgents, needs_fresh_agents
 from agentcfg.text import series
 
 
 def plan_refreshes(
-    existing: Existing, writes: Sequence[Write], elsewhere: Collection[Key], left_stale: Collection[Key]
+    store: Store,
+    existing: Existing,
+    writes: Sequence[Write],
+    elsewhere: Collection[Key],
+    left_stale: Collection[Key],
 ) -> Refreshes:
     """The refreshes that go with these writes, which are in order. A database needs none.
 
     `elsewhere` are objects that have changed without a write of ours: by hand, or in a server's tools.
     `left_stale` are the agents that an earlier command did not get to.
     """
-    if not existing.is_gateway or not (writes or elsewhere or left_stale):
+    if not store.gateway or not (writes or elsewhere or left_stale):
         return Refreshes()
     wires = existing.wires
     stale = StaleAgents(wires, left_stale)

@@ -160,9 +160,9 @@ class RollbackRequest(Request):
             if not same_server(past.objects[key].wire, state.of(key).wire):
                 catalog[key.id] = past.tools[key.id]
         desired = Desired(self.environment, objects, selected=None, secrets_read=True, catalog=catalog)
-        scope = PlanScope(desired, replace(self.options, prune=True, targets=()), state, _WORDS)
+        scope = PlanScope(desired, replace(self.options, prune=True, targets=()), target.store, state, _WORDS)
         in_force = gates.without_sources(self.environment, state.gates)
-        return Draft(scope, target.store, in_force, only={*restored, *past.created})
+        return Draft(scope, in_force, only={*restored, *past.created})
 
 
 def _recording(draft: Draft, past: Past) -> Recording:

@@ -47,7 +47,7 @@ class RotateRequest(Request):
 
     def read(self, target: Target) -> State:
         key = self.key
-        if target.store.is_database:
+        if not target.store.gateway:
             raise RefusedError(
                 f"{key} has no secret in {target.store.identity}: only a gateway makes one",
                 hint="choose the environment whose `store` is the gateway",

@@ -17,6 +17,7 @@ from agentcfg.model.switching import switched_off
 from agentcfg.plan.model import PlanOptions
 from agentcfg.plan.order.parking import is_stopgap
 from agentcfg.secrets.by_path import SecretPath
+from agentcfg.store.protocol import Store
 from agentcfg.text import did_you_mean, plural, quote, series, suggest
 
 
@@ -72,6 +73,7 @@ class PlanScope:
 
     as_written: Desired
     options: PlanOptions
+    store: Store
     state: State
     words: Words
 

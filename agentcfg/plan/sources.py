@@ -119,10 +119,10 @@ class SourcesRequest(Request):
 
     def plan(self, target: Target, state: State, only: Collection[Key] | None = None) -> Plan:
         check_ledger(self.environment, state, target)
-        scope = PlanScope(self.desired, self.options, state, _WORDS)
+        scope = PlanScope(self.desired, self.options, target.store, state, _WORDS)
         succeeded = scope.succeeded_projects()
         wanted = gates.wanted_gates(self.environment, state.gates, succeeded, self.desired.policies)
-        draft = Draft(scope, target.store, wanted, only)
+        draft = Draft(scope, wanted, only)
         draft.select()
         deletes = [key for key in draft.final.deleted if not is_stopgap(key)]
         further = [*_unowned(draft), *_serving_leftovers(draft), *slipped_deletions(scope, deletes)]

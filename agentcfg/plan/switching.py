@@ -59,7 +59,7 @@ class SwitchRequest(Request):
     def make_plan(self, target: Target) -> Plan:
         """`disable` goes on if a gateway's ledger can't be read."""
         try:
-            if not (self.on or self.ledger_down or target.store.is_database):
+            if target.store.gateway and not (self.on or self.ledger_down):
                 target.ledger.gates()
         except StoreError as error:
             return replace(self, ledger_down=str(error)).make_plan(target)
@@ -113,7 +113,7 @@ class SwitchRequest(Request):
             notices.append(f"This is recorded under the gateway's earlier address, {target.ledger.address}.")
         # Without a ledger, nothing says whether an earlier `disable` got as far as the agents.
         elsewhere = {*(matched if self.ledger_down else keys)} - {*written, *held}
-        refreshes = plan_refreshes(state.existing, writes, elsewhere, state.left_stale(using=matched))
+        refreshes = plan_refreshes(store, state.existing, writes, elsewhere, state.left_stale(using=matched))
         return Plan(
             id=digest([environment.name, store.identity, cause.command, versions]),
             project=environment.project,
@@ -175,7 +175,7 @@ class SwitchRequest(Request):
             effects.append("it stays off, since the sources disable it too")
         elif new == old:
             effects.append(f"nothing is written: it is {'on' if self.on else 'off'} already")
-        elif not store.is_database:
+        elif store.gateway:
             effects += live.effects(Write(key, "update", new), stored)
         risks = []
         if self.on and new and not is_off(new):
@@ -209,7 +209,7 @@ class SwitchRequest(Request):
                 yield f"Left off, since `disable` did not switch them off: {series(off, limit=6)}."
         elif state.gated_spelling:
             yield f"An apply may undo this: run it again with the URL written as {state.gated_spelling}."
-        elif store.is_database or self.environment.settings.ledger:
+        elif not store.gateway or self.environment.settings.ledger:
             yield from kept_off_notices(state, untouched)
             yield "Later applies keep these objects off, until `agentcfg enable`."
         else:
@@ -234,7 +234,7 @@ def _obstacle(key: Key, state: State, store: Store) -> str | None:
     stored, version = state.existing.objects[key], state.existing.version
     if version.has_connectors and key.kind not in AGENT_KINDS:
         return f"agentcfg does not write it to {version}, which is a preview"
-    return stored.unwritable if stored.read_only or store.is_database else None
+    return stored.unwritable if stored.read_only or not store.gateway else None
 
 
 def _stopped_agents(state: State, writes: Sequence[Write]) -> Iterator[str]:

@@ -58,7 +58,7 @@ def _in_store(options: Options, filters: Filters) -> AccessAnswer:
 
     with open_target(load_environment(options)) as target:
         store = target.store
-        if store.is_database and not target.ledger.database.exists():
+        if target.is_absent():
             hint = "the first apply creates it; `--from sources` needs no store"
             raise StoreError(f"{store.identity} does not exist yet", hint=hint)
         state = read_state(target, lambda _: AGENT_KINDS)
@@ -78,4 +78,4 @@ def stored_reach(options: Options, store: "Store", state: "State") -> tuple[Reac
     anyones = {key.id: each.tools[min(each.tools)] for key, each in state.last.items() if each.tools}
     catalog = ToolCatalog(anyones | state.owners_catalog())
     notices = [f"The {KINDS[kind].noun}s are not known: {why}." for kind, why in existing.unlisted.items()]
-    return Reach(objects, {*(existing.inventory or ()), *known_kinds(objects)}, catalog=catalog), notices
+    return Reach(objects, {*existing.inventory, *known_kinds(objects)}, catalog=catalog), notices

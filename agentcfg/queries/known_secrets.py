@@ -36,7 +36,7 @@ def _defined_objects(
         return compile_sources(options, read_secrets=False, warnings_per_rule=0).objects
     except InvalidSourcesError as error:
         broken = any(found.severity == "error" and found.rule != "no-sources" for found in error.diagnostics)
-        if store.is_database or not (broken and unrecorded):
+        if not (store.gateway and broken and unrecorded):
             return {}
     names = series([str(key) for key in sorted(unrecorded)], limit=3)
     raise RefusedError(

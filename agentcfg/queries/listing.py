@@ -46,8 +46,7 @@ def listed(
     options: Options, target: Target, state: State, selector: str | None, *, show_secrets: bool
 ) -> Listing:
     """The listing of what was read from an open store."""
-    store = target.store
-    absent = store.is_database and not target.ledger.database.exists()
+    store, absent = target.store, target.is_absent()
     stored = state.existing.objects
     keys = sorted(key for key in stored if selector is None or matches(key, [selector]))
     if selector is not None and not keys:
@@ -61,7 +60,7 @@ def listed(
         paths = sensitive_paths(options, store, state, keys)
         shown = {key: key.spec.mask(stored[key].wire, paths[key]) for key in keys}
     if_empty = f"{store.identity} holds no objects{f': {_NOT_YET}' if absent else ''}."
-    no_secret = show_secrets and store.is_database and any(key.kind == "virtual_key" for key in keys)
+    no_secret = show_secrets and not store.gateway and any(key.kind == "virtual_key" for key in keys)
     return Listing(shown, state, if_empty, [_NO_SECRET] if no_secret else [])
 
 

@@ -17,8 +17,8 @@ def in_dialect(existing: Existing, store: Store, environment: Environment) -> Ex
 
     A database has no version of its own, so it takes the environment's.
     """
-    version, is_database = environment.gateway_version, store.is_database
-    if not is_database and environment.declared_version and version.dialect != existing.version.dialect:
+    version = environment.gateway_version
+    if store.gateway and environment.declared_version and version.dialect != existing.version.dialect:
         message = (
             f"the sources are declared for gateway {version}, but {store.identity} is {existing.version}"
         )
@@ -32,10 +32,10 @@ def in_dialect(existing: Existing, store: Store, environment: Environment) -> Ex
             reason = f"it has fields of gateway v0.6, and `gateway.version` is {version.spelling}: {later}"
             objects[key] = replace(_converted(stored, version), unwritable=stored.unwritable or reason)
             newer += [] if stored.unwritable else [str(key)]
-        elif is_database and key.kind == "llm_route":
+        elif not store.gateway and key.kind == "llm_route":
             objects[key] = _converted(stored, version)
     notices = list(existing.notices)
-    if not (is_database or environment.declared_version) and existing.version.has_manifest:
+    if store.gateway and not environment.declared_version and existing.version.has_manifest:
         notices.append(
             f"The gateway is {existing.version}, and without `gateway.version` sources are for {version}. "
             "Objects with newer fields are left alone, what it is known to refuse is an error, "
@@ -46,7 +46,7 @@ def in_dialect(existing: Existing, store: Store, environment: Environment) -> Ex
         existing,
         objects=objects,
         notices=(*notices, notice) if newer else tuple(notices),
-        version=version if is_database else existing.version,
+        version=existing.version if store.gateway else version,
     )
 
 

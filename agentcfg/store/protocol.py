@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from agentcfg.data.trees import Wire
 from agentcfg.diagnostics import Diagnostic
@@ -67,7 +67,7 @@ class Existing:
     """Everything that one read of a store found."""
 
     objects: Mapping[Key, Stored]
-    inventory: Mapping[Kind, Mapping[str, Wire]] | None = field(default=None, repr=False)
+    inventory: Mapping[Kind, Mapping[str, Wire]] = field(default_factory=dict, repr=False)
     """On a gateway: what others can refer to, masked and by id, for each kind that could be listed."""
     notices: tuple[str, ...] = ()
     """What a plan should say about the store itself, such as an untested version."""
@@ -77,11 +77,6 @@ class Existing:
     """The kinds that `inventory` lacks since their list is closed, each with the request and its answer."""
     blocked: frozenset[Key] = frozenset()
     """The objects that a gateway blocks after a write that failed half-way, until they are recovered."""
-
-    @property
-    def is_gateway(self) -> bool:
-        """Whether it was read from a gateway, and not from a database."""
-        return self.inventory is not None
 
     def closed_notices(self) -> list[str]:
         """A note for each kind that a reading with `skip_closed` left out."""
@@ -95,7 +90,7 @@ class Existing:
     @property
     def known_wires(self) -> dict[Key, Wire]:
         """As `wires`, with the masked objects of the `inventory` that were not read whole."""
-        listed = (self.inventory or {}).items()
+        listed = self.inventory.items()
         return {Key(kind, name): wire for kind, wires in listed for name, wire in wires.items()} | self.wires
 
 
@@ -124,8 +119,8 @@ class Store(Protocol):
         """A path relative to the project, or a URL without credentials. Safe to show."""
 
     @property
-    def is_database(self) -> bool:
-        """Whether writes land together, in one transaction with the ledger's. If not, it is a gateway."""
+    def gateway(self) -> "Gateway | None":
+        """The store as a gateway. None for a database, whose writes land together, and with the ledger's."""
 
     def read(self, kinds: frozenset[Kind] = AGENT_KINDS, *, skip_closed: bool = False) -> Existing:
         """The objects of these kinds. Creates nothing. A failure is a `StoreError`, never an empty result.
@@ -157,7 +152,6 @@ class Store(Protocol):
         """Switch one object off or on, as `change` does to its content. Fields that we don't know stay."""
 
 
-@runtime_checkable
 class Gateway(Protocol):
     """What only a gateway's store can do."""
 

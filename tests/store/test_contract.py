@@ -49,7 +49,7 @@ class Subject:
             existing = self.store.read(self.kinds)
             if existing.version.checks_listed_routes:
                 self._create_listed_routes(writes, existing)
-            ordered = writes if self.store.is_database else order_writes(writes, existing)
+            ordered = order_writes(writes, existing) if self.store.gateway else writes
             return self.store.write(ordered, existing, on_write)
 
     def _create_listed_routes(self, writes, existing):

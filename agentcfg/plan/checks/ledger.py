@@ -26,7 +26,7 @@ def check_address(environment: Environment, target: Target) -> None:
 
 def check_ledger(environment: Environment, state: State, target: Target) -> None:
     """Raise if a plan must not rest on the ledger that the environment gives it."""
-    if (store := target.store).is_database:
+    if not (store := target.store).gateway:
         return
     check_address(environment, target)
     if not environment.settings.ledger:

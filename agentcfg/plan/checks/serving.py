@@ -14,7 +14,7 @@ from agentcfg.reach.fleet import Reach
 from agentcfg.rules.catalog import RULES
 from agentcfg.rules.fleet import Conflict
 from agentcfg.rules.models import logical_routes, model_faults
-from agentcfg.store.protocol import Gateway, Store
+from agentcfg.store.protocol import Gateway
 from agentcfg.text import Message, quote, series
 
 
@@ -51,17 +51,20 @@ def _faults(final: FinalState) -> list[Conflict]:
     )
 
 
-def check_providers(final: FinalState, store: Store) -> list[Diagnostic]:
+def check_providers(final: FinalState) -> list[Diagnostic]:
     """Errors for the types that a gateway would refuse, and warnings for providers that it would not call."""
-    if not isinstance(store, Gateway):
+    if not (gateway := final.scope.store.gateway):
         return []
-    return [*placed(_refused_types(final, store), "error"), *placed(_without_key(final, store), "warning")]
+    return [
+        *placed(_refused_types(final, gateway), "error"),
+        *placed(_without_key(final, gateway), "warning"),
+    ]
 
 
-def _refused_types(final: FinalState, store: Gateway) -> Iterator[Found]:
+def _refused_types(final: FinalState, gateway: Gateway) -> Iterator[Found]:
     selected = final.scope.selected
     written = [item for key, item in selected.items() if key.kind == "provider" and key in final.written]
-    if not written or (types := store.provider_types()) is None:
+    if not written or (types := gateway.provider_types()) is None:
         return
     usable = series([quote(name) for name in sorted(types) if types[name]]) or "no type"
     for item in written:
@@ -72,7 +75,7 @@ def _refused_types(final: FinalState, store: Gateway) -> Iterator[Found]:
             yield item, Finding("provider-type-off", ("provider_type",), message, hint)
 
 
-def _without_key(final: FinalState, store: Gateway) -> Iterator[Found]:
+def _without_key(final: FinalState, gateway: Gateway) -> Iterator[Found]:
     """One finding for each such provider: in its own source, or else where the sources first lead to it."""
     keyless = {
         key
@@ -99,7 +102,7 @@ def _without_key(final: FinalState, store: Gateway) -> Iterator[Found]:
         for key, path in uses if not is_off(item.wire) else ():
             if key in keyless:
                 places.setdefault(key, (item, path))
-    stored = store.providers_with_credentials() if places else None
+    stored = gateway.providers_with_credentials() if places else None
     lack = "the gateway's credentials can't be read" if stored is None else "no stored credential"
     for key, (item, path) in places.items():
         if key.id.lower() not in (stored or ()):

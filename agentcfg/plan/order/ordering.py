@@ -32,7 +32,7 @@ def order_writes(writes: Sequence[Write], existing: Existing) -> list[Write]:
     steps = {_Step(write.key): write for write in writes}
     wires = [*existing.wires.items(), *waits.new.items()]
     taken = {name for key, wire in wires for _, _, name in key.spec.referenced(wire)}
-    taken.update((key.id for key, _ in wires), *(existing.inventory or {}).values())
+    taken.update((key.id for key, _ in wires), *existing.inventory.values())
 
     parked = _choose_parked(waits, {})
     stopgap_needs = _add_stopgaps(steps, waits, existing, taken) if waits.ties else {}

@@ -51,7 +51,7 @@ def stopgaps(waits: Waits, existing: Existing, taken: set[str]) -> Iterator[tupl
     Between the two writes, the broader route would get the requests. The stopgap refuses them instead.
     """
     wires = [wire for key, wire in (*existing.wires.items(), *waits.new.items()) if key.kind in ROUTE_KINDS]
-    wires += [wire for kind in ROUTE_KINDS for wire in (existing.inventory or {}).get(kind, {}).values()]
+    wires += [wire for kind in ROUTE_KINDS for wire in existing.inventory.get(kind, {}).values()]
     used = {RouteMatch.of(wire).rank for wire in wires}
     serving = {RouteMatch.of(wire).rank for wire in wires if not is_off(wire)}
     prefixes = {rank.prefix for rank in serving}

@@ -88,7 +88,7 @@ def export_store(options: Options, folder: Path, name: str | None) -> ImportOutp
     name = name or safe_stem(from_system(folder.resolve().name))
     variables = Names("_")
     connection = ImportedSettings(environment, folder, variables)
-    version = environment.declared_version if target.store.is_database else state.existing.version
+    version = state.existing.version if target.store.gateway else environment.declared_version
     settings = connection.settings(version, gates.approval, gates.protect.get(name, ()))
     allowed = gates.approval.allowed if gates.approval else ()
     signers = {SIGNERS_FILE: "".join(f"{line}\n" for line in allowed)} if allowed else {}

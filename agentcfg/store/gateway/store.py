@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
+from typing import Self
 
 from agentcfg.data.trees import Wire
 from agentcfg.errors import AgentcfgError, RefusedError, StoreError
@@ -37,8 +38,6 @@ _FROM_API_KEY = "provider-config-api-key:"
 class GatewayStore:
     """A store without transactions: writes go one by one, are confirmed together, and undone on failure."""
 
-    is_database = False
-
     def __init__(self, url: str, environment: Environment) -> None:
         self._address = parse_address(url)
         self._environment = environment
@@ -48,6 +47,11 @@ class GatewayStore:
     def identity(self) -> str:
         """The URL without credentials, in one spelling."""
         return self._address.identity
+
+    @property
+    def gateway(self) -> Self:
+        """The store itself."""
+        return self
 
     @cached_property
     def _client(self) -> AdminClient:

@@ -27,7 +27,7 @@ def format_time(moment: datetime) -> str:
 class SqlStore:
     """A store whose writes land together. Its callers check the rules, on the final state."""
 
-    is_database = True
+    gateway = None
 
     def __init__(self, database: Database) -> None:
         self.identity = database.identity
