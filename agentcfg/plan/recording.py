@@ -37,9 +37,13 @@ def as_found(key: Key, state: State, item: DesiredObject | None = None) -> Objec
 
 
 class Recorder:
-    """Works out the states for one draft."""
+    """Works out the states for one draft.
 
-    def __init__(self, draft: Draft) -> None:
+    With `keeps_literals`, as in a rollback, a write leaves an object's literal sensitive values as they are.
+    """
+
+    def __init__(self, draft: Draft, *, keeps_literals: bool = False) -> None:
+        self._keeps_literals = keeps_literals
         self._draft, self._scope, self._state = draft, draft.scope, draft.scope.state
         self._environment = draft.scope.desired.environment
         self._desired, self._stored = draft.scope.desired.objects, draft.scope.state.existing.objects
@@ -106,12 +110,7 @@ class Recorder:
                 new = new.at(stored)
             elif stored:
                 new = replace(new, replaced=old.replaced | self._replaced(key, new, wire))
-            elif key in self._state.last:  # it is created again, so the earlier values are gone
-                new = replace(new, maybe_replaced=self._state.last_number + 1)
-            if stored and old.lacks and key in self._state.drifted:
-                # Taking back a write gives the object as it was found, so only earlier points are in doubt.
-                number = self._state.last_number + (0 if key in self._written else 1)
-                new = replace(new, maybe_replaced=number)
+            new = replace(new, maybe_replaced=self._maybe_replaced(key))
         if old.kept_off:
             wire = self._scope.as_written.objects[key].wire
             kept_off = old.kept_off._replace(off_anyway=is_off(wire), had_overrides=OVERRIDES in wire)
@@ -143,6 +142,18 @@ class Recorder:
         ]
         paths = (path for path in (*old.lacks, *alike) if value_at(before, path) != value_at(wire, path))
         return dict.fromkeys(map(format_path, paths), self._state.last_number + 1)
+
+    def _maybe_replaced(self, key: Key) -> int:
+        """The entry before which the object's literal sensitive values may have been others."""
+        state, this_entry = self._state, self._state.last_number + 1
+        if (
+            key in state.last and key not in self._stored
+        ):  # it is created again, so its earlier values are gone
+            return this_entry
+        if key not in state.drifted:
+            return state.of(key).maybe_replaced
+        # `replaced` says how a write differs from the object as found, so only earlier points are in doubt.
+        return this_entry - 1 if key in self._written and not self._keeps_literals else this_entry
 
     def _step(self, write: Write, final: ObjectState) -> ObjectState:
         """The state after one write. A parked object has the secrets that it had before."""

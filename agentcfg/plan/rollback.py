@@ -167,7 +167,7 @@ class RollbackRequest(Request):
 
 def _recording(draft: Draft, past: Past) -> Recording:
     """Each object keeps what was taken back from it, for the risk `undoes-rollback`."""
-    recorder, state = Recorder(draft), draft.scope.state
+    recorder, state = Recorder(draft, keeps_literals=True), draft.scope.state
     final = recorder.final_states()
     for key, new in final.items():
         old = state.of(key)
@@ -178,8 +178,6 @@ def _recording(draft: Draft, past: Past) -> Recording:
             forms = [wire and old.kept_off.enabled(key, wire) for wire in forms]
         others = (wire for index, wire in enumerate(forms) if wire not in forms[:index])
         final[key] = replace(new, rolled_back=tuple(others)[1:])
-        if key in state.drifted:  # it keeps the literal sensitive values that it was found with
-            final[key] = replace(final[key], maybe_replaced=state.last_number + 1)
     return recorder.recording(final)
 
 
