@@ -141,6 +141,11 @@ def series(items: Sequence[str], last: str = "and", limit: int = 12) -> str:
     return Series(", ".join(["{}"] * (len(items) - 1)) + f" {last} {{}}", *items)
 
 
+def names(keys: Iterable[tuple[str, str]], limit: int = 6) -> str:
+    """Some objects, given by their keys, as a sorted phrase."""
+    return series([str(key) for key in sorted(keys)], limit=limit)
+
+
 @lru_cache(maxsize=8)
 def _by_folded(words: tuple[str, ...]) -> dict[str, str]:
     """Remembered, since a broken fleet may look up thousands of misspellings among the same ids."""

@@ -10,8 +10,8 @@ from agentcfg.ledger.states import NOBODY, ObjectState
 from agentcfg.model.kinds import ROUTE_KINDS, Key
 from agentcfg.model.switching import is_off
 from agentcfg.plan.final_state import FinalState
-from agentcfg.plan.scope import PlanScope, names
-from agentcfg.text import Message, plural, quote, series
+from agentcfg.plan.scope import PlanScope
+from agentcfg.text import Message, names, plural, quote, series
 
 
 def given_up(scope: PlanScope) -> dict[Key, tuple[str, str]]:

@@ -12,9 +12,9 @@ from agentcfg.model.kinds import Key
 from agentcfg.model.lock import same_server
 from agentcfg.model.tool import Tool
 from agentcfg.plan.final_state import FinalState
-from agentcfg.plan.scope import PlanScope, names
+from agentcfg.plan.scope import PlanScope
 from agentcfg.reach.fleet import Reach
-from agentcfg.text import quote
+from agentcfg.text import names, quote
 
 
 def applied_catalog(scope: PlanScope) -> ToolCatalog:

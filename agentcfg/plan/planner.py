@@ -27,11 +27,11 @@ from agentcfg.plan.order.ordering import order_writes
 from agentcfg.plan.order.parking import is_stopgap, route_outages
 from agentcfg.plan.placing import placed, with_sources
 from agentcfg.plan.refreshes import owed_refreshes, plan_refreshes
-from agentcfg.plan.scope import PlanScope, names
+from agentcfg.plan.scope import PlanScope
 from agentcfg.plan.without_secrets import stored_names, with_stored_secrets
 from agentcfg.rules.fleet import breaches
 from agentcfg.store.protocol import Stored, Write
-from agentcfg.text import quote, series
+from agentcfg.text import names, quote
 
 _Sides = dict[Key, tuple[Stored | None, Wire | None]]
 """For each object that differs, what is stored and what is wanted."""
@@ -267,7 +267,7 @@ def _faulty_secrets(written: list[DesiredObject]) -> Iterator[Diagnostic]:
         way_on = "; if it is meant to be empty, set `rules: {empty-secret: off}`"
         yield replace(
             item.diagnose(finding, "error"),
-            message=f"{message}, and the plan would write it into {series([*map(str, users)], limit=3)}",
+            message=f"{message}, and the plan would write it into {names(users, 3)}",
             hint=finding.hint + (way_on if finding.rule == "empty-secret" else ""),
             objects=tuple(key.id for key in users),
         )

@@ -9,7 +9,7 @@ from agentcfg.plan.scope import PlanScope
 from agentcfg.rules.agents import is_addressable
 from agentcfg.store.protocol import Existing, Store, Write
 from agentcfg.store.stale_agents import StaleAgents, needs_fresh_agents
-from agentcfg.text import series
+from agentcfg.text import names
 
 
 def plan_refreshes(
@@ -38,9 +38,9 @@ def plan_refreshes(
         wires[write.key] = write.wire or {}
     shown = tuple(_refresh(key, causes, existing) for key, causes in sorted((made | stale.now).items()))
     users = {user for key in (*elsewhere, *(write.key for write in writes)) for user in stale.users_of(key)}
-    names = series([str(user) for user in sorted(users) if not is_addressable(user.id)], limit=6)
-    notice = f"Until the gateway restarts, this may not reach {names}: the Admin API can't address that id."
-    return Refreshes(shown, at_start, frozenset(stale.ever), (notice,) if names else ())
+    missed = names(user for user in users if not is_addressable(user.id))
+    notice = f"Until the gateway restarts, this may not reach {missed}: the Admin API can't address that id."
+    return Refreshes(shown, at_start, frozenset(stale.ever), (notice,) if missed else ())
 
 
 def owed_refreshes(scope: PlanScope, writes: Sequence[Write]) -> set[Key]:

@@ -23,9 +23,9 @@ from agentcfg.plan.planner import Draft
 from agentcfg.plan.recording import Recorder
 from agentcfg.plan.restoring import Restored, restore
 from agentcfg.plan.rollback_point import History, Past, Point
-from agentcfg.plan.scope import PlanScope, Words, names, unmatched
+from agentcfg.plan.scope import PlanScope, Words, unmatched
 from agentcfg.secrets.marks import MARK
-from agentcfg.text import series
+from agentcfg.text import names, series
 
 _WORDS = Words(
     keeps="the rollback keeps",
@@ -284,7 +284,7 @@ def _shared_notices(created: Iterable[Key], scope: PlanScope) -> Iterator[str]:
 
 def _grouped(pairs: Iterable[tuple[Key, str]]) -> dict[str, str]:
     """For each text, the names of the objects that have it."""
-    groups: dict[str, list[str]] = {}
-    for key, text in dict.fromkeys(pairs):
-        groups.setdefault(text, []).append(str(key))
-    return {text: series(some, limit=6) for text, some in groups.items()}
+    groups: dict[str, set[Key]] = {}
+    for key, text in pairs:
+        groups.setdefault(text, set()).add(key)
+    return {text: names(some) for text, some in groups.items()}

@@ -20,7 +20,7 @@ from agentcfg.plan.digests import objects_digest
 from agentcfg.plan.model import Plan, PlanOptions
 from agentcfg.plan.scope import selected_objects
 from agentcfg.plan.sources import SourcesRequest
-from agentcfg.text import quote, series
+from agentcfg.text import names, quote
 
 _AGAIN = "make a new plan, and review it"
 _FORMAT: Final = 3
@@ -185,6 +185,6 @@ def restore_plan(saved: PlanFile, request: SourcesRequest, target: Target) -> Pl
 
 def refuse_moved(versions: dict[Key, str | None], state: State) -> None:
     """Refuse if an object no longer has the version that a plan saw. None is an absent object."""
-    if moved := [str(key) for key, then in versions.items() if then != state.content_version(key)]:
-        message = f"the plan is stale: {series(moved, limit=6)} changed in the store since it was made"
+    if moved := [key for key, then in versions.items() if then != state.content_version(key)]:
+        message = f"the plan is stale: {names(moved)} changed in the store since it was made"
         raise StalePlanError(message, hint=_AGAIN)

@@ -18,7 +18,7 @@ from agentcfg.plan.model import PlanOptions
 from agentcfg.plan.order.parking import is_stopgap
 from agentcfg.secrets.by_path import SecretPath
 from agentcfg.store.protocol import Store
-from agentcfg.text import did_you_mean, plural, quote, series, suggest
+from agentcfg.text import did_you_mean, names, plural, quote, series, suggest
 
 
 class Words(NamedTuple):
@@ -280,11 +280,6 @@ class PlanScope:
             return
         message = f"the plan would delete {what}: {names(deletes)}"
         yield Diagnostic("mass-delete", "error", message, "if that is meant, pass --allow-mass-delete")
-
-
-def names(keys: Iterable[Key]) -> str:
-    """Some objects, for a message."""
-    return series([str(key) for key in sorted(keys)], limit=6)
 
 
 def _off(item: DesiredObject) -> DesiredObject:

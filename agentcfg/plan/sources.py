@@ -32,10 +32,10 @@ from agentcfg.plan.order.parking import is_stopgap
 from agentcfg.plan.planner import Draft
 from agentcfg.plan.recording import Recorder
 from agentcfg.plan.safeguards import disarmed_policies
-from agentcfg.plan.scope import PlanScope, Words, names
+from agentcfg.plan.scope import PlanScope, Words
 from agentcfg.plan.undone_rollback import with_undone_rollback
 from agentcfg.rules.models import listed_routes, logical_routes
-from agentcfg.text import plural
+from agentcfg.text import names, plural
 
 _WORDS = Words(
     keeps="the sources keep",

@@ -29,7 +29,7 @@ from agentcfg.plan.scope import kept_off_notices, unmatched
 from agentcfg.reach.fleet import Reach
 from agentcfg.secrets.by_value import hide_literals
 from agentcfg.store.protocol import Store, Write
-from agentcfg.text import plural, quote, series
+from agentcfg.text import names, plural, quote, series
 
 _SHOWN = ("disabled", "enabled")
 """A change shows only these fields: without the ledger, nothing says where the others hold secrets."""
@@ -205,8 +205,8 @@ class SwitchRequest(Request):
         if self.ledger_down:
             yield ledger_notice(self.ledger_down)
         elif self.on:
-            if off := [str(key) for key in sorted(untouched) if is_off(state.existing.objects[key].wire)]:
-                yield f"Left off, since `disable` did not switch them off: {series(off, limit=6)}."
+            if off := [key for key in untouched if is_off(state.existing.objects[key].wire)]:
+                yield f"Left off, since `disable` did not switch them off: {names(off)}."
         elif state.gated_spelling:
             yield f"An apply may undo this: run it again with the URL written as {state.gated_spelling}."
         elif not store.gateway or self.environment.settings.ledger:
@@ -249,8 +249,8 @@ def _stopped_agents(state: State, writes: Sequence[Write]) -> Iterator[str]:
     for key in sorted(key for key in affected if key.kind == "agent" and before.is_on(key)):
         if why := _why_it_stops(key, before, after):
             groups.setdefault(why, []).append(quote(key.id))
-    for why, names in groups.items():
-        yield f"{plural(len(names), 'agent')} will stop working, {why}: {series(names, limit=len(names))}."
+    for why, ids in groups.items():
+        yield f"{plural(len(ids), 'agent')} will stop working, {why}: {series(ids, limit=len(ids))}."
 
 
 def _why_it_stops(agent: Key, before: Reach, after: Reach) -> str | None:

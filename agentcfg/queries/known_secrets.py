@@ -11,7 +11,7 @@ from agentcfg.model.desired import DesiredObject
 from agentcfg.model.kinds import Key
 from agentcfg.secrets.by_path import SecretPath
 from agentcfg.store.protocol import Store
-from agentcfg.text import series
+from agentcfg.text import names
 
 
 def sensitive_paths(
@@ -38,8 +38,8 @@ def _defined_objects(
         broken = any(found.severity == "error" and found.rule != "no-sources" for found in error.diagnostics)
         if not (store.gateway and broken and unrecorded):
             return {}
-    names = series([str(key) for key in sorted(unrecorded)], limit=3)
+    some = names(unrecorded, 3)
     raise RefusedError(
-        f"can't tell where secrets are in {names}: the ledger has no record, and the sources have errors",
+        f"can't tell where secrets are in {some}: the ledger has no record, and the sources have errors",
         hint="correct what `agentcfg validate` reports, or name the ledger that applied them with --ledger",
     )

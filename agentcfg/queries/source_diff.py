@@ -27,7 +27,7 @@ from agentcfg.plan.safeguards import disarmed_policies, moved_target
 from agentcfg.source.cache import FileCache
 from agentcfg.source.discover import SUFFIXES
 from agentcfg.source.revision import Revision, RevisionError, merge_base
-from agentcfg.text import Message, quote, series
+from agentcfg.text import Message, names, quote, series
 
 _PRUNE = "set `prune: true`, or pass --prune here and to apply; to keep it, use `protect` or `released`"
 _PRUNE_FIRST = "prune or release an environment's objects, and remove the environment in a later change"
@@ -309,10 +309,10 @@ def _notices(old: Desired | None, new: Desired | None, dropped: _Dropped) -> Ite
     if old.environment.project != new.environment.project:
         yield f"The project was named {quote(old.environment.project)}, so its first apply needs --adopt."
     if dropped.released:
-        left_out = scope.names(dropped.released)
+        left_out = names(dropped.released)
         yield f"`released` leaves out {left_out}: an apply neither changes nor deletes them."
     if dropped.protected:
-        yield f"`protect` keeps {scope.names(dropped.protected)} from being deleted."
+        yield f"`protect` keeps {names(dropped.protected)} from being deleted."
     was, now = ({(each.test.id, each.test.agent) for each in side.tests} for side in (old, new))
     gained = {test for test, _ in now - was}
     renamed = {

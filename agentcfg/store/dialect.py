@@ -9,7 +9,7 @@ from agentcfg.model.environment import Environment
 from agentcfg.model.versions import GatewayVersion
 from agentcfg.rules.versions import declare_hint
 from agentcfg.store.protocol import Existing, Store, Stored
-from agentcfg.text import series
+from agentcfg.text import names, series
 
 
 def in_dialect(existing: Existing, store: Store, environment: Environment) -> Existing:
@@ -31,7 +31,7 @@ def in_dialect(existing: Existing, store: Store, environment: Environment) -> Ex
         if later := _later_fields(stored, version):
             reason = f"it has fields of gateway v0.6, and `gateway.version` is {version.spelling}: {later}"
             objects[key] = replace(_converted(stored, version), unwritable=stored.unwritable or reason)
-            newer += [] if stored.unwritable else [str(key)]
+            newer += [] if stored.unwritable else [key]
         elif not store.gateway and key.kind == "llm_route":
             objects[key] = _converted(stored, version)
     notices = list(existing.notices)
@@ -41,7 +41,7 @@ def in_dialect(existing: Existing, store: Store, environment: Environment) -> Ex
             "Objects with newer fields are left alone, what it is known to refuse is an error, "
             "and a write that it stores differently is undone."
         )
-    notice = f"Never written, for fields that need a later `gateway.version`: {series(newer, limit=6)}."
+    notice = f"Never written, for fields that need a later `gateway.version`: {names(newer)}."
     return replace(
         existing,
         objects=objects,

@@ -17,9 +17,9 @@ from agentcfg.model.kinds import ROUTE_KINDS, Key
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.model.switching import is_off
 from agentcfg.net import same_endpoint
-from agentcfg.plan.scope import PlanScope, names
+from agentcfg.plan.scope import PlanScope
 from agentcfg.store.connect import store_identity
-from agentcfg.text import quote
+from agentcfg.text import names, quote
 
 _RULE = "unread-deletion"
 

@@ -14,11 +14,11 @@ from agentcfg.model.catalog import ToolCatalog
 from agentcfg.model.kinds import BY_DOCUMENT, ROUTE_KINDS, Key, Kind
 from agentcfg.model.policy import Policy
 from agentcfg.plan.final_state import FinalState
-from agentcfg.plan.scope import PlanScope, names
+from agentcfg.plan.scope import PlanScope
 from agentcfg.reach.fleet import Reach
 from agentcfg.rules.policies import ReadyPolicy, prepare_policy
 from agentcfg.secrets.marks import MARK_START
-from agentcfg.text import quote, series, shortened
+from agentcfg.text import names, quote, series, shortened
 
 _RULE = "breaks-policy"
 _HINT = "choose another entry, or other objects with --target; `agentcfg disable` switches objects off"

@@ -10,7 +10,7 @@ from agentcfg.plan.final_state import FinalState
 from agentcfg.plan.placing import Found, placed
 from agentcfg.rules.fleet import MOST_SUGGESTIONS
 from agentcfg.secrets.marks import MARK_START, spell
-from agentcfg.text import Message, nearest, quote, series
+from agentcfg.text import Message, names, nearest, quote, series
 
 _STALE_HINT = (
     "a new route with that id would be open to the key: take the id out of `allowed_route_ids`, "
@@ -118,8 +118,8 @@ def unlisted_users(final: FinalState) -> Iterator[Diagnostic]:
     """An error for deletions of what the objects in a closed list could still name."""
     for kind, answer in final.scope.state.existing.unlisted.items():
         named = {reference.target for reference in KINDS[kind].references if not reference.any_route}
-        if gone := [str(key) for key in final.deleted if key.kind in named]:
-            message = f"{series(gone, limit=3)} can't be deleted, since the {KINDS[kind].noun}s can't be read"
+        if gone := [key for key in final.deleted if key.kind in named]:
+            message = f"{names(gone, 3)} can't be deleted, since the {KINDS[kind].noun}s can't be read"
             hint = f"{answer}: open that path in the gateway's proxy, so that their references can be checked"
             yield Diagnostic("still-referenced", "error", message, hint)
 

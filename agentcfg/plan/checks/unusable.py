@@ -12,7 +12,7 @@ from agentcfg.plan.final_state import FinalState
 from agentcfg.plan.placing import Found, placed
 from agentcfg.reach.fleet import Reach
 from agentcfg.rules.fleet import tied_routes
-from agentcfg.text import Message, series
+from agentcfg.text import Message, names
 
 _NEEDS_KEY = ("auth_policy", "require_virtual_key")
 _PREFIX = ("match_policy", "path_prefix")
@@ -42,13 +42,13 @@ def _disabled_targets(enabled: list[DesiredObject], final: FinalState) -> Iterat
 def _disabled_for_others(final: FinalState) -> Iterator[Found]:
     """Each object that the plan writes as disabled, if enabled objects outside the plan name it."""
     off = {key for key, wire in final.written.items() if wire and is_off(wire)}
-    users: dict[Key, list[str]] = {}
+    users: dict[Key, list[Key]] = {}
     for key in sorted(final.wires.keys() - final.scope.selected.keys()) if off else ():
         for reference, _, name in key.spec.referenced(wire := final.wires[key]):
             if (target := final.target(reference, name)) in off and not is_off(wire):
-                users.setdefault(target, []).append(str(key))
-    for target, names in users.items():
-        message = f"{target} is disabled, and is named by {series(names, limit=3)}"
+                users.setdefault(target, []).append(key)
+    for target, keys in users.items():
+        message = f"{target} is disabled, and is named by {names(keys, 3)}"
         hint = "requests that need it will fail: tell whoever owns those"
         path = ("enabled" if target.kind == "managed_model" else "disabled",)
         finding = Finding("disabled-target", path, message, hint, listed=_disabled(target))

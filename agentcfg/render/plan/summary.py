@@ -8,7 +8,7 @@ from agentcfg.diagnostics import Diagnostic
 from agentcfg.diff.model import Risk
 from agentcfg.model.kinds import AGENT_KINDS, Action, counted
 from agentcfg.plan.model import Comparison, Plan, Refresh
-from agentcfg.text import Message, plural, series
+from agentcfg.text import Message, names, plural, series
 
 REFRESHED = "Written unchanged, so that the running agents follow"
 
@@ -26,7 +26,7 @@ def refresh_reason(refresh: Refresh) -> str:
     """Why an agent is refreshed."""
     if not refresh.causes:
         return "an earlier command may not have refreshed it"
-    return Message("holds a copy of {}", series([str(key) for key in refresh.causes], limit=3))
+    return Message("holds a copy of {}", names(refresh.causes, 3))
 
 
 def counts_by_kind(plan: Plan) -> list[str]:

@@ -18,7 +18,7 @@ from agentcfg.store.gateway.objects import (
     without_version,
 )
 from agentcfg.store.protocol import ChangedError, Guard, Stored
-from agentcfg.text import series
+from agentcfg.text import names
 
 SETTLE_PAUSES = (0.1, 0.3, 0.9, 2.7)
 """Seconds between the reads that wait for an unanswered write to show. The timeout caps their sum."""
@@ -118,8 +118,9 @@ class Attempt:
     def _check_for_models(self) -> None:
         """The gateway would delete the provider's models with it, and no undo would know of them."""
         if models := models_of(self.client, self.key.id):
-            names = series([str(key) for key in models], limit=3)
-            raise StoreError(f"the gateway would delete {names} with it", hint="delete its models first")
+            raise StoreError(
+                f"the gateway would delete {names(models, 3)} with it", hint="delete its models first"
+            )
 
     def _send(self) -> StoreError | None:
         """Send the request, and return its failure if the write may have landed all the same.

@@ -15,7 +15,7 @@ from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.store.gateway.client import AdminClient, Answer, NoAnswerError
 from agentcfg.store.gateway.objects import items_of, key_of, object_path, objects_in
 from agentcfg.store.protocol import Existing, Stored
-from agentcfg.text import series
+from agentcfg.text import names
 
 _Views = dict[Kind, list[dict[str, Any]]]
 _FIRST_WITH_A2A = GatewayVersion((0, 6))
@@ -108,8 +108,8 @@ def _notices(objects: Mapping[Key, Stored], blocked: Mapping[Key, str]) -> Itera
             f"A change to it recovers it first; so does POST {path}/recover."
         )
     # Only the known fields are compared, so without this notice a plan would hide the others.
-    if unknown := [str(key) for key, stored in objects.items() if stored.unwritable and not stored.read_only]:
-        yield f"Never written, for fields that this agentcfg does not know: {series(unknown, limit=6)}."
+    if unknown := [key for key, stored in objects.items() if stored.unwritable and not stored.read_only]:
+        yield f"Never written, for fields that this agentcfg does not know: {names(unknown)}."
 
 
 def _detect_version(client: AdminClient) -> GatewayVersion | None:

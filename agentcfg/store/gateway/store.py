@@ -28,7 +28,7 @@ from agentcfg.store.gateway.refresh import refresh_stale
 from agentcfg.store.gateway.undo import RevertedError, Undo, failure_report, unconfirmed_report
 from agentcfg.store.protocol import Existing, Guard, Stored, Write, WritesFailedError
 from agentcfg.store.stale_agents import StaleAgents, needs_fresh_agents
-from agentcfg.text import series
+from agentcfg.text import names
 
 _WITH_OWN_CALLS = ("provider", "llm_route", "virtual_key")
 _FROM_API_KEY = "provider-config-api-key:"
@@ -211,18 +211,14 @@ class GatewayStore:
         differing = [key for key, goal in goals.items() if wire_of(listed.get(key)) != goal]
         if reverted := [key for key in differing if same_content(listed.get(key), existing.objects.get(key))]:
             raise RevertedError(
-                f"after the last write, {self._client.name} does not show the change to {_names(reverted)}",
+                f"after the last write, {self._client.name} does not show the change to {names(reverted)}",
                 hint=f"someone may have taken it back; if not, {CACHE_HINT}",
             )
         if differing:
-            raise unconfirmed_report(goals, f"someone else seems to have changed {_names(differing)} since")
+            raise unconfirmed_report(goals, f"someone else seems to have changed {names(differing)} since")
         return listed
 
     def close(self) -> None:
         """Let go of the connection, if one was made."""
         if client := self.__dict__.pop("_client", None):
             client.close()
-
-
-def _names(keys: Sequence[Key]) -> str:
-    return series([str(key) for key in keys], limit=6)

@@ -13,7 +13,7 @@ from agentcfg.store.gateway.objects import read_lists, same_content, wire_of
 from agentcfg.store.gateway.refresh import refresh_stale
 from agentcfg.store.protocol import ChangedError, Existing, Guard, Stored, Write, WritesFailedError
 from agentcfg.store.stale_agents import NotRefreshedError, StaleAgents, needs_fresh_agents
-from agentcfg.text import plural, series
+from agentcfg.text import names, plural
 
 _MOST_FAILED_READS = 3
 """After this many in a row the gateway is gone, and each further object would only wait out its retries."""
@@ -246,8 +246,8 @@ def _left(landed: Sequence[Write], undo: Undo, as_began: set[Key]) -> Iterator[D
 
 
 def _still_stale(stale: StaleAgents) -> Iterator[Diagnostic]:
-    if names := series([str(key) for key in sorted(stale.now)], limit=6):
-        message = f"not refreshed, and so perhaps running on what was undone: {names}"
+    if stale.now:
+        message = f"not refreshed, and so perhaps running on what was undone: {names(stale.now)}"
         hint = next((each.hint for each in stale.errors if each.lasting), _AGAIN)
         yield Diagnostic("not-refreshed", "error", message, hint)
 
