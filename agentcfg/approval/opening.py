@@ -41,7 +41,7 @@ def _risks(plan: Plan) -> tuple[tuple[str, str], ...]:
 
 def void_request_notice(registry: Registry, plan: Plan) -> str | None:
     """A notice if the environment's newest request looks open, and yet can't count for any plan."""
-    entry = next(iter(_of_environment(registry, plan)), None)
+    entry = next(iter(registry.of_environment(plan.project, plan.environment)), None)
     if not (entry and entry.is_open):
         return None
     void = f"the request for plan {entry.request.plan_id} does not count"
@@ -101,15 +101,10 @@ def _end_superseded(registry: Registry, plan: Plan, request: Request) -> None:
 
     A plan of a part ends only those that share an object with it.
     """
-    for entry in _of_environment(registry, plan):
+    for entry in registry.of_environment(plan.project, plan.environment):
         overlaps = plan.basis.request.is_whole or set(entry.request.objects) & set(request.objects)
         if entry.is_open and entry.request.command == request.command and overlaps:
             registry.save(entry.ended(Result.superseded(f" by that for plan {plan.id}")))
-
-
-def _of_environment(registry: Registry, plan: Plan) -> list[StoredRequest]:
-    ours = (plan.project, plan.environment)
-    return [each for each in registry.entries() if (each.request.project, each.request.environment) == ours]
 
 
 def _timeout(plan: Plan) -> float:

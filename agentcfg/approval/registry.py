@@ -118,6 +118,11 @@ class Registry:
         """Every request for a plan, the newest first."""
         return self._select("AND plan_id = ? ORDER BY number DESC", to_column(plan_id))
 
+    def of_environment(self, project: str, environment: str) -> list[StoredRequest]:
+        """Every request for one environment of a project, the newest first."""
+        ours = (project, environment)
+        return [each for each in self.entries() if (each.request.project, each.request.environment) == ours]
+
     def names(self) -> list[tuple[str, str]]:
         """The plan id and correlation id of every request."""
         rows = self.ledger.select("plan_id, correlation_id", "agentcfg_requests", "ORDER BY number")

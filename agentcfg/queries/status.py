@@ -56,12 +56,11 @@ def find_status(options: Options) -> list[EnvironmentStatus]:
 def _fill(row: EnvironmentStatus, options: Options, project: Project) -> None:
     """The ledger is read first, so that its facts are shown even if the sources or the gateway fail."""
     environment = project.environment(row.environment)
-    ours = environment.project, environment.name
     with open_target(environment) as target:
         with target.ledger.database.reading():
             row.commit, row.dirty = deployed_commit(environment, target.ledger)
-            pending = (each.request for each in Registry(target.ledger).entries() if each.state == "pending")
-            row.waiting = [each.plan_id for each in pending if (each.project, each.environment) == ours]
+            requests = Registry(target.ledger).of_environment(environment.project, environment.name)
+            row.waiting = [each.request.plan_id for each in requests if each.state == "pending"]
             kept_off = {key: each.project for key, each in last_states(target.ledger) if each.kept_off}
         row.disabled = sorted(key for key, owner in kept_off.items() if owner == environment.project)
         if row.commit:

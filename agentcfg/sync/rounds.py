@@ -158,10 +158,9 @@ def _refuse_asking_again(earlier: StoredRequest, registry: Registry) -> None:
     """
     if earlier.is_open or earlier.state == "used":
         return
-    ours = (earlier.request.project, earlier.request.environment)
+    request = earlier.request
     if earlier.result.ending != "superseded" or any(
-        entry.is_open and (entry.request.project, entry.request.environment) == ours
-        for entry in registry.entries()
-        if entry.request.requester != earlier.request.requester
+        entry.is_open and entry.request.requester != request.requester
+        for entry in registry.of_environment(request.project, request.environment)
     ):
         raise refusal(earlier)
