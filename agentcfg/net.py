@@ -45,6 +45,12 @@ def http_url(text: str) -> SplitResult | None:
     return url if usable and url.scheme in ("http", "https") and text.isprintable() else None
 
 
+def listen_address(text: str) -> tuple[str, int] | None:
+    """The parts of `HOST:PORT`, or None. The host may be empty."""
+    found = re.fullmatch(r"\[?([^/]*?)]?:([0-9]{1,5})", text)
+    return (found[1], int(found[2])) if found and 0 < int(found[2]) < 2**16 else None
+
+
 def http_client(kind: type[_Client], url: str, tls: "SSLContext | None" = None, **options: Any) -> _Client:
     """A client for a checked URL, with httpx2's `options`. It follows no redirect.
 

@@ -15,7 +15,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult
 
 from agentcfg.approval import request as requests
 from agentcfg.approval.answers import settle
@@ -24,7 +24,7 @@ from agentcfg.approval.request import APPROVE, OPTIONS, REJECT, TIMED_OUT, Resul
 from agentcfg.errors import AgentcfgError, StoreError
 from agentcfg.model.environment import Environment
 from agentcfg.model.project import TelegramExecutor
-from agentcfg.net import ProxySettingError, http_client, http_url, json_object, network_fault
+from agentcfg.net import ProxySettingError, http_client, http_url, json_object, listen_address, network_fault
 from agentcfg.secrets.by_value import hide_url_credentials
 from agentcfg.secrets.marks import expand_setting
 from agentcfg.text import printable, shortened
@@ -58,12 +58,13 @@ class Endpoints:
     executor: SplitResult
     callback: SplitResult
     host: str
+    """Empty for every interface."""
     port: int
 
     @classmethod
     def of(cls, settings: TelegramExecutor, environment: Environment) -> "Endpoints":
         """The settings' endpoints. One that can't work raises `ChannelError`, which repeats no value."""
-        listen = _listen_address(_filled("listen", settings.listen, environment))
+        listen = listen_address(_filled("listen", settings.listen, environment))
         if listen is None:
             raise ChannelError(f"{_key('listen')} is not host:port", hint="write it like `0.0.0.0:8090`")
         executor, callback = (
@@ -92,15 +93,6 @@ def _filled(name: str, text: str, environment: Environment) -> str:
         return found
 
     return expand_setting(text, value).strip()
-
-
-def _listen_address(text: str) -> tuple[str, int] | None:
-    """The host and port. Without a host, it is every interface."""
-    try:
-        url = urlsplit(f"//{text}")
-        return (url.hostname or "", url.port) if url.port and not url.path else None
-    except ValueError:
-        return None
 
 
 def _checked_url(name: str, text: str) -> SplitResult:

@@ -18,6 +18,7 @@ from agentcfg.compose.project import Options, from_command_line
 from agentcfg.data.hashes import digest
 from agentcfg.errors import UsageError
 from agentcfg.ledger.provenance import actor_name
+from agentcfg.net import listen_address
 from agentcfg.outputs.plan import Status
 from agentcfg.plan.model import PlanOptions
 from agentcfg.render.approvals import request_wording
@@ -33,9 +34,9 @@ _LONGEST_INTERVAL = 7 * 24 * 3600
 def _address(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[str, int] | None:
     if text is None:
         return None
-    if not (found := re.fullmatch(r"\[?(.+?)]?:([0-9]{1,5})", text)) or not 0 < int(found[2]) < 2**16:
+    if not (address := listen_address(text)) or not address[0]:
         raise click.BadParameter("write HOST:PORT, such as 127.0.0.1:9464")
-    return found[1], int(found[2])
+    return address
 
 
 @click.command("sync")
