@@ -31,9 +31,13 @@ class Applied:
     """A plan that was carried out."""
 
     plan: Plan
-    approved_by: str | None = None
     entry: HistoryEntry | None = None
     """What it set out to record, or None if there was nothing."""
+
+    @property
+    def approved_by(self) -> str | None:
+        """Who approved the plan, if it needed that."""
+        return self.entry.approved_by if self.entry else None
 
 
 def is_disable(request: Request) -> bool:
@@ -96,7 +100,7 @@ class Run:
             refreshes=tuple(each for each in self.plan.refreshes if each.key not in stale.now),
             notices=(*self.plan.notices, *self._notices),
         )
-        return Applied(done, journal.entry.approved_by, journal.entry)
+        return Applied(done, journal.entry)
 
     def _lock(self, held: ExitStack) -> bool:
         """Take the lock. `disable` goes on without it."""

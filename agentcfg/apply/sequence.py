@@ -18,7 +18,7 @@ from agentcfg.plan.switching import SwitchRequest
 LOCK_TIMEOUT = 60.0
 DISABLE_LOCK_TIMEOUT = 5.0
 
-_UNDOING_RISKS = {
+UNDOING_RISKS = {
     "older-commit": ("allow_older_commit", "apply the newest commit, or merge it into this one"),
     "undoes-rollback": ("allow_undo_rollback", "revert or correct that edit in the sources"),
     "drift-overwritten": ("allow_overwrite_drift", "copy what `agentcfg get` shows into the sources"),
@@ -168,8 +168,8 @@ def _carry_rows_over(plan: Plan, target: Target, options: ApplyOptions, callback
 
 def _refuse_undoing(plan: Plan) -> None:
     """Raise if a plan that nobody confirms or approves undoes someone's fix, and no flag allows that."""
-    for risk in (risk for risk in plan.risks if risk.rule in _UNDOING_RISKS):
-        option, remedy = _UNDOING_RISKS[risk.rule]
+    for risk in (risk for risk in plan.risks if risk.rule in UNDOING_RISKS):
+        option, remedy = UNDOING_RISKS[risk.rule]
         if not getattr(plan.basis.request.options, option):
             hint = f"nothing was changed; {remedy}; if this is meant, pass --{option.replace('_', '-')}"
             raise RefusedError(risk.message, hint=hint, rule=risk.rule)

@@ -64,9 +64,9 @@ class Ledger:
             raise self.database.damaged(f"{what} can't be read") from None
         return value
 
-    def last_number(self, table: str = "agentcfg_history") -> int:
+    def last_number(self, table: str = "agentcfg_history", column: str = "number") -> int:
         """The number of this store's newest row in a table, or 0."""
-        rows = self.select("max(number)", table)
+        rows = self.select(f"max({column})", table)
         return int(rows[0][0] or 0) if rows else 0
 
     def gates(self) -> Gates:
@@ -81,7 +81,7 @@ class Ledger:
         that ask for approval before the others.
         """
         rows = self.database.query("SELECT store FROM agentcfg_gates") if self.key else []
-        own = from_column(self.key)
+        own = self.address
         names = [name for (column,) in rows if same_endpoint(name := from_column(column), own)]
         if names in ([], [own]):
             return None

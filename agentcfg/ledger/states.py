@@ -196,8 +196,7 @@ def rows_of_entry(ledger: Ledger, number: int) -> Iterator[Row]:
 
 def last_sequence(ledger: Ledger) -> int:
     """The place of the newest row. It grows with every row that is added."""
-    rows = ledger.select("max(sequence)", _TABLE)
-    return int(rows[0][0] or 0) if rows else 0
+    return ledger.last_number(_TABLE, "sequence")
 
 
 def add_states(

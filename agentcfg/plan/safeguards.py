@@ -5,7 +5,6 @@ from itertools import product
 
 from agentcfg.data.trees import leaves
 from agentcfg.diff.model import Risk
-from agentcfg.files import STATE_FOLDER
 from agentcfg.ledger.records import Gates, Safeguards
 from agentcfg.ledger.target import DEFAULT_LEDGER
 from agentcfg.model.environment import Environment
@@ -15,6 +14,7 @@ from agentcfg.model.policy import Forbid, Policy, as_globs
 from agentcfg.model.tool import Tool
 from agentcfg.rules.catalog import RULES
 from agentcfg.secrets.by_value import hide_url_credentials
+from agentcfg.store.connect import default_store
 from agentcfg.text import Message, quote, series
 
 _NOT_WRITTEN = ("empty-secret", "untrimmed-secret", "tied-routes")
@@ -63,7 +63,7 @@ def _names(policy: Policy, key: Key) -> bool:
 
 def moved_target(old: Environment, new: Environment) -> Iterator[Risk]:
     """A risk for an environment's other `store` or `ledger`. A plan knows only the new one."""
-    for name, default in (("store", f"{STATE_FOLDER}/{new.name}.db"), ("ledger", DEFAULT_LEDGER)):
+    for name, default in (("store", default_store(new)), ("ledger", DEFAULT_LEDGER)):
         was, now = (side.with_vars(getattr(side.settings, name) or default) for side in (old, new))
         if old.name == new.name and hide_url_credentials(was) != hide_url_credentials(now):
             yield Risk("gate-loosened", Message("`{}` changes, so the recorded gates may not hold", name))

@@ -17,12 +17,13 @@ from agentcfg.ledger.states import KeptOff, ObjectState
 from agentcfg.ledger.target import DEFAULT_LEDGER, Target
 from agentcfg.model.globs import matches, named_kinds, split
 from agentcfg.model.inheritance import resolve_nodes
-from agentcfg.model.kinds import AGENT_KINDS, KINDS, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, Key, Kind
 from agentcfg.model.switching import OVERRIDES, is_off, switched_off
 from agentcfg.plan import gates, live
 from agentcfg.plan.checks.ledger import check_ledger
 from agentcfg.plan.checks.policies import StoreChange, policy_kinds
 from agentcfg.plan.model import Basis, HeldBack, Plan, PlannedWrite, Private, Recording, Request
+from agentcfg.plan.order.waits import PLACE
 from agentcfg.plan.recording import as_found
 from agentcfg.plan.refreshes import plan_refreshes
 from agentcfg.plan.scope import kept_off_notices, unmatched
@@ -93,10 +94,8 @@ class SwitchRequest(Request):
         wires = {key: self.switched(key, stored[key].wire, state) for key in keys if key in stored}
         changes = [self._change(key, wires.get(key), state, store) for key in keys]
         # A gateway writes an `a2a` route only while its agent is on.
-        order = list(KINDS) if self.on else list(reversed(KINDS))
-        written = sorted(
-            (key for key in wires if wires[key] != stored[key].wire), key=lambda k: order.index(k.kind)
-        )
+        written = [key for key in wires if wires[key] != stored[key].wire]
+        written.sort(key=lambda key: PLACE[key.kind], reverse=not self.on)
         writes = tuple(Write(key, "update", wires[key]) for key in written)
         approval = None
         if self.on:

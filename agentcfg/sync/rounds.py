@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agentcfg.apply.run import Applied
-from agentcfg.apply.sequence import ApplyOptions, Callbacks, OnPending, apply
+from agentcfg.apply.sequence import UNDOING_RISKS, ApplyOptions, Callbacks, OnPending, apply
 from agentcfg.approval.answers import refusal
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import StoredRequest, Wording
@@ -28,8 +28,6 @@ from agentcfg.plan.sources import SourcesRequest
 from agentcfg.store.sql.sqlite import SqliteDatabase
 from agentcfg.sync.checkout import Checkout, GitError, RemoteError
 from agentcfg.text import quote
-
-_HELD_RULES = ("older-commit", "undoes-rollback")
 
 
 @dataclass
@@ -90,7 +88,7 @@ class Sync:
         except _StillPendingError:
             done.status = "waiting"
         except AgentcfgError as error:
-            held = isinstance(error, ApprovalRequiredError) or error.rule in _HELD_RULES
+            held = isinstance(error, ApprovalRequiredError) or error.rule in UNDOING_RISKS
             done.status, done.error = "held" if held else "failed", error
         except OSError as error:
             done.error = system_failure(error)

@@ -122,7 +122,7 @@ class Waits:
 
 def is_final(write: Write) -> bool:
     """Whether the write can't be undone: a key that is created again has a new secret."""
-    return write.action == "delete" and write.key.kind == "virtual_key"
+    return write.action == "delete" and bool(write.key.spec.lost_on_delete)
 
 
 def _is_a2a(route: Wire) -> bool:
