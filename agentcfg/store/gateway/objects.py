@@ -30,17 +30,23 @@ def fetch(client: AdminClient, key: Key, path: str) -> Stored | None:
     # A 404 in words that we don't know may be another build's, or a proxy's.
     if answer.is_absence or (answer.status == 404 and answer.error and key not in read_lists(client, [key])):
         return None
-    if answer.status != 200 or answer.body is None or not is_view(key.kind, answer.body):
-        raise client.unexpected(answer)
-    return without_version(key, answer.body)
+    return without_version(key, _view_in(client, key, answer))
 
 
 def whole_body(client: AdminClient, key: Key, path: str) -> Wire:
     """The object as a body for a PUT, with the fields that we don't know, since what is omitted is erased."""
-    answer = client.get(path)
+    return without_view_fields(key.kind, _view_in(client, key, client.get(path)))
+
+
+def _view_in(client: AdminClient, key: Key, answer: Answer) -> dict[str, Any]:
     if answer.status != 200 or answer.body is None or not is_view(key.kind, answer.body):
         raise client.unexpected(answer)
-    return {name: value for name, value in answer.body.items() if name not in key.spec.view_fields}
+    return answer.body
+
+
+def without_view_fields(kind: Kind, view: dict[str, Any]) -> Wire:
+    """A view without what the gateway adds when it shows an object."""
+    return {name: value for name, value in view.items() if name not in KINDS[kind].view_fields}
 
 
 def recover(client: AdminClient, path: str, view: object = None) -> None:
@@ -118,8 +124,7 @@ def is_view(kind: Kind, value: object) -> bool:
 def from_view(kind: Kind, view: dict[str, Any]) -> Stored:
     """The object in a view. One that the model can't hold whole is marked unwritable."""
     key = key_of(kind, view)
-    data = {name: value for name, value in view.items() if name not in key.spec.view_fields}
-    reading = read_object(kind, data)
+    reading = read_object(kind, without_view_fields(kind, view))
     known = reading.known or key.spec.model(**{name: view[name] for name in key.spec.address})
     wire, unwritable = known.to_wire(), reading.unwritable
     read_only = "read_only" in key.spec.view_fields and view.get("read_only") is True

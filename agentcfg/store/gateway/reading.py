@@ -13,7 +13,7 @@ from agentcfg.errors import StoreError
 from agentcfg.model.kinds import AGENT_KINDS, KINDS, Key, Kind
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.store.gateway.client import AdminClient, Answer, NoAnswerError
-from agentcfg.store.gateway.objects import items_of, key_of, object_path, objects_in
+from agentcfg.store.gateway.objects import items_of, key_of, object_path, objects_in, without_view_fields
 from agentcfg.store.protocol import Existing, Stored
 from agentcfg.text import names
 
@@ -94,11 +94,7 @@ def _needed_list(client: AdminClient, kind: Kind, answer: Answer, version: Gatew
 
 
 def _masked(kind: Kind, views: list[dict[str, Any]]) -> dict[str, Wire]:
-    spec = KINDS[kind]
-    return {
-        key_of(kind, view).id: spec.mask({name: view[name] for name in view.keys() - spec.view_fields})
-        for view in views
-    }
+    return {key_of(kind, view).id: KINDS[kind].mask(without_view_fields(kind, view)) for view in views}
 
 
 def _notices(objects: Mapping[Key, Stored], blocked: Mapping[Key, str]) -> Iterator[str]:

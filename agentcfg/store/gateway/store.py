@@ -9,10 +9,10 @@ from agentcfg.data.trees import Wire
 from agentcfg.errors import AgentcfgError, RefusedError, StoreError
 from agentcfg.interrupts import Interrupts
 from agentcfg.model.environment import Environment
-from agentcfg.model.kinds import AGENT_KINDS, KINDS, Key, Kind
+from agentcfg.model.kinds import AGENT_KINDS, Key, Kind
 from agentcfg.model.switching import is_off
 from agentcfg.store.gateway.attempt import CACHE_HINT, Attempt
-from agentcfg.store.gateway.client import AdminClient, segment
+from agentcfg.store.gateway.client import AdminClient
 from agentcfg.store.gateway.connection import parse_address
 from agentcfg.store.gateway.objects import (
     fetch,
@@ -64,7 +64,7 @@ class GatewayStore:
 
     def service(self, service_id: str) -> Wire:
         """An MCP service as the gateway holds it, with its credentials."""
-        answer = self._client.get(f"{KINDS['mcp_service'].api_path}/{segment(service_id)}")
+        answer = self._client.get(object_path("mcp_service", {"id": service_id}))
         if answer.is_absence:
             raise StoreError(
                 "the gateway has no such service", hint="apply the service first, and then lock it"
@@ -76,7 +76,7 @@ class GatewayStore:
 
     def tools(self, service_id: str) -> list[Wire]:
         """The first page of an MCP service's tools. This may start the service."""
-        answer = self._client.send("GET", f"{KINDS['mcp_service'].api_path}/{segment(service_id)}/tools")
+        answer = self._client.send("GET", object_path("mcp_service", {"id": service_id}) + "/tools")
         if (items := answer.items) is None:
             raise self._client.unexpected(answer, self._services.values())
         return items
