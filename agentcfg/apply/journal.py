@@ -67,7 +67,7 @@ class Journal:
         recording, entry, unrefreshed = self._basis.recording, self.entry, agents.now
         states = {key: state.at(live.get(key)) for key, state in self._final.items()} | dict(recording.after)
         states |= {key: self._state.of(key) for key in failed}
-        done = tuple(each for each in entry.changes if Key(each.kind, each.id) not in failed)
+        done = tuple(each for each in entry.changes if each.key not in failed)
         outcome: Outcome = (
             "applied" if not (failed or unrefreshed) else "partial" if done or unrefreshed else "undone"
         )

@@ -86,6 +86,11 @@ class Touched(NamedTuple):
     id: str
     action: Action
 
+    @property
+    def key(self) -> Key:
+        """The object that it changed."""
+        return Key(self.kind, self.id)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Cause:
@@ -169,7 +174,7 @@ class HistoryEntry(Cause):
     @property
     def keys(self) -> list[Key]:
         """The objects that it changed."""
-        return [Key(change.kind, change.id) for change in self.changes]
+        return [change.key for change in self.changes]
 
     def touches(self, selector: str) -> bool:
         """Whether it changed an object that the selector fits, or that object's owner."""

@@ -89,7 +89,7 @@ class _Checkout:
             if entry.behind and self._has(commit.id):
                 judged.update(entry.keys)
             else:
-                rest = tuple(each for each in entry.changes if Key(each.kind, each.id) not in judged)
+                rest = tuple(each for each in entry.changes if each.key not in judged)
                 yield _AppliedCommit(commit, replace(entry, changes=rest))
 
     def _has(self, name: str) -> bool:
@@ -190,7 +190,7 @@ def _changed_literals(key: Key, scope: PlanScope) -> Iterator[KeyPath]:
 def _before_each(key: Key, applies: Sequence[_AppliedCommit], ledger: Ledger) -> Iterator[ObjectState]:
     """The object as it was before each of these applies that changed it."""
     for _, entry in applies:
-        for action in (action for kind, name, action in entry.changes if (kind, name) == key):
+        for action in (each.action for each in entry.changes if each.key == key):
             before = state_as_of(ledger, key, entry.number - 1) or UNSEEN
             if before.known or action == "create":
                 yield before

@@ -106,8 +106,7 @@ class History:
         past, creations = Past(), set[tuple[int, Key]]()
         for entry in takewhile(lambda each: each.number > point.number, self._entries()):
             self._note(entry, past)
-            created = (Key(kind, name) for kind, name, action in entry.changes if action == "create")
-            creations.update((entry.number, key) for key in created)
+            creations.update((entry.number, each.key) for each in entry.changes if each.action == "create")
         earlier, found = dict(last_states(self._ledger, point.number)), self._found(point)
         for each in self._state.recovered:
             earlier |= each.states if each.entry.number <= point.number else {}
@@ -132,7 +131,7 @@ class History:
     def _note(self, entry: HistoryEntry, past: Past) -> None:
         if _has_changed(entry):
             past.later.append(f"{entry.number} ({entry.command} by {entry.actor})")
-            past.deleted.update(Key(kind, name) for kind, name, action in entry.changes if action == "delete")
+            past.deleted.update(each.key for each in entry.changes if each.action == "delete")
             if entry.command == "apply" and entry.outcome == "applied":
                 past.rewritten.update(entry.keys)
             elif entry.command == "apply":
