@@ -18,7 +18,7 @@ from agentcfg.evals.runner import plan_trials, run_trials, select_tests
 from agentcfg.files import STATE_FOLDER
 from agentcfg.model.desired import Desired
 from agentcfg.model.kinds import Key
-from agentcfg.model.project import GatewaySettings, is_gateway
+from agentcfg.model.project import GatewaySettings
 from agentcfg.model.route import AgentRoute
 from agentcfg.model.test import EngineName
 from agentcfg.outputs.reports import TestOutput
@@ -86,17 +86,16 @@ def _gateway(
 
 def _own_key(desired: Desired, routes: list[AgentRoute]) -> tuple[str, list[AgentRoute]]:
     """The secret of the sources' narrowest key for these routes, and the routes to use with it."""
-    from agentcfg.store.connect import store_location
-    from agentcfg.store.gateway.store import GatewayStore
+    from agentcfg.store.connect import open_gateway
 
     usable = [route for route in routes if not route.disabled and route.protocol == "agent"]
-    location = store_location(desired.environment)
-    if not is_gateway(location) or not all(route.auth_policy.require_virtual_key for route in usable):
+    needs_key = all(route.auth_policy.require_virtual_key for route in usable)
+    if not (needs_key and (gateway := open_gateway(desired.environment))):
         return "", routes
     for key in sorted(desired.virtual_keys, key=lambda key: len(key.allowed_route_ids)):
         if not key.disabled and (allowed := [route for route in usable if route.id in key.allowed_route_ids]):
-            with closing(GatewayStore(location, desired.environment)) as store:
-                stored = store.read(frozenset(["virtual_key"])).objects.get(Key("virtual_key", key.id))
+            with closing(gateway):
+                stored = gateway.read(frozenset(["virtual_key"])).objects.get(Key("virtual_key", key.id))
             if stored and isinstance(secret := stored.view.get("key"), str):
                 return secret, allowed
     return "", routes

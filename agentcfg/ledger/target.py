@@ -8,8 +8,7 @@ from agentcfg.errors import AgentcfgError
 from agentcfg.files import STATE_FOLDER
 from agentcfg.ledger.ledger import Ledger
 from agentcfg.model.environment import Environment
-from agentcfg.model.project import is_gateway
-from agentcfg.store.connect import location_of, open_database, store_location
+from agentcfg.store.connect import location_of, open_database, open_gateway, store_location
 from agentcfg.store.protocol import Store
 from agentcfg.store.sql.database import Database
 from agentcfg.store.sql.store import SqlStore
@@ -40,18 +39,12 @@ class Target:
 @contextmanager
 def open_target(environment: Environment) -> Iterator[Target]:
     """The environment's store and ledger, for the length of the block."""
-    location = store_location(environment)
-    if not is_gateway(location):
-        with closing(open_database("store", location, environment.root)) as database:
+    if gateway := open_gateway(environment):
+        with closing(_gateway_ledger(environment)) as database, closing(gateway):
+            yield Target(gateway, Ledger(database, gateway.identity), environment.secret_values)
+    else:
+        with closing(open_database("store", store_location(environment), environment.root)) as database:
             yield Target(SqlStore(database), Ledger(database), environment.secret_values)
-        return
-    from agentcfg.store.gateway.store import GatewayStore
-
-    with (
-        closing(_gateway_ledger(environment)) as database,
-        closing(GatewayStore(location, environment)) as store,
-    ):
-        yield Target(store, Ledger(database, store.identity), environment.secret_values)
 
 
 def ledger_identity(environment: Environment) -> str | None:

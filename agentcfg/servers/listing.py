@@ -13,15 +13,13 @@ from agentcfg.data.trees import Wire
 from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import AgentcfgError
 from agentcfg.model.lock import SERVER_KEYS, LockEntry
-from agentcfg.model.project import is_gateway
 from agentcfg.secrets.by_name import filling
 from agentcfg.servers import ServerError
 from agentcfg.servers.client import connect, credentials
 from agentcfg.servers.entries import as_entry, list_entry
 from agentcfg.servers.event_loop import run_until_stopped
 from agentcfg.servers.locking import Answer, Question
-from agentcfg.store.connect import store_location
-from agentcfg.store.gateway.store import GatewayStore
+from agentcfg.store.connect import open_gateway
 from agentcfg.text import quote
 
 _AT_ONCE = 8
@@ -63,18 +61,18 @@ async def _entry(project: Project, question: Question, seconds: float) -> LockEn
 def _from_gateway(project: Project, service: Service) -> LockEntry:
     environment, hint = project.environment(service.environment), None
     try:
-        if not is_gateway(location := store_location(environment)):
+        if not (gateway := open_gateway(environment)):
             hint = "choose an environment with a gateway by --env, or give its URL by --store"
             raise ValueError(f"the store of {quote(environment.name)} is no gateway")
-        with closing(GatewayStore(location, environment)) as store:
-            stored = store.service(service.id)
+        with closing(gateway):
+            stored = gateway.service(service.id)
             # The gateway's own values of the secrets, so that none is needed here.
             secrets = filling(_server(service.marked.to_wire()), _server(stored)) if service.marked else []
             if secrets is None:
                 hint = "apply the new settings under another id, lock that, and then move the agents to it"
                 raise ValueError("the gateway has other settings for it, so it would list another server")
             values = [json.loads(f'"{text}"') for text in secrets]
-            return as_entry(service, [store.tools(service.id)], [*values, *credentials(stored)], True)
+            return as_entry(service, [gateway.tools(service.id)], [*values, *credentials(stored)], True)
     except (AgentcfgError, ValueError) as error:
         message = f"MCP service {quote(service.id)} failed through the gateway: {error}"
         found = Diagnostic(ServerError.rule, "error", message, getattr(error, "hint", hint))

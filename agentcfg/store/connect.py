@@ -4,6 +4,7 @@ import os
 import re
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from agentcfg.data.system_text import to_system
 from agentcfg.errors import AgentcfgError, StoreError, install_hint
@@ -13,6 +14,9 @@ from agentcfg.model.project import is_gateway
 from agentcfg.net import same_endpoint
 from agentcfg.store.sql.database import Database
 from agentcfg.store.sql.sqlite import SqliteDatabase
+
+if TYPE_CHECKING:
+    from agentcfg.store.gateway.store import GatewayStore
 
 _FORMS = {
     "store": "write a file path, a postgresql:// URL, or a gateway's URL that starts with http:// or https://",
@@ -31,13 +35,20 @@ def default_store(environment: Environment) -> str:
     return f"{STATE_FOLDER}/{environment.name}.db"
 
 
+def open_gateway(environment: Environment) -> "GatewayStore | None":
+    """The environment's store, if that is a gateway. Nothing is contacted yet."""
+    if not is_gateway(location := store_location(environment)):
+        return None
+    from agentcfg.store.gateway.store import GatewayStore
+
+    return GatewayStore(location, environment)
+
+
 def leads_to_gateway(environment: Environment, identity: str) -> bool | None:
     """Whether the environment's store is this gateway. None if that rests on a variable that is not set."""
-    from agentcfg.store.gateway.connection import parse_address
-
     try:
-        location = store_location(environment)
-        return is_gateway(location) and same_endpoint(parse_address(location).identity, identity)
+        gateway = open_gateway(environment)
+        return gateway is not None and same_endpoint(gateway.identity, identity)
     except AgentcfgError as error:
         written = environment.settings.store.strip()
         may_be_one = is_gateway(written) or written.startswith("${")
@@ -46,11 +57,9 @@ def leads_to_gateway(environment: Environment, identity: str) -> bool | None:
 
 def store_identity(environment: Environment) -> str:
     """A text that is the same for all environments with this store, whichever folder they are in."""
-    if is_gateway(location := store_location(environment)):
-        from agentcfg.store.gateway.connection import parse_address
-
-        return parse_address(location).identity
-    with closing(open_database("store", location, environment.root)) as database:
+    if gateway := open_gateway(environment):
+        return gateway.identity
+    with closing(open_database("store", store_location(environment), environment.root)) as database:
         return str(database.path) if isinstance(database, SqliteDatabase) else database.identity
 
 
