@@ -197,7 +197,7 @@ def report(result: Applied | AwaitingApproval, output_format: str) -> Exit:
     if not plan.has_changes and result.entry and output_format == "text":
         print_lines(recorded_text(result.entry))
     if plan.held_back:
-        raise AgentcfgError(plan.held_back[0].message, diagnostics=plan.held_back)
+        raise AgentcfgError.of(plan.held_back)
     if output_format == "json":
         print_result(apply_json(plan, "applied" if plan.has_changes else "unchanged", result.approved_by))
     return Exit.OK

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
-from agentcfg.data.scalars import well_formed
+from agentcfg.data.scalars import parse_time, well_formed
 from agentcfg.diagnostics import Finding
 from agentcfg.errors import AgentInUseError, ConflictError, InvalidAgentError
 from agentcfg.model.agent import Agent
@@ -38,7 +38,7 @@ def stored_value(stored: Stored, factories: Collection[str], version: GatewayVer
     errors = [finding for finding in checked.findings if finding.rule in _REFUSED_ON_READ]
     if errors or checked.value is None:
         raise _invalid(f"the stored {stored.key}", errors or checked.findings)
-    times = {"created_at": _moment(stored.created_at), "updated_at": _moment(stored.updated_at)}
+    times = {"created_at": parse_time(stored.created_at), "updated_at": parse_time(stored.updated_at)}
     return checked.value.model_copy(update=times)
 
 
@@ -76,15 +76,8 @@ def _plain(value: Any, depth: int = 0) -> Any:
 
 def given_creation_time(given: object) -> datetime | None:
     """The `created_at` that a caller sent. Year 1 is the gateway's way of writing none."""
-    moment = _moment(given) if isinstance(given, str) else given
+    moment = parse_time(given) if isinstance(given, str) else given
     return moment if isinstance(moment, datetime) and 1 < moment.year < 9999 else None
-
-
-def _moment(text: str) -> datetime | None:
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        return None
 
 
 def _invalid(subject: str, findings: Iterable[Finding]) -> InvalidAgentError:

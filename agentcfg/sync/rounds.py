@@ -121,7 +121,7 @@ class Sync:
             return "waiting"
         done.approved_by = result.approved_by
         if held := result.plan.held_back:
-            raise AgentcfgError(held[0].message, diagnostics=held)
+            raise AgentcfgError.of(held)
         return "applied" if result.plan.has_changes else "unchanged"
 
     def _options(self) -> Options:
