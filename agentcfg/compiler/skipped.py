@@ -22,7 +22,7 @@ from agentcfg.source.discover import SUFFIXES, Skip, SourceTree
 from agentcfg.source.events import SourceError
 from agentcfg.source.host import Files
 from agentcfg.source.reader import SourceFile, load_text, read_text
-from agentcfg.text import plural, quote, series
+from agentcfg.text import names, plural, quote, series
 
 _SOURCE_WORD = re.compile(r"""\b(?:id|kind|apiVersion)["']?\s*:""")
 _PROSE = (".md", ".mdx", ".markdown", ".rst", ".txt")
@@ -76,20 +76,19 @@ def check_deletions(sources: Sources, environment: str, deletes: Mapping[Key, st
         # An object may have been moved into it since the last apply. Only a note on other things is safe.
         words = {*re.findall(r"[\w.:/@-]*\w", file.text)}
         keys = came_from(file) or [key for key in deletes if not words or key.id in words]
-        names = series([str(key) for key in keys or deletes], limit=6)
-        message = f"the plan would delete {names}, and this source holds no document"
+        message = f"the plan would delete {names(keys or deletes)}, and this source holds no document"
         hint = "restore its content or, if the deletion is meant, remove the file"
         yield doubt("error" if keys else "warning", message, hint, file.path)
     if absent := sources.found.not_checked_out():
-        names = series([quote(name(path)) for path in absent], limit=3)
-        yield doubt("error", f"{deleting}, and git has not checked out {names}", _CHECK_OUT, absent[0])
+        paths = series([quote(name(path)) for path in absent], limit=3)
+        yield doubt("error", f"{deleting}, and git has not checked out {paths}", _CHECK_OUT, absent[0])
     skipped = dict(_skipped_files(sources, *Skip))
     defined = _defined(sources, environment, list(skipped), deletes)
     for file, why in skipped.items():
         if keys := defined.get(file, []):
-            names = series([str(key) for key in keys], limit=6)
             message = (
-                f"the plan would delete {names}, which this file defines; it is not read, since {why.value}"
+                f"the plan would delete {names(keys)}, which this file defines; "
+                f"it is not read, since {why.value}"
             )
             # A file that `exclude` names, or that was moved under it, is meant. A broad glob may be a slip.
             is_named = any(Path(glob).name == file.path.name for glob in sources.project.model.exclude)
