@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from agentcfg.data.scalars import path_contains, trim
-from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding, removal
 from agentcfg.model.agent import (
     AGENT_TYPES,
@@ -17,7 +16,6 @@ from agentcfg.model.agent import (
     Acp,
     Http,
 )
-from agentcfg.model.builtin import BUILTIN
 from agentcfg.rules.common import (
     CheckedAgent,
     awkward,
@@ -99,28 +97,6 @@ def policy(subject: CheckedAgent) -> Iterator[Finding]:
         message = f"gateway {subject.version} refuses `policy.budget`"
         hint = "remove it: gateways up to v0.7.2 stored it, but never enforced it"
         yield Finding("removed-key", ("policy", "budget"), message, hint, at_key=True, fix=removal("budget"))
-
-
-def free_texts(subject: CheckedAgent) -> Iterator[tuple[KeyPath, str, str]]:
-    """Each free-text value, with the name that a user gave it, if any."""
-    agent = subject.agent
-    yield ("description",), "", agent.description
-    if http := agent.runtime.http:
-        yield ("runtime", "http", "endpoint"), "", http.endpoint
-        yield ("runtime", "http", "card_url"), "", http.card_url
-        yield ("runtime", "http", "auth_ref"), "", http.auth_ref
-    if agent.runtime.acp:
-        for block in ("env", "config_overrides"):
-            for key, value in subject.written["runtime"]["acp"].get(block, {}).items():
-                yield ("runtime", "acp", block, key), key.strip(), value
-    for node in subject.nodes:
-        if prompt := getattr(node.spec, "system_prompt", ""):
-            yield (*node.path, "system_prompt"), "", prompt
-    if extras := agent.runtime.builtin and agent.runtime.builtin.middlewares:
-        for index, skill in enumerate(extras.skill.skills if extras.skill else ()):
-            yield (*BUILTIN, "middlewares", "skill", "skills", index, "content"), "", skill.content
-        for index, doc in enumerate(extras.agentsmd.docs if extras.agentsmd else ()):
-            yield (*BUILTIN, "middlewares", "agentsmd", "docs", index, "content"), "", doc.content
 
 
 def acp_settings(subject: CheckedAgent, acp: Acp) -> Iterator[Finding]:

@@ -14,7 +14,8 @@ from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import KINDS, Kind
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.rules import agents, middlewares, nodes, tools
-from agentcfg.rules.common import CheckedAgent, Context, free_text_findings, launch_findings
+from agentcfg.rules.common import CheckedAgent, Context
+from agentcfg.rules.texts import text_findings
 from agentcfg.rules.tool_names import name_findings
 from agentcfg.schema.check import Decoded, decode
 
@@ -45,8 +46,9 @@ def check_object(
         checked.value = checked.value.in_dialect(version)
         if derives and isinstance(checked.value, Agent):
             checked.value = with_derived_lists(checked.value, checked.data)
-        context = Context(checked.data, factories, version, declared, has_lock)
+        context = Context(checked.data, factories, version, has_lock)
         checked.add(RULES_BY_KIND[kind](checked.value, context), secret)
+        checked.add(text_findings(checked.data, declared), secret)
     return checked
 
 
@@ -54,9 +56,6 @@ def _agent_findings(agent: Agent, context: Context) -> Iterator[Finding]:
     subject = CheckedAgent(**vars(context), agent=agent, nodes=resolve_nodes(agent))
     for rule in (agents.names, agents.runtime, agents.http, agents.policy):
         yield from rule(subject)
-    yield from free_text_findings(agents.free_texts(subject), context)
-    if codex := (acp := agent.runtime.acp) and acp.codex:
-        yield from launch_findings(("runtime", "acp", "codex"), codex, context)
     for rule in (nodes.topologies, nodes.models, tools.selections):
         yield from rule(subject)
     if builtin := agent.runtime.builtin:

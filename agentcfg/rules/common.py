@@ -1,40 +1,22 @@
 """What a rule looks at, and the findings that many rules share."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, format_path, value_at
 from agentcfg.diagnostics import Finding, Repair
 from agentcfg.model.agent import Agent
-from agentcfg.model.base import WireModel
 from agentcfg.model.inheritance import Node
 from agentcfg.model.versions import GatewayVersion
 from agentcfg.net import http_url
 from agentcfg.schema.explain import subject
-from agentcfg.secrets.by_value import hide_literals
-from agentcfg.secrets.in_arguments import (
-    FREE_SETTINGS,
-    hide_arguments,
-    hide_command,
-    hide_settings,
-    holds_arguments,
-    holds_command,
-    named_values,
-    plain_references,
-)
 from agentcfg.secrets.marks import MARK
-from agentcfg.source.placeholders import bare_placeholder
 from agentcfg.text import Message, did_you_mean, nearest, quote, series, suggest
 
 _URL_SPECIAL = re.compile(r"[/\\?#%\"<>\[\]^`{|}\s\x00-\x1f\x7f]|^\.\.?$")
-_ONLY_PLACEHOLDER = r"(?:Bearer )?\$\{\{?[\w\s.:]+\}\}?"
-_CREDENTIAL_HINT = (
-    "write ${NAME} here, list NAME under `secrets`, and replace the credential: git keeps it for good"
-)
 
 
 @dataclass(eq=False, repr=False)
@@ -45,8 +27,6 @@ class Context:
     """The object before normalization, for the rules about what normalization would lose."""
     factories: Collection[str]
     version: GatewayVersion
-    declared: Collection[str]
-    """The names of the project's vars and secrets."""
     has_lock: bool
 
 
@@ -162,40 +142,6 @@ def untrimmed(path: KeyPath, text: str) -> Iterator[Finding]:
         yield Finding("untrimmed-value", path, message, hint)
 
 
-def free_text_findings(texts: Iterable[tuple[KeyPath, str, str]], context: Context) -> Iterator[Finding]:
-    """Values that are another tool's placeholder, and values that look like or are named as a credential.
-
-    Each text comes with its path and its name, if it has one.
-    """
-    for path, name, text in texts:
-        if text and (placeholder := bare_placeholder(path, text, context.declared)):
-            yield placeholder
-        elif _holds_credential(name or path[-1], text) or (
-            FREE_SETTINGS.intersection(path) and hide_settings(text) != text
-        ):
-            yield _literal_credential(path)
-
-
-def launch_findings(path: KeyPath, launch: WireModel, context: Context) -> Iterator[Finding]:
-    """As `free_text_findings`, for each command of a block and each of its arguments."""
-    words: list[tuple[KeyPath, str, bool]] = []
-    for key, value in launch:
-        if holds_command(key):
-            words.append(((*path, key), value, hide_command(value) != value))
-        elif holds_arguments(key):
-            parts = enumerate(zip(named_values(value), hide_arguments(value), strict=True))
-            words += [((*path, key, at), text, shown != value[at]) for at, ((_, text), shown) in parts]
-    for place, text, is_credential in words:
-        if text and (placeholder := bare_placeholder(place, text, context.declared)):
-            yield placeholder
-        elif is_credential:
-            yield _literal_credential(place)
-
-
-def _literal_credential(path: KeyPath) -> Finding:
-    return Finding("literal-credential", path, "this looks like a credential in plain text", _CREDENTIAL_HINT)
-
-
 def doubled_scheme(path: KeyPath, key: str) -> Iterator[Finding]:
     """The lint for a key that starts with its header's scheme. That shows even before a secret is read."""
     if key[:7].lower() == "bearer ":
@@ -203,8 +149,3 @@ def doubled_scheme(path: KeyPath, key: str) -> Iterator[Finding]:
             "the gateway writes the header itself, so the server would take `Bearer` for a part of the key"
         )
         yield Finding("doubled-part", path, message, "remove `Bearer `", at_key=bool(MARK.search(key)))
-
-
-@lru_cache(maxsize=4096)  # templates and environments repeat most texts
-def _holds_credential(name: str | int, text: str) -> bool:
-    return hide_literals(name, text) != text and not re.fullmatch(_ONLY_PLACEHOLDER, plain_references(text))

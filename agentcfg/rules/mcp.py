@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 
-from agentcfg.data.trees import KeyPath
 from agentcfg.diagnostics import Finding, removal
 from agentcfg.model.mcp import AUTH_TYPES, TRANSPORTS, MCPService
 from agentcfg.rules.commands import unstartable
 from agentcfg.rules.common import (
     Context,
     doubled_scheme,
-    free_text_findings,
-    launch_findings,
     missing,
     not_a_url,
     not_one_of,
@@ -42,8 +39,6 @@ def mcp_service(value: MCPService, context: Context) -> Iterator[Finding]:
     if value.auth and value.auth.type and value.auth.type not in AUTH_TYPES:
         yield not_one_of(("auth", "type"), value.auth.type, AUTH_TYPES)
     yield from doubled_scheme(("auth", "api_key"), value.auth.api_key if value.auth else "")
-    yield from free_text_findings(_texts(value), context)
-    yield from launch_findings((), value, context)
 
 
 def _transport(value: MCPService) -> Iterator[Finding]:
@@ -66,12 +61,3 @@ def _transport(value: MCPService) -> Iterator[Finding]:
             yield Finding(
                 "other-transport", (key,), message, hint, (_TRANSPORT,), at_key=True, fix=removal(key)
             )
-
-
-def _texts(value: MCPService) -> Iterator[tuple[KeyPath, str, str]]:
-    for key in ("description", "url", "post_url"):
-        yield (key,), "", getattr(value, key)
-    for name, text in value.env.items():
-        yield ("env", name), name, text
-    for key in ("api_key", "password") if value.auth else ():
-        yield ("auth", key), key, getattr(value.auth, key)

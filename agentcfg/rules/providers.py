@@ -4,14 +4,12 @@ import re
 from collections.abc import Iterator
 
 from agentcfg.data.scalars import trim
-from agentcfg.data.trees import KeyPath, all_texts
 from agentcfg.diagnostics import Finding, removal
 from agentcfg.model.provider import NETWORK_DEFAULTS, PROVIDER_TYPES, ManagedModel, Provider, type_name
 from agentcfg.rules.common import (
     Context,
     doubled_scheme,
     doubtful_negatives,
-    free_text_findings,
     not_a_url,
     not_one_of,
     own_id,
@@ -38,7 +36,6 @@ def provider(value: Provider, context: Context) -> Iterator[Finding]:
     yield from doubled_scheme(("api_key",), value.api_key)
     yield from untrimmed(("default_model",), value.default_model)
     yield from _network(value, context)
-    yield from free_text_findings(_texts(value), context)
 
 
 def _doubled_path(url: str, provider_type: str) -> Iterator[Finding]:
@@ -60,16 +57,6 @@ def _network(value: Provider, context: Context) -> Iterator[Finding]:
             message = f"the gateway takes 0 to mean the default, so `{name}` would be {usual}"
             hint, fix = "write 1 or more, or leave it out", removal(name, safe=True)
             yield Finding("doubtful-number", ("network", name), message, hint, fix=fix)
-
-
-def _texts(value: Provider) -> Iterator[tuple[KeyPath, str, str]]:
-    yield ("api_key",), "api_key", value.api_key
-    yield ("base_url",), "", value.base_url
-    yield ("network", "proxy_url"), "", value.network.proxy_url
-    for name, text in value.network.extra_headers.items():
-        yield ("network", "extra_headers", name), name, text
-    for path, option in all_texts(value.options, ("options",)):
-        yield path, str(path[-1]), option
 
 
 def managed_model(value: ManagedModel, context: Context) -> Iterator[Finding]:

@@ -28,7 +28,6 @@ from agentcfg.model.virtual_key import VirtualKey
 from agentcfg.rules.common import (
     Context,
     doubtful_negatives,
-    free_text_findings,
     missing,
     not_one_of,
     own_id,
@@ -274,6 +273,3 @@ def virtual_key(value: VirtualKey, context: Context) -> Iterator[Finding]:
                 path, hint = ("rate_limits", kind, key), f"write 1 or more; for no limit, remove `{kind}`"
                 wrong = Finding("invalid-value", path, f"`{key}` must be above 0", hint)
                 yield wrong if given else missing(path, hint)
-    yield from free_text_findings(
-        (((key,), "", getattr(value, key)) for key in ("id", "tag", "description", "status_message")), context
-    )

@@ -42,6 +42,8 @@ def logical(**policy):
             "literal-credential",
             "options.a.client_secret",
         ),
+        (direct() | {"description": f"Call it with ghp_{'a1' * 18}."}, "literal-credential", "description"),
+        (PROVIDER | {"default_model": "$MODEL"}, "foreign-placeholder", "default_model"),
         (SERVICE | {"args": ["--token", "x"]}, "literal-credential", "args[1]"),
         (SERVICE | {"args": ["--header", "Authorization: Bearer x"]}, "literal-credential", "args[1]"),
         (SERVICE | {"args": ["https://h.example/?token=x"]}, "literal-credential", "args[0]"),
