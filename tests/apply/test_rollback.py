@@ -444,6 +444,14 @@ def test_a_breach_that_is_there_already_does_not_stop_it(site):
     assert prompt(site) == "good"
 
 
+def test_a_breach_that_is_there_already_excuses_no_other(site):
+    short = policy(require={"properties": {"name": {"maxLength": 20}, "description": {"maxLength": 20}}})
+    site.deploy(builtin_agent() | {"name": "x" * 21, "description": "y" * 21})
+    site.deploy(builtin_agent(), short)
+    site.hotfix("support", name="x" * 21)
+    assert refusal(site) == 'breaks-policy: agent "support" would break policy "rule", at `description`'
+
+
 def test_a_policy_of_a_later_version_stops_it(site):
     two_applies(site)
     with site.target() as target:

@@ -51,9 +51,8 @@ def broken_policies(final: FinalState) -> Iterator[Diagnostic]:
             yield _unknown(name)
             continue
         for key in sorted(filter(ready.covers, keys)):
-            if (found := _breaches(ready, key, after)) and not _breaches(ready, key, before):
-                (where, _), path = next(iter(found.items()))
-                message = f"{key} would break policy {quote(name)}{_place(key, where, path)}"
+            if breach := _first_new(_breaches(ready, key, after), ready, key, before):
+                message = f"{key} would break policy {quote(name)}{_place(key, *breach)}"
                 yield Diagnostic(_RULE, "error", message, _HINT, objects=(key.id,))
 
 
@@ -84,9 +83,8 @@ class StoreChange:
             for key in sorted(filter(ready.covers, self.after)):
                 if not (found := _breaches(ready, key, after, secrets_unread=unread)):
                     continue
-                known = () if key in self.answers_for else _breaches(ready, key, before)
-                if new := [each for each in found if each not in known or each[0] in self.answers_for]:
-                    yield self._error(ready.policy, project, key, new[0][0], found[new[0]])
+                if new := _first_new(found, ready, key, before, self.answers_for):
+                    yield self._error(ready.policy, project, key, *new)
                 else:
                     left.append(key)
             if left and self.scope and project == self.scope.desired.environment.project:
@@ -161,6 +159,15 @@ def _breaches(ready: ReadyPolicy, key: Key, reach: Reach, *, secrets_unread: boo
 
     found = ready.breaches(key, wire, reach, lacks_secret)
     return {(where, str(each.hint)): each.path for where, each in found}
+
+
+def _first_new(
+    found: _Breaches, ready: ReadyPolicy, key: Key, before: Reach, answers_for: Collection[Key] = ()
+) -> tuple[Key, KeyPath] | None:
+    """The place of the first breach that is new, or that lies in an object which must comply."""
+    known = _breaches(ready, key, before) if found and key not in answers_for else {}
+    new = (each for each in found if each not in known or each[0] in answers_for)
+    return next(((each[0], found[each]) for each in new), None)
 
 
 def borrowed_name(scope: PlanScope, wanted: Gates) -> Iterator[Diagnostic]:
