@@ -176,7 +176,8 @@ class Reach:
     def model_uses(self, agent_id: str) -> list[ModelUse]:
         """The agent's LLM routes with their providers, be the agent disabled or not.
 
-        An agent names its route by id, so it needs no key, and no other route competes.
+        An agent names its route by id, so it needs no key, and no other route competes. A provider counts
+        even while its managed model is off, so that policies hold once that is on. `candidates` is exact.
         """
         agent = self.model(Key("agent", agent_id))
         uses = []

@@ -62,14 +62,19 @@ def _candidates_fault(
     target: ModelTarget, has_tools: bool, route: Key, reach: Reach
 ) -> tuple[str, str, str] | None:
     """The rule, message and hint if the gateway would skip every candidate."""
-    keys = [each.managed_model for each in target.candidates]
-    enabled = {key: reach.model(key) for key in keys if reach.is_on(key)}
-    if not keys or not all(enabled.values()):
+    enabled = {each.managed_model: reach.model(each.managed_model) for each in reach.candidates(target)}
+    if not target.candidates or not all(enabled.values()):
         return None  # one that is not known may serve
     asked = Message("the model {} of the {}", quote(target.name), route)
     if not enabled:
-        hint = f"define and enable {series([str(key) for key in keys], 'or', limit=3)}"
-        return "unusable-model", Message("{} has no candidate with an enabled managed model", asked), hint
+        needed = (
+            key
+            for each in target.candidates
+            for key in (Key("provider", each.provider_id), each.managed_model)
+        )
+        off = dict.fromkeys(str(key) for key in needed if not reach.is_on(key))
+        message = Message("{} has no candidate whose provider and managed model are enabled", asked)
+        return "unusable-model", message, f"define and enable {series([*off], 'or', limit=3)}"
     if has_tools and all(
         each.capability_overrides and not each.capability_overrides.tools for each in enabled.values()
     ):

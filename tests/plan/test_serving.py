@@ -81,6 +81,12 @@ def test_a_model_is_checked_in_the_sources_and_on_the_gateway(ws, gateway, other
     assert planned(ws)[0] == [("warning", rule) for _, rule in found]
 
 
+def test_a_candidate_of_a_disabled_provider_does_not_answer(ws, gateway):
+    write_project(ws, gateway.url, [PROVIDER | {"disabled": True}, SERVICE, model(), route(), bot()])
+    [hint] = [each["hint"] for each in ws.findings() if each["rule"] == "unusable-model"]
+    assert hint == 'define and enable provider "main"'
+
+
 def test_the_model_of_a_sub_agent_is_checked(ws, gateway):
     child = {"name": "helper", "description": "Helps.", "model": {"llm_route_id": "chat", "model": "fsat"}}
     agent = bot(topology={"kind": "supervisor", "sub_agents": [child]})

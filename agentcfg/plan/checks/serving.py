@@ -44,7 +44,7 @@ def _faults(final: FinalState) -> list[Conflict]:
     shown = {
         key: key.spec.mask(wire, paths) if (paths := scope.sensitive_paths(key)) else wire
         for key, wire in final.wires.items()
-        if key.kind in ("agent", "llm_route", "managed_model")
+        if key.kind in ("agent", "llm_route", "managed_model", "provider")
     }
     return list(
         model_faults(Reach(shown, ["managed_model"] if final.knows("managed_model", "llm_route") else []))
