@@ -22,6 +22,8 @@ from agentcfg.model.project import GatewaySettings
 from agentcfg.model.route import AgentRoute
 from agentcfg.model.test import EngineName
 from agentcfg.outputs.reports import TestOutput
+from agentcfg.reach.fleet import Reach
+from agentcfg.reach.routing import CallerRequest
 from agentcfg.text import quote
 
 
@@ -74,30 +76,45 @@ def _gateway(
     if not url:
         message = f"environment {quote(environment.name)} does not say where its gateway serves turns"
         raise UsageError(message, hint="set `gateway.turns_url` in the project file, or pass --turns-url")
-    routes = [route for route in desired.agent_routes if route.agent_id in agents]
+    reach = Reach({key: item.marked for key, item in desired.objects.items()})
+    routes = [
+        route for route in desired.agent_routes if route.agent_id in agents and _gets_turns(route, reach)
+    ]
     key = connection.virtual_key or environment.expand(settings.virtual_key)
     tls = tls_context(url, settings, environment)
     if url_credentials(url, "the turns URL"):
         raise UsageError("the turns URL holds a user or password, which turns do not use", hint=KEY_HINT)
     if fetch_key and not key:
-        key, routes = _own_key(desired, routes)
+        key, routes = _own_key(desired, reach, routes)
     return GatewayEngine(url, header_value(key, "the virtual key"), routes, tls, environment)
 
 
-def _own_key(desired: Desired, routes: list[AgentRoute]) -> tuple[str, list[AgentRoute]]:
-    """The secret of the sources' narrowest key for these routes, and the routes to use with it."""
+def _gets_turns(route: AgentRoute, reach: Reach) -> bool:
+    """Whether the route is enabled, and no other one of the sources wins a turn that is sent to it."""
+    match = route.match_policy
+    request = CallerRequest(f"{match.path_prefix.rstrip('/')}/turn", match.host, "POST")
+    winners = reach.routing.winners(request)
+    return not route.disabled and any(each.key == Key("agent_route", route.id) for each in winners)
+
+
+def _own_key(desired: Desired, reach: Reach, routes: list[AgentRoute]) -> tuple[str, list[AgentRoute]]:
+    """The secret of the sources' narrowest working key for these routes, and the routes to use with it."""
     from agentcfg.store.connect import open_gateway
 
-    usable = [route for route in routes if not route.disabled and route.protocol == "agent"]
+    usable = [route for route in routes if route.protocol == "agent"]
     needs_key = all(route.auth_policy.require_virtual_key for route in usable)
     if not (needs_key and (gateway := open_gateway(desired.environment))):
         return "", routes
+    keys = {
+        route.id: reach.entrance(reach.routing.routes[Key("agent_route", route.id)]).keys for route in usable
+    }
+    with closing(gateway):
+        live = gateway.read(frozenset(["virtual_key"])).objects if any(keys.values()) else {}
     for key in sorted(desired.virtual_keys, key=lambda key: len(key.allowed_route_ids)):
-        if not key.disabled and (allowed := [route for route in usable if route.id in key.allowed_route_ids]):
-            with closing(gateway):
-                stored = gateway.read(frozenset(["virtual_key"])).objects.get(Key("virtual_key", key.id))
-            if stored and isinstance(secret := stored.view.get("key"), str):
-                return secret, allowed
+        allowed = [route for route in usable if key.id in keys[route.id]]
+        stored = live.get(Key("virtual_key", key.id))
+        if allowed and stored and isinstance(secret := stored.view.get("key"), str):
+            return secret, allowed
     return "", routes
 
 

@@ -21,7 +21,7 @@ from agentcfg.render.conversation import AnswerStream
 from agentcfg.schema.check import schema_findings
 from agentcfg.secrets.redaction import Redactor
 from tests.support.bench import CLOSE, GET, SAY, support_agent
-from tests.support.builders import builtin_agent
+from tests.support.builders import agent_route, builtin_agent
 from tests.support.mcp_servers import filesystem, scripted, tool
 from tests.support.model_double import ModelDouble
 
@@ -554,6 +554,29 @@ def test_on_a_gateway_only_the_agents_questions_are_asked(on_gateway, keyboard, 
     assert "1 passed" in on_gateway.ws.run("test", "--target", "saved", code=0).out
     on_gateway.double.plays["Hi"] = []
     assert "empty answer" in on_gateway.ws.run("run", "support", "Hi", "--engine", "gateway", code=1).err
+
+
+def test_on_a_gateway_the_key_is_one_that_works(on_gateway):
+    gateway, route = on_gateway.double.gateway, "agent:support:agents-support"
+    on_gateway.write(
+        project={"store": gateway.url, "ledger": "ledger.db"}, script=[SAY], expect={"contains": ["done"]}
+    )
+    for name, more in (("expired", {"expires_at": "2020-01-01T00:00:00Z"}), ("working", {})):
+        key = {"kind": "VirtualKey", "id": name, "allowed_route_ids": [route], **more}
+        on_gateway.ws.write(f"{name}.yaml", key)
+        gateway.put(key)
+    env = {"AGENTCFG_TURNS_URL": on_gateway.double.url}
+    on_gateway.ws.run("run", "support", "Help me.", "--engine", "gateway", env=env, code=0)
+    [request] = on_gateway.double.requests
+    assert request["headers"]["Authorization"] == f"Bearer {gateway.virtual_keys['working']['key']}"
+
+
+def test_on_a_gateway_no_turn_goes_to_a_route_that_another_agent_wins(on_gateway):
+    on_gateway.write(script=[SAY], expect={"contains": ["done"]})
+    on_gateway.ws.write("other.yaml", builtin_agent("other"))
+    on_gateway.ws.write("longer.yaml", agent_route("other", prefix="/agents/support/turn"))
+    said = on_gateway.ws.run("run", "support", "Help me.", "--engine", "gateway", env=on_gateway.env, code=1)
+    assert "that no other route outranks" in said.err and not on_gateway.double.requests
 
 
 def test_the_providers_key_can_come_from_a_file_and_is_masked(desk):

@@ -97,15 +97,9 @@ class GatewayEngine(Engine):
 
     def _route(self, turn: Exchange) -> AgentRoute:
         agent_id = turn.request.agent.id
-        routes = [
-            route
-            for route in self._routes
-            if route.agent_id == agent_id
-            and not route.disabled
-            and "POST" in (method.upper() for method in route.match_policy.methods or ["POST"])
-        ]
-        if not routes:
-            raise TurnError(f"agent {quote(agent_id)} has no enabled AgentRoute that takes POST: add one")
+        if not (routes := [route for route in self._routes if route.agent_id == agent_id]):
+            message = f"agent {quote(agent_id)} has no enabled AgentRoute that takes POST"
+            raise TurnError(f"{message} and that no other route outranks: add one")
         if not (routes := [route for route in routes if route.protocol == "agent"]):
             raise TurnError(f"agent {quote(agent_id)} has only `a2a` routes, which serve no turns")
         return min(routes, key=lambda route: route.auth_policy.require_virtual_key != bool(self._key))
