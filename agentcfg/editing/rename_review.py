@@ -12,9 +12,9 @@ from agentcfg.editing.draft import Draft
 from agentcfg.model.documents import PROJECT
 from agentcfg.model.globs import fits_any
 from agentcfg.model.kinds import BY_DOCUMENT, Key
-from agentcfg.model.names import Mention, Symbol, mentions
+from agentcfg.model.names import Mention, Symbol, mentions, possible_mentions
 from agentcfg.secrets.marks import spell
-from agentcfg.text import quote, replace_word, series
+from agentcfg.text import quote, series
 
 RULE = "cannot-rewrite"
 _ADDRESS = ("host", "path_prefix")
@@ -95,13 +95,10 @@ def left_behind(before: Compiled, after: Compiled, moves: Moves) -> Iterator[Dia
                         hint = "change it, so that it picks the same objects as before"
                         yield after.diagnose(place, path, f"this {what} {quote(new)}", hint)
                         break
-        for path, text in leaves({key: data.get(key) for key in ("when", "require") if kind == "Policy"}):
-            for name in gone if isinstance(text, str) and {"const", "enum", "pattern"} & {*path[-2:]} else ():
-                if text.partition("/")[0] == name or (
-                    path[-1] == "pattern" and replace_word(text, name, "") != text
-                ):
-                    hint = f"if it does, write {quote(moves[gone[name]])} there"
-                    yield after.diagnose(place, path, f"this may mean {quote(name)}", hint)
+        for name in gone if kind == "Policy" else ():
+            hint = f"if it does, write {quote(moves[gone[name]])} there"
+            for path in possible_mentions(data, name):
+                yield after.diagnose(place, path, f"this may mean {quote(name)}", hint)
 
 
 def _samples(before: Compiled, moves: Moves) -> Moves:

@@ -16,6 +16,7 @@ from agentcfg.model.documents import (
 from agentcfg.model.globs import split
 from agentcfg.model.kinds import BY_DOCUMENT, FREE_MAPS, KINDS
 from agentcfg.secrets.marks import REFERENCE
+from agentcfg.text import replace_word
 
 Shape = tuple[str, ...]
 """A key path without list indexes and directives."""
@@ -183,6 +184,14 @@ def _in_schema(kind: str, schema: Any, path: KeyPath, shape: Shape) -> Iterator[
             yield from (_whole(own, text, where) for where, text in all_texts(item, (*path, step)))
         elif shape:
             yield from _in_value(kind, item, (*path, step), shape, None)
+
+
+def possible_mentions(policy: Mapping[str, Any], name: str) -> Iterator[KeyPath]:
+    """Where a policy's schemas may mean this id. Behind a `$ref` or in a `pattern`, that can't be known."""
+    for path, text in all_texts({key: policy.get(key) for key in ("when", "require")}):
+        is_value = {"const", "enum", "pattern"} & {*path[-2:]} and text.partition("/")[0] == name
+        if is_value or (path[-1] == "pattern" and replace_word(text, name, "") != text):
+            yield path
 
 
 def renamed(kind: str, data: dict[str, Any], moves: Mapping[Symbol, str]) -> dict[str, Any]:

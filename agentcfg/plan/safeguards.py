@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterator
 from itertools import product
 
-from agentcfg.data.trees import leaves
 from agentcfg.diff.model import Risk
 from agentcfg.ledger.records import Gates, Safeguards
 from agentcfg.ledger.target import DEFAULT_LEDGER
 from agentcfg.model.environment import Environment
 from agentcfg.model.globs import fits_any
 from agentcfg.model.kinds import Key
+from agentcfg.model.names import possible_mentions
 from agentcfg.model.policy import Forbid, Policy, as_globs
 from agentcfg.model.tool import Tool
 from agentcfg.rules.catalog import RULES
@@ -51,9 +51,9 @@ def disarmed_policies(wanted: Gates, removed: Collection[Key]) -> Iterator[Risk]
 
 
 def _names(policy: Policy, key: Key) -> bool:
-    """Whether a schema has the id, or a glob fits it that does not fit every id."""
+    """Whether a schema may mean the id, or a glob fits it that does not fit every id."""
     forbid = policy.forbid or Forbid()
-    if any(str(text).partition("/")[0] == key.id for _, text in leaves([policy.when, policy.require])):
+    if any(possible_mentions(dict(policy), key.id)):
         return True
     if key.kind == "provider":
         return any(fits_any(key.id, [glob]) and glob.strip("*") for glob in as_globs(forbid.provider))

@@ -21,6 +21,7 @@ from agentcfg.model.kinds import Key
 from agentcfg.model.project import PROJECT_FILE, is_gateway
 from agentcfg.plan import gates, scope
 from agentcfg.plan.checks.deletions import serving_leftovers
+from agentcfg.plan.checks.references import DELETED_ROUTE_HINT
 from agentcfg.plan.model import Comparison, with_loss
 from agentcfg.plan.placing import placed, with_sources
 from agentcfg.plan.safeguards import disarmed_policies, moved_target
@@ -231,18 +232,19 @@ class _Dropped:
 def _still_named(new: Desired, dropped: _Dropped) -> list[Diagnostic]:
     """An error at each place where the sources name an object that they have dropped.
 
-    `external` does not keep an apply from pruning an object that the project still owns.
+    `external` does not keep an apply from pruning an object that the project still owns. A plan only warns of
+    a key that names a deleted route, so that a key can't keep a route open. A branch can always mend its key.
     """
     external = () if dropped.prunes else new.environment.settings.external
     gone = {key for key in dropped.unprotected if not matches(key, external)}
-    hint = "keep it, or change what names it; if another project takes it over, list it in `released`"
-    found = [
-        (item, Finding("still-referenced", path, f"the change removes {key}, which this still names", hint))
-        for item in (new.objects.values() if gone else ())
-        for reference, path, name in item.key.spec.referenced(item.marked)
-        for key in reference.keys(name)
-        if key in gone and new.objects.keys().isdisjoint(reference.keys(name))
-    ]
+    keep = "keep it, or change what names it; if another project takes it over, list it in `released`"
+    found = []
+    for item in new.objects.values() if gone else ():
+        for reference, path, name in item.key.spec.referenced(item.marked):
+            keys, hint = reference.keys(name), DELETED_ROUTE_HINT if reference.any_route else keep
+            for key in gone.intersection(keys) if new.objects.keys().isdisjoint(keys) else ():
+                message = f"the change removes {key}, which this still names"
+                found.append((item, Finding("still-referenced", path, message, hint)))
     return placed(found, "error")
 
 

@@ -4,13 +4,12 @@ import json
 import os
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote_from_bytes
 
 from agentcfg.data.scalars import well_formed
 from agentcfg.data.system_text import from_system
-from agentcfg.data.trees import children
 from agentcfg.secrets.by_value import SENSITIVE, hide_literals, hide_url_credentials
 from agentcfg.secrets.marks import spell
 
@@ -19,8 +18,6 @@ SHORTEST_SECRET = 6
 _AS_GO_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&"}
 
 _LONGEST_ERROR = 300
-_NAMING_KEY = r"(\w+_)?ids?|type|kind|protocol|factory"
-_FREE_MAPS = ("env", "config_overrides", "extra_headers", "options")
 _BEFORE_AN_ID = r'agent|route|factory|service|provider|field|credential|configured:|routes "[^"]*" and'
 _QUOTED = rf'(\b(?:{_BEFORE_AN_ID}) )?"(?:[^"\\]|\\.)*"?'
 _ASSIGNED = r"(?<=\w=)\S+"
@@ -92,14 +89,14 @@ class Redactor:
         return value if self.known(json.dumps(value)) == json.dumps(value) else SENSITIVE
 
 
-def mask_gateway_error(text: str, credentials: Iterable[str], objects: Iterable[object] = ()) -> str:
+def mask_gateway_error(text: str, private: Iterable[str]) -> str:
     """A gateway's error text, shortened, with only its own words and the ids that it names left to read.
 
     It may repeat anything that was sent or is stored, so all that looks like a value is masked too.
     """
     # A secret may be only a part of some field.
     values = {value for value in (*os.environ.values(), *VALUES_FROM_FILES) if len(value) >= SHORTEST_SECRET}
-    for form in _longest_first(values.union(credentials, *map(_values_but_names, objects))):
+    for form in _longest_first(values.union(private)):
         if form in text:
             text = re.sub(_pattern(form), _HOLE, text)
     text = text[: _LONGEST_ERROR * 10]
@@ -113,12 +110,3 @@ def mask_gateway_error(text: str, credentials: Iterable[str], objects: Iterable[
 
 def _mask_tokens(text: str) -> str:
     return re.sub(_LIKE_A_TOKEN, _HOLE, re.sub(_ASSIGNED, _HOLE, text))
-
-
-def _values_but_names(value: object, everything: bool = False) -> Iterator[str]:
-    """An object's strings, without its ids and types. The keys of a user's own mapping name no field."""
-    if isinstance(value, str):
-        yield value
-    for key, item in children(value):
-        if everything or not re.fullmatch(_NAMING_KEY, str(key)):
-            yield from _values_but_names(item, everything or key in _FREE_MAPS)

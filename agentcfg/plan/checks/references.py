@@ -12,7 +12,7 @@ from agentcfg.rules.fleet import MOST_SUGGESTIONS
 from agentcfg.secrets.marks import MARK_START, spell
 from agentcfg.text import Message, names, nearest, quote, series
 
-_STALE_HINT = (
+DELETED_ROUTE_HINT = (
     "a new route with that id would be open to the key: take the id out of `allowed_route_ids`, "
     "but delete the key if it is the last, since an empty list allows every route"
 )
@@ -75,7 +75,7 @@ def _missing_finding(
 def _stale_finding(key: Key, missing: Finding) -> Finding:
     route = f"the route {quote(missing.listed.name)}" if missing.listed else "a route"
     message = f"{key} names {route}, which is gone"
-    return Finding("deleted-route", missing.path, message, _STALE_HINT, listed=_stale_key(key))
+    return Finding("deleted-route", missing.path, message, DELETED_ROUTE_HINT, listed=_stale_key(key))
 
 
 def _stale_key(key: Key) -> Listed:
@@ -89,7 +89,12 @@ def _deletions_in_use(final: FinalState) -> Iterator[Diagnostic]:
         if reference.any_route:
             message = f"{key} names {gone}, which the plan deletes"
             yield Diagnostic(
-                "deleted-route", "warning", message, _STALE_HINT, objects=(key.id,), listed=_stale_key(key)
+                "deleted-route",
+                "warning",
+                message,
+                DELETED_ROUTE_HINT,
+                objects=(key.id,),
+                listed=_stale_key(key),
             )
         elif not reference.required:
             users.setdefault(gone, {})[key] = None

@@ -1,6 +1,7 @@
 """Requests to the Admin API, and what their failures mean. Response bodies hold secrets: none is shown."""
 
 import json
+import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -9,9 +10,10 @@ from urllib.parse import quote
 
 import httpx2
 
+from agentcfg.data.trees import children
 from agentcfg.errors import StoreError
 from agentcfg.model.environment import Environment
-from agentcfg.model.kinds import KINDS
+from agentcfg.model.kinds import FREE_MAPS, KINDS
 from agentcfg.model.project import AUTH_VARIABLE
 from agentcfg.net import json_object, network_fault
 from agentcfg.secrets.redaction import mask_gateway_error
@@ -20,6 +22,7 @@ from agentcfg.store.gateway.connection import Address, open_client
 READ_PAUSES = (0.1, 0.4, 1.5)
 """Seconds between the attempts of one read."""
 _LONGEST_PAUSE = 30
+_NAMING_KEY = r"(\w+_)?ids?|type|kind|protocol|factory"
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _ABSENCES = frozenset(f"{spec.noun.lower()} not found" for spec in KINDS.values())
 _BAD_INPUT_HINT = "a gateway also answers 500 to bad input: check this object, and the gateway's log"
@@ -154,7 +157,8 @@ class AdminClient:
                 rule="not-a-gateway",
             )
         if answer.error is not None and (status not in (404, 405) or answer.is_absence):
-            text = mask_gateway_error(answer.error, self.secrets.union(self._credentials), objects)
+            private = self.secrets.union(self._credentials, *map(_values_but_names, objects))
+            text = mask_gateway_error(answer.error, private)
             may_be_refusal = status == 500 and asked.startswith(("POST ", "PUT "))
             hint = _BAD_INPUT_HINT if may_be_refusal else "see the gateway's log"
             return StoreError(f"{self.name} answered {asked} with {status}: {text}", hint=hint)
@@ -179,6 +183,15 @@ class AdminClient:
         message = f"the connection to {self.name} broke before a whole answer came"
         hint = "check http against https in `store`, and whether it asks for `gateway.client_cert`"
         return NoAnswerError(message, _LOG_HINT if self._has_answered else hint, sent=True)
+
+
+def _values_but_names(value: object, everything: bool = False) -> Iterator[str]:
+    """An object's strings, without its ids and types. The keys of a user's own mapping name no field."""
+    if isinstance(value, str):
+        yield value
+    for key, item in children(value):
+        if everything or not re.fullmatch(_NAMING_KEY, str(key)):
+            yield from _values_but_names(item, everything or key in FREE_MAPS)
 
 
 def _until(deadline: float, chunks: Iterator[bytes]) -> Iterator[bytes]:
