@@ -47,7 +47,7 @@ class RollbackRequest(Request):
     seen: tuple[Point, int] | None = None
     """For a plan that is made again: the first plan's point, and the newest apply that it knew of."""
     ended: int = 0
-    """For such a plan: the last entry that had ended. If a rollback follows it, that one's point is meant."""
+    """For such a plan: the last entry that had ended. A rollback since then may set an earlier point."""
 
     def __post_init__(self) -> None:
         if self.emergency is not None and not self.emergency.strip():
@@ -116,8 +116,9 @@ class RollbackRequest(Request):
         last = next(history.changes(), None)
         newest = last.number if last and last.command == "apply" else 0
         if self.seen:
-            if last and last.number > self.ended and last.rolled_back_to is not None and not last.targets:
-                return Point(last.rolled_back_to, last.takes_back), newest
+            theirs = last.rolled_back_to if last and last.number > self.ended and not last.targets else None
+            if last and theirs is not None and theirs <= self.seen[0].number:
+                return Point(theirs, last.takes_back), newest
             if newest <= self.seen[1]:
                 return self.seen
         return history.before_last_change(self.options.targets), newest

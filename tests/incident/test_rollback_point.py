@@ -2,6 +2,7 @@
 
 import gc
 import math
+import signal
 import tracemalloc
 
 import pytest
@@ -223,6 +224,19 @@ def test_behind_a_rollback_that_has_not_written_yet_it_goes_to_the_same_point(sc
     assert second.waits_for_lock()
     assert (first.finish().code, second.finish().code) == (0, 0)
     assert scene.descriptions() == both("oldest")
+
+
+def test_a_rollback_that_gets_in_first_does_not_move_it_to_a_later_point(scene):
+    for description in ("good", "bad"):
+        scene.deploy(*pair(description))
+    with scene.target() as target, target.ledger.lock("another", 1):
+        waiting = scene.start("rollback", "--yes")
+        assert waiting.waits_for_lock()
+        waiting.send(signal.SIGSTOP)
+    scene.deploy(*pair("worse"))
+    assert scene.start("rollback", "--yes").finish().code == 0
+    assert waiting.finish().code == 0
+    assert scene.descriptions() == both("good")
 
 
 def test_it_does_not_widen_a_narrowed_rollback_to_a_number_that_was_killed(on_gateway):
