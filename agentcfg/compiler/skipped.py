@@ -4,21 +4,22 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from agentcfg.compiler.report import Report
 from agentcfg.compiler.sources import Sources
+from agentcfg.compiler.unit import Unit
 from agentcfg.compiler.units import Units
 from agentcfg.compose.bundles import bundle_entries
-from agentcfg.compose.entries import SourceIndex, is_foreign, may_be_data
+from agentcfg.compose.entries import SourceIndex, may_be_data
 from agentcfg.compose.layers import Composer
+from agentcfg.data.trees import value_at
 from agentcfg.diagnostics import Diagnostic, Location, Severity
-from agentcfg.model.documents import is_source
-from agentcfg.model.kinds import BY_DOCUMENT, Key
+from agentcfg.model.documents import DOCUMENTS, is_source
+from agentcfg.model.kinds import BY_DOCUMENT, BY_SECTION, Key
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.schema.check import decode
-from agentcfg.source.discover import SUFFIXES, Skip, SourceTree
+from agentcfg.source.discover import SUFFIXES, Skip
 from agentcfg.source.events import SourceError
 from agentcfg.source.host import Files
 from agentcfg.source.reader import SourceFile, load_text, read_text
@@ -159,24 +160,38 @@ def _is_safe_to_open(files: Files, path: str) -> bool:
 def _defined(
     sources: Sources, environment: str, files: list[SourceFile], keys: Collection[Key]
 ) -> dict[SourceFile, list[Key]]:
-    """Which of the keys each file would define in the environment, if it were a source of the project."""
-    project = replace(sources.project, tree=SourceTree(sources.project.options.host, [sources.project.root]))
-    index, report = SourceIndex(project, files), Report(project)
-    index.entries += (entry for document in index.bundles for entry in bundle_entries(document))
-    index.templates |= sources.index.templates
-    units = Units(project, Composer(index, lambda *_: None), report, environment)
-    found = defaultdict[SourceFile, set[Key]](set)
+    """Which of the keys each file would define in the environment, if it were read and its faults mended."""
+    project, index = sources.project, _index(sources, files)
+    units = Units(project, Composer(index, lambda *_: None), Report(project), environment)
+    found = defaultdict[SourceFile, list[Key]](list)
     for owner in map(units.compose, units.entries(*BY_DOCUMENT)):
         for unit in (owner, *units.companions(owner)):
-            spec = BY_DOCUMENT[unit.kind]
-            value = decode(spec.schema, spec.model, unit.expanded.data).value
-            found[unit.entry.document.file].add(Key(spec.name, value.id if value else unit.id))
-    for file in files:
-        if file.text in index.unread and file.name.lower().endswith(SUFFIXES) and not is_foreign(file):
-            found[file].update(key for key in keys if _has_id(file.text, key.id))
-    return {file: [key for key in keys if key in own] for file, own in found.items()}
+            found[unit.entry.document.file] += _keys_of(unit, keys)
+    for file in (file for file in files if not file.parsed and file.name.lower().endswith(SUFFIXES)):
+        start = r"""\bid["']?:\s*["']?"""
+        found[file] = [key for key in keys if re.search(rf"{start}{re.escape(key.id)}(?![\w-])", file.text)]
+    return {file: list(dict.fromkeys(own)) for file, own in found.items()}
 
 
-def _has_id(text: str, name: str) -> bool:
-    """Whether a text that can't be read as documents gives something this id."""
-    return re.search(rf"""\bid["']?:\s*["']?{re.escape(name)}(?![\w-])""", text) is not None
+def _index(sources: Sources, files: list[SourceFile]) -> SourceIndex:
+    """The files' documents, with the project's templates. Any mapping without a `kind` counts as an agent."""
+    index = SourceIndex(sources.project, ())
+    for document in (each for file in files for each in file.documents if isinstance(each.data, dict)):
+        if not BY_SECTION.keys().isdisjoint(document.data):
+            index.entries += bundle_entries(document)
+        elif (kind := str(document.data.get("kind") or "Agent")) in DOCUMENTS:
+            index.add(kind, document)
+    index.templates |= sources.index.templates
+    return index
+
+
+def _keys_of(unit: Unit, keys: Collection[Key]) -> list[Key]:
+    """The unit's key, if it is among these. After a fault, only the start of a generated id is known."""
+    spec, data = BY_DOCUMENT[unit.kind], unit.expanded.data
+    if data.get("id") or not spec.id_parts:
+        return [key for name in (unit.id, str(data.get("id"))) if (key := Key(spec.name, name)) in keys]
+    decoded = decode(spec.schema, spec.model, data, unit.expanded.unknown)
+    if decoded.value and not decoded.unknown:
+        return [key] if (key := Key(spec.name, decoded.value.id)) in keys else []
+    start = spec.id_start.format(value_at(data, spec.id_parts[0]))
+    return [key for key in keys if key.kind == spec.name and key.id.startswith(start)]

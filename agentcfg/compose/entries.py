@@ -119,7 +119,7 @@ class SourceIndex:
         elif kind == BUNDLE:
             self.bundles.append(document)
         else:
-            self._add(self._entry(kind, document))
+            self.add(kind, document)
 
     def _skip_document(self, document: Document, finding: Finding) -> None:
         self.findings.append((document, finding))
@@ -174,7 +174,9 @@ class SourceIndex:
         is_alike = nearest(name, ours) or any(each.startswith(name) or name.startswith(each) for each in ours)
         return self._project.is_shared(document.file.path) and not is_alike
 
-    def _add(self, entry: Entry) -> None:
+    def add(self, kind: str, document: Document) -> None:
+        """Take in a document as one of this kind, which is not a bundle."""
+        entry = self._entry(kind, document)
         if entry.kind != "Template":
             self.entries.append(entry)
         elif not entry.id:

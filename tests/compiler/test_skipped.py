@@ -79,6 +79,10 @@ def test_a_hidden_or_renamed_file(site, name):
         {"id": "billing"},
         {"apiVersion": "v", "kind": "GatewayBundle", "agents": [builtin_agent("billing")]},
         "id: billing\nruntime: [\n",
+        {"agents": [builtin_agent("billing")]},
+        {"kind": "Bundle", "agents": [builtin_agent("billing")]},
+        builtin_agent("billing") | {"apiVersion": "v1"},
+        builtin_agent("billing") | {"agent_id": "a"},
     ],
 )
 def test_ways_in_which_a_skipped_file_defines_an_agent(site, content):
@@ -114,6 +118,8 @@ def test_a_skipped_route_without_an_id(site):
     site.ws.write("agents/route.json", ROUTE)
     site.apply()
     move(site, "agents/route.json", "agents/.route.json")
+    assert_refused(site, "agents/.route.json")
+    site.ws.write("agents/.route.json", ROUTE | {"match_policy": "/a"})
     assert_refused(site, "agents/.route.json")
 
 
