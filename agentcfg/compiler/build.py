@@ -119,7 +119,7 @@ class Build:
             # Bundles and files outside a project may go to a gateway as they are, so they must be complete.
             derives=self.sources.project.file is not None and not unit.entry.base,
             declared=unit.scope.declared,
-            has_lock=self.sources.has_lock,
+            tool_names="locked" if self.sources.has_lock else "globs",
         )
 
     def _duplicate(self, key: Key, unit: Unit, first: Unit) -> None:

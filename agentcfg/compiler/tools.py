@@ -12,6 +12,7 @@ from agentcfg.model.builtin import AUTO_APPROVED, ToolSelection
 from agentcfg.model.catalog import LOCK_FILE, ToolCatalog
 from agentcfg.model.globs import fits_any
 from agentcfg.model.inheritance import resolve_nodes
+from agentcfg.model.tool import Tool
 from agentcfg.rules.tool_names import name_findings, unknown_tool
 from agentcfg.secrets.marks import MARK_START
 from agentcfg.text import Message, quote
@@ -56,8 +57,13 @@ class ToolCompiler:
             if (names := tuple(dict.fromkeys(exempt))) != entries:
                 agent = _with(agent, AUTO_APPROVED, names)
         builtin = agent.runtime.builtin
-        faults = name_findings(builtin, resolve_nodes(agent), self._catalog) if builtin else ()
+        faults = (
+            name_findings(builtin, resolve_nodes(agent), self._is_unlocked, "tool-clash") if builtin else ()
+        )
         return Compiled(agent, unmatched, [finding for _, finding in faults], unlocked)
+
+    def _is_unlocked(self, tool: Tool) -> bool:
+        return tool.service not in self._catalog
 
     def _names(self, service: str, glob: str) -> tuple[str, ...]:
         """What a name or a glob gives an agent. A tool's own name is never read as a glob."""

@@ -14,7 +14,7 @@ from agentcfg.model.inheritance import resolve_nodes
 from agentcfg.model.kinds import KINDS, Kind
 from agentcfg.model.versions import DEFAULT_VERSION, GatewayVersion
 from agentcfg.rules import agents, middlewares, nodes, tools
-from agentcfg.rules.common import CheckedAgent, Context
+from agentcfg.rules.common import CheckedAgent, Context, ToolNames
 from agentcfg.rules.texts import text_findings
 from agentcfg.rules.tool_names import name_findings
 from agentcfg.schema.check import Decoded, decode
@@ -33,12 +33,11 @@ def check_object(
     secret: Sequence[KeyPath] = (),
     derives: bool = False,
     declared: Collection[str] = (),
-    has_lock: bool = False,
+    tool_names: ToolNames = "literal",
 ) -> Checked:
     """Decode, normalize and check. No rule judges the value at an `unknown` or a `secret` path.
 
     With `derives`, an agent's absent lists of LLM routes and MCP services are filled in from its nodes.
-    With `has_lock`, the names of its tools are not final, so the caller runs `name_findings` once they are.
     """
     spec = KINDS[kind]
     checked: Checked = decode(spec.schema, spec.model, data, unknown)
@@ -46,7 +45,7 @@ def check_object(
         checked.value = checked.value.in_dialect(version)
         if derives and isinstance(checked.value, Agent):
             checked.value = with_derived_lists(checked.value, checked.data)
-        context = Context(checked.data, factories, version, has_lock)
+        context = Context(checked.data, factories, version, tool_names)
         checked.add(RULES_BY_KIND[kind](checked.value, context), secret)
         checked.add(text_findings(checked.data, declared), secret)
     return checked
@@ -60,7 +59,10 @@ def _agent_findings(agent: Agent, context: Context) -> Iterator[Finding]:
         yield from rule(subject)
     if builtin := agent.runtime.builtin:
         yield from tools.permissions(subject, builtin)
-        for name, finding in () if context.has_lock else name_findings(builtin, subject.nodes):
+        found = name_findings(
+            builtin, subject.nodes, lambda _: context.tool_names == "globs", "tool-name-clash"
+        )
+        for name, finding in () if context.tool_names == "locked" else found:
             yield finding._replace(path=subject.item_path(finding.path[:-1], name))
         yield from tools.unasked(subject, builtin)
         yield from middlewares.middlewares(subject, builtin)

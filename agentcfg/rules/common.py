@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath, format_path, value_at
@@ -19,6 +19,11 @@ from agentcfg.text import Message, did_you_mean, nearest, quote, series, suggest
 _URL_SPECIAL = re.compile(r"[/\\?#%\"<>\[\]^`{|}\s\x00-\x1f\x7f]|^\.\.?$")
 
 
+ToolNames = Literal["literal", "globs", "locked"]
+"""How an agent's tools are named: as a gateway reads them; with globs, which are errors without a lock file;
+or for a lock file to replace, after which the caller runs `name_findings`."""
+
+
 @dataclass(eq=False, repr=False)
 class Context:
     """What a rule knows besides the normalized object."""
@@ -27,7 +32,7 @@ class Context:
     """The object before normalization, for the rules about what normalization would lose."""
     factories: Collection[str]
     version: GatewayVersion
-    has_lock: bool
+    tool_names: ToolNames
 
 
 @dataclass(eq=False, repr=False)

@@ -1,6 +1,6 @@
 """Rules for the names of an agent's tools, as a gateway gets them: after a lock file has replaced globs."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 
 from agentcfg.data.scalars import trim
 from agentcfg.data.trees import KeyPath
@@ -9,36 +9,38 @@ from agentcfg.model.builtin import AUTO_APPROVED, Builtin
 from agentcfg.model.globs import has_wildcard
 from agentcfg.model.inheritance import Node
 from agentcfg.model.tool import Tool
+from agentcfg.secrets.marks import MARK_START
 from agentcfg.text import Message, quote, suggest
 
 
 def name_findings(
-    builtin: Builtin, nodes: list[Node], locked: Container[str] | None = None
+    builtin: Builtin, nodes: list[Node], is_glob: Callable[[Tool], bool], clash_rule: str
 ) -> Iterator[tuple[str, Finding]]:
     """Each faulty item of a list of tools, with its finding. The paths are those of the normalized agent.
 
-    `locked` has the services in the lock file, and is None without one. While a glob is left, the tools are
-    not known, so `auto_approve_tools` is not judged.
+    `is_glob` says whether a name with a wildcard is a glob that no lock file has replaced.
     """
-    yield from (globs := list(_globs(nodes, locked or ())))
-    yield from dict.fromkeys(_clashes(nodes, "tool-name-clash" if locked is None else "tool-clash"))
-    if builtin.permissions and builtin.permissions.auto_approve_tools and not globs:
-        yield from _auto_approved(builtin.permissions.auto_approve_tools, nodes, locked or ())
+    globs = dict(_globs(nodes, is_glob))
+    yield from ((glob.name, _needs_lock(path, glob)) for path, glob in globs.items())
+    yield from dict.fromkeys(_clashes(nodes, clash_rule))
+    if builtin.permissions and (entries := builtin.permissions.auto_approve_tools):
+        yield from _auto_approved(entries, nodes, is_glob, {glob.service for glob in globs.values()})
 
 
-def _globs(nodes: list[Node], locked: Container[str]) -> Iterator[tuple[str, Finding]]:
-    """Each glob of a service that is not locked. A gateway would take it for a name."""
+def _globs(nodes: list[Node], is_glob: Callable[[Tool], bool]) -> Iterator[tuple[KeyPath, Tool]]:
+    """Each glob that is left in a selection. A gateway would take it for a name."""
     for node in nodes:
         for path, selection in node.selections():
-            service, names = selection.mcp_service_id, selection.tools
-            for index, name in enumerate(names) if has_wildcard("".join(names)) else ():
-                if has_wildcard(name) and service not in locked:
-                    yield name, _needs_lock((*path, "tools", index), Tool(service, name))
+            for index, name in enumerate(selection.tools) if has_wildcard("".join(selection.tools)) else ():
+                if has_wildcard(name) and is_glob(tool := Tool(selection.mcp_service_id, name)):
+                    yield (*path, "tools", index), tool
 
 
 def _needs_lock(path: KeyPath, glob: Tool) -> Finding:
+    """The error for a glob. It holds whatever the value of a secret beside the wildcard is."""
     message = Message("the glob {} needs {} to be in the lock file", quote(glob.name), quote(glob.service))
-    return Finding("unknown-tool", path, message, "run `agentcfg lock`, or name the tools")
+    hint = "run `agentcfg lock`, or name the tools"
+    return Finding("unknown-tool", path, message, hint, at_key=MARK_START in str(glob))
 
 
 def _clashes(nodes: list[Node], rule: str) -> Iterator[tuple[str, Finding]]:
@@ -54,19 +56,24 @@ def _clashes(nodes: list[Node], rule: str) -> Iterator[tuple[str, Finding]]:
 
 
 def _auto_approved(
-    entries: tuple[str, ...], nodes: list[Node], locked: Container[str]
+    entries: tuple[str, ...], nodes: list[Node], is_glob: Callable[[Tool], bool], not_known: Container[str]
 ) -> Iterator[tuple[str, Finding]]:
-    """Each entry names a tool that some node selects, even a node that can't use it."""
+    """Each entry names a tool that some node selects, even a node that can't use it.
+
+    An entry for a service whose selected tools are `not_known` is passed over.
+    """
     chosen = [selection for node in nodes if node.spec for selection in node.spec.tools]
     pairs = {(each.mcp_service_id, name): None for each in chosen for name in each.tools or [""]}
     for index, entry in enumerate(entries):
         service, _, name = entry.partition("/")
         tool, path = Tool(service, name), (*AUTO_APPROVED, index)
+        if name and service in not_known:
+            continue
         if not (trim(service) and trim(name) and tool.is_among(pairs)):
             known = [str(each) for each in map(Tool._make, pairs) if each.name]
             reads = tuple((*node.path, "tools") for node in nodes)
             yield entry, _not_selected(path, entry, known)._replace(reads=reads)
-        elif has_wildcard(name) and tool not in pairs and service not in locked:
+        elif has_wildcard(name) and is_glob(tool):
             yield entry, _needs_lock(path, tool)
 
 

@@ -87,6 +87,13 @@ def test_an_entry_is_not_judged_against_a_glob_that_needs_a_lock_file(ws):
     assert found(ws) == [("unknown-tool", "runtime.builtin.tools[0].tools[0]")]
 
 
+def test_a_glob_beside_a_secret_is_found_and_hides_no_other_entry(ws):
+    write_sources(ws, service(), user(files=["${START}_*"], exempt=["docs/x"]), secrets=["START"])
+    assert 'the glob "${START}_*" needs' in ws.run("validate", code=1).text
+    write_sources(ws, service(), user(files=["read_*"], exempt=["docs/x"]))
+    assert sorted(rule for rule, _ in found(ws)) == ["bad-auto-approve", "unknown-tool"]
+
+
 def test_a_locked_tool_clashes_with_a_middlewares(ws):
     agent = user(files=None)
     skills = [{"name": "refund", "description": "How.", "content": "So."}]

@@ -102,7 +102,6 @@ def test_failures_are_typed_and_publish_nothing(manager):
         builtin_agent(system_promt="typo"),
         builtin_agent(topology={"kind": "loop"}),
         builtin_agent(services=["s"], tools=[{"mcp_service_id": "s", "tools": [" "]}]),
-        builtin_agent(services=["s"], tools=[{"mcp_service_id": "s", "tools": ["read_*"]}]),
         builtin_agent("routes"),
         acp_agent(cwd="relative", max_instances=-1),
         acp_agent(env={"PORT": 8080}),
@@ -122,6 +121,13 @@ def test_it_refuses_what_validate_refuses(site, manager, agent):
 def test_a_value_that_json_lacks_is_invalid(manager, value):
     with pytest.raises(InvalidAgentError):
         manager.create(builtin_agent(generation={"max_tokens": value}))
+
+
+def test_a_name_with_brackets_is_a_name(manager):
+    agent = manager.create(
+        builtin_agent(services=["s"], tools=[{"mcp_service_id": "s", "tools": ["get[a]"]}])
+    )
+    assert agent.runtime.builtin.tools[0].tools == ("get[a]",)
 
 
 def test_an_unchecked_copy_of_a_model_is_checked(manager):
