@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import chain
@@ -163,14 +163,14 @@ def errors_of(builds: Sequence[Build]) -> list[Diagnostic]:
     return [found for found in builds[0].report.abridged(1)[0] if found.severity == "error"]
 
 
-def new_errors(before: Iterable[Diagnostic], after: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """The errors that only `after` has. Words and columns don't count, since an edit changes them."""
+def new_errors(before: Sequence[Diagnostic], after: Sequence[Diagnostic]) -> list[Diagnostic]:
+    """The errors of each rule and line that has more of them afterwards. An edit may change their words."""
 
-    def identity(found: Diagnostic) -> object:
-        return found.rule, found.path, found.sort_key()[:3]
+    def place(found: Diagnostic) -> object:
+        return found.rule, found.sort_key()[:3]
 
-    known = set(map(identity, before))
-    return [found for found in after if identity(found) not in known]
+    more = Counter(map(place, after)) - Counter(map(place, before))
+    return [found for found in after if place(found) in more]
 
 
 def _policies_and_tests(build: Build) -> tuple[dict[str, str], list["DesiredTest"]]:

@@ -141,7 +141,9 @@ def _squeezed(file: SourceFile) -> str:
 
 
 def _scalars(node: Value | None) -> dict[str, str]:
-    """The keys of a mapping that hold a scalar, with its text."""
+    """The keys of a mapping that hold a scalar, with its text. `$replace` is looked through."""
+    if isinstance(node, Collection) and (whole := node.find("$replace")):
+        return _scalars(whole.value)
     entries = node.entries if isinstance(node, Collection) and node.is_mapping else ()
     return {_name(entry): entry.value.name for entry in entries if isinstance(entry.value, YamlScalar)}
 

@@ -331,3 +331,9 @@ def test_every_section_of_a_bundle_is_sorted(ws):
     path = ws.write("b.yaml", head + "virtualKeys:\n  - {tag: t, id: k}\nmcpServices: []\nagents: []\n")
     ws.run("fmt", "b.yaml", code=0)
     assert path.read_text() == head + "mcpServices: []\nagents: []\nvirtualKeys:\n  - {id: k, tag: t}\n"
+
+
+def test_a_companion_under_replace_is_sorted(ws):
+    ws.write("a.yaml", "id: a\ncompanions:\n  - $replace: {agent_id: a, id: r, kind: AgentRoute}\n")
+    ws.run("fmt", "a.yaml")
+    assert "{kind: AgentRoute, id: r, agent_id: a}" in (ws.root / "a.yaml").read_text()
