@@ -1,11 +1,11 @@
 """Lints for every text of an object: a literal credential, which output masks, or a stray placeholder."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from functools import lru_cache
 from typing import Any
 
-from agentcfg.data.trees import KeyPath
+from agentcfg.data.trees import KeyPath, all_texts
 from agentcfg.diagnostics import Finding
 from agentcfg.secrets.by_value import hide_literals
 from agentcfg.secrets.in_arguments import (
@@ -30,7 +30,7 @@ _Suspect = tuple[KeyPath, str, bool]
 def text_findings(written: dict[str, Any], declared: Container[str]) -> list[Finding]:
     """The findings for an object as it is written. `declared` has the names of the vars and secrets."""
     suspects: list[_Suspect] = []
-    _collect(written, (), suspects)
+    _collect(written.items(), (), suspects)
     findings = []
     for path, text, is_credential in suspects:
         if text and (placeholder := bare_placeholder(path, text.strip(), declared)):
@@ -42,21 +42,36 @@ def text_findings(written: dict[str, Any], declared: Container[str]) -> list[Fin
     return findings
 
 
-def _collect(block: Any, path: KeyPath, suspects: list[_Suspect]) -> None:
-    is_free = not FREE_SETTINGS.isdisjoint(path)
-    for key, value in block.items() if type(block) is dict else enumerate(block):
-        if isinstance(value, str):
-            is_credential = _holds_credential(key, value) or (is_free and hide_settings(value) != value)
-            if is_credential or "$" in value or "%" in value or "{" in value:
-                suspects.append(((*path, key), value, is_credential))
-        elif type(value) is list and holds_arguments(key) and all(isinstance(word, str) for word in value):
+def _collect(items: Iterable[tuple[Any, Any]], path: KeyPath, suspects: list[_Suspect]) -> None:
+    """Add the suspects among the items of a mapping or a list. This runs on every value of a fleet."""
+    for key, value in items:
+        kind = type(value)
+        if kind is dict:
+            if key in FREE_SETTINGS:
+                texts = all_texts(value, (*path, key))
+                suspects += [(at, text, _holds_free_credential(at[-1], text)) for at, text in texts]
+            else:
+                _collect(value.items(), (*path, key), suspects)
+        elif kind is str:
+            if _is_suspect(key, value):
+                suspects.append(((*path, key), value, _holds_credential(key, value)))
+        elif kind is list and holds_arguments(key):
             parts = enumerate(zip(named_values(value), hide_arguments(value), strict=True))
             suspects += [((*path, key, at), text, shown != value[at]) for at, ((_, text), shown) in parts]
-        elif type(value) is dict or type(value) is list:
-            _collect(value, (*path, key), suspects)
+        elif kind is list:
+            _collect(enumerate(value), (*path, key), suspects)
 
 
 @lru_cache(maxsize=4096)  # templates and environments repeat most texts
+def _is_suspect(key: str | int, text: str) -> bool:
+    return "$" in text or "%" in text or "{" in text or _holds_credential(key, text)
+
+
+def _holds_free_credential(key: str | int, text: str) -> bool:
+    """As `_holds_credential`, for a free setting, whose text may hold further settings."""
+    return _holds_credential(key, text) or hide_settings(text) != text
+
+
 def _holds_credential(key: str | int, text: str) -> bool:
     if holds_command(key):
         return hide_command(text) != text
