@@ -94,6 +94,7 @@ def test_a_server_that_claude_has_switched_off_stays_off(ws):
         ),
         ({"args": ["--header", "Authorization:Bearer planted"]}, "Authorization:${S_AUTHORIZATION}"),
         ({"args": ["--config", '{"apiKey": "planted"}']}, "- ${S_CONFIG}"),
+        ({"args": ["--config", '{"db-password-prod": "planted"}']}, "- ${S_CONFIG}"),
         ({"args": ["--bearer", "planted", "--pw", "planted"]}, "${S_BEARER}\n  - --pw\n  - ${S_PW}"),
         ({"args": ["--user", "ann:planted99"]}, "ann:${S_USER}"),
         ({"args": ["-c", "serve --token planted"]}, "serve --token ${S_C}"),

@@ -21,7 +21,7 @@ _URL_KEYS = ("url", "serverUrl", "httpUrl")
 _USER_FLAGS = ("-u", "-U", "--user", "--username")
 _HEADER = re.compile(r"([\w-]+):(?!//)(.+)")
 _PLACEHOLDER = re.compile(r"\$\{(?:(env|input):(?!-))?([^{}]*?)(?::-([^{}]*))?\}")
-_JSON_FIELD = re.compile(rf'(?<!\w)(\w+)"\s*:\s*"[^"{MARK_START}]+"')
+_JSON_FIELD = re.compile(rf'(?<![\w.-])([\w.-]+)"\s*:\s*"[^"{MARK_START}]+"')
 _ASSIGNMENT = re.compile(r"""(?<!\S)([A-Z_][A-Z0-9_]*)=(["'])?(?!\$)((?(2).*?(?=\2)|[^\s;"']+))""")
 """A variable that a shell's command line sets."""
 _MIXED, _UUID = r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20}", r"[\da-f]{8}(?:-[\da-f]{4}){3}-"
