@@ -16,14 +16,14 @@ from agentcfg.compose.layers import Composer
 from agentcfg.data.trees import value_at
 from agentcfg.diagnostics import Diagnostic, Location, Severity
 from agentcfg.model.documents import DOCUMENTS, is_source
-from agentcfg.model.kinds import BY_DOCUMENT, BY_SECTION, Key
+from agentcfg.model.kinds import BY_DOCUMENT, KINDS, Key
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.schema.check import decode
 from agentcfg.source.discover import SUFFIXES, Skip
 from agentcfg.source.events import SourceError
 from agentcfg.source.host import Files
 from agentcfg.source.reader import SourceFile, load_text, read_text
-from agentcfg.text import names, plural, quote, series
+from agentcfg.text import names, nearest, plural, quote, series
 
 _SOURCE_WORD = re.compile(r"""\b(?:id|kind|apiVersion)["']?\s*:""")
 _PROSE = (".md", ".mdx", ".markdown", ".rst", ".txt")
@@ -174,12 +174,13 @@ def _defined(
 
 
 def _index(sources: Sources, files: list[SourceFile]) -> SourceIndex:
-    """The files' documents, with the project's templates. Any mapping without a `kind` counts as an agent."""
+    """The files' documents, each as the kind that it most likely means, with the project's templates."""
     index = SourceIndex(sources.project, ())
     for document in (each for file in files for each in file.documents if isinstance(each.data, dict)):
-        if not BY_SECTION.keys().isdisjoint(document.data):
-            index.entries += bundle_entries(document)
-        elif (kind := str(document.data.get("kind") or "Agent")) in DOCUMENTS:
+        index.entries += bundle_entries(document)
+        told = next((spec.document for spec in KINDS.values() if spec.telling_key in document.data), "Agent")
+        written = str(document.data.get("kind") or ("Agent" if "runtime" in document.data else told))
+        if kind := written if written in DOCUMENTS else nearest(written, DOCUMENTS):
             index.add(kind, document)
     index.templates |= sources.index.templates
     return index

@@ -82,6 +82,8 @@ def test_a_hidden_or_renamed_file(site, name):
         {"agents": [builtin_agent("billing")]},
         {"kind": "Bundle", "agents": [builtin_agent("billing")]},
         builtin_agent("billing") | {"apiVersion": "v1"},
+        builtin_agent("billing") | {"kind": "Agnet"},
+        builtin_agent("billing") | {"providers": []},
         builtin_agent("billing") | {"agent_id": "a"},
     ],
 )
@@ -119,7 +121,7 @@ def test_a_skipped_route_without_an_id(site):
     site.apply()
     move(site, "agents/route.json", "agents/.route.json")
     assert_refused(site, "agents/.route.json")
-    site.ws.write("agents/.route.json", ROUTE | {"match_policy": "/a"})
+    site.ws.write("agents/.route.json", ROUTE | {"kind": None, "match_policy": "/a"})
     assert_refused(site, "agents/.route.json")
 
 
