@@ -61,24 +61,26 @@ def _faults(node: Node, route: Key, reach: Reach) -> Iterator[Finding]:
 def _candidates_fault(
     target: ModelTarget, has_tools: bool, route: Key, reach: Reach
 ) -> tuple[str, str, str] | None:
-    """The rule, message and hint if the gateway would skip every candidate."""
-    enabled = {each.managed_model: reach.model(each.managed_model) for each in reach.candidates(target)}
-    if not target.candidates or not all(enabled.values()):
-        return None  # one that is not known may serve
+    """The rule, message and hint if the gateway would skip every candidate.
+
+    A disabled provider gives only the warning, so that the sources can always switch one off.
+    """
+
+    def lacks_tools(key: Key) -> bool:  # one that is not known may serve
+        overrides = has_tools and (model := reach.model(key)) and model.capability_overrides
+        return bool(overrides and not overrides.tools)
+
+    if not target.candidates or not all(lacks_tools(each.managed_model) for each in reach.candidates(target)):
+        return None
     asked = Message("the model {} of the {}", quote(target.name), route)
-    if not enabled:
-        needed = (
-            key
-            for each in target.candidates
-            for key in (Key("provider", each.provider_id), each.managed_model)
-        )
-        off = dict.fromkeys(str(key) for key in needed if not reach.is_on(key))
-        message = Message("{} has no candidate whose provider and managed model are enabled", asked)
-        return "unusable-model", message, f"define and enable {series([*off], 'or', limit=3)}"
-    if has_tools and all(
-        each.capability_overrides and not each.capability_overrides.tools for each in enabled.values()
-    ):
+    enabled = [each.managed_model for each in target.candidates if reach.is_on(each.managed_model)]
+    if enabled and all(map(lacks_tools, enabled)):
         names = series([str(key) for key in enabled], "or", limit=3)
         hint = f"add `tools: true` to the `capability_overrides` of {names}, or choose another model"
         return "model-without-tools", Message("the agent has tools, and {} can't call any", asked), hint
-    return None
+    needed = (
+        key for each in target.candidates for key in (Key("provider", each.provider_id), each.managed_model)
+    )
+    off = dict.fromkeys(str(key) for key in needed if not reach.is_on(key))
+    message = Message("{} has no enabled candidate that can serve the agent", asked)
+    return "unusable-model", message, f"define and enable {series([*off], 'or', limit=3)}"

@@ -81,8 +81,14 @@ def test_a_model_is_checked_in_the_sources_and_on_the_gateway(ws, gateway, other
     assert planned(ws)[0] == [("warning", rule) for _, rule in found]
 
 
-def test_a_candidate_of_a_disabled_provider_does_not_answer(ws, gateway):
-    write_project(ws, gateway.url, [PROVIDER | {"disabled": True}, SERVICE, model(), route(), bot()])
+@pytest.mark.parametrize("with_backup", [False, True])
+def test_a_candidate_of_a_disabled_provider_does_not_answer(ws, gateway, with_backup):
+    chat, backup = route(), [PROVIDER | {"id": "backup"}, model(provider_id="backup", **NO_TOOLS)]
+    if with_backup:
+        candidate = {"provider_id": "backup", "upstream_model": "small"}
+        chat["target_policy"]["model_targets"][0]["candidates"].append(candidate)
+    write_project(ws, gateway.url, [PROVIDER | {"disabled": True}, SERVICE, model(), chat, bot(), *backup])
+    ws.run("validate", code=0)
     [hint] = [each["hint"] for each in ws.findings() if each["rule"] == "unusable-model"]
     assert hint == 'define and enable provider "main"'
 
