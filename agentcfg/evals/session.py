@@ -21,9 +21,11 @@ from agentcfg.model.kinds import Key
 from agentcfg.model.project import GatewaySettings
 from agentcfg.model.route import AgentRoute
 from agentcfg.model.test import EngineName
+from agentcfg.net import http_url
 from agentcfg.outputs.reports import TestOutput
 from agentcfg.reach.fleet import Reach
 from agentcfg.reach.routing import CallerRequest
+from agentcfg.secrets.by_value import is_hidden
 from agentcfg.text import quote
 
 
@@ -78,7 +80,7 @@ def _gateway(
         raise UsageError(message, hint="set `gateway.turns_url` in the project file, or pass --turns-url")
     reach = Reach({key: item.marked for key, item in desired.objects.items()})
     routes = [
-        route for route in desired.agent_routes if route.agent_id in agents and _gets_turns(route, reach)
+        route for route in desired.agent_routes if route.agent_id in agents and _gets_turns(route, url, reach)
     ]
     key = connection.virtual_key or environment.expand(settings.virtual_key)
     tls = tls_context(url, settings, environment)
@@ -89,11 +91,12 @@ def _gateway(
     return GatewayEngine(url, header_value(key, "the virtual key"), routes, tls, environment)
 
 
-def _gets_turns(route: AgentRoute, reach: Reach) -> bool:
+def _gets_turns(route: AgentRoute, url: str, reach: Reach) -> bool:
     """Whether the route is enabled, and no other one of the sources wins a turn that is sent to it."""
-    match = route.match_policy
-    request = CallerRequest(f"{match.path_prefix.rstrip('/')}/turn", match.host, "POST")
-    winners = reach.routing.winners(request)
+    match, address = route.match_policy, http_url(url)
+    host = match.host or (address and address.hostname) or ""
+    method = next(filter(is_hidden, match.methods), "POST")  # a secret may stand for POST
+    winners = reach.routing.winners(CallerRequest(f"{match.path_prefix.rstrip('/')}/turn", host, method))
     return not route.disabled and any(each.key == Key("agent_route", route.id) for each in winners)
 
 
@@ -105,13 +108,13 @@ def _own_key(desired: Desired, reach: Reach, routes: list[AgentRoute]) -> tuple[
     needs_key = all(route.auth_policy.require_virtual_key for route in usable)
     if not (needs_key and (gateway := open_gateway(desired.environment))):
         return "", routes
-    keys = {
-        route.id: reach.entrance(reach.routing.routes[Key("agent_route", route.id)]).keys for route in usable
-    }
+    ways_in = (reach.entrance(reach.routing.routes[Key("agent_route", route.id)]) for route in usable)
+    callers = {caller for entrance in ways_in for caller in entrance.callers()}
     with closing(gateway):
-        live = gateway.read(frozenset(["virtual_key"])).objects if any(keys.values()) else {}
+        live = gateway.read(frozenset(["virtual_key"])).objects if callers else {}
     for key in sorted(desired.virtual_keys, key=lambda key: len(key.allowed_route_ids)):
-        allowed = [route for route in usable if key.id in keys[route.id]]
+        listed = (route for route in usable if route.id in key.allowed_route_ids)
+        allowed = [route for route in listed if (route.id, key.id) in callers]
         stored = live.get(Key("virtual_key", key.id))
         if allowed and stored and isinstance(secret := stored.view.get("key"), str):
             return secret, allowed

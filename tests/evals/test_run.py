@@ -571,10 +571,14 @@ def test_on_a_gateway_the_key_is_one_that_works(on_gateway):
     assert request["headers"]["Authorization"] == f"Bearer {gateway.virtual_keys['working']['key']}"
 
 
-def test_on_a_gateway_no_turn_goes_to_a_route_that_another_agent_wins(on_gateway):
+@pytest.mark.parametrize(
+    "match",
+    [{"path_prefix": "/agents/support/turn"}, {"path_prefix": "/agents/support", "host": "127.0.0.1"}],
+)
+def test_on_a_gateway_no_turn_goes_to_a_route_that_another_agent_wins(on_gateway, match):
     on_gateway.write(script=[SAY], expect={"contains": ["done"]})
     on_gateway.ws.write("other.yaml", builtin_agent("other"))
-    on_gateway.ws.write("longer.yaml", agent_route("other", prefix="/agents/support/turn"))
+    on_gateway.ws.write("longer.yaml", agent_route("other", match_policy=match))
     said = on_gateway.ws.run("run", "support", "Help me.", "--engine", "gateway", env=on_gateway.env, code=1)
     assert "that no other route outranks" in said.err and not on_gateway.double.requests
 
