@@ -189,7 +189,7 @@ def _in_schema(kind: str, schema: Any, path: KeyPath, shape: Shape) -> Iterator[
 def possible_mentions(policy: Mapping[str, Any], name: str) -> Iterator[KeyPath]:
     """Where a policy's schemas may mean this id. Behind a `$ref` or in a `pattern`, that can't be known."""
     for path, text in all_texts({key: policy.get(key) for key in ("when", "require")}):
-        is_value = {"const", "enum", "pattern"} & {*path[-2:]} and text.partition("/")[0] == name
+        is_value = {"const", "enum", "pattern"} & {*path} and text.partition("/")[0] == name
         if is_value or (path[-1] == "pattern" and replace_word(text, name, "") != text):
             yield path
 

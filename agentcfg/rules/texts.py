@@ -7,6 +7,7 @@ from typing import Any
 
 from agentcfg.data.trees import KeyPath, all_texts
 from agentcfg.diagnostics import Finding
+from agentcfg.model.kinds import FREE_MAPS
 from agentcfg.secrets.by_value import hide_literals
 from agentcfg.secrets.in_arguments import (
     FREE_SETTINGS,
@@ -35,11 +36,18 @@ def text_findings(written: dict[str, Any], declared: Container[str]) -> list[Fin
     for path, text, is_credential in suspects:
         if text and (placeholder := bare_placeholder(path, text.strip(), declared)):
             findings.append(placeholder)
-        elif is_credential:
+        elif is_credential and not _is_plain_id(path, text):
             findings.append(
                 Finding("literal-credential", path, "this looks like a credential in plain text", _HINT)
             )
     return findings
+
+
+def _is_plain_id(path: KeyPath, text: str) -> bool:
+    """Whether the text is an id, which no secret can give. A virtual key's secret is never one."""
+    name = next(part for part in reversed(path) if isinstance(part, str))
+    is_id = re.fullmatch(r"(?:\w+_)?ids?", name) and FREE_MAPS.isdisjoint(path)
+    return bool(is_id) and not text.startswith("vk-")
 
 
 def _collect(items: Iterable[tuple[Any, Any]], path: KeyPath, suspects: list[_Suspect]) -> None:

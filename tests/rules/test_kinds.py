@@ -43,6 +43,7 @@ def logical(**policy):
             "options.a.client_secret",
         ),
         (direct() | {"description": f"Call it with ghp_{'a1' * 18}."}, "literal-credential", "description"),
+        (KEY | {"id": f"vk-{'a' * 43}"}, "literal-credential", "id"),
         (PROVIDER | {"default_model": "$MODEL"}, "foreign-placeholder", "default_model"),
         (SERVICE | {"args": ["--token", "x"]}, "literal-credential", "args[1]"),
         (SERVICE | {"args": ["--header", "Authorization: Bearer x"]}, "literal-credential", "args[1]"),
@@ -81,6 +82,7 @@ def test_one_fault_gives_one_finding(ws, document, rule, path):
         direct(provider_id="main"),
         logical(default_model="fast", credential_scope_order=["provider_id", "model_custom"]),
         KEY,
+        PROVIDER | {"id": "sk-support-2025-assistant"},
     ],
 )
 def test_good_input_gives_no_finding(ws, document):
