@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from itertools import takewhile
 from typing import cast
 
 from agentcfg.compiler.services import Service
@@ -11,7 +10,8 @@ from agentcfg.errors import UsageError
 from agentcfg.evals.engines.collectors import Event, ToolCall, Usage, bare_name
 from agentcfg.evals.engines.credentials import with_secrets
 from agentcfg.evals.engines.protocol import Response, TurnRequest
-from agentcfg.evals.reports.build import estimate_cost, secret_values
+from agentcfg.evals.masking import Masks
+from agentcfg.evals.reports.build import estimate_cost
 from agentcfg.evals.runner import check_model_choice, with_secret_names
 from agentcfg.evals.session import EngineSettings, make_engine
 from agentcfg.model.abilities import Abilities, node_label
@@ -24,7 +24,6 @@ from agentcfg.model.mcp import MCPService
 from agentcfg.model.test import EngineName
 from agentcfg.outputs.reports import RunOutput, StopReason, TurnOutput
 from agentcfg.secrets.marks import MARK
-from agentcfg.secrets.redaction import SHORTEST_SECRET, Redactor
 from agentcfg.servers import ServerError, require_sdk
 from agentcfg.servers.event_loop import run_until_stopped
 from agentcfg.text import quote, series, suggest
@@ -63,14 +62,11 @@ class Conversation:
         self.turns: list[tuple[str, Response]] = []
         self.notes: list[str] = []
         self._abilities = Abilities(self.agent)
-        self._secrets = [*secret_values(desired)]
         self.services = [] if engine == "gateway" else [*map(self._service, self._abilities.services)]
-        self.hide = Redactor([*self._secrets, *self.engine.credentials])
+        self.hide = Masks(desired, self.engine.credentials).of(cast(Agent, item.marked))
 
     def _service(self, name: str) -> Service:
         require_sdk("run")
-        from agentcfg.servers.client import credentials
-
         key, environment = Key("mcp_service", name), self.desired.environment
         marked = cast(MCPService, self.desired.objects[key].marked) if key in self.desired.objects else None
         if not marked or marked.disabled:
@@ -78,8 +74,6 @@ class Conversation:
             hint = "enable it" if marked else "define it, or use `--engine gateway`"
             raise ServerError(message, hint=hint)
         value, used = with_secrets(marked, environment, str(key)), MARK.findall(marked.model_dump_json())
-        self._secrets += [text for text in value.env.values() if len(text) >= SHORTEST_SECRET]
-        self._secrets += credentials(value.to_wire())
         return Service(
             name, environment.name, marked, value, tuple(environment.secret(each) or "" for each in used)
         )
@@ -123,9 +117,7 @@ class Conversation:
             stack.push_async_callback(self.engine.shutdown)
             await self.engine.initialize()
             async for message in messages:
-                response = await self.engine.execute(replace(request, message=message))
-                if not response.error and _is_empty(response):
-                    response = replace(response, error="the agent gave an empty answer", stop_reason="error")
+                response = (await self.engine.execute(replace(request, message=message))).failed_if_empty()
                 self.turns.append((message, response))
                 if response.error:
                     return
@@ -181,14 +173,6 @@ class Conversation:
             "stop_reason": response.stop_reason,
             "error": hide.text(response.error) or None,
         }
-
-
-def _is_empty(response: Response) -> bool:
-    """Whether the agent said nothing after its last call. Some engines end a turn at a denied call."""
-    if response.tool_calls and response.tool_calls[-1].outcome == "denied":
-        return False
-    ending = takewhile(lambda event: event.type != "tool_call", reversed(response.events))
-    return not any(event.type == "text" and event.data.strip() for event in ending)
 
 
 def _alone(agent: Agent, name: str) -> Agent:

@@ -148,10 +148,13 @@ async def _run_trial(engine: Engine, trial: Trial) -> None:
             response = Response(
                 error=f"{error}: {error.hint}" if error.hint else str(error), stop_reason="error"
             )
+        checks = [] if response.error else list(run_checks(marked.expect, response, engine.fill))
+        if engine.name != "mock" and all(check.passed for check in checks):  # a script may end on a call
+            response = response.failed_if_empty()
         if response.error:
             trial.add(response)
             return
-        trial.add(response, list(run_checks(marked.expect, response, engine.fill)))
+        trial.add(response, checks)
         session_id = response.session_id
 
 

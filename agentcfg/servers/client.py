@@ -2,12 +2,10 @@
 
 import json
 import logging
-import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 import anyio
 import httpx2
@@ -18,9 +16,7 @@ from agentcfg.data.trees import Wire, format_path, value_at
 from agentcfg.model.kinds import Key
 from agentcfg.model.mcp import MCPService
 from agentcfg.net import ProxySettingError, http_url, network_fault
-from agentcfg.secrets.by_name import filling
-from agentcfg.secrets.by_value import hide_literals
-from agentcfg.secrets.in_arguments import hide_argument, hide_arguments
+from agentcfg.secrets.of_services import credentials
 from agentcfg.secrets.redaction import Redactor
 from agentcfg.servers import MAX_PAGES, MAX_TOOLS, WAIT_SECONDS, ServerError
 from agentcfg.servers.transports import NO_MESSAGE, STDERR_KEPT, Watch, open_transport
@@ -28,7 +24,6 @@ from agentcfg.text import quote
 from agentcfg.version import __version__
 
 _STDERR_LINES, _LONGEST_TEXT = 8, 300
-_SCHEME = re.compile(r"(?i)^(?:bearer|basic|token|bot|apikey)\s+")
 
 # With no handler, Python would print the SDK's log, which has tracebacks and a server's unmasked text.
 for _name in ("mcp", "client"):
@@ -40,23 +35,6 @@ class ToolResult(NamedTuple):
 
     text: str
     is_error: bool
-
-
-def credentials(service: Wire) -> list[str]:
-    """A service's credentials: those of `auth`, and those that `env`, `args` and the URL show to be such."""
-    auth, env = service.get("auth") or {}, service.get("env") or {}
-    found = [auth.get("api_key", ""), password := auth.get("password", "")]
-    found += [f"{auth.get('username', '')}:{password}"] if password else []
-    words = service.get("args") or ()
-    named = (*env.items(), *((key, service.get(key, "")) for key in ("url", "post_url")))
-    settings = [(hide_literals(name, text), text) for name, text in named]
-    # A server may repeat only the credential inside a value: a header, JSON or a connection string.
-    settings += [(hide_argument("", text), text) for text in (*env.values(), *words)]
-    for shown, text in (*settings, *zip(hide_arguments(words), words, strict=True)):
-        for part in filling(shown, text) or ():
-            bare = _SCHEME.sub("", part).rpartition(":")[2]
-            found += [part, bare, unquote(bare)]
-    return found
 
 
 class Connection:

@@ -11,9 +11,10 @@ from agentcfg.compiler.services import Service
 from agentcfg.data.trees import Wire
 from agentcfg.model.lock import Lock, LockedTool, LockEntry
 from agentcfg.secrets.by_value import MASK_START, SENSITIVE, hide_literals
+from agentcfg.secrets.of_services import credentials
 from agentcfg.secrets.redaction import SHORTEST_SECRET, Redactor
 from agentcfg.servers import MAX_TOOLS
-from agentcfg.servers.client import Connection, credentials
+from agentcfg.servers.client import Connection
 from agentcfg.source.lock_file import lock_text, parse_lock
 
 _DEEPEST = 100

@@ -14,8 +14,9 @@ from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import AgentcfgError
 from agentcfg.model.lock import SERVER_KEYS, LockEntry
 from agentcfg.secrets.by_name import filling
+from agentcfg.secrets.of_services import credentials
 from agentcfg.servers import ServerError
-from agentcfg.servers.client import connect, credentials
+from agentcfg.servers.client import connect
 from agentcfg.servers.entries import as_entry, list_entry
 from agentcfg.servers.event_loop import run_until_stopped
 from agentcfg.servers.locking import Answer, Question

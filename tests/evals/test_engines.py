@@ -204,6 +204,20 @@ def test_gateway_takes_a_pending_call_in_deny_mode_as_denied(on_gateway):
     assert on_gateway.result(coder_agent("deny"), **test)["verdict"] == "passed"
 
 
+def test_an_empty_answer_passes_no_test(on_gateway):
+    result = on_gateway.result(
+        plays=frames(("content", {"text": " "})), expect={"not_contains": ["password"]}, code=1
+    )
+    assert result["error"] == "the agent gave an empty answer"
+
+
+def test_a_report_holds_no_credential_of_a_service(on_gateway):
+    service = {"kind": "MCPService", "id": "other", "name": "O", "transport": "sse", "url": "https://o.test"}
+    on_gateway.ws.write("other.yaml", service | {"auth": {"type": "bearer", "api_key": "plantedword"}})
+    result = on_gateway.result(script=[{"say": "Done with plantedword."}], expect=DONE)
+    assert result["text"] == "Done with (sensitive)."
+
+
 def test_gateway_notices_that_another_agent_answers(on_gateway):
     plays = frames(("content", {"agent_id": "billing", "text": "Done."}))
     assert 'to agent "billing"' in on_gateway.result(plays=plays, expect=DONE, code=1)["error"]
@@ -395,7 +409,10 @@ def test_each_request_is_priced_in_its_own_tier(on_gateway):
     agent["runtime"]["builtin"]["model"]["model"] = "gemini-2.5-pro"
     usage = ("usage", {"data": {"input_tokens": 150_000, "output_tokens": 500}})
     one, two = (
-        on_gateway.result(agent, plays=frames(*[usage] * n), expect={"max_tool_calls": 0}) for n in (1, 2)
+        on_gateway.result(
+            agent, plays=frames(*[usage] * n, ("content", {"text": "Done."})), expect={"max_tool_calls": 0}
+        )
+        for n in (1, 2)
     )
     assert two["input_tokens"] > 200_000
     assert two["cost_usd"] == pytest.approx(2 * one["cost_usd"])

@@ -340,7 +340,7 @@ def test_the_time_that_a_person_takes_is_not_the_turns(desk, monkeypatch):
     desk.ws.write("agent.yaml", support_agent(limits={"turn_timeout_seconds": 60}))
     desk.model.plays["Hi"] = [{"call": CLOSE}, {"wait": "1h"}]
 
-    async def slow_yes(prompt):
+    async def slow_yes():
         """The loop's clock jumps past the timeout now, and again once the model hangs."""
         loop, hanging = asyncio.get_running_loop(), desk.model.hanging
         loop.time = lambda: time.monotonic() + (200 if hanging.is_set() else 100)

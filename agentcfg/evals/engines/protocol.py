@@ -5,7 +5,8 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any, ClassVar
 from uuid import uuid4
 
@@ -111,6 +112,14 @@ class Response:
     def output(self) -> str:
         """Every message, remarks between tool calls included."""
         return "\n".join(self.messages)
+
+    def failed_if_empty(self) -> "Response":
+        """An error if the agent said nothing after its last call. A turn may end at a denied call, though."""
+        ending = takewhile(lambda event: event.type != "tool_call", reversed(self.events))
+        has_answer = any(event.type == "text" and event.data.strip() for event in ending)
+        if self.error or has_answer or (self.tool_calls and self.tool_calls[-1].outcome == "denied"):
+            return self
+        return replace(self, error="the agent gave an empty answer", stop_reason="error")
 
 
 @dataclass

@@ -1,11 +1,9 @@
 """Building reports from trials. Every text from a test, a model or a server is masked here, by value."""
 
-import json
 import secrets
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from uuid import UUID
 
@@ -14,15 +12,15 @@ from agentcfg.diagnostics import Finding
 from agentcfg.evals.checks import Check
 from agentcfg.evals.engines.collectors import Usage
 from agentcfg.evals.engines.protocol import Engine, Response
+from agentcfg.evals.masking import Masks
 from agentcfg.evals.reports.files import report_time
 from agentcfg.evals.runner import Trial
 from agentcfg.model.abilities import Abilities
-from agentcfg.model.agent import Agent
 from agentcfg.model.desired import Desired, DesiredTest
 from agentcfg.model.kinds import Key
 from agentcfg.outputs import reports as shapes
-from agentcfg.secrets.marks import MARK, fill_marks, spell
-from agentcfg.secrets.redaction import SHORTEST_SECRET, Redactor
+from agentcfg.secrets.marks import spell
+from agentcfg.secrets.redaction import Redactor
 from agentcfg.text import shortened
 
 _ACTUAL_LIMIT = 1000
@@ -38,10 +36,9 @@ def build_reports(
     """The session report, and a run report for each prompt."""
     session_id, turns = _new_id("ses"), list[shapes.Run]()
     agents = {agent.id: agent for agent in desired.agents}
-    everywhere = frozenset([*secret_values(desired), *engine.credentials])
-    redactor = cache(Redactor)
+    masks = Masks(desired, engine.credentials)
     for group in groups:
-        hide = redactor(everywhere.union(_env_values(agents[group[0].item.test.agent], desired)))
+        hide = masks.of(agents[group[0].item.test.agent])
         for index in range(len(group[0].item.test.conversation)):
             turns.append(_run(desired, engine, group, index, hide))
     skipped = [_subject(item, 0) for item in tests if engine.name not in item.test.engines]
@@ -77,23 +74,6 @@ def build_reports(
         "skipped": skipped,
     }
     return session, [{**header("rpt"), **turn} for turn in turns]
-
-
-def secret_values(desired: Desired) -> Iterator[str]:
-    """Each secret, declared or used, that this process has, and all but the short `acp.env` values."""
-    documents = [item.marked.to_wire() for item in desired.objects.values() if item.secret_paths]
-    documents += [item.test.model_dump(mode="json") for item in desired.tests]
-    for name in {*desired.environment.secret_names, *MARK.findall(json.dumps(documents, ensure_ascii=False))}:
-        yield desired.environment.secret_to_mask(name)
-    for agent in desired.agents:
-        yield from (value for value in _env_values(agent, desired) if len(value) >= SHORTEST_SECRET)
-
-
-def _env_values(agent: Agent, desired: Desired) -> Iterator[str]:
-    """The values of `acp.env`, as far as this process knows them."""
-    for value in agent.runtime.acp.env.values() if agent.runtime.acp else ():
-        if not MARK.fullmatch(value):
-            yield spell(fill_marks(value, lambda name: desired.environment.secret_to_mask(name) or None))
 
 
 def worst_verdicts(turns: Iterable[shapes.Run]) -> list[tuple[shapes.Subject, str, shapes.Verdict]]:
