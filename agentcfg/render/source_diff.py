@@ -115,5 +115,5 @@ def _shared_parts(diff: SourceDiff) -> dict[tuple[str, ...], Comparison]:
 def _identity(item: object) -> str:
     """What must agree for two environments to share it. Where a risk was traced to need not."""
     if isinstance(item, Change):
-        return repr((item.key, item.fields, [risk.message for risk in item.risks]))
+        return repr((item.key, item.fields, item.effects, [risk.message for risk in item.risks]))
     return item.message if isinstance(item, Risk) else str(item)

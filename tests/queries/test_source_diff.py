@@ -549,3 +549,12 @@ def test_a_large_file_at_the_base_is_refused_unread(repo):
         assert tracemalloc.get_traced_memory()[1] < 50 * 2**20
     finally:
         tracemalloc.stop()
+
+
+def test_an_effect_that_only_one_environment_has_is_shown(ws):
+    project(ws, prune=True, environments={"dev": {}, "prod": {"store": "https://gw.test", "ledger": "l.db"}})
+    ws.write("agents/a.json", acp_agent("a"))
+    ws.write("agents/key.json", {"kind": "VirtualKey", "id": "web"})
+    commit(ws.root)
+    (ws.root / "agents/key.json").unlink()
+    assert "its secret is gone for good" in ws.run("diff", "--base", "HEAD", code=0).out
