@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -12,10 +13,11 @@ import click
 from agentcfg.apply.sequence import LOCK_TIMEOUT, ApplyOptions
 from agentcfg.cli.applying import parse_seconds
 from agentcfg.cli.options import PATH, format_option, project_options
-from agentcfg.cli.output import Exit, print_diagnostics, print_lines, print_result
+from agentcfg.cli.output import Exit, print_diagnostics, print_lines, print_result, print_warnings
 from agentcfg.cli.plan_options import plan_options
 from agentcfg.compose.project import Options, from_command_line
 from agentcfg.data.hashes import digest
+from agentcfg.diagnostics import Diagnostic
 from agentcfg.errors import UsageError
 from agentcfg.ledger.provenance import actor_name
 from agentcfg.net import listen_address
@@ -120,16 +122,21 @@ def _checkout(repo: str, ref: str, cache: Path | None) -> Checkout:
 
 
 class _Log:
-    """Prints a line a round. As text, a failure is also shown whole on stderr when it is new."""
+    """Prints a line a round, and a plan's warnings if they are new. As text, a new failure is shown whole."""
 
     def __init__(self, output_format: str) -> None:
         self._as_json, self._last_error = output_format == "json", ""
+        self._last_warnings: Sequence[Diagnostic] = ()
 
     def write(self, done: Round) -> None:
+        warnings: Sequence[Diagnostic] = ()
+        if done.plan and not done.error and done.plan.warnings != self._last_warnings:
+            warnings = self._last_warnings = done.plan.warnings
         if self._as_json:
-            print_result(json.dumps(round_json(done)))
+            print_result(json.dumps(round_json(done, warnings)))
             return
         print_lines([round_text(done)])
+        print_warnings(warnings)
         if done.error and str(done.error) != self._last_error:
             print_diagnostics(done.error.diagnostics)
         self._last_error = str(done.error)

@@ -1,6 +1,9 @@
 """A round of sync, as a line of text or JSON."""
 
+from collections.abc import Sequence
+
 from agentcfg.data.scalars import timestamp
+from agentcfg.diagnostics import Diagnostic
 from agentcfg.outputs.plan import SyncOutput
 from agentcfg.render.diagnostics import diagnostics_json, position
 from agentcfg.render.plan.text import applied_counts
@@ -8,10 +11,10 @@ from agentcfg.sync.rounds import Round
 from agentcfg.text import plural
 
 
-def round_json(done: Round) -> SyncOutput:
-    """What `sync --format json` prints."""
+def round_json(done: Round, warnings: Sequence[Diagnostic] = ()) -> SyncOutput:
+    """What `sync --format json` prints. `warnings` are those of the plan, if they are to be shown."""
     changes = done.plan.changes if done.plan else ()
-    found = [*(done.error.diagnostics if done.error else ()), *([done.warning] if done.warning else ())]
+    found = [*(done.error.diagnostics if done.error else warnings), *([done.warning] if done.warning else ())]
     return {
         "format_version": 1,
         "time": timestamp(),

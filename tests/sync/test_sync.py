@@ -13,7 +13,7 @@ import pytest
 
 from agentcfg.schema.check import schema_findings
 from agentcfg.sync import loop
-from tests.support.builders import acp_agent, builtin_agent
+from tests.support.builders import acp_agent, agent_route, builtin_agent
 from tests.support.git import commit, git
 from tests.support.postgres import free_port
 from tests.support.site import Site
@@ -82,6 +82,14 @@ def test_a_fleet_on_postgres_through_good_and_bad_times(ws, postgres, postgres_u
             assert (prompt(site), site.stored()["coder"]["disabled"]) == ("Later", True)
             process.terminate()
             assert (process.communicate()[1], process.returncode) == ("", 0)
+
+
+def test_a_round_that_succeeds_shows_the_warnings_of_its_plan(remote):
+    remote.push(says("First"), agent_route(auth_policy={}))
+    assert [found["rule"] for found in remote.once()["diagnostics"]] == ["open-route"]
+    assert "warning[open-route]" in remote.site.ws.run(*remote.words, "--once", code=0).err
+    with remote.running() as (_, until):
+        assert [len(until("unchanged")["diagnostics"]) for _ in range(2)] == [1, 0]
 
 
 def test_a_force_push_is_followed_but_not_back_in_time_unless_told(remote):
