@@ -260,6 +260,8 @@ class EnvironmentStatusOutput(TypedDict):
 
     environment: str
     commit: str | None
+    dirty: bool
+    behind: int | None
     changes: int | None
     drift: int | None
     waiting: int | None

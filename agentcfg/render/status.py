@@ -47,6 +47,8 @@ def status_json(rows: Sequence[EnvironmentStatus]) -> StatusOutput:
             {
                 "environment": row.environment,
                 "commit": row.commit,
+                "dirty": row.dirty,
+                "behind": row.behind,
                 "changes": row.changes,
                 "drift": _count(row.drift),
                 "waiting": _count(row.waiting),

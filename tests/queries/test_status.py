@@ -14,7 +14,7 @@ QUIET = {"commit": None, "changes": 0, "drift": 0, "waiting": 0, "disabled": 0, 
 def status(site, *words, code=0, env=None):
     output = site.ws.run("status", *words, "--format", "json", code=code, env=env).json
     assert not list(schema_findings("status-output", output))
-    return {row.pop("environment"): row for row in output["environments"]}
+    return {row["environment"]: {key: row[key] for key in QUIET} for row in output["environments"]}
 
 
 def committed(site, *documents):
@@ -79,6 +79,8 @@ def test_the_commit_follows_rollbacks_and_applies_that_change_nothing(site):
     assert status(site)["default"] == QUIET | {"commit": third}
     site.deploy(acp_agent(cwd="/uncommitted"))
     assert f"{third[:8]}+dirty" in site.ws.run("status", code=0).out
+    [row] = site.ws.run("status", "--format", "json", code=0).json["environments"]
+    assert (row["dirty"], row["behind"]) == (True, 0)
     shutil.rmtree(site.ws.root / ".git")
     site.deploy(acp_agent(cwd="/elsewhere"))
     assert status(site)["default"] == QUIET
