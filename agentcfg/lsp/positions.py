@@ -1,6 +1,7 @@
 """Our files, ranges and edits as an editor counts and names them."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from agentcfg.source.reader import load_text
 from agentcfg.text import printable
 
 BOM = "\ufeff"
+_LINE_END = re.compile(LINE_END.pattern.encode())
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
 
 
@@ -86,10 +88,12 @@ class Translator:
         return types.Location(self.uri(path), types.Range(*ends))
 
     def edit(self, edit: Edit) -> types.TextEdit:
-        """An edit, with the line end that its file has."""
+        """An edit, with the line end of its file's first line."""
         path = self.project.path(edit.range.file)
         content = self.buffers[path] if path in self.buffers else self.project.disk.read(path)
-        text = edit.text.replace("\n", "\r\n") if b"\r" in content else edit.text
+        text = (
+            edit.text.replace("\n", first[0].decode()) if (first := _LINE_END.search(content)) else edit.text
+        )
         return types.TextEdit(self.location(edit.range).range, text)
 
     def edits(self, edits: Iterable[Edit]) -> types.WorkspaceEdit:
