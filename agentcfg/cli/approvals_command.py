@@ -15,7 +15,7 @@ from agentcfg.approval.approvers import check_approver
 from agentcfg.approval.registry import Registry
 from agentcfg.approval.request import APPROVE, OPTIONS, REJECT, StoredRequest
 from agentcfg.cli.options import Command, PathType, format_option, project_options
-from agentcfg.cli.output import on_a_terminal, print_lines, print_result
+from agentcfg.cli.output import ask, on_a_terminal, print_lines, print_result
 from agentcfg.compiler import load_environment
 from agentcfg.compose.project import Options
 from agentcfg.errors import RefusedError, UsageError
@@ -225,7 +225,7 @@ def _choose(question: str, names: Sequence[str]) -> int:
 
 
 def _read_line(prompt: str) -> str:
-    click.echo(prompt, err=True, nl=False)
+    ask(prompt)
     if not (line := sys.stdin.readline()):
         raise _no_answer()
     return line.strip()

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from typing import TextIO
 
@@ -93,13 +93,23 @@ def on_a_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
 
 
+def ask(question: str) -> None:
+    """Print a question. What was typed before it is discarded, so that it approves nothing unseen."""
+    with suppress(ImportError):  # Windows has no termios
+        import termios
+
+        with suppress(OSError, termios.error):  # there is no terminal, or it has hung up
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    sys.stderr.write(question)
+    sys.stderr.flush()
+
+
 def confirm(question: str, hint: str) -> None:
     """Ask, and raise unless the answer is yes. The hint says how to do without a terminal."""
     if not on_a_terminal():
         message = "there is no terminal on which to ask, so nothing was changed"
         raise RefusedError(message, hint=hint, rule="not-confirmed")
-    sys.stderr.write(f"\n{question} [y/N] ")
-    sys.stderr.flush()
+    ask(f"\n{question} [y/N] ")
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise RefusedError("the answer was not yes, so nothing was changed", rule="not-confirmed")
 

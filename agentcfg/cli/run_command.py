@@ -12,7 +12,7 @@ import click
 
 from agentcfg.cli.lock_command import confirm_programs
 from agentcfg.cli.options import PATH, format_option, project_options
-from agentcfg.cli.output import Exit, on_a_terminal, print_diagnostics, print_lines, print_result
+from agentcfg.cli.output import Exit, ask, on_a_terminal, print_diagnostics, print_lines, print_result
 from agentcfg.cli.test_commands import engine_settings, model_url_option, turns_url_option
 from agentcfg.compiler import compile_sources
 from agentcfg.compose.project import Options
@@ -144,8 +144,8 @@ class _Terminal:
             note = f"with no terminal to ask on, {call.name} needs --approve {shlex.quote(call.name)}"
             self._conversation.notes.append(note)
             return False
-        _discard_typed_ahead()
-        return (await _read_line(question_text(call, hide))).strip().lower() in ("y", "yes")
+        ask(question_text(call, hide))
+        return (await _read_line()).strip().lower() in ("y", "yes")
 
     def show(self, event: Event) -> None:
         if self._shows and event.type in ("fragment", "text"):
@@ -155,15 +155,7 @@ class _Terminal:
             print_lines(event_lines(event, self._conversation.hide), err=True)
 
 
-def _discard_typed_ahead() -> None:
-    """What was typed before a question, such as `yes` for the next turn, must not approve an unseen call."""
-    import termios
-
-    with suppress(OSError, termios.error):  # the terminal has hung up, so the answer will be empty
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)
-
-
-async def _read_line(prompt: str) -> str:
+async def _read_line(prompt: str = "") -> str:
     """A line from the terminal. The event loop goes on meanwhile, so that it sees Ctrl-C."""
     sys.stderr.write(prompt)
     sys.stderr.flush()

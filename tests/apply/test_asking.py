@@ -9,9 +9,10 @@ from tests.support.builders import builtin_agent
 
 
 @contextmanager
-def asked(site):
+def asked(site, typed_ahead=b""):
     """An apply at its question, and the function that answers it and gives the exit code and stderr."""
     keyboard, terminal = pty.openpty()
+    os.write(keyboard, typed_ahead)
     with site.ws.spawn("apply", stdin=terminal) as process:
         seen = ""
         while not seen.endswith("[y/N] "):
@@ -30,6 +31,13 @@ def asked(site):
             process.kill()
             os.close(keyboard)
             os.close(terminal)
+
+
+def test_what_is_typed_before_the_plan_is_shown_does_not_confirm_it(site):
+    site.define(builtin_agent())
+    with asked(site, typed_ahead=b"y\n") as answer:
+        assert answer(b"n\n")[0] == 1
+    assert site.changes() == {"support": "create"}
 
 
 def test_without_a_terminal_apply_refuses(site):

@@ -10,13 +10,12 @@ from agentcfg.compose.project import Options
 from agentcfg.ledger.target import open_target
 from tests.support.builders import acp_agent
 from tests.support.git import commit
+from tests.support.terminal import typing
 
 
 def on_a_terminal(gated, *arguments, typed):
     """The exit code and stderr of a command whose stdin is a terminal. A further question gets Ctrl-D."""
-    keys, terminal = pty.openpty()
-    with os.fdopen(keys, "wb", buffering=0) as keyboard, os.fdopen(terminal) as stdin:
-        keyboard.write(typed.encode() + b"\x04" * 5)
+    with typing(typed) as stdin:
         result = gated.ws.run(*arguments, stdin=stdin)
     return result.code, result.err
 

@@ -3,7 +3,6 @@
 import base64
 import json
 import os
-import pty
 import signal
 import socket
 import sys
@@ -17,6 +16,7 @@ from agentcfg.cli.main import main
 from tests.support.builders import builtin_agent
 from tests.support.loopback import Handler, Served
 from tests.support.mcp_servers import everything, filesystem, scripted, time_server, tool
+from tests.support.terminal import typing
 
 SECRET = "planted-s3cret/+"
 READ = tool("read", "Reads.", annotations={"readOnlyHint": True})
@@ -127,10 +127,8 @@ def test_it_shows_the_command_line_and_asks(ws, tmp_path, monkeypatch, capsys, a
     settings["args"] += ["--token", "planted-literal", "two words\x1b"]
     define(ws, "s", settings, env={"KEY": "${TOKEN}"})
     monkeypatch.setenv("TOKEN", SECRET)
-    keyboard, terminal = pty.openpty()
-    with os.fdopen(keyboard, "wb", buffering=0) as keys, os.fdopen(terminal) as stdin:
+    with typing(answer or "") as stdin:
         if answer:
-            keys.write(answer.encode())
             monkeypatch.setattr(sys, "stdin", stdin)
         assert main(["lock"]) == code
     shown = capsys.readouterr().err
