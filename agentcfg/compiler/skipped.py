@@ -11,12 +11,12 @@ from agentcfg.compiler.sources import Sources
 from agentcfg.compiler.unit import Unit
 from agentcfg.compiler.units import Units
 from agentcfg.compose.bundles import bundle_entries
-from agentcfg.compose.entries import SourceIndex, may_be_data
+from agentcfg.compose.entries import SourceIndex, may_be_data, other_kind
 from agentcfg.compose.layers import Composer
 from agentcfg.data.trees import value_at
 from agentcfg.diagnostics import Diagnostic, Location, Severity
 from agentcfg.model.documents import DOCUMENTS, is_source
-from agentcfg.model.kinds import BY_DOCUMENT, KINDS, Key
+from agentcfg.model.kinds import BY_DOCUMENT, Key
 from agentcfg.model.project import PROJECT_FILE
 from agentcfg.schema.check import decode
 from agentcfg.source.discover import SUFFIXES, Skip
@@ -120,8 +120,8 @@ def _skipped_files(sources: Sources, *reasons: Skip) -> Iterator[tuple[SourceFil
     def files_under(folder: str) -> Iterator[str]:
         with suppress(OSError):  # not a folder, or not readable
             items = tree.files.items(folder)
-            names = [item.name for item in items]
-            if Path(folder).name not in _NEVER_SOURCES and PROJECT_FILE not in names and is_new(folder):
+            is_project = any(item.name == PROJECT_FILE for item in items)
+            if Path(folder).name not in _NEVER_SOURCES and not is_project and is_new(folder):
                 for item in sorted(items, key=lambda item: item.is_folder):
                     if item.is_folder:
                         yield from files_under(item.path)
@@ -178,8 +178,8 @@ def _index(sources: Sources, files: list[SourceFile]) -> SourceIndex:
     index = SourceIndex(sources.project, ())
     for document in (each for file in files for each in file.documents if isinstance(each.data, dict)):
         index.entries += bundle_entries(document)
-        told = next((spec.document for spec in KINDS.values() if spec.telling_key in document.data), "Agent")
-        written = str(document.data.get("kind") or ("Agent" if "runtime" in document.data else told))
+        other = None if "runtime" in document.data else other_kind(document.data)
+        written = str(document.data.get("kind") or (other.document if other else "Agent"))
         if kind := written if written in DOCUMENTS else nearest(written, DOCUMENTS):
             index.add(kind, document)
     index.templates |= sources.index.templates

@@ -197,14 +197,14 @@ def _kind(data: Any) -> str | None:
 def _two_in_one(data: Any) -> Finding | None:
     """The finding for a document that holds both an agent and an object of another kind."""
     is_agent = isinstance(data, dict) and "name" in data and ("runtime" in data or "extends" in data)
-    if not is_agent or not (other := _other_kind(data)):
+    if not is_agent or not (other := other_kind(data)):
         return None
     message = f"an agent and {_with_article(other)} run together here"
     hint = "put a line of `---` between them"
     return Finding("unknown-key", (other.telling_key,), message, hint, at_key=True)
 
 
-def _other_kind(data: dict[str, Any]) -> KindSpec | None:
+def other_kind(data: dict[str, Any]) -> KindSpec | None:
     """The kind, other than an agent, whose telling key the document has."""
     return next((spec for spec in _NOT_AGENTS if spec.telling_key in data), None)
 
@@ -219,7 +219,7 @@ def _not_a_source(data: Any) -> Finding:
     if not isinstance(data, dict):
         hint = "put a line of `---` between objects; `exclude` files that are not sources"
         return Finding("wrong-type", (), "a document must be a mapping", hint)
-    kind, other = data.get("kind"), _other_kind(data)
+    kind, other = data.get("kind"), other_kind(data)
     if kind is None:
         stray = next((f", and no key {quote(key)}" for key in data if key not in _AGENT_KEYS), "")
         hint = _other_kind_hint(data) or f"an agent has an `id` and a `runtime`{stray}"
@@ -243,7 +243,7 @@ def _foreign_finding(document: Document) -> Finding:
 
 def _other_kind_hint(data: dict[str, Any]) -> str:
     """A hint, if a document without a `kind` is plainly no agent."""
-    if other := _other_kind(data):
+    if other := other_kind(data):
         own_keys = other.model.model_fields.keys() - {*Agent.model_fields, other.telling_key, "kind"}
         if "name" not in data or not own_keys.isdisjoint(data):
             return f"if it is {_with_article(other)}, add `kind: {other.document}`"

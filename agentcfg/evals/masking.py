@@ -25,7 +25,7 @@ class Masks:
         keys = (Key("mcp_service", name) for name in agent.resources.mcp_service_ids)
         services = (self._desired.objects[key].marked_wire for key in keys if key in self._desired.objects)
         theirs = (value for each in services for value in self._values(each.get("env")))
-        own = self._values(agent.runtime.acp.env if agent.runtime.acp else None)
+        own = self._acp_values(agent)
         return self._redactor(self._everywhere.union(own, _long(theirs)))
 
     def _secrets(self) -> Iterator[str]:
@@ -39,10 +39,13 @@ class Masks:
     def _sensitive_values(self) -> Iterator[str]:
         """Every service's credentials, and all but the short `acp.env` values."""
         for agent in self._desired.agents:
-            yield from _long(self._values(agent.runtime.acp.env if agent.runtime.acp else None))
+            yield from _long(self._acp_values(agent))
         for service in self._desired.mcp_services:
             found = credentials(map_text(service.to_wire(), self._filled))
             yield from (spell(each) for each in found if not MARK.fullmatch(each))
+
+    def _acp_values(self, agent: Agent) -> list[str]:
+        return self._values(agent.runtime.acp.env) if agent.runtime.acp else []
 
     def _values(self, env: Mapping[str, str] | None) -> list[str]:
         """The values of a map of variables, as far as this process knows them."""
