@@ -103,10 +103,9 @@ class Build:
         else:
             sound = not checked.unknown and not any(RULES[finding.rule].fixed for finding in findings)
             self.objects[key] = Built(unit, value, value, sound)
-            for companion in (
-                self.units.companions(unit) if unit.companions is not None and unit.agent_id else ()
-            ):
-                self._add_object(companion)
+            if unit.companions is not None and unit.agent_id:
+                for companion in self.units.companions(unit):
+                    self._add_object(companion)
 
     def _check(self, unit: Unit, data: Wire, secret: Sequence[KeyPath] = ()) -> Checked:
         return check_object(

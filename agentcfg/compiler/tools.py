@@ -56,10 +56,9 @@ class ToolCompiler:
                 exempt += self._entry(entry, (*AUTO_APPROVED, index), selected, unmatched)
             if (names := tuple(dict.fromkeys(exempt))) != entries:
                 agent = _with(agent, AUTO_APPROVED, names)
-        builtin = agent.runtime.builtin
-        faults = (
-            name_findings(builtin, resolve_nodes(agent), self._is_unlocked, "tool-clash") if builtin else ()
-        )
+        if not (builtin := agent.runtime.builtin):
+            return Compiled(agent, unmatched, [], unlocked)
+        faults = name_findings(builtin, resolve_nodes(agent), self._is_unlocked, "tool-clash")
         return Compiled(agent, unmatched, [finding for _, finding in faults], unlocked)
 
     def _is_unlocked(self, tool: Tool) -> bool:

@@ -91,10 +91,8 @@ class Translator:
         """An edit, with the line end of its file's first line."""
         path = self.project.path(edit.range.file)
         content = self.buffers[path] if path in self.buffers else self.project.disk.read(path)
-        text = (
-            edit.text.replace("\n", first[0].decode()) if (first := _LINE_END.search(content)) else edit.text
-        )
-        return types.TextEdit(self.location(edit.range).range, text)
+        line_end = first[0].decode() if (first := _LINE_END.search(content)) else "\n"
+        return types.TextEdit(self.location(edit.range).range, edit.text.replace("\n", line_end))
 
     def edits(self, edits: Iterable[Edit]) -> types.WorkspaceEdit:
         """Edits by file."""

@@ -146,10 +146,8 @@ class Recorder:
     def _maybe_replaced(self, key: Key) -> int:
         """The entry before which the object's literal sensitive values may have been others."""
         state, this_entry = self._state, self._state.last_number + 1
-        if (
-            key in state.last and key not in self._stored
-        ):  # it is created again, so its earlier values are gone
-            return this_entry
+        if key in state.last and key not in self._stored:
+            return this_entry  # it is created again, so its earlier values are gone
         if key not in state.drifted:
             return state.of(key).maybe_replaced
         # `replaced` says how a write differs from the object as found, so only earlier points are in doubt.

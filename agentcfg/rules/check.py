@@ -59,11 +59,11 @@ def _agent_findings(agent: Agent, context: Context) -> Iterator[Finding]:
         yield from rule(subject)
     if builtin := agent.runtime.builtin:
         yield from tools.permissions(subject, builtin)
-        found = name_findings(
-            builtin, subject.nodes, lambda _: context.tool_names == "globs", "tool-name-clash"
-        )
-        for name, finding in () if context.tool_names == "locked" else found:
-            yield finding._replace(path=subject.item_path(finding.path[:-1], name))
+        if context.tool_names != "locked":
+            has_globs = context.tool_names == "globs"
+            found = name_findings(builtin, subject.nodes, lambda _: has_globs, "tool-name-clash")
+            for name, finding in found:
+                yield finding._replace(path=subject.item_path(finding.path[:-1], name))
         yield from tools.unasked(subject, builtin)
         yield from middlewares.middlewares(subject, builtin)
     if acp := agent.runtime.acp:

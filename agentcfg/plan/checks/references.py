@@ -99,8 +99,8 @@ def _deletions_in_use(final: FinalState) -> Iterator[Diagnostic]:
         elif not reference.required:
             users.setdefault(gone, {})[key] = None
     for gone, keys in users.items():
-        first, names = next(iter(keys)), series([*map(str, keys)], limit=3)
-        message = f"{gone} can't be deleted while {names} {'names' if len(keys) == 1 else 'name'} it"
+        first, listing = next(iter(keys)), series([*map(str, keys)], limit=3)
+        message = f"{gone} can't be deleted while {listing} {'names' if len(keys) == 1 else 'name'} it"
         if any(key.kind == "managed_model" for key in keys):
             message += "; a gateway deletes a provider's models with it"
         if not final.scope.words.stays and first in final.scope.selected:
